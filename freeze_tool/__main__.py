@@ -1,0 +1,5 @@
+import sys
+
+from freeze_tool.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,75 @@
+"""Standard output for results, standard error for everything else."""
+
+import json
+import os
+import re
+import sys
+import threading
+from collections.abc import Iterable, Mapping
+
+from freeze_tool.errors import Finding
+from freeze_tool.text import encode, readable
+
+SCHEMA = 1
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_COLOURS = {"error": "31", "warning": "33"}
+
+
+def printable(text: str) -> str:
+    """Text from a source file or a commit must not be able to drive the terminal."""
+    return _CONTROL.sub("?", readable(text))
+
+
+class Console:
+    def __init__(self, command: str, *, as_json: bool = False, quiet: bool = False) -> None:
+        self.command = command
+        self.as_json = as_json
+        self.quiet = quiet
+        self._terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._colour = self._terminal and not os.environ.get("NO_COLOR")
+        self._status_shown = False
+        self._lock = threading.Lock()
+
+    def _write(self, text: str, *, status: bool = False) -> None:
+        with self._lock:
+            sys.stderr.write(("\r\x1b[K" if self._status_shown else "") + text)
+            sys.stderr.flush()
+            self._status_shown = status
+
+    def progress(self, message: str) -> None:
+        """What is being done now. A terminal shows only the latest."""
+        if self.quiet:
+            return
+        if self._colour:
+            width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
+            self._write(printable(message).replace("\n", " ")[: width - 1], status=True)
+        else:
+            self._write(printable(message) + "\n")
+
+    def note(self, message: str) -> None:
+        text = printable(message)
+        if self._colour:
+            label = re.compile(r"\b(error|warning):")
+            text = label.sub(lambda m: f"\x1b[1;{_COLOURS[m[1]]}m{m[0]}\x1b[0m", text, count=1)
+        self._write(text + "\n")
+
+    def warn(self, message: str) -> None:
+        self.note(f"warning: {message}")
+
+    def findings(self, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            self.note(str(finding))
+
+    def raw(self, text: str) -> None:
+        """Exact bytes on standard output."""
+        self._write("")
+        sys.stdout.buffer.write(encode(text))
+        sys.stdout.buffer.flush()
+
+    def result(self, text: str, data: Mapping[str, object]) -> None:
+        """The command's one result: `text`, or under --json `data`."""
+        if self.as_json:
+            document = {"schema": SCHEMA, "command": self.command, **data}
+            self.raw(json.dumps(document, indent=2, default=str) + "\n")
+        else:
+            self.raw(printable(text).rstrip("\n") + "\n" if text else "")

@@ -1,0 +1,125 @@
+"""Finds the command, runs it, and turns every failure into one message and an exit code.
+
+A command's module has a docstring, `EXAMPLE`, `configure(parser)` and `run(args, console)`.
+It is imported only when asked for, which keeps start-up short.
+"""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from types import FrameType, ModuleType
+from typing import NoReturn
+
+from freeze_tool import __version__, gitenv
+from freeze_tool.cli.console import Console
+from freeze_tool.errors import FreezeError, Refusal
+
+COMMANDS = {
+    "import": "write a zstd update for a kernel tree as one patch",
+    "generate": "write the kernel's form of a zstd release, with no kernel at hand",
+    "strip": "simplify the conditionals of one C file",
+    "cleanup": "write the safe kmap cleanups as a patch",
+    "check": "say whether upstream still imports cleanly and works",
+    "verify": "build, and boot, a tree with a patch",
+    "bench": "compare a tree's zstd before and after a patch",
+    "audit": "name a tree's base release and each change made on top",
+    "review": "explain a patch, and find what in it was not generated",
+    "bisect": "find the upstream commit behind a kernel regression",
+    "doctor": "list the outside tools and how to install the missing ones",
+    "completion": "print a completion script for bash, zsh or fish",
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise FreezeError(message, f"See `{self.prog} --help`.")
+
+
+def _module(command: str) -> ModuleType:
+    return import_module(f"freeze_tool.cli.{'import_' if command == 'import' else command}")
+
+
+def command_parser(command: str) -> Parser:
+    module = _module(command)
+    example = "\n".join(f"  {line}" for line in module.EXAMPLE.strip().split("\n"))
+    parser = Parser(
+        prog=f"freeze {command}",
+        description=module.__doc__,
+        epilog=f"example:\n{example}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    module.configure(parser)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+    return parser
+
+
+def _top_parser() -> Parser:
+    listing = "\n".join(f"  {name:<12}{summary}" for name, summary in COMMANDS.items())
+    parser = Parser(
+        prog="freeze",
+        description="Carry upstream zstd into the Linux kernel.",
+        epilog=f"commands:\n{listing}\n\nexit codes: 0 done, 1 a finding, 2 could not run",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"freeze {__version__}")
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of those below")
+    return parser
+
+
+def _interrupt(_signal: int, _frame: FrameType | None) -> None:
+    raise KeyboardInterrupt
+
+
+def _fail(console: Console, error: FreezeError) -> int:
+    findings = error.findings if isinstance(error, Refusal) else ()
+    console.findings(findings)
+    console.note(f"freeze: error: {error.message}" + (f"\n  {error.hint}" if error.hint else ""))
+    console.result(
+        "",
+        {
+            "ok": False,
+            "error": {"message": error.message, "hint": error.hint},
+            "findings": [finding.as_json() for finding in findings],
+        },
+    )
+    return error.exit_code
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    if words[:1] == ["--json"]:
+        words[:2] = words[:2][::-1]
+    own = words[: words.index("--")] if "--" in words else words
+    console = Console(words[0] if words else "", as_json="--json" in own)
+    for name in gitenv.REPOSITORY_VARIABLES:
+        os.environ.pop(name, None)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _interrupt)
+    try:
+        command = _top_parser().parse_args(words[:1]).command
+        args = command_parser(command).parse_args(words[1:])
+        console.quiet = args.quiet
+        return int(_module(command).run(args, console))
+    except FreezeError as error:
+        return _fail(console, error)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        hint = "Check the permissions and the free space there, in the cache and in TMPDIR."
+        return _fail(console, FreezeError(f"{place}{error.strerror or error}", hint))
+    except KeyboardInterrupt:
+        console.note("freeze: interrupted")
+        return 128 + signal.SIGINT
+    except Exception as error:
+        if os.environ.get("FREEZE_DEBUG"):
+            raise
+        hint = "This is a bug in freeze. Run it again with FREEZE_DEBUG=1 and report the output."
+        return _fail(console, FreezeError(f"internal error: {error!r}", hint))

@@ -1,0 +1,1 @@
+"""Reading and editing C. Knows nothing of zstd or the kernel."""

@@ -1,0 +1,119 @@
+"""A lossless lexer for C that sees inactive branches too."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+_SPLICE = r"\\[ \t]*\r?\n"
+_JOIN = rf"(?:{_SPLICE})*+"
+_COMMENT = (
+    rf"/{_JOIN}(?:\*(?:[^*]++|\*(?!{_JOIN}/))*+(?:\*{_JOIN}/)?"
+    rf"|/(?:[^\\\r\n]++|{_SPLICE}|\\|\r(?!\n))*+)"
+)
+# As in gcc, a quote that is never closed runs to the end of its line.
+_LITERAL = "|".join(
+    rf"{quote}(?:[^{quote}\\\n]++|{_SPLICE}|\\{_JOIN}[^\n]?)*+{quote}?" for quote in "\"'"
+)
+_NAME = r"[A-Za-z_$\x80-\U0010ffff][\w$]*+"
+_NUMBER = r"\.?[0-9](?:[eEpP][+-]|[\w.])*+"
+_PUNCT = r"\.\.\.|<<=|>>=|->|\+\+|--|<<|>>|&&|\|\||\#\#|[-+*/%&|^<>=!]=|."
+_SPACE = rf"(?:[ \t\n\r\f\v]++|{_SPLICE})++"
+
+_TOKEN = re.compile(
+    rf"(?P<space>{_SPACE})|(?P<comment>{_COMMENT})|(?P<literal>(?:u8|[LuU])?(?:{_LITERAL}))"
+    rf"|(?P<name>{_NAME})|(?P<number>{_NUMBER})|(?P<punct>{_PUNCT})",
+    re.DOTALL,
+)
+_WORD = re.compile(
+    rf"{_SPACE}|{_COMMENT}|((?:u8|[LuU])?(?:{_LITERAL})|{_NAME}|{_NUMBER}|{_PUNCT})", re.DOTALL
+)
+_NOT_CODE = re.compile(f"{_COMMENT}|{_LITERAL}|{_SPLICE}")
+_SPLICES = re.compile(_SPLICE)
+_DIRECTIVE = re.compile(r"\n[ \t\f\v\ufeff]*+(?:#|%:)[^\n]*+")
+_KEYWORD = re.compile(r"[\s\ufeff]*(?:#|%:)\s*(\w*)(.*)", re.DOTALL)
+IDENTIFIER = re.compile(r"(?<![\w$])[A-Za-z_][\w$]*")
+
+
+class Token(NamedTuple):
+    kind: str
+    """One of space, comment, literal, name, number and punct."""
+    text: str
+    start: int
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+
+class Directive(NamedTuple):
+    keyword: str
+    argument: str
+    """What follows the keyword, on one line and without comments."""
+    start: int
+    end: int
+    """Whole physical lines, the last newline included."""
+    line: int
+
+
+def lex(text: str) -> list[Token]:
+    """Every token, white space and comments included. Joined, they give `text` back."""
+    return [Token(str(m.lastgroup), m[0], m.start()) for m in _TOKEN.finditer(text)]
+
+
+def words(text: str) -> list[str]:
+    """The tokens that the compiler sees."""
+    return list(filter(None, _WORD.findall(text)))
+
+
+def comments(text: str) -> list[Token]:
+    found = _NOT_CODE.finditer(text)
+    return [Token("comment", m[0], m.start()) for m in found if m[0][0] == "/"]
+
+
+def _blank(match: re.Match[str]) -> str:
+    piece = match[0]
+    if piece[0] in "/\\" or len(piece) < 2:
+        return " " * len(piece)
+    return piece[0] + " " * (len(piece) - 2) + piece[0]
+
+
+@lru_cache(maxsize=512)
+def mask(text: str) -> str:
+    """`text` at the same length, with comments, splices and the inside of literals blanked.
+
+    A pattern that matches here matches code, and each line is a logical line. Count physical
+    lines in `text`.
+    """
+    return _NOT_CODE.sub(_blank, text)
+
+
+def logical(text: str) -> str:
+    """`text` with continued lines joined and each comment turned into a space."""
+    return _NOT_CODE.sub(lambda m: " " if m[0][0] == "/" else m[0], _SPLICES.sub("", text))
+
+
+@lru_cache(maxsize=512)
+def directives(text: str) -> tuple[Directive, ...]:
+    found = []
+    line, counted = 1, 0
+    for match in _DIRECTIVE.finditer("\n" + mask(text)):
+        start, end = match.start(), min(match.end(), len(text))
+        line += text.count("\n", counted, start)
+        counted = start
+        if parts := _KEYWORD.match(logical(text[start:end])):
+            found.append(Directive(parts[1], parts[2].strip(), start, end, line))
+    return tuple(found)
+
+
+def program(text: str) -> list[str]:
+    """All that decides what `text` means: its tokens, and where each directive ends."""
+    result: list[str] = []
+    done = 0
+    for directive in directives(text):
+        result += words(text[done : directive.start])
+        result += ["#", directive.keyword, *words(directive.argument)]
+        # `#define f(x)` and `#define f (x)` have the same tokens.
+        takes_arguments = directive.keyword == "define" and re.match(r"\w+\(", directive.argument)
+        result.append("()\n" if takes_arguments else "\n")
+        done = directive.end
+    return result + words(text[done:])

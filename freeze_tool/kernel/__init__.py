@@ -1,0 +1,1 @@
+"""Reading a kernel tree and probing what it offers."""

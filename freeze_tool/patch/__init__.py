@@ -1,0 +1,1 @@
+"""Writing patches for `git am`, and reading them back."""

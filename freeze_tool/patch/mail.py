@@ -1,0 +1,107 @@
+"""A diff and its message, in the shape of `git format-patch`."""
+
+import os
+import re
+import textwrap
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.header import Header
+from email.utils import format_datetime, formataddr
+from pathlib import Path
+
+from freeze_tool import gitenv
+from freeze_tool.errors import FreezeError
+from freeze_tool.patch.diff import Diff
+from freeze_tool.text import readable
+
+WIDTH = 75
+# `git am` ends the message at the first of these, and would apply what follows.
+_BREAKS_MESSAGE = re.compile(r"(?m)^(?=---|diff -|Index: |From )")
+
+
+def one_line(text: str) -> str:
+    """Untrusted text, made safe for a header, a trailer or a list item."""
+    return " ".join("".join(c if c.isprintable() else " " for c in readable(text)).split())
+
+
+def wrap(text: str, first: str = "", rest: str | None = None) -> str:
+    """A paragraph at the kernel's width. `wrap(text, "- ")` is a list item."""
+    return textwrap.fill(
+        one_line(text),
+        WIDTH,
+        initial_indent=first,
+        subsequent_indent=" " * len(first) if rest is None else rest,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+@dataclass(frozen=True)
+class Author:
+    name: str
+    email: str
+    date: datetime
+    known: bool = True
+
+    @classmethod
+    def of(cls, tree: Path) -> "Author":
+        """The git identity in force in `tree`, now or at `SOURCE_DATE_EPOCH`."""
+        epoch = os.environ.get("SOURCE_DATE_EPOCH")
+        try:
+            date = datetime.fromtimestamp(int(epoch or time.time()), UTC)
+        except (ValueError, OverflowError, OSError) as error:
+            raise FreezeError(
+                f"SOURCE_DATE_EPOCH is {epoch!r}", "Set it to seconds since 1970, or unset it."
+            ) from error
+        ident = gitenv.in_repository(tree, "var", "GIT_AUTHOR_IDENT", check=False).out
+        if match := re.match(r"(.*) <(.*)> ", ident):
+            return cls(one_line(match[1]), one_line(match[2]), date if epoch else date.astimezone())
+        return cls("freeze", "freeze@example.invalid", date, known=False)
+
+    def sign_off(self) -> tuple[str, str]:
+        if not self.known:
+            raise FreezeError("-s needs a git identity", "Set user.name and user.email in git.")
+        return "Signed-off-by", f"{self.name} <{self.email}>"
+
+
+@dataclass(frozen=True)
+class Commit:
+    subject: str
+    body: str
+    diff: Diff
+    trailers: Sequence[tuple[str, str]] = ()
+
+    @property
+    def description(self) -> str:
+        """The message below the subject."""
+        body = _BREAKS_MESSAGE.sub(" ", readable(self.body).strip("\n"))
+        trailers = "\n".join(f"{key}: {one_line(value)}" for key, value in self.trailers)
+        return "\n\n".join(filter(None, [body, trailers])) + "\n"
+
+    def file_name(self, number: int) -> str:
+        return f"{number:04}-{re.sub(r'[^A-Za-z0-9_.]+', '-', self.subject)[:52].strip('-.')}.patch"
+
+
+def envelope(author: Author, subject: str, number: int = 1, total: int = 1) -> str:
+    """The mail's headers and the blank line below them. A cover letter is number 0."""
+    prefix = "[PATCH]" if total == number == 1 else f"[PATCH {number}/{total}]"
+    subject = one_line(subject)
+    if not subject.isascii():
+        subject = Header(subject, "utf-8").encode()
+    email = author.email.encode("ascii", "replace").decode()
+    return (
+        f"From {'0' * 40} Mon Sep 17 00:00:00 2001\n"
+        f"From: {formataddr((author.name, email))}\n"
+        f"Date: {format_datetime(author.date)}\n"
+        f"Subject: {prefix} {subject}\n"
+        "MIME-Version: 1.0\n"
+        "Content-Type: text/plain; charset=UTF-8\n"
+        "Content-Transfer-Encoding: 8bit\n\n"
+    )
+
+
+def render(commit: Commit, author: Author, number: int = 1, total: int = 1) -> str:
+    head = envelope(author, commit.subject, number, total)
+    return f"{head}{commit.description}---\n{commit.diff.stat}\n{commit.diff.text}-- \nfreeze\n\n"

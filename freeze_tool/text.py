@@ -1,0 +1,62 @@
+"""Files as text, without losing a byte.
+
+Content is UTF-8 with surrogate escapes, so Latin-1 in a comment survives a round trip.
+"""
+
+from collections.abc import Iterable, Mapping
+
+Tree = Mapping[str, str]
+"""File contents by relative POSIX path. Never changed in place."""
+
+Changes = Mapping[str, str | None]
+"""New contents by path; None deletes the file."""
+
+Splice = tuple[int, int, str]
+"""Replace the characters from start up to end."""
+
+
+def decode(data: bytes) -> str:
+    return data.decode("utf-8", "surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def readable(text: str) -> str:
+    """Valid Unicode for display: bytes that are not UTF-8 are taken as Latin-1."""
+    if text.isascii():
+        return text
+    return "".join(chr(ord(c) - 0xDC00) if "\udc80" <= c <= "\udcff" else c for c in text)
+
+
+def tidy(text: str) -> str:
+    """Undo what editors do: a byte-order mark, CRLF, a missing final newline."""
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    return text if not text or text.endswith("\n") else text + "\n"
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines with their ends. Unlike `str.splitlines`, a form feed ends no line."""
+    *whole, last = text.split("\n")
+    lines = [line + "\n" for line in whole]
+    return [*lines, last] if last else lines
+
+
+def line_at(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1
+
+
+def splice(text: str, splices: Iterable[Splice]) -> str:
+    """Make edits that do not overlap, given in any order."""
+    pieces, done = [], 0
+    for start, end, new in sorted(splices, key=lambda edit: edit[:2]):
+        if start < done:
+            raise ValueError(f"edits overlap on line {line_at(text, start)}")
+        pieces += [text[done:start], new]
+        done = end
+    return "".join([*pieces, text[done:]])
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

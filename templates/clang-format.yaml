@@ -1,0 +1,19 @@
+# Kernel style, for trees that have no .clang-format and for `freeze generate`.
+BasedOnStyle: LLVM
+AlignEscapedNewlines: Left
+AlignTrailingComments: false
+AllowAllParametersOfDeclarationOnNextLine: false
+AllowShortEnumsOnASingleLine: false
+AllowShortFunctionsOnASingleLine: None
+BreakBeforeBraces: Linux
+BreakBeforeTernaryOperators: false
+ColumnLimit: 80
+ContinuationIndentWidth: 8
+Cpp11BracedListStyle: false
+IndentGotoLabels: false
+IndentWidth: 8
+KeepEmptyLinesAtTheStartOfBlocks: false
+PenaltyBreakBeforeFirstCallParameter: 30
+SpaceBeforeParens: ControlStatementsExceptControlMacros
+TabWidth: 8
+UseTab: Always

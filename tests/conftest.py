@@ -1,0 +1,15 @@
+import os
+
+from hypothesis import settings
+
+from tests.support import inputs
+
+# Tests share one cache beside the downloads, so kernel build folders are reused. A test of
+# caching itself sets FREEZE_CACHE_DIR to a folder of its own.
+os.environ["FREEZE_INPUTS_DIR"] = str(inputs.root())
+os.environ["FREEZE_CACHE_DIR"] = str(inputs.root() / "freeze-cache")
+os.environ.update(inputs.GIT_ENV)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile("long", max_examples=20_000, deadline=None, database=None)
+settings.load_profile(os.environ.get("FREEZE_FUZZ", "seeded"))

@@ -1,0 +1,176 @@
+"""Real zstd releases and kernels, fetched from package registries into a cache.
+
+    python -m tests.support.inputs upstream linux-6.12 zstd-1.5.7
+
+prints the path of each. Everything returned is shared: never write to it.
+"""
+
+import fcntl
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+DEBIAN_RELEASES = {"1.5.4": "bookworm", "1.5.7": "trixie"}
+CRATE_RELEASES = {
+    "1.4.8": "1.4.19",
+    "1.4.9": "1.5.0",
+    "1.5.0": "1.6.1",
+    "1.5.2": "2.0.1",
+    "1.5.5": "2.0.8",
+    "1.5.6": "2.0.10",
+}
+RELEASES = sorted({**DEBIAN_RELEASES, **CRATE_RELEASES})
+KERNELS = {"5.10": "bullseye", "6.1": "bookworm", "6.12": "bookworm-security"}
+
+GIT_ENV = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_AUTHOR_NAME": "freeze tests",
+    "GIT_AUTHOR_EMAIL": "tests@example.invalid",
+    "GIT_COMMITTER_NAME": "freeze tests",
+    "GIT_COMMITTER_EMAIL": "tests@example.invalid",
+}
+
+
+def root():
+    base = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(os.environ.get("FREEZE_INPUTS_DIR") or Path(base) / "freeze-inputs")
+
+
+def _run(*argv, cwd=None, env=None):
+    done = subprocess.run(
+        [str(word) for word in argv],
+        cwd=cwd,
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        raise RuntimeError(f"{argv[0]} failed ({done.returncode}):\n{done.stderr[-2000:]}")
+    return done.stdout
+
+
+@contextmanager
+def _locked(name):
+    root().mkdir(parents=True, exist_ok=True)
+    with open(root() / f".{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def cached(name, make):
+    """The folder `name`, made once by `make(scratch)`, which returns what to keep."""
+    final = root() / name
+    if not final.exists():
+        with _locked(name):
+            if not final.exists():
+                print(f"preparing {name}", file=sys.stderr)
+                with tempfile.TemporaryDirectory(dir=root(), prefix=".new-") as scratch:
+                    make(Path(scratch)).rename(final)
+    return final
+
+
+def _apt_get(suite, kind, scratch, *command):
+    """Run apt-get against another suite of the system's own mirror, changing nothing there."""
+    targets = _run(
+        "apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE)"
+    )
+    wanted = "-security" if suite.endswith("-security") else ""
+    mirrors = [
+        uri
+        for uri, release in (line.split() for line in targets.splitlines() if " " in line)
+        if release in (f"bookworm{wanted}", f"trixie{wanted}")
+    ]
+    if not mirrors:
+        raise RuntimeError(f"apt knows no Debian mirror that could serve {suite}")
+    (scratch / "lists/partial").mkdir(parents=True)
+    (scratch / "sources.list").write_text(f"{kind} {mirrors[0]} {suite} main\n")
+    options = [
+        f"-oDir::Etc::sourcelist={scratch}/sources.list",
+        "-oDir::Etc::sourceparts=-",
+        f"-oDir::State::lists={scratch}/lists",
+        f"-oDir::Cache={scratch}/cache",
+        "-oAcquire::Languages=none",
+        "-oAcquire::Check-Valid-Until=false",
+        "-oAcquire::Retries=3",
+    ]
+    _run("apt-get", *options, "update")
+    _run("apt-get", *options, *command, cwd=scratch)
+
+
+def _unpack(archive, scratch):
+    out = scratch / "unpacked"
+    out.mkdir()
+    _run("tar", "--no-same-owner", "-xf", archive, "-C", out, "--strip-components=1")
+    return out
+
+
+def _debian_release(version, scratch):
+    _apt_get(DEBIAN_RELEASES[version], "deb-src", scratch, "source", "--download-only", "libzstd")
+    (archive,) = scratch.glob(f"libzstd_{version}*.orig.tar.*[!c]")
+    return _unpack(archive, scratch)
+
+
+def _crate_release(version, scratch):
+    (scratch / "src").mkdir()
+    (scratch / "src/lib.rs").touch()
+    (scratch / "Cargo.toml").write_text(
+        '[package]\nname = "fetch"\nversion = "0.0.0"\n[workspace]\n[dependencies]\n'
+        f'zstd-sys = {{ version = "={CRATE_RELEASES[version]}", default-features = false }}\n'
+    )
+    _run("cargo", "vendor", "--respect-source-config", "vendor", cwd=scratch)
+    return scratch / "vendor/zstd-sys/zstd"
+
+
+def release(version):
+    """A plain folder holding one zstd release."""
+    fetch = _debian_release if version in DEBIAN_RELEASES else _crate_release
+    return cached(f"zstd-{version}", lambda scratch: fetch(version, scratch))
+
+
+def upstream():
+    """A git repository with one tagged commit per release. Its hashes are reproducible."""
+
+    def make(scratch):
+        repo = scratch / "repo"
+        _run("git", "init", "-q", "-b", "dev", repo, env=GIT_ENV)
+        for day, version in enumerate(RELEASES):
+            date = f"{1_600_000_000 + day * 86_400} +0000"
+            env = {**GIT_ENV, "GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
+            for old in repo.iterdir():
+                if old.name != ".git":
+                    shutil.rmtree(old) if old.is_dir() else old.unlink()
+            shutil.copytree(release(version), repo, symlinks=True, dirs_exist_ok=True)
+            _run("git", "rm", "-rq", "--cached", "--ignore-unmatch", ".", cwd=repo, env=env)
+            _run("git", "add", "-Af", cwd=repo, env=env)
+            _run("git", "commit", "-qm", f"Release {version}", cwd=repo, env=env)
+            _run("git", "tag", "-am", f"zstd {version}", f"v{version}", cwd=repo, env=env)
+        return repo
+
+    return cached("upstream", make)
+
+
+def kernel(version):
+    """A whole kernel source tree, not under git."""
+
+    def make(scratch):
+        _apt_get(KERNELS[version], "deb", scratch, "download", f"linux-source-{version}")
+        (package,) = scratch.glob("*.deb")
+        _run("dpkg-deb", "-x", package, scratch / "package")
+        return _unpack(scratch / f"package/usr/src/linux-source-{version}.tar.xz", scratch)
+
+    return cached(f"linux-{version}", make)
+
+
+def by_name(name):
+    kind, _, version = name.partition("-")
+    return {"zstd": release, "linux": kernel}[kind](version) if version else upstream()
+
+
+if __name__ == "__main__":
+    for argument in sys.argv[1:]:
+        print(by_name(argument))
