@@ -1,0 +1,30 @@
+"""Real kbuild on a scratch copy of a kernel tree.
+
+    compile_files(tree.overlaid(changes), ["fs/btrfs/zstd.c"], "i386")   # .ok .errors .warnings
+
+    with View(Snapshot.of(tree), "bisect", keep_output=True).holding(changes) as folder:
+        ...  # run anything in `folder`
+
+`Builder` is the general form: any options, any make targets.
+"""
+
+from freeze_tool.kbuild.arch import Arch, architectures, find_arch
+from freeze_tool.kbuild.build import Build, Builder, Made
+from freeze_tool.kbuild.objects import Compiled, compile_files
+from freeze_tool.kbuild.snapshot import Snapshot
+from freeze_tool.kbuild.toolchain import Toolchain
+from freeze_tool.kbuild.view import View
+
+__all__ = [
+    "Arch",
+    "Build",
+    "Builder",
+    "Compiled",
+    "Made",
+    "Snapshot",
+    "Toolchain",
+    "View",
+    "architectures",
+    "compile_files",
+    "find_arch",
+]

@@ -1,0 +1,206 @@
+"""Configuring and running make, in cached build folders beside a view."""
+
+import os
+import re
+import shlex
+import subprocess
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from freeze_tool import cache, files, tools
+from freeze_tool.errors import Finding, FreezeError
+from freeze_tool.kbuild import diagnostics, kconfig, recovery
+from freeze_tool.kbuild.snapshot import Snapshot
+from freeze_tool.kbuild.toolchain import Toolchain
+from freeze_tool.kbuild.view import PLAIN_PATH, View, remove, workspace
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.progress import Progress, silent
+from freeze_tool.text import Changes, decode
+
+BASE_OPTIONS = ("EXPERT=y", "MODULES=y", "CC_OPTIMIZE_FOR_PERFORMANCE=y", "SLUB=y?", "BUG=y")
+_INHERITED = re.compile(
+    r"PATH|HOME|TMPDIR|LC_ALL|LD_LIBRARY_PATH|PKG_CONFIG\w*|HOST\w+FLAGS|NIX_\w+"
+)
+_STEP = re.compile(r"  ([A-Z]+)(?: \[M\])? +(\S+)$")
+_MACHINE_TROUBLE = re.compile(
+    r".*(No space left on device|Disk quota exceeded|Killed signal|out of memory"
+    r"|Cannot allocate memory|Error 137|\] Killed).*"
+)
+_MISSING_HEADER = re.compile(r"\b(g?elf|libelf|openssl/\w+)\.h(: No such file|' file not found)")
+
+
+@dataclass(frozen=True)
+class Made:
+    """What one run of make did. The log starts with its command."""
+
+    ok: bool
+    log: str
+    errors: tuple[Finding, ...]
+    warnings: tuple[Finding, ...]
+
+
+class Builder:
+    """Builds one tree, with any changes, on any architecture."""
+
+    def __init__(self, tree: KernelTree, *, jobs: int = 0, progress: Progress = silent) -> None:
+        for needed in ("Kconfig", "scripts/Makefile.build", "init/main.c"):
+            if not (tree.root / needed).is_file():
+                raise FreezeError(
+                    f"{tree.root} cannot be built: it has no {needed}",
+                    "Give --kernel a whole source tree, not a sparse checkout or a part of one.",
+                )
+        self.tree = tree
+        self.jobs = jobs or tools.cores()
+        self.progress = progress
+        self.view = View(Snapshot.of(tree, progress), progress=progress)
+
+    @contextmanager
+    def open(
+        self, toolchain: Toolchain, changes: Changes, folder: str = "objects", label: str = ""
+    ) -> Iterator["Build"]:
+        """A build folder, and the view with these changes. Other runs wait for the block's end.
+
+        Builds whose options differ in much should name different folders.
+        """
+        with self.view.holding(changes):
+            yield Build(self, toolchain, changes, folder, label or toolchain.arch.name)
+
+
+class Build:
+    def __init__(
+        self, builder: Builder, toolchain: Toolchain, changes: Changes, folder: str, label: str
+    ) -> None:
+        self.builder = builder
+        self.toolchain = toolchain
+        self.label = label
+        self.tree = builder.tree.overlaid(changes)
+        self.source = builder.view.path
+        kind = cache.digest(*toolchain.variables, toolchain.version)[:8]
+        name = re.sub(r"\W", "_", toolchain.arch.name, flags=re.ASCII)
+        self.path = builder.view.home / f"{name}-{folder}-{kind}"
+        self.config: dict[str, str] = {}
+        self.log = ""
+        self._options: list[kconfig.Option] = []
+        self._running = self.path / ".freeze-running"
+        self.path.mkdir(exist_ok=True)
+        if self._running.exists():
+            recovery.drop_unfinished(self.path, self._running.stat().st_mtime_ns)
+            self._running.unlink()
+
+    @cached_property
+    def symbols(self) -> dict[str, kconfig.Symbol]:
+        return kconfig.read_symbols(self.tree, self.toolchain.arch.source)
+
+    def configure(self, options: Iterable[str]) -> Made:
+        """Turn everything off but these. An option that kconfig drops is an error."""
+        every = map(kconfig.Option.parse, (*BASE_OPTIONS, *self.toolchain.arch.options, *options))
+        self._options = list({option.name: option for option in every}.values())
+        made = self._configure()
+        dropped = [
+            Finding("config", f"CONFIG_{option.name}={option.value} did not stick: it is {value}")
+            for option in self._options
+            if (value := self.config.get(option.name, "n")) != option.value and not option.optional
+        ]
+        return Made(False, made.log, tuple(dropped), ()) if made.ok and dropped else made
+
+    def _configure(self) -> Made:
+        menu, fragment = self.tree.read("Kconfig") or "", ""
+        for option in self._options:
+            name = f"FREEZE_{option.name}" if option.forced else option.name
+            if option.forced:
+                menu += f'\nconfig {name}\n\ttristate "{name}"\n\tselect {option.name}\n'
+            fragment += f"CONFIG_{name}={option.value}\n"
+        for name, text in (("Kconfig.freeze", menu), ("freeze.config", fragment)):
+            if not (self.path / name).is_file() or files.read_text(self.path / name) != text:
+                files.write_whole(self.path / name, text, durable=False)
+        made = self._run(["KCONFIG_ALLCONFIG=freeze.config", "allnoconfig"])
+        self.config = kconfig.read_config(files.read_text(self.path / ".config")) if made.ok else {}
+        return made
+
+    def forget(self, paths: Iterable[str]) -> None:
+        """Remove results, so that they are made again with their warnings, or seen to be absent."""
+        for path in paths:
+            remove(self.path / path)
+
+    def make(
+        self, *targets: str, checks: bool = True, sparse: bool = False, module: str = ""
+    ) -> Made:
+        """Build with W=1, past any error. Only what is compiled now can warn: see `forget`.
+
+        `checks` runs kernel-doc, and `module` is the folder of an external module.
+        """
+        for target in targets:
+            if not PLAIN_PATH.fullmatch(target):
+                raise FreezeError(f"kbuild cannot build a file named {target!r}", "Rename it.")
+        words = ["-k", *targets]
+        words += [] if checks else ["cmd_checkdoc="]
+        words += ["C=1", "CF=-fdiagnostic-prefix"] if sparse else []
+        words += [f"M={self.path / module}"] if module else []
+        made = self._run(words)
+        if not made.ok and not module and recovery.DAMAGED.search(made.log):
+            self.builder.progress(f"{self.label}: the build folder is damaged; starting afresh")
+            remove(self.path)
+            self.path.mkdir()
+            made = self._configure()
+            return self._run(words) if made.ok else made
+        return made
+
+    def _environment(self) -> dict[str, str | None]:
+        """Next to nothing is inherited: KBUILD_OUTPUT and its like point at the user's files."""
+        return {
+            **{name: None for name in os.environ if not _INHERITED.fullmatch(name)},
+            "KBUILD_BUILD_TIMESTAMP": "Thu Jan  1 00:00:00 UTC 1970",
+            "KBUILD_BUILD_VERSION": "1",
+            "KBUILD_BUILD_USER": "freeze",
+            "KBUILD_BUILD_HOST": "freeze",
+            "GIT_CEILING_DIRECTORIES": str(self.source.parent),
+            "CCACHE_DIR": str(workspace() / "ccache"),
+            "CCACHE_DEPEND": "1",
+            "CCACHE_MAXSIZE": "2G",
+            # The view is locked during a build, so a file that is new is also complete.
+            "CCACHE_SLOPPINESS": "include_file_mtime,include_file_ctime",
+        }
+
+    def _run(self, words: Sequence[str]) -> Made:
+        argv = ["make", "-C", str(self.source), f"O={self.path}", f"-j{self.builder.jobs}"]
+        argv += [*self.toolchain.variables, "W=1", "KCFLAGS=-fstack-usage"]
+        argv += [f"CC=ccache {self.toolchain.cc}"] if tools.find("ccache") else []
+        argv += ["KBUILD_KCONFIG=Kconfig.freeze", *words]
+        lines, steps = [f"$ {shlex.join(argv)}\n"], 0
+        with cache.lock("kbuild", self.builder.progress):
+            self._running.touch()
+            with tools.spawn(argv, env=self._environment(), stderr=subprocess.STDOUT) as process:
+                for line in map(decode, process.stdout or ()):
+                    lines.append(line)
+                    if (step := _STEP.match(line)) and (steps := steps + 1) % 50 == 0:
+                        self.builder.progress(f"{self.label}: {steps} steps, at {step[2]}")
+                status = process.wait()
+        log = "".join(lines)
+        self.log += log
+        if status < 0 or (status and _MACHINE_TROUBLE.search(log)):
+            trouble = _MACHINE_TROUBLE.search(log)
+            raise FreezeError(
+                f"the build in {self.path} was cut short: {trouble[0] if trouble else 'killed'}",
+                "Free some disk space or memory, or lower -j, and run it again.",
+            )
+        self._running.unlink()
+        if status and (header := _MISSING_HEADER.search(log)):
+            package = "libssl-dev" if "openssl" in header[1] else "libelf-dev"
+            raise tools.MissingTool(f"{header[1]}.h", package)
+        found = diagnostics.parse("".join(lines[1:]), str(self.source))
+        errors = [finding for finding in found if finding.severity == "error"] if status else []
+        if status and not errors:
+            last = [line.strip() for line in lines[1:] if not re.match(r"make|  [A-Z]", line)]
+            errors = [Finding("make", f"make failed: {' / '.join(last[-3:]) or lines[-1].strip()}")]
+        warnings = [finding for finding in found if finding.severity == "warning"]
+        return Made(not status, log, tuple(errors), tuple(warnings))
+
+    def sources_of(self, target: str) -> set[str]:
+        """The tree's files that the compiler read for an object."""
+        record = (self.path / target).with_name(f".{Path(target).name}.cmd")
+        text = files.read_text(record) if record.is_file() else ""
+        listed = re.findall(rf"(?m)(?:^  |:= ){re.escape(str(self.source))}/(\S+)", text)
+        return set(map(os.path.normpath, listed))

@@ -1,0 +1,152 @@
+"""Which options a tree has, and which of them get a file compiled.
+
+An option is written `NAME=value`. A `?` after it means "if this tree has it and allows it". A
+`!` means "even if it has no prompt", for which a symbol of our own selects it.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from freeze_tool.errors import FreezeError
+from freeze_tool.kernel.tree import KernelTree
+
+_OPTION = re.compile(r"(\w+)=(\w+)(!?)(\??)", re.ASCII)
+_NAMES = re.compile(r"CONFIG_(\w+)")
+_PROMPT = re.compile(r"""(?:bool|tristate|prompt|int|hex|string)\s+["']""")
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    value: str
+    forced: bool
+    optional: bool
+
+    @classmethod
+    def parse(cls, text: str) -> "Option":
+        match = _OPTION.fullmatch(text.removeprefix("CONFIG_"))
+        if not match:
+            raise FreezeError(f"cannot read the option {text!r}", "Write it as NAME=y.")
+        return cls(match[1], match[2], bool(match[3]), bool(match[4]))
+
+
+@dataclass
+class Symbol:
+    prompt: bool = False
+    needs: list[str] = field(default_factory=list)
+
+
+def _conjuncts(expression: str) -> list[str]:
+    """The symbols that must be on, as far as that is plain from the expression."""
+    while (flatter := re.sub(r"\([^()]*\)", "?", expression)) != expression:
+        expression = flatter
+    terms = [] if "||" in expression else expression.split("&&")
+    return [match[1] for term in terms if (match := re.fullmatch(r"\s*(\w+)(\s*=\s*y)?\s*", term))]
+
+
+def read_symbols(tree: KernelTree, srcarch: str) -> dict[str, Symbol]:
+    """Enough of Kconfig to know what to ask for. The real kconfig has the last word."""
+    symbols: dict[str, Symbol] = {}
+    blocks: list[Symbol] = []
+    seen: set[str] = set()
+
+    def read(path: str) -> None:
+        seen.add(path)
+        current, help_below = Symbol(), -1
+        for line in (tree.read(path) or "").replace("\\\n", " ").expandtabs().split("\n"):
+            text = line.lstrip()
+            if not text or 0 <= help_below < len(line) - len(text):
+                continue
+            help_below = -1
+            word, _, rest = text.partition("#")[0].strip().partition(" ")
+            rest = rest.strip()
+            if word in ("help", "---help---"):
+                help_below = len(line) - len(text)
+            elif word in ("config", "menuconfig"):
+                current = symbols.setdefault(rest, Symbol())
+                current.needs += [name for block in blocks for name in block.needs]
+            elif word in ("if", "menu", "choice"):
+                current = Symbol(needs=_conjuncts(rest) if word == "if" else [])
+                blocks.append(current)
+            elif word in ("endif", "endmenu", "endchoice"):
+                del blocks[-1:]
+            elif word == "comment":
+                current = Symbol()
+            elif word == "depends":
+                current.needs += _conjuncts(rest.removeprefix("on"))
+            elif word == "source":
+                if (name := rest.strip('"').replace("$(SRCARCH)", srcarch)) not in seen:
+                    read(name)
+            elif _PROMPT.match(text):
+                current.prompt = True
+
+    read("Kconfig")
+    return symbols
+
+
+def _makefile_options(tree: KernelTree, folder: str, item: str, depth: int = 0) -> list[str]:
+    """What the Makefiles from `folder` upwards ask for, to reach an object or a subfolder."""
+    kbuild = tree.read(posixpath.join(folder, "Kbuild"))
+    text = kbuild or (folder and tree.read(posixpath.join(folder, "Makefile"))) or ""
+    guards: list[list[str]] = []
+    for line in text.replace("\\\n", " ").split("\n"):
+        line = line.partition("#")[0].strip()
+        if re.match(r"ifn?(def|eq)\b", line):
+            positive = re.match(r"ifdef|ifeq.*,\s*[ym]\)|ifneq.*,\s*\)", line)
+            guards.append(_NAMES.findall(line) if positive else [])
+        elif line.startswith(("else", "endif")):
+            guards[-1:] = [[]] if line.startswith("else") else []
+        rule = re.match(r"([\w-]+?)-(y|m|objs|\$\(.*?\))\s*[:+]?=(.*)", line)
+        if rule and item in rule[3].split() and depth < 20:
+            own = [*_NAMES.findall(rule[2]), *(name for guard in guards for name in guard)]
+            if rule[1] not in ("obj", "lib") and f"{rule[1]}.o" != item:
+                return own + _makefile_options(tree, folder, f"{rule[1]}.o", depth + 1)
+            parent, name = posixpath.split(folder)
+            return own + (_makefile_options(tree, parent, f"{name}/") if folder else [])
+    parent, name = posixpath.split(folder)
+    return _makefile_options(tree, parent, f"{name}/{item}") if folder else []
+
+
+def _guards(source: str, about: re.Pattern[str]) -> list[str]:
+    """The options that hide a line of interest, or that such a line tests."""
+    guards: list[list[str]] = []
+    found = []
+    for line in source.replace("\\\n", " ").split("\n"):
+        if directive := re.match(r"\s*#\s*(if|el|endif)", line):
+            if directive[1] != "if":
+                del guards[-1:]
+            if directive[1] != "endif":
+                guards.append([] if re.search(r"ifndef|!", line) else _NAMES.findall(line)[:1])
+        if about.search(line):
+            found += [name for guard in guards for name in guard]
+            found += filter(about.search, _NAMES.findall(line))
+    return [name.removesuffix("_MODULE") for name in found]
+
+
+def options_for(
+    tree: KernelTree, symbols: Mapping[str, Symbol], paths: Iterable[str], about: str
+) -> list[str]:
+    """Options that compile these C files, and in them the lines that match `about`."""
+    wanted: dict[str, str] = {}
+
+    def want(name: str, *, force: bool) -> None:
+        symbol = symbols.get(name)
+        if symbol and name not in wanted and (symbol.prompt or force):
+            wanted[name] = f"{name}=y?" if symbol.prompt else f"{name}=y!?"
+            for needed in symbol.needs:
+                want(needed, force=False)
+
+    for path in paths:
+        folder, name = posixpath.split(path)
+        for option in _makefile_options(tree, folder, f"{name[:-2]}.o"):
+            want(option, force=path.startswith("lib/"))
+        for option in _guards(tree.read(path) or "", re.compile(about)):
+            want(option, force=False)
+    # Of the members of a choice, the last one named wins.
+    return sorted(wanted.values(), key=lambda option: (bool(re.search(about, option)), option))
+
+
+def read_config(text: str) -> dict[str, str]:
+    return dict(re.findall(r"(?m)^CONFIG_(\w+)=(.*)$", text))

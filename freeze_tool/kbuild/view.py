@@ -1,0 +1,196 @@
+"""A scratch copy of a kernel tree with changes laid over it.
+
+It shares no inode with the user's tree and holds no link into it, so nothing that runs here can
+write there. A file that is already right is left alone, and make sees only what changed.
+"""
+
+import os
+import re
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from freeze_tool import cache, limits
+from freeze_tool.errors import FreezeError
+from freeze_tool.kbuild import snapshot
+from freeze_tool.kbuild.snapshot import LINK, PROGRAM, Index, Snapshot
+from freeze_tool.progress import Progress, silent
+from freeze_tool.text import Changes, encode
+
+PLAIN_PATH = re.compile(r"[\w/.][\w/.+@-]*", re.ASCII)
+"""What make and the shell take as one word."""
+
+
+def workspace() -> Path:
+    """Where views and build folders live: in the cache, unless kbuild cannot spell its path."""
+    folder = cache.folder("kbuild").resolve()
+    if PLAIN_PATH.fullmatch(str(folder)):
+        return folder
+    temporary = os.path.realpath(tempfile.gettempdir())
+    other = Path(temporary if PLAIN_PATH.fullmatch(temporary) else "/tmp")
+    other /= f"freeze-kbuild-{cache.digest(str(folder))[:16]}"
+    other.mkdir(mode=0o700, exist_ok=True)
+    status = other.lstat()
+    if status.st_uid != os.getuid() or not stat.S_ISDIR(status.st_mode):
+        raise FreezeError(
+            f"kbuild cannot work in {folder}, and {other} is someone else's",
+            "Set FREEZE_CACHE_DIR to a path without spaces or special characters.",
+        )
+    return other
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+class View:
+    """One `name` is one copy for each kernel series, reused by every tree of that series.
+
+    With `keep_output`, files that a command made in the view stay for the next use.
+    """
+
+    def __init__(
+        self,
+        source: Snapshot,
+        name: str = "build",
+        *,
+        keep_output: bool = False,
+        progress: Progress = silent,
+    ) -> None:
+        self.source = source
+        self.keep_output = keep_output
+        self.progress = progress
+        # The series only picks a likely starting point: content decides what is copied.
+        series = ".".join(source.tree.version.split(".")[:2])
+        self.home = workspace() / f"{name}-{series}"
+        self.path = self.home / "linux"
+        if self.home.is_relative_to(source.tree.root):
+            raise FreezeError(
+                f"the cache at {cache.root()} is inside the kernel tree",
+                "Set FREEZE_CACHE_DIR to a folder outside it.",
+            )
+
+    def _contents(self, changes: Changes) -> dict[str, bytes | None]:
+        root, contents = self.source.tree.root, {}
+        for path, text in {**self.source.tree.changes, **changes}.items():
+            if not limits.is_safe_path(path):
+                raise FreezeError(f"refusing to write {path!r}: it would leave the tree")
+            real = (root / path).parent.resolve() / Path(path).name
+            name = real.relative_to(root).as_posix() if real.is_relative_to(root) else path
+            contents[name] = None if text is None else encode(text)
+        return contents
+
+    def _overlay(self, contents: dict[str, bytes | None]) -> dict[str, str]:
+        """The entries that differ from the tree's; "" is a deleted file."""
+        differing = {}
+        for path, data in sorted(contents.items()):
+            old = self.source.entries.get(path, "")
+            new = "" if data is None else snapshot.entry_of(data, old.startswith(PROGRAM))
+            if new != old:
+                differing[path] = new
+        return differing
+
+    def digest(self, changes: Changes) -> str:
+        """A key for everything that the view would hold."""
+        return cache.digest(self.source.digest, repr(self._overlay(self._contents(changes))))
+
+    @contextmanager
+    def holding(self, changes: Changes) -> Iterator[Path]:
+        """The view with exactly these changes, kept from other runs until the block ends."""
+        with cache.lock(f"view-{self.home.name}", self.progress):
+            self._sync(self._contents(changes))
+            yield self.path
+
+    def _present(self, folder: str, prefix: str, known: Index, found: Index) -> None:
+        with os.scandir(folder) as listing:
+            for entry in listing:
+                path = prefix + entry.name
+                if entry.is_dir(follow_symlinks=False):
+                    self._present(entry.path, f"{path}/", known, found)
+                    continue
+                status = entry.stat(follow_symlinks=False)
+                seen, now = known.get(path), snapshot.stamp(status)
+                if seen and seen[0] == now:
+                    found[path] = seen
+                elif entry.is_symlink():
+                    found[path] = now, LINK + os.readlink(entry.path)
+                elif entry.is_file() and status.st_nlink == 1 and path in self.source.entries:
+                    found[path] = now, snapshot.read_entry(entry.path, status)
+                else:
+                    found[path] = now, "?"
+
+    def _sync(self, contents: dict[str, bytes | None]) -> None:
+        wanted = {**self.source.entries, **self._overlay(contents)}
+        if self.path.is_symlink() or not self.path.is_dir():
+            remove(self.path)
+            self.path.mkdir(parents=True)
+        known, found = snapshot.load_index(self.path), Index()
+        self._present(str(self.path), "", known, found)
+        strays = [path for path in found if not wanted.get(path)]
+        if self.keep_output:
+            ours = self._remember({path for path, entry in wanted.items() if entry})
+            strays = [path for path in strays if path in ours or path in wanted]
+        for path in strays:
+            del found[path]
+            (self.path / path).unlink()
+            with suppress(OSError):
+                os.removedirs((self.path / path).parent)
+        stale = [
+            path for path, entry in wanted.items() if entry and found.get(path, (0, ""))[1] != entry
+        ]
+        if len(stale) > 1000:
+            self.progress(f"copying {len(stale):,} files to {self.path}")
+        folders: set[str] = set()
+        for path in stale:
+            self._make_folder(os.path.dirname(path), folders)
+            found[path] = self._write(path, wanted[path], contents.get(path)), wanted[path]
+        if self.keep_output:
+            self._remember({path for path, entry in wanted.items() if entry}, only=True)
+        if found != known:
+            snapshot.store_index(self.path, found)
+
+    def _remember(self, paths: set[str], *, only: bool = False) -> set[str]:
+        """Which files freeze has put here, as against those that a command made."""
+        key = cache.digest(str(self.path))
+        stored = cache.load("view-files", key)
+        before = set(os.fsdecode(stored).split("\0")) if stored else set()
+        now = paths if only else paths | before
+        if now != before:
+            cache.store("view-files", key, os.fsencode("\0".join(now)))
+        return now
+
+    def _make_folder(self, folder: str, done: set[str]) -> None:
+        """A real folder at every level, so that no write goes through a link."""
+        if folder in done:
+            return
+        if folder:
+            self._make_folder(os.path.dirname(folder), done)
+        path = self.path / folder
+        if path.is_symlink() or not path.is_dir():
+            remove(path)
+            path.mkdir()
+        done.add(folder)
+
+    def _write(self, path: str, entry: str, data: bytes | None) -> snapshot.Stamp:
+        target = self.path / path
+        remove(target)
+        if entry.startswith(LINK):
+            target.symlink_to(entry[1:])
+            return snapshot.stamp(target.lstat())
+        if data is None:
+            data = (self.source.tree.root / path).read_bytes()
+            if snapshot.entry_of(data, entry.startswith(PROGRAM)) != entry:
+                raise FreezeError(
+                    f"{self.source.tree.root / path} changed while freeze was running",
+                    "Run it again, and leave the tree alone meanwhile.",
+                )
+        target.write_bytes(data)
+        if entry.startswith(PROGRAM):
+            target.chmod(0o755)
+        return snapshot.stamp(target.lstat())
