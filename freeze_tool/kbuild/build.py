@@ -24,6 +24,7 @@ BASE_OPTIONS = ("EXPERT=y", "MODULES=y", "CC_OPTIMIZE_FOR_PERFORMANCE=y", "SLUB=
 _INHERITED = re.compile(
     r"PATH|HOME|TMPDIR|LC_ALL|LD_LIBRARY_PATH|PKG_CONFIG\w*|HOST\w+FLAGS|NIX_\w+"
 )
+_DECIDES_CONFIG = re.compile(r"Kconfig|^scripts/|^Makefile$|^arch/[^/]+/Makefile")
 _STEP = re.compile(r"  ([A-Z]+)(?: \[M\])? +(\S+)$")
 _MACHINE_TROUBLE = re.compile(
     r".*(No space left on device|Disk quota exceeded|Killed signal|out of memory"
@@ -78,6 +79,7 @@ class Build:
         self.label = label
         self.tree = builder.tree.overlaid(changes)
         self.source = builder.view.path
+        self._kconfig_digest = builder.view.digest_of(changes, _DECIDES_CONFIG)
         kind = cache.digest(*toolchain.variables, toolchain.version)[:8]
         name = re.sub(r"\W", "_", toolchain.arch.name, flags=re.ASCII)
         self.path = builder.view.home / f"{name}-{folder}-{kind}"
@@ -113,11 +115,21 @@ class Build:
             if option.forced:
                 menu += f'\nconfig {name}\n\ttristate "{name}"\n\tselect {option.name}\n'
             fragment += f"CONFIG_{name}={option.value}\n"
+        self.log += f"# options: {' '.join(fragment.split())}\n"
         for name, text in (("Kconfig.freeze", menu), ("freeze.config", fragment)):
             if not (self.path / name).is_file() or files.read_text(self.path / name) != text:
                 files.write_whole(self.path / name, text, durable=False)
-        made = self._run(["KCONFIG_ALLCONFIG=freeze.config", "allnoconfig"])
-        self.config = kconfig.read_config(files.read_text(self.path / ".config")) if made.ok else {}
+        key = cache.digest(self.path.name, menu, fragment, self._kconfig_digest)
+        result = self.path / ".config"
+        if known := cache.load("kconfig", key):
+            made = Made(True, "", (), ())
+            if not result.is_file() or result.read_bytes() != known:
+                files.write_whole(result, known, durable=False)
+        else:
+            made = self._run(["KCONFIG_ALLCONFIG=freeze.config", "allnoconfig"])
+            if made.ok:
+                cache.store("kconfig", key, result.read_bytes())
+        self.config = kconfig.read_config(files.read_text(result)) if made.ok else {}
         return made
 
     def forget(self, paths: Iterable[str]) -> None:

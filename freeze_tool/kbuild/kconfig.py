@@ -150,3 +150,11 @@ def options_for(
 
 def read_config(text: str) -> dict[str, str]:
     return dict(re.findall(r"(?m)^CONFIG_(\w+)=(.*)$", text))
+
+
+def lacking(tree: KernelTree, config: Mapping[str, str], path: str) -> list[str]:
+    """The options that the Makefiles ask for, to compile this file, and `config` leaves off."""
+    folder, name = posixpath.split(path)
+    return [
+        each for each in _makefile_options(tree, folder, f"{name[:-2]}.o") if each not in config
+    ]

@@ -100,6 +100,11 @@ class View:
         """A key for everything that the view would hold."""
         return cache.digest(self.source.digest, repr(self._overlay(self._contents(changes))))
 
+    def digest_of(self, changes: Changes, paths: re.Pattern[str]) -> str:
+        """A key for just the files whose paths match."""
+        entries = {**self.source.entries, **self._overlay(self._contents(changes))}
+        return cache.digest(repr(sorted(item for item in entries.items() if paths.search(item[0]))))
+
     @contextmanager
     def holding(self, changes: Changes) -> Iterator[Path]:
         """The view with exactly these changes, kept from other runs until the block ends."""

@@ -1,0 +1,83 @@
+"""What `verify` and `bench` share: inputs, the saved result and their part in a bisection."""
+
+import json
+import os
+import shlex
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from freeze_tool import files
+from freeze_tool.cli.console import SCHEMA, Console
+from freeze_tool.errors import FreezeError
+from freeze_tool.kbuild.series import Step, read_steps
+from freeze_tool.kernel.tree import KernelTree
+
+SKIP = 125
+Judge = Callable[[KernelTree, list[Step]], int]
+
+
+def bisecting() -> bool:
+    return os.environ.get("FREEZE_BISECT") == "1"
+
+
+def whole_number(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and int(text)):
+        raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def add_options(parser: ArgumentParser) -> None:
+    for name, metavar, about in (
+        ("kernel", "TREE", "the kernel tree without the patch; it is only read"),
+        ("patch", "FILE", "a patch, an mbox or a folder of patches"),
+    ):
+        variable = f"FREEZE_{name.upper()}"
+        preset = os.environ.get(variable) or None
+        parser.add_argument(
+            f"--{name}",
+            metavar=metavar,
+            type=Path,
+            default=preset,
+            required=preset is None,
+            help=f"{about} (default: ${variable})",
+        )
+    add = parser.add_argument
+    add("-j", "--jobs", metavar="N", type=whole_number, default=0, help="default: one a core")
+    add("-o", "--output", metavar="FILE", type=Path, help="save the result, for import --attach")
+    add("--logs", metavar="DIR", type=Path, help="keep the logs here (default: in the cache)")
+
+
+def command_line(command: str, args: Namespace, *words: object) -> str:
+    """What repeats this run from any folder."""
+    names = ("ARCH", "CROSS_COMPILE", "LLVM")
+    variables = [f"{n}={shlex.quote(os.environ[n])}" for n in names if os.environ.get(n)]
+    inputs = ("--kernel", args.kernel.absolute(), "--patch", args.patch.absolute())
+    return " ".join([*variables, "freeze", command, shlex.join(map(str, (*inputs, *words)))])
+
+
+def deliver(args: Namespace, console: Console, text: str, data: Mapping[str, object]) -> None:
+    """Save the result beside the logs and at -o, and show it."""
+    document = json.dumps({"schema": SCHEMA, "command": console.command, **data}, indent=2) + "\n"
+    files.write_whole(Path(str(data["logs"]), "result.json"), document, durable=False)
+    if args.output:
+        files.write_whole(args.output, document)
+    console.result(text, data)
+
+
+def run(args: Namespace, console: Console, judge: Judge) -> int:
+    """In a bisection, whatever is not a verdict must not be read as "bad"."""
+    try:
+        tree = KernelTree.open(args.kernel)
+        if bisecting() and args.patch.is_file() and not args.patch.stat().st_size:
+            console.result("This candidate changes nothing.", {"ok": True, "findings": []})
+            return 0
+        if args.output and (args.output.is_dir() or args.output.resolve() == args.patch.resolve()):
+            raise FreezeError(f"cannot save the result as {args.output}", "Give -o a new file.")
+        return judge(tree, read_steps(tree, args.patch))
+    except Exception as error:
+        if not bisecting():
+            raise
+        skip = error if isinstance(error, FreezeError) else FreezeError(f"cannot judge: {error!r}")
+        skip.exit_code = SKIP
+        raise skip from None

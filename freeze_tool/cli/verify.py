@@ -1,0 +1,90 @@
+"""Build a kernel tree before and after a patch, and report what the patch made worse.
+
+The tree is only read. ARCH, CROSS_COMPILE and LLVM mean what they mean to make.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from freeze_tool.cli import judging
+from freeze_tool.cli.console import Console
+from freeze_tool.kbuild import architectures
+from freeze_tool.kbuild.series import Step
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.verify import report
+from freeze_tool.verify.build.configs import recipes
+from freeze_tool.verify.result import Verification
+from freeze_tool.verify.run import Request, verify
+
+EXAMPLE = """
+freeze verify --kernel linux --patch zstd.patch --arch x86_64 --config modules
+freeze verify --kernel linux --patch zstd.patch --arch all --boot -o verify.json
+"""
+
+
+def configure(parser: ArgumentParser) -> None:
+    judging.add_options(parser)
+    configs = ", ".join(config.name for config in recipes().configuration)
+    parser.add_argument(
+        "--arch",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help=f"{', '.join(architectures())}, all, or a .toml file; may be repeated "
+        "(default: $ARCH, else this machine's)",
+    )
+    parser.add_argument(
+        "--config",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help=f"{configs}; may be repeated (default: all of them)",
+    )
+    parser.add_argument("--boot", action="store_true", help="also boot, and try each caller")
+    parser.add_argument(
+        "--accel",
+        choices=("auto", "kvm", "tcg"),
+        default="auto",
+        help="for QEMU (default: KVM if it boots the unpatched kernel)",
+    )
+    parser.add_argument(
+        "--timeout",
+        metavar="SECONDS",
+        type=judging.whole_number,
+        default=Request.timeout,
+        help="a guest that is silent this long has hung (default: %(default)s)",
+    )
+
+
+def exit_code(result: Verification, *, bisecting: bool) -> int:
+    checks = [check for boot in result.boots for check in boot.checks]
+    failed = {check.name for check in checks if check.status == "failed"}
+    if bisecting and failed == {"build"}:
+        return judging.SKIP  # The question was how it boots.
+    if result.failed or result.ok:
+        return int(result.failed)
+    return judging.SKIP if bisecting else 2
+
+
+def run(args: Namespace, console: Console) -> int:
+    words = [f"--arch={name}" for name in args.arch] + [f"--config={name}" for name in args.config]
+    words += ["--boot", f"--accel={args.accel}", f"--timeout={args.timeout}"] if args.boot else []
+    request = Request(
+        archs=args.arch,
+        configs=args.config,
+        boot=args.boot,
+        accelerator=args.accel,
+        timeout=args.timeout,
+        jobs=args.jobs,
+        logs=args.logs,
+        command=judging.command_line("verify", args, *words),
+    )
+
+    def judge(tree: KernelTree, steps: list[Step]) -> int:
+        result = verify(tree, steps, request, console.progress)
+        console.findings(result.findings)
+        for reason in result.unjudged:
+            console.note(f"freeze: could not judge {reason}")
+        judging.deliver(args, console, report.render(result), result.as_json())
+        return exit_code(result, bisecting=judging.bisecting())
+
+    return judging.run(args, console, judge)

@@ -1,0 +1,1 @@
+"""Booting kernels in QEMU and driving zstd's callers in them."""

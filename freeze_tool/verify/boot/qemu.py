@@ -1,0 +1,90 @@
+"""One boot of one kernel. The guest has no network and sees only the images made for it."""
+
+import os
+import posixpath
+import select
+import shlex
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from freeze_tool import tools
+from freeze_tool.errors import FreezeError
+from freeze_tool.kbuild.arch import Board
+from freeze_tool.text import decode
+from freeze_tool.verify.boot import console, images, plan
+from freeze_tool.verify.boot.kernels import Kernel
+
+_CMDLINE = "panic=-1 oops=panic printk.devkmsg=on"
+_LOG_BYTES = 4 << 20
+MEMORY = "memory.img"
+
+
+def kvm_opens() -> bool:
+    return os.access("/dev/kvm", os.R_OK | os.W_OK)
+
+
+@dataclass(frozen=True)
+class Machine:
+    board: Board
+    folder: Path
+    """Holds the disks, as NAME.img."""
+    payload: bytes
+    accelerator: str
+    timeout: float
+
+    def boot(
+        self,
+        kernel: Kernel,
+        checks: plan.Plan,
+        disks: Sequence[str] = (),
+        *,
+        keep_memory: bool = False,
+    ) -> console.Transcript:
+        steps = plan.render(checks)
+        modules = {posixpath.basename(path): data for path, data in kernel.modules.items()}
+        contents = {name: data for name, data in modules.items() if f"/{name}".encode() in steps}
+        contents |= {"init": kernel.init, "plan": steps, "payload": self.payload}
+        contents["dictionary"] = self.payload[: 32 << 10]
+        archive = images.initramfs(contents, compressed="RD_ZSTD" in kernel.config)
+        (self.folder / "initramfs").write_bytes(archive)
+        (self.folder / "kernel").write_bytes(kernel.image)
+        return self._run(self._command(disks, keep_memory))
+
+    def _command(self, disks: Sequence[str], keep_memory: bool) -> list[str]:
+        board = self.board
+        cmdline = f"{board.cmdline} {_CMDLINE}"
+        argv = [board.qemu, "-nodefaults", "-no-user-config", "-no-reboot", "-nic", "none"]
+        argv += ["-display", "none", "-serial", "stdio", "-machine", board.machine]
+        argv += ["-accel", self.accelerator, "-cpu", board.cpu, "-m", str(board.memory)]
+        if keep_memory:
+            cmdline += f" {board.pstore_cmdline}"
+            backend = f"memory-backend-file,id=ram,size={board.memory}M,mem-path={MEMORY},share=on"
+            argv += ["-object", backend, "-machine", "memory-backend=ram"]
+        for name in disks:
+            argv += ["-drive", f"if=none,format=raw,cache=unsafe,id={name},file={name}.img"]
+            argv += ["-device", f"virtio-blk-device,drive={name},serial={name}"]
+        return [*argv, "-kernel", "kernel", "-initrd", "initramfs", "-append", cmdline]
+
+    def _run(self, argv: list[str]) -> console.Transcript:
+        output, hung = b"", False
+        with tools.spawn(argv, cwd=self.folder, stderr=subprocess.STDOUT) as process:
+            assert process.stdout
+            while len(output) < _LOG_BYTES and b"System halted" not in output[-200:]:
+                if hung := not select.select([process.stdout], [], [], self.timeout)[0]:
+                    break
+                if not (piece := os.read(process.stdout.fileno(), 1 << 16)):
+                    process.wait()
+                    break
+                output += piece
+            status = process.poll()
+        text = decode(output).replace("\r", "")
+        if status and self.accelerator == "tcg" and text.startswith("qemu"):
+            raise FreezeError(
+                f"QEMU could not run the guest: {text.strip().splitlines()[-1]}",
+                "Check its version against the board in the architecture's data file.",
+            )
+        transcript = console.read(text, silent_for=self.timeout if hung else 0)
+        transcript.log = f"$ {shlex.join(argv)}\n{text}"
+        return transcript

@@ -1,0 +1,208 @@
+"""One build and its measurements. A good one is cached by the content that it was made from."""
+
+import json
+import posixpath
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+
+from freeze_tool import cache, tools
+from freeze_tool.errors import Finding
+from freeze_tool.kbuild import Build, Builder, Made, Toolchain, datafile, kconfig, symbols
+from freeze_tool.kbuild.objects import ABOUT, object_of
+from freeze_tool.kernel.callers import zstd_callers
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.text import Changes
+from freeze_tool.verify.build.configs import Configuration, recipes
+
+LIBRARY = "lib/zstd/"
+_NOT_FOR_THE_KERNEL = (LIBRARY, "tools/", "scripts/", "Documentation/", "usr/")
+
+
+@dataclass(frozen=True)
+class Survey:
+    errors: tuple[Finding, ...] = ()
+    skipped: str = ""
+    warnings: tuple[Finding, ...] = ()
+    built: tuple[str, ...] = ()
+    not_built: dict[str, str] = field(default_factory=dict)
+    """The reason, by file."""
+    code: int = 0
+    frames: dict[str, int] = field(default_factory=dict)
+    frame_limit: int = 0
+    defined: tuple[str, ...] = ()
+    exports: dict[str, str] = field(default_factory=dict)
+    needs: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Undefined symbols, by file."""
+    sparse: bool = False
+    log: str = ""
+    cached: bool = False
+
+
+def watched_files(tree: KernelTree, changes: Changes) -> list[str]:
+    """The C files of `callers`. A header is stood for by one file beside it that includes it."""
+    patched = tree.overlaid(changes)
+    paths = {*zstd_callers(tree), *zstd_callers(patched), *changes}
+    paths = {path for path in paths if not path.startswith(_NOT_FOR_THE_KERNEL)}
+    sources = {path for path in paths if path.endswith(".c")}
+    for header in sorted(path for path in paths if path.endswith(".h")):
+        folder, name = posixpath.split(header)
+        if folder and not header.startswith(("include/", "arch/")):
+            users = patched.containing(f'{name}"', [folder], [".c"])
+            sources.update(() if sources & {*users} else users[:1])
+    return sorted(sources)
+
+
+def _measure(build: Build, made: Sequence[Made], sources: Sequence[str]) -> Survey:
+    built = [path for path in sources if (build.path / object_of(path)).is_file()]
+    objects = [object_of(path) for path in built]
+    found = symbols.read_symbols(build, objects)
+    return Survey(
+        errors=tuple(dict.fromkeys(error for each in made for error in each.errors)),
+        warnings=made[0].warnings,
+        built=tuple(built),
+        code=sum(symbol.size for symbol in found if symbol.kind in "tT"),
+        frames=symbols.read_frames(build, objects),
+        frame_limit=int(build.config.get("FRAME_WARN", "0")),
+        defined=tuple(sorted({symbol.name for symbol in found if symbol.is_global})),
+        needs={
+            path: tuple(s.name for s in found if s.kind == "U" and s.object == object_of(path))
+            for path in built
+        },
+    )
+
+
+def _link_warnings(made: Made) -> tuple[Finding, ...]:
+    """Modpost's on zstd. The rest of a link's warnings depend on what was out of date."""
+    return tuple(w for w in made.warnings if w.kind == "modpost" and "zstd" in w.message.lower())
+
+
+def _library(build: Build, config: Configuration, sparse: bool) -> Survey:
+    made = build.configure([*recipes().base(build.toolchain.arch), *config.options])
+    if not made.ok:
+        return Survey(made.errors)
+    build.forget(
+        ["Module.symvers", *(f"{LIBRARY}{ko.name}" for ko in (build.path / LIBRARY).glob("*.ko"))]
+    )
+    sources = [path for path in build.tree.below(LIBRARY) if path.endswith(".c")]
+    runs = []
+    if config.measure:
+        build.forget([LIBRARY])
+        runs.append(build.make(LIBRARY, sparse=sparse))
+    if all(each.ok for each in runs):
+        runs.append(build.make("vmlinux", "modules", checks=False))
+    survey = _measure(build, runs, sources) if config.measure else Survey(runs[0].errors)
+    modular = build.config.get("ZSTD_COMPRESS") == "m" or build.config.get("ZSTD_DECOMPRESS") == "m"
+    modules = [name for name in symbols.read_modules(build) if name.startswith(LIBRARY)]
+    if not survey.errors and not (modules if modular else survey.built or not config.measure):
+        return Survey((Finding("not-built", "kbuild built nothing here", LIBRARY),))
+    if not config.measure:
+        return survey
+    exports = symbols.read_exports(build)
+    failed = {error.path for error in survey.errors}
+    absent = [] if not runs[0].ok else [p for p in sources if p not in {*survey.built, *failed}]
+    return replace(
+        survey,
+        warnings=tuple(
+            dict.fromkeys(
+                [w for w in survey.warnings if "zstd" in str(w).lower()]
+                + [*_link_warnings(runs[-1])]
+            )
+        ),
+        not_built=dict.fromkeys(absent, "no Makefile lists its object"),
+        exports={name: exports[name] for name in survey.defined if name in exports},
+        needs={},
+        sparse=sparse,
+    )
+
+
+def _preboot(build: Build, config: Configuration) -> Survey:
+    arch = build.toolchain.arch
+    unable = Survey(skipped="the tree cannot compress this kernel with zstd")
+    if not arch.preboot or not build.tree.exists(source := f"{arch.preboot.object[:-2]}.c"):
+        return unable
+    base = recipes().base(arch) if arch.preboot.target else []
+    made = build.configure([*base, *arch.preboot.options, *config.options])
+    if not made.ok:
+        return Survey(made.errors)
+    if "KERNEL_ZSTD" not in build.config:
+        return unable
+    build.forget([arch.preboot.object])
+    made = build.make(arch.preboot.target or arch.preboot.object, checks=False)
+    read = build.sources_of(arch.preboot.object)
+    if made.ok and not any(path.startswith(LIBRARY) for path in read):
+        return Survey((Finding("not-built", "it was compiled without zstd", source),))
+    return replace(
+        _measure(build, [made], [source]),
+        warnings=tuple(w for w in made.warnings if w.path == source or "zstd" in w.path),
+        defined=(),
+        needs={},
+        frames={},
+    )
+
+
+def _callers(build: Build, config: Configuration, watched: Sequence[str], sparse: bool) -> Survey:
+    reasons = {}
+    for path in filter(build.tree.exists, watched):
+        parts = path.split("/")
+        if parts[0] == "arch" and parts[1] != build.toolchain.arch.source:
+            reasons[path] = "it belongs to another architecture"
+        elif parts[0] == "arch" and parts[2] == "boot":
+            reasons[path] = "it belongs to the pre-boot stub"
+    paths = [path for path in watched if build.tree.exists(path) and path not in reasons]
+    needed = kconfig.options_for(build.tree, build.symbols, paths, ABOUT)
+    made = build.configure([*needed, *config.options])
+    if not made.ok:
+        return Survey(made.errors)
+    for path in paths:
+        if off := kconfig.lacking(build.tree, build.config, path):
+            reasons[path] = f"CONFIG_{off[0]} could not be turned on"
+    paths = [path for path in paths if path not in reasons]
+    if not paths:
+        return Survey(skipped="no caller can be built here", not_built=reasons)
+    build.forget(map(object_of, paths))
+    made = build.make(*map(object_of, paths), sparse=sparse)
+    survey = _measure(build, [made], paths)
+    absent = [
+        Finding("not-built", "kbuild made no object", p) for p in paths if p not in survey.built
+    ]
+    read = {name for path in survey.built for name in build.sources_of(object_of(path))}
+    return replace(
+        survey,
+        errors=survey.errors or tuple(absent),
+        warnings=tuple(w for w in survey.warnings if w.path in read or w.kind == "objtool"),
+        not_built=reasons,
+        defined=(),
+        sparse=sparse,
+    )
+
+
+def survey(
+    builder: Builder,
+    toolchain: Toolchain,
+    changes: Changes,
+    config: Configuration,
+    watched: Sequence[str],
+    label: str,
+) -> Survey:
+    sparse = tools.find("sparse") is not None
+    key = cache.digest(
+        cache.code_digest("kbuild", "verify/build"),
+        builder.view.digest(changes),
+        repr((toolchain, config, recipes().base(toolchain.arch), sparse)),
+        *(watched if config.kind == "callers" else ()),
+    )
+    if stored := cache.load("surveys", key):
+        return replace(datafile.from_table(Survey, json.loads(stored)), cached=True)
+    preboot = toolchain.arch.preboot
+    links = config.kind == "library" or (config.kind == "preboot" and preboot and preboot.target)
+    with builder.open(toolchain, changes, "linked" if links else "objects", label) as build:
+        if config.kind == "library":
+            result = _library(build, config, sparse)
+        elif config.kind == "preboot":
+            result = _preboot(build, config)
+        else:
+            result = _callers(build, config, watched, sparse)
+        result = replace(result, log=build.log)
+    if not result.errors:
+        cache.store("surveys", key, json.dumps(asdict(result)).encode())
+    return result

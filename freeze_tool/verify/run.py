@@ -1,0 +1,197 @@
+"""The whole of `freeze verify`: each architecture, each patch, each configuration, then boots."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from freeze_tool.errors import Finding, FreezeError
+from freeze_tool.kbuild import Builder, Toolchain, toolchain
+from freeze_tool.kbuild.logs import Logs
+from freeze_tool.kbuild.series import Step
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.progress import Progress, silent
+from freeze_tool.verify import compare
+from freeze_tool.verify.boot import campaign
+from freeze_tool.verify.boot.kernels import Kernels
+from freeze_tool.verify.build.configs import Configuration, recipes
+from freeze_tool.verify.build.survey import Survey, survey, watched_files
+from freeze_tool.verify.result import (
+    BootResult,
+    BuildResult,
+    Frame,
+    Side,
+    Status,
+    StepResult,
+    Verification,
+)
+
+_FRAMES_KEPT = 5
+State = dict[str, Survey]
+
+
+@dataclass(frozen=True)
+class Request:
+    archs: Sequence[str] = ()
+    configs: Sequence[str] = ()
+    boot: bool = False
+    accelerator: str = "auto"
+    timeout: float = 120
+    jobs: int = 0
+    logs: Path | None = None
+    command: str = "freeze verify"
+
+
+@dataclass
+class _Run:
+    builder: Builder
+    steps: Sequence[Step]
+    configs: Sequence[Configuration]
+    request: Request
+    logs: Logs
+    builds: list[BuildResult] = field(default_factory=list)
+    boots: list[BootResult] = field(default_factory=list)
+    findings: dict[Finding, list[str]] = field(default_factory=dict)
+    unjudged: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.states = [{}, *(step.changes for step in self.steps)]
+        self.watched: list[str] = []
+        if any(config.kind == "callers" for config in self.configs):
+            tree = self.builder.tree
+            self.watched = sorted({p for s in self.steps for p in watched_files(tree, s.changes)})
+
+    def name(self, number: int) -> str:
+        if number and len(self.steps) > 1:
+            return f"patch {number}"
+        return "after" if number else "before"
+
+    def architecture(self, tools: Toolchain) -> None:
+        arch = tools.arch
+        kernels = Kernels(self.builder, tools) if self.request.boot and arch.boot else None
+        baseline: State = {}
+        for number, changes in enumerate(self.states):
+            state: State = {}
+            for config in self.configs:
+                label = f"{arch.name} {config.name} {self.name(number)}"
+                self.builder.progress(f"{label}: building")
+                made = survey(self.builder, tools, changes, config, self.watched, label)
+                state[config.name] = replace(made, log=self.logs.keep(label, made.log))
+                booted = number == len(self.steps) or (not number and config.name == "builtin")
+                if kernels and booted and config.name in kernels.KINDS and not made.errors:
+                    kernels.get(
+                        changes, config.name
+                    )  # Now, while zstd's objects are the right ones.
+            for config in self.configs if number else ():
+                self.judge(tools, config, number, baseline, state)
+            # A patch is compared with the last state that built, whose figures are whole.
+            baseline |= {name: made for name, made in state.items() if not (number and made.errors)}
+        if kernels:
+            self.boot(kernels)
+        elif self.request.boot:
+            self.boots.append(BootResult(arch.name, "skipped", "its data file describes no board"))
+
+    def boot(self, kernels: Kernels) -> None:
+        request, arch = self.request, kernels.toolchain.arch.name
+        result, findings = campaign.boot(
+            kernels, self.states[-1], self.logs, request.accelerator, request.timeout
+        )
+        self.boots.append(result)
+        for finding in findings:
+            self.findings.setdefault(finding, []).append(f"{arch} boot")
+        if result.status == "unjudged":
+            self.unjudged.append(f"{arch} boot: {result.note}")
+
+    def judge(
+        self, tools: Toolchain, config: Configuration, number: int, old: State, new: State
+    ) -> None:
+        before, after = old[config.name], new[config.name]
+        tree = self.builder.tree.overlaid(self.states[number])
+        found = compare.worsened(before, after, tree)
+        library = next((name for name in new if new[name].exports and not new[name].errors), "")
+        if config.kind == "callers" and library:
+            known = compare.unexported(old[library], before, tree) if old[library].exports else []
+            found += [f for f in compare.unexported(new[library], after, tree) if f not in known]
+        where = f"{tools.arch.name} {config.name}"
+        where += f", patch {number}" if len(self.steps) > 1 else ""
+        for finding in found:
+            self.findings.setdefault(finding, []).append(where)
+        status: Status = "skipped" if after.skipped else "passed"
+        note = after.skipped
+        if errors := [finding for finding in found if finding.severity == "error"]:
+            status, note = "failed", errors[0].message
+        elif after.errors:
+            status = "unjudged"
+            note = f"it does not build without the patch either: {after.errors[0]}"
+            self.unjudged.append(f"{where}: {note} (see {before.log})")
+        elif before.errors:
+            note = "it did not build before the patch, so nothing is compared"
+        comparable = not before.errors and not after.errors
+        self.builds.append(
+            BuildResult(
+                arch=tools.arch.name,
+                toolchain=tools.label,
+                config=config.name,
+                step=number,
+                status=status,
+                note=note,
+                before=_side(before),
+                after=_side(after),
+                frame_limit=after.frame_limit,
+                sparse=after.sparse,
+                files=after.built,
+                not_built=after.not_built,
+                exports=compare.difference(
+                    before.exports, (after if comparable else before).exports
+                ),
+                globals=compare.difference(
+                    before.defined, (after if comparable else before).defined
+                ),
+            )
+        )
+
+
+def _side(made: Survey) -> Side:
+    largest = sorted(made.frames.items(), key=lambda item: (-item[1], item[0]))[:_FRAMES_KEPT]
+    frames = tuple(Frame(*place.rpartition(":")[::2], size) for place, size in largest)
+    built = not made.errors and not made.skipped
+    return Side(built, len(made.warnings), made.code, frames, made.cached, made.log)
+
+
+def prepare(request: Request) -> tuple[list[Toolchain], list[Configuration]]:
+    """Everything that can be refused before the first build is refused here."""
+    configs, toolchains = recipes().choose(request.configs), toolchain.choose(request.archs)
+    boards = [each.arch.boot for each in toolchains if each.arch.boot]
+    if request.boot and not boards:
+        names = ", ".join(each.arch.name for each in toolchains)
+        raise FreezeError(f"--boot has no board for {names}", "Add --arch x86_64, i386 or arm.")
+    for board in boards if request.boot else ():
+        campaign.require_tools(board)
+    return toolchains, configs
+
+
+def verify(
+    tree: KernelTree, steps: Sequence[Step], request: Request, progress: Progress = silent
+) -> Verification:
+    toolchains, configs = prepare(request)
+    builder = Builder(tree, jobs=request.jobs, progress=progress)
+    logs = Logs("verify", steps[-1].digest, request.command, request.logs)
+    run = _Run(builder, steps, configs, request, logs)
+    for each in toolchains:
+        run.architecture(each)
+    if all(done.status == "skipped" for done in run.builds) and not run.boots:
+        run.unjudged.append(f"nothing was built: {run.builds[0].note}")
+    findings = [
+        replace(finding, message=f"{finding.message} [{'; '.join(dict.fromkeys(places))}]")
+        for finding, places in run.findings.items()
+    ]
+    return Verification(
+        digest=steps[-1].digest,
+        kernel=tree.version,
+        steps=tuple(StepResult(step.subject, step.digest) for step in steps),
+        builds=tuple(run.builds),
+        boots=tuple(run.boots),
+        findings=tuple(findings),
+        unjudged=tuple(run.unjudged),
+        reproduce=request.command,
+        logs=str(logs.folder),
+    )
