@@ -1,0 +1,66 @@
+"""Options that several commands share."""
+
+import argparse
+from pathlib import Path
+
+from freeze_tool.cli.console import Console
+from freeze_tool.errors import FreezeError
+from freeze_tool.ruleset.load import load_rules
+from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.upstream.locate import open_source
+from freeze_tool.upstream.snapshot import Signature, Snapshot, Source
+
+
+def add_upstream(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--upstream",
+        metavar="SRC",
+        help="a git URL or checkout, a tarball or a folder (default: zstd's public repository)",
+    )
+    parser.add_argument(
+        "--rules", type=Path, metavar="PATH", help="a file or folder to use as the rules"
+    )
+
+
+def add_release(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--tag", metavar="REF", help="what to take (default: the newest release)")
+    parser.add_argument(
+        "--require-signature",
+        action="store_true",
+        help="refuse anything but a tag whose signature git verifies",
+    )
+
+
+def add_base(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--base", metavar="REF", help="the release that the tree came from (default: detected)"
+    )
+    parser.add_argument(
+        "--base-upstream", metavar="SRC", help="where to find the base, if not in --upstream"
+    )
+
+
+def open_upstream(args: argparse.Namespace, console: Console) -> tuple[Ruleset, Source]:
+    rules = load_rules(args.rules)
+    return rules, open_source(args.upstream, rules, console.progress, console.warn)
+
+
+def open_base_source(args: argparse.Namespace, rules: Ruleset, console: Console) -> Source | None:
+    if args.base_upstream is None:
+        return None
+    return open_source(args.base_upstream, rules, console.progress, console.warn)
+
+
+def open_release(
+    args: argparse.Namespace, source: Source, console: Console
+) -> tuple[Snapshot, Signature]:
+    release = source.snapshot(args.tag)
+    signature = source.signature(release)
+    if args.require_signature and not signature.verified:
+        raise FreezeError(
+            f"{release.name} has no verified signature: {signature.description}",
+            "Import the signer's key into your keyring, or leave out --require-signature.",
+        )
+    if signature.description.startswith("BAD"):
+        console.warn(f"the signature of {release.name} is {signature.description}")
+    return release, signature

@@ -1,0 +1,38 @@
+"""Following and editing `#include` lines."""
+
+import posixpath
+from collections.abc import Iterable
+
+from freeze_tool.csource import lexer
+from freeze_tool.csource.lexer import Directive
+from freeze_tool.text import Splice, Tree
+
+
+def directives(text: str) -> list[Directive]:
+    return [d for d in lexer.directives(text) if d.keyword in ("include", "include_next", "import")]
+
+
+def target(path: str, header: str) -> str:
+    """The path that `"header"` or `<header>` names, when the file `path` includes it."""
+    folder = posixpath.dirname(path) if header.startswith('"') else "include"
+    return posixpath.normpath(posixpath.join(folder, header[1:-1]))
+
+
+def closure(tree: Tree, paths: Iterable[str]) -> list[str]:
+    """These files and all of `tree` that they could include, under any condition."""
+    found = [path for path in paths if path in tree]
+    seen = set(found)
+    for path in found:
+        for directive in directives(tree[path]):
+            if (other := target(path, directive.argument)) in tree and other not in seen:
+                seen.add(other)
+                found.append(other)
+    return found
+
+
+def respelt(text: str, directive: Directive, header: str) -> Splice:
+    """The edit that makes a directive include `header`, or that removes it if that is empty."""
+    at = text.find(directive.argument, directive.start, directive.end)
+    if not header or at < 0 or lexer.mask(text)[at] == " ":
+        return directive.start, directive.end, f"#include {header}\n" if header else ""
+    return at, at + len(directive.argument), header

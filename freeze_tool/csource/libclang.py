@@ -1,0 +1,131 @@
+"""libclang, for questions of meaning."""
+
+import ctypes
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from freeze_tool.errors import FreezeError
+from freeze_tool.text import decode, encode
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    flags: tuple[str, ...]
+
+
+TARGETS = (
+    Target("x86_64", ("--target=x86_64-linux-gnu", "-mno-sse", "-mno-mmx")),
+    Target("i386", ("--target=i386-linux-gnu",)),
+    Target("arm64", ("--target=aarch64-linux-gnu", "-mgeneral-regs-only")),
+    Target("arm", ("--target=armv7-linux-gnueabi",)),
+    Target("powerpc", ("--target=powerpc-linux-gnu",)),
+    Target("riscv64", ("--target=riscv64-linux-gnu",)),
+    Target("x86_64 with BMI2", ("--target=x86_64-linux-gnu", "-mbmi", "-mbmi2")),
+    Target("x86_64 with gcc", ("--target=x86_64-linux-gnu", "-U__clang__", "-fgnuc-version=12")),
+)
+
+
+class Diagnostic(NamedTuple):
+    path: str
+    line: int
+    message: str
+    is_error: bool
+
+
+class Declaration(NamedTuple):
+    """A function or variable at file scope."""
+
+    name: str
+    path: str
+    line: int
+    external: bool
+    text: str
+    """If this is the definition, its code as clang prints it: macros expanded, no comments."""
+
+
+class _String(ctypes.Structure):
+    _fields_ = (("data", ctypes.c_void_p), ("flags", ctypes.c_uint))
+
+
+@cache
+def bindings() -> Any:
+    """The `clang.cindex` module, loaded on first use as that takes a while."""
+    from clang import cindex
+
+    try:
+        cindex.conf.lib  # noqa: B018
+    except cindex.LibclangError as error:
+        raise FreezeError(f"cannot load libclang: {error}", "Reinstall freeze with pip.") from error
+    return cindex
+
+
+@cache
+def _printer() -> tuple[Any, Any, Any]:
+    """`clang_getCursorPrettyPrinted` and its helpers, which the bindings leave out."""
+    library = ctypes.CDLL(bindings().conf.get_filename())
+    printed, read = library.clang_getCursorPrettyPrinted, library.clang_getCString
+    printed.argtypes, printed.restype = [bindings().Cursor, ctypes.c_void_p], _String
+    read.argtypes, read.restype = [_String], ctypes.c_char_p
+    library.clang_disposeString.argtypes = [_String]
+    return printed, read, library.clang_disposeString
+
+
+def pretty(cursor: Any) -> str:
+    """A declaration as clang prints it. Far quicker than walking its tree from Python."""
+    printed, read, dispose = _printer()
+    string = printed(cursor, None)
+    try:
+        return decode(read(string) or b"")
+    finally:
+        dispose(string)
+
+
+class Unit:
+    """One parsed translation unit. Paths are given relative to `root`."""
+
+    def __init__(self, root: Path, main: str, flags: Sequence[str]) -> None:
+        cindex = bindings()
+        self.root = root
+        self._paths: dict[str, str] = {}
+        common = ["-std=gnu11", "-nostdinc", "-ferror-limit=0", "-fno-spell-checking"]
+        try:
+            arguments = [encode(flag) for flag in (*common, *flags)]
+            self.parsed = cindex.Index.create().parse(str(root / main), arguments)
+        except cindex.TranslationUnitLoadError as error:
+            raise FreezeError(f"libclang cannot read {main}", "Check that it is C.") from error
+
+    def place(self, location: Any) -> tuple[str, int]:
+        name = location.file.name if location.file else ""
+        if name not in self._paths:
+            path = Path(name).resolve()
+            inside = name and path.is_relative_to(self.root.resolve())
+            self._paths[name] = str(path.relative_to(self.root.resolve())) if inside else name
+        return self._paths[name], location.line
+
+    def diagnostics(self) -> list[Diagnostic]:
+        found = []
+        for item in self.parsed.diagnostics:
+            try:
+                message = item.spelling
+            except UnicodeDecodeError:
+                message = "clang objects to this line"
+            found.append(
+                Diagnostic(*self.place(item.location), message, item.severity >= item.Error)
+            )
+        return found
+
+    def declarations(self) -> Iterator[Declaration]:
+        cindex = bindings()
+        kinds = (cindex.CursorKind.FUNCTION_DECL.value, cindex.CursorKind.VAR_DECL.value)
+        for cursor in self.parsed.cursor.get_children():
+            if cursor._kind_id not in kinds:
+                continue
+            # `int x;` defines x, though clang waits for the end of the unit to say so.
+            tentative = cursor._kind_id == kinds[1] and cursor.storage_class.name != "EXTERN"
+            text = pretty(cursor) if tentative or cursor.is_definition() else ""
+            external = cursor.linkage == cindex.LinkageKind.EXTERNAL
+            yield Declaration(cursor.spelling, *self.place(cursor.location), external, text)

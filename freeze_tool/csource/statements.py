@@ -1,0 +1,127 @@
+"""C cut into statements, directives and comments: lines that no formatter can move."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from freeze_tool.csource import lexer
+
+_END = re.compile(r"[;{}()]")
+_TRAILING = re.compile(r"\s*\n")
+_SOLID = re.compile(r"\S")
+
+
+class Statement(NamedTuple):
+    kind: str
+    """One of code, directive and comment."""
+    text: str
+    """With its indentation, and the blank lines below it."""
+    start: int
+    key: str
+    """Equal for two statements that differ in white space alone."""
+
+
+class Atom(NamedTuple):
+    """A token, or one word of a comment."""
+
+    key: str
+    lead: str
+    text: str
+
+
+def atoms(text: str) -> list[Atom]:
+    """The tokens of `text`, with a newline atom at the end of each directive or `//` comment."""
+    ends = {directive.end for directive in lexer.directives(text)}
+    result, lead = [], ""
+    for token in lexer.lex(text):
+        pieces = [token.text]
+        if token.kind == "comment":
+            pieces = re.findall(r"\s+|/\*|\*/|\w+|.", token.text)
+            if token.text.startswith("//"):
+                ends.add(token.end + 1)
+        elif token.kind == "space":
+            pieces = re.findall(r"[^\n]+|\n", token.text)
+        at = token.start
+        for piece in pieces:
+            at += len(piece)
+            if (token.kind == "space" or piece.isspace()) and not (at in ends and piece == "\n"):
+                lead += piece
+            else:
+                result.append(Atom("\0" * (token.kind == "comment") + piece, lead, piece))
+                lead = ""
+    return result
+
+
+@lru_cache(maxsize=1 << 17)
+def _key(kind: str, text: str) -> str:
+    if kind == "comment":
+        return "\0" + "".join(text.split())
+    notes = "".join("".join(comment.text.split()) for comment in lexer.comments(text))
+    tokens = lexer.program(text) if kind == "directive" else lexer.words(text)
+    return " ".join(tokens) + (f"\0{notes}" if notes else "")
+
+
+def code_of(statement: Statement) -> str:
+    """The key without any comment."""
+    return statement.key.partition("\0")[0]
+
+
+def _code_ends(masked: str, start: int, end: int) -> Iterable[int]:
+    depth = 0
+    for match in _END.finditer(masked, start, end):
+        depth = max(0, depth + {"(": 1, ")": -1}.get(match[0], 0))
+        if not depth and match[0] != ")":
+            yield match.end()
+    yield start + len(masked[start:end].rstrip())
+
+
+def _spans(text: str) -> Iterable[tuple[str, int]]:
+    """Each statement's kind, and where its last token ends."""
+    masked = lexer.mask(text)
+    comments = lexer.comments(text)[::-1]
+    done = 0
+    for directive in (*lexer.directives(text), None):
+        stop = directive.start if directive else len(text)
+        for end in (*_code_ends(masked, done, stop), stop):
+            code = _SOLID.search(masked, done, end)
+            while comments and comments[-1].start < (code.start() if code else end):
+                if (comment := comments.pop()).start >= done:
+                    yield "comment", comment.end
+            if code:
+                yield "code", end
+            done = max(done, end)
+        if directive:
+            done = directive.end
+            yield "directive", done - text.endswith("\n", 0, done)
+
+
+@lru_cache(maxsize=256)
+def statements(text: str) -> tuple[Statement, ...]:
+    """Joined, they give `text` back, unless it is all white space."""
+    found: list[Statement] = []
+    start = 0
+    for kind, end in _spans(text):
+        key = _key(kind, text[start:end].strip(" \t\n"))
+        if blank := _TRAILING.match(text, end):
+            end = blank.end()
+        found.append(Statement(kind, text[start:end], start, key))
+        start = end
+    if found and start < len(text):
+        found[-1] = found[-1]._replace(text=found[-1].text + text[start:])
+    return tuple(found)
+
+
+def keys(text: str) -> list[str]:
+    return [statement.key for statement in statements(text)]
+
+
+def join(pieces: Iterable[str]) -> str:
+    """Join statements from different files, keeping each directive on a line of its own."""
+    result: list[str] = []
+    for piece in filter(None, pieces):
+        opens_line = piece.lstrip(" \t").startswith(("#", "/*")) and lexer.directives(piece)
+        if result and opens_line and not result[-1].endswith("\n"):
+            result.append("\n")
+        result.append(piece)
+    return "".join(result)

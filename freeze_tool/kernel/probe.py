@@ -1,0 +1,61 @@
+"""What a tree offers, found by looking and never from its version."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from freeze_tool.csource.condition import Macro, Macros
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.ruleset.schema import Probe, Ruleset
+
+
+@dataclass(frozen=True)
+class Facts:
+    """By default, those of a current kernel."""
+
+    lacking: frozenset[str] = frozenset()
+    """The macros of the probes that failed."""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    """For a header that the tree lacks, the name that it has instead."""
+
+    def macros(self, rules: Ruleset) -> Macros:
+        return {p.macro: Macro(True, str(int(p.macro not in self.lacking))) for p in rules.probe}
+
+    def tailor(self, rules: Ruleset) -> Ruleset:
+        """The rules, writing no name that this tree lacks."""
+        names = {
+            k: v for p in rules.probe if p.macro in self.lacking for k, v in p.otherwise.items()
+        }
+        if not names:
+            return rules
+
+        def fit(code: str) -> str:
+            return re.sub(r"\w+", lambda word: names.get(word[0], word[0]), code)
+
+        return replace(
+            rules,
+            redefine=tuple(
+                replace(rule, define={name: fit(body) for name, body in rule.define.items()})
+                for rule in rules.redefine
+            ),
+            fallthrough=tuple(replace(r, statement=fit(r.statement)) for r in rules.fallthrough),
+        )
+
+
+def has_header(tree: KernelTree, header: str) -> bool:
+    generic = header.replace("asm/", "asm-generic/", 1)
+    places = (f"include/{header}", f"include/{generic}", f"arch/x86/include/{header}")
+    return any(map(tree.exists, places))
+
+
+def _lacks(tree: KernelTree, rule: Probe) -> bool:
+    texts = [text for text in map(tree.read, rule.files) if text is not None]
+    return bool(texts) and not any(re.search(rule.pattern, text) for text in texts)
+
+
+def probe(tree: KernelTree, rules: Ruleset) -> Facts:
+    headers: dict[str, str] = {}
+    for rule in rules.moved:
+        present = [header for header in rule.headers if has_header(tree, header)]
+        headers |= {h: present[0] for h in rule.headers if present and h not in present}
+    return Facts(frozenset(rule.macro for rule in rules.probe if _lacks(tree, rule)), headers)

@@ -1,0 +1,1 @@
+"""One transformation a file. Each is pure and idempotent, and knows nothing of zstd."""

@@ -1,0 +1,89 @@
+"""What the text alone shows the passes to have missed, in every branch, active or not."""
+
+from collections.abc import Collection, Iterator
+
+from freeze_tool.csource import groups, includes, lexer
+from freeze_tool.errors import Finding
+from freeze_tool.passes.document import Document
+from freeze_tool.passes.licence import check_licence
+from freeze_tool.passes.run import Transformed
+from freeze_tool.ruleset.schema import Ruleset, matches
+from freeze_tool.text import Tree
+
+
+def _foreign_includes(
+    path: str, document: Document, paths: Collection[str], rules: Ruleset
+) -> Iterator[Finding]:
+    offered = {name for rule in rules.provided for name in rule.headers}
+    offered |= {name for rule in rules.moved for name in rule.headers}
+    for directive in includes.directives(document.text):
+        header = directive.argument
+        ours = header[:1] in '<"' and includes.target(path, header) in paths
+        if directive.keyword == "include" and (ours or header in {f"<{n}>" for n in offered}):
+            continue
+        what = "is not imported" if header.startswith('"') else "is not a kernel header"
+        yield document.finding(
+            "foreign-include",
+            directive.start,
+            f"#include {header} {what}",
+            f"Add an [[include]] rule with headers = ['{header}'] and the kernel's header as "
+            "`to`, or a [[resolve]] rule for the macro that guards it.",
+        )
+
+
+def _unsettled_macros(
+    document: Document, defined: Collection[str], rules: Ruleset, seen: set[str]
+) -> Iterator[Finding]:
+    for directive in lexer.directives(document.text):
+        if directive.keyword not in groups.TESTS:
+            continue
+        for name in lexer.IDENTIFIER.findall(directive.argument):
+            if name in rules.macros and rules.macros[name].body is not None:
+                yield document.finding(
+                    "unresolved-macro",
+                    directive.start,
+                    f"this condition still needs {name}, which kbuild does not define",
+                    f"Resolve what surrounds it, or change the rule {rules.rule_of_macro[name]}.",
+                )
+        for name in groups.tested(directive):
+            known = name in defined or name in rules.macros or name in seen
+            if not known and not any(matches(name, rule.names) for rule in rules.varying):
+                seen.add(name)
+                yield document.finding(
+                    "unknown-macro",
+                    directive.start,
+                    f"nothing says what {name} is in the kernel",
+                    "Add it to a [[resolve]] rule, or to a [[varying]] rule if it differs "
+                    "between kernel builds.",
+                    "warning",
+                )
+
+
+def leftovers(transformed: Transformed, owned: Tree, rules: Ruleset) -> list[Finding]:
+    """`owned` is the kernel's own files, which the sources may include and take macros from."""
+    texts = {**owned, **transformed.files}
+    defined = {macro.name for text in texts.values() for macro in groups.definitions(text)}
+    found = list(transformed.findings)
+    seen: set[str] = set()
+    for path, document in transformed.documents.items():
+        found += check_licence(document, rules)
+        found += _foreign_includes(path, document, texts, rules)
+        found += _unsettled_macros(document, defined, rules, seen)
+    return found
+
+
+def stale_rules(transformed: Transformed, rules: Ruleset) -> list[Finding]:
+    editing = (rules.select, rules.drop, rules.resolve, rules.redefine, rules.include)
+    editing_too = (rules.rename, rules.comment, rules.fallthrough)
+    return [
+        Finding(
+            "stale-rule",
+            f"the rule {rule.id} matches nothing",
+            *rule.place,
+            "Remove it, or set optional = true if other releases need it.",
+            "warning",
+        )
+        for table in (*editing, *editing_too)
+        for rule in table
+        if not rule.optional and rule.id not in transformed.fired
+    ]

@@ -1,0 +1,24 @@
+"""Replacing a macro's whole `#ifndef` block with one definition."""
+
+from collections.abc import Iterator
+
+from freeze_tool.csource import groups
+from freeze_tool.passes.document import Change
+from freeze_tool.ruleset.schema import Ruleset
+
+
+def redefine(text: str, rules: Ruleset) -> Iterator[Change]:
+    wanted = {
+        name: (body, rule.id) for rule in rules.redefine for name, body in rule.define.items()
+    }
+    done = 0
+    for group in groups.walk(groups.parse(text)):
+        head, end = group.head, group.endif.end
+        if head.keyword != "ifndef" or head.argument not in wanted or head.start < done:
+            continue
+        if {macro.name for macro in groups.definitions(text[head.start : end])} == {head.argument}:
+            body, rule = wanted[head.argument]
+            yield Change(
+                head.start, end, f"#define {head.argument} {body}".rstrip() + "\n", (rule,)
+            )
+            done = end

@@ -1,0 +1,47 @@
+"""Renaming identifiers, and writing out the values of macros that only the rules define."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from freeze_tool.csource import groups, lexer
+from freeze_tool.passes.document import Change
+from freeze_tool.ruleset.schema import Ruleset
+
+_MEMBER = re.compile(r"(?:\.|->)\s*\Z")
+_BEING_DEFINED = re.compile(r"#\s*(?:define|undef)\s+\Z")
+
+
+def _replace(
+    text: str, names: Mapping[str, tuple[str, str]], skipped: tuple[str, ...]
+) -> Iterator[Change]:
+    present = [name for name in names if name in text]
+    if not present:
+        return
+    masked = lexer.mask(text)
+    spans = [(d.start, d.end) for d in lexer.directives(text) if d.keyword in skipped]
+    for match in re.finditer(rf"(?:{'|'.join(present)})(?![\w$])", masked):
+        at = match.start()
+        before = masked[max(0, at - 80) : at]
+        if re.match(r"[\w$]", before[-1:]) or _MEMBER.search(before):
+            continue
+        if not _BEING_DEFINED.search(before) and not any(a <= at < b for a, b in spans):
+            new, rule = names[match[0]]
+            yield Change(at, match.end(), new, (rule,))
+
+
+def rename(text: str, rules: Ruleset) -> Iterator[Change]:
+    """Strings, comments, struct members and the names of headers keep their spelling."""
+    names = {old: (new, rule.id) for rule in rules.rename for old, new in rule.names.items()}
+    return _replace(text, names, ("include", "error", "warning"))
+
+
+def spell_out(text: str, rules: Ruleset) -> Iterator[Change]:
+    """kbuild passes no rule's macro, so code that uses one gets its value."""
+    own = {macro.name for macro in groups.definitions(text)}
+    names = {
+        name: (body if body.isalnum() or not body else f"({body})", rule.id)
+        for rule in rules.resolve
+        for name, body in rule.define.items()
+        if name not in own
+    }
+    return _replace(text, names, ("include", "error", "warning", *groups.TESTS))

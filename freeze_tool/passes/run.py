@@ -1,0 +1,70 @@
+"""All the passes, in order."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from freeze_tool.csource import groups
+from freeze_tool.errors import Finding, SourceError
+from freeze_tool.passes import conditionals
+from freeze_tool.passes.comments import rewrite_comments
+from freeze_tool.passes.document import Document
+from freeze_tool.passes.includes import rewrite_includes
+from freeze_tool.passes.licence import add_spdx
+from freeze_tool.passes.redefine import redefine
+from freeze_tool.passes.renames import rename, spell_out
+from freeze_tool.passes.select import select
+from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.text import Tree
+
+
+@dataclass(frozen=True)
+class Transformed:
+    documents: Mapping[str, Document]
+    """By their paths in the kernel."""
+    inferred: frozenset[str]
+    """Upstream's own macros that count as undefined, as every definition was stripped."""
+    fired: frozenset[str]
+    """The ids of the rules that matched something."""
+    findings: tuple[Finding, ...]
+
+    @cached_property
+    def files(self) -> Tree:
+        return {path: document.text for path, document in self.documents.items()}
+
+
+def respell(path: str, document: Document, rules: Ruleset) -> Document:
+    """The passes that leave conditionals alone."""
+    text = document.text
+    includes = list(rewrite_includes(text, rules))
+    others = [*rename(text, rules), *spell_out(text, rules), *rewrite_comments(text, rules)]
+    others = [c for c in others if not any(i.start <= c.start < i.end for i in includes)]
+    tag = list(add_spdx(path, text, rules))
+    return document.changed([*tag, *includes, *others])
+
+
+def run_passes(
+    documents: Mapping[str, Document],
+    rules: Ruleset,
+    undefined: Collection[str] = (),
+    *,
+    infer: bool = True,
+    fired: frozenset[str] = frozenset(),
+) -> Transformed:
+    for document in documents.values():
+        try:
+            groups.parse(document.text)
+        except SourceError as error:
+            raise error.in_file(document.source) from error
+    redefined = {path: doc.changed(redefine(doc.text, rules)) for path, doc in documents.items()}
+    resolved = conditionals.resolve(redefined, rules, undefined, infer=infer)
+    done = {path: respell(path, doc, rules) for path, doc in resolved.documents.items()}
+    fired |= {rule for doc in done.values() for edit in doc.edits for rule in edit.rules}
+    return Transformed(done, resolved.inferred, fired, resolved.findings)
+
+
+def transform(upstream: Tree, rules: Ruleset) -> Transformed:
+    """Upstream's files as the kernel wants them."""
+    chosen = select(upstream, rules)
+    documents = {path: Document.of(name, upstream[name]) for path, name in chosen.sources.items()}
+    return run_passes(documents, rules, fired=chosen.fired)

@@ -1,0 +1,46 @@
+"""Choosing upstream's files, and their paths in the kernel."""
+
+import re
+from dataclasses import dataclass
+
+from freeze_tool import limits
+from freeze_tool.errors import FreezeError
+from freeze_tool.ruleset.schema import Ruleset, matches
+from freeze_tool.text import Tree
+
+# A name ends up in a Makefile, an #include and a mail.
+_PLAIN = re.compile(r"\w[\w.+-]*(?:/\w[\w.+-]*)*", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Selection:
+    sources: dict[str, str]
+    """Upstream's path by the kernel's."""
+    fired: frozenset[str]
+
+
+def select(upstream: Tree, rules: Ruleset) -> Selection:
+    sources: dict[str, str] = {}
+    fired = set()
+    owned = {rule.path for rule in rules.owned}
+    shims = {rule.replaces for rule in rules.owned}
+    for source in sorted(upstream):
+        if not (chosen := rules.selection(source)) or source in shims or "/." in source:
+            continue
+        if drops := [rule.id for rule in rules.drop if matches(source, rule.paths)]:
+            fired.update(drops)
+            continue
+        rule, path = chosen
+        if not _PLAIN.fullmatch(path) or not limits.is_safe_path(path):
+            raise FreezeError(
+                f"upstream's file name {source!r} is not safe in a Makefile",
+                "Rename it to letters, digits and . _ + -, or add a [[drop]] rule for it.",
+            )
+        if path in sources or path in owned:
+            raise FreezeError(
+                f"{source} would overwrite {sources.get(path, 'a file of the kernel')} at {path}",
+                "Add a [[drop]] rule for it, or a [[select]] rule that gives it another path.",
+            )
+        sources[path] = source
+        fired.add(rule.id)
+    return Selection(sources, frozenset(fired))

@@ -1,0 +1,1 @@
+"""The steps from a release to a tree's changes, put together."""

@@ -1,0 +1,52 @@
+"""A release in the kernel's form, with no kernel at hand."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from freeze_tool.errors import Finding, Refusal
+from freeze_tool.passes.leftovers import leftovers, stale_rules
+from freeze_tool.passes.run import Transformed, transform
+from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.text import Tree, count
+from freeze_tool.upstream.snapshot import Snapshot
+from freeze_tool.wiring.adapt import Existing, Wired, wire
+
+
+@dataclass(frozen=True)
+class Generated:
+    transformed: Transformed
+    wired: Wired
+    findings: tuple[Finding, ...]
+    """In upstream's paths and lines. If any is an error, the files must not be used."""
+
+    @property
+    def files(self) -> Tree:
+        return dict(sorted({**self.transformed.files, **self.wired.files}.items()))
+
+
+def in_upstream(finding: Finding, transformed: Transformed) -> Finding:
+    """A finding in a generated file, moved to the line of upstream's that it came from."""
+    if document := transformed.documents.get(finding.path):
+        return replace(finding, path=document.source, line=document.source_line(finding.line))
+    return finding
+
+
+def refuse_errors(findings: Iterable[Finding], release: Snapshot) -> None:
+    findings = list(findings)
+    if errors := [finding for finding in findings if finding.severity == "error"]:
+        raise Refusal(
+            f"{release.name} cannot go into a kernel as it is: {count(len(errors), 'finding')}",
+            findings,
+            "Nothing was written. To change the rules, copy them and pass --rules.",
+        )
+
+
+def generate(release: Snapshot, rules: Ruleset) -> Generated:
+    transformed = transform(release.files, rules)
+    wired = wire(transformed.files, release.files, rules, Existing())
+    findings = [
+        *leftovers(transformed, wired.files, rules),
+        *(in_upstream(finding, transformed) for finding in wired.findings),
+        *stale_rules(transformed, rules),
+    ]
+    return Generated(transformed, wired, tuple(findings))

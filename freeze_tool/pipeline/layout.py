@@ -1,0 +1,51 @@
+"""Choosing what clang-format lays out."""
+
+from freeze_tool import linediff, tools
+from freeze_tool.csource import formatter
+from freeze_tool.kernel.probe import Facts
+from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.text import Tree, split_lines
+from freeze_tool.wiring.adapt import template
+
+MODES = ("touched", "kernel", "none")
+
+
+def _settled(path: str, text: str, style: str) -> str:
+    """clang-format may change its own output, which the next import would then do."""
+    for _ in range(4):
+        text, before = formatter.format_file(path, text, style), text
+        if text == before:
+            break
+    return text
+
+
+def _written_lines(old: str, new: str) -> list[int]:
+    """The new lines that hold code. Directives and exports are written in their final form."""
+    lines = split_lines(new)
+    return [
+        index + 1
+        for hunk in linediff.hunks(split_lines(old), lines)
+        for index in range(hunk.new_start, hunk.new_end)
+        if lines[index].strip() and not lines[index].startswith(("#", "EXPORT_SYMBOL"))
+    ]
+
+
+def lay_out(files: Tree, before: Tree, mode: str, style: str, rules: Ruleset) -> Tree:
+    """`before` is the tree's copy. A template is already in the kernel's style.
+
+    In upstream's files the passes only swap tokens, so those lines stay upstream's.
+    """
+    owned = {rule.path: rule for rule in rules.owned}
+
+    def one(path: str) -> str:
+        text = files[path]
+        if mode == "none" or not path.endswith((".c", ".h")):
+            return text
+        if mode == "kernel":
+            return _settled(path, text, style)
+        if path not in owned:
+            return text
+        old = before.get(path) or template(owned[path], rules, Facts())
+        return formatter.format_lines(path, text, style, _written_lines(old, text))
+
+    return dict(zip(files, tools.in_parallel(one, files), strict=True))

@@ -1,0 +1,1 @@
+"""The rules files: their schema, and loading them."""

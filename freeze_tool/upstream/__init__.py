@@ -1,0 +1,1 @@
+"""Git repositories, tarballs and folders, as one kind of source."""

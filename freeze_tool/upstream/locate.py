@@ -1,0 +1,41 @@
+"""Telling which kind of source `--upstream` names."""
+
+import os
+import re
+from pathlib import Path
+
+from freeze_tool import tools
+from freeze_tool.errors import FreezeError
+from freeze_tool.progress import Progress, silent
+from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.upstream.plain import PlainSource
+from freeze_tool.upstream.snapshot import Source
+
+_URL = re.compile(r"(?:https?|ssh|git|file)://[^-].*|\w[\w.-]*@\w[\w.-]*:[^:].*")
+
+
+def open_source(
+    spec: str | None, rules: Ruleset, progress: Progress = silent, warn: Progress = silent
+) -> Source:
+    """A URL, a checkout, a tarball or a folder. By default, upstream's public repository."""
+    spec = rules.lib.url if spec is None else spec
+    path = Path(spec)
+    # GitPython is imported only when needed: that takes as long as reading a release.
+    if spec and os.path.exists(spec):
+        if not (
+            (path / ".git").exists() or ((path / "HEAD").is_file() and (path / "objects").is_dir())
+        ):
+            return PlainSource(path, rules.lib)
+        tools.require("git")
+        from freeze_tool.upstream.repository import GitSource
+
+        return GitSource(path, rules.lib)
+    if not _URL.fullmatch(spec):
+        raise FreezeError(
+            f"{spec or 'an empty path'} does not exist",
+            "Give a git URL, a git checkout, a release tarball or a folder.",
+        )
+    tools.require("git")
+    from freeze_tool.upstream.remote import RemoteSource
+
+    return RemoteSource(spec, rules.lib, progress, warn)

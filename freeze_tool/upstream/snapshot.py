@@ -1,0 +1,130 @@
+"""One state of upstream, and what every kind of source offers."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from freeze_tool import cache
+from freeze_tool.errors import FreezeError
+from freeze_tool.passes.select import select
+from freeze_tool.ruleset.schema import Library, Ruleset
+from freeze_tool.text import Tree, tidy
+
+
+class Version(NamedTuple):
+    major: int
+    minor: int
+    release: int
+
+    def __str__(self) -> str:
+        return f"v{self.major}.{self.minor}.{self.release}"
+
+    @classmethod
+    def of_name(cls, name: str) -> "Version | None":
+        """The version that a name such as `v1.5.2`, `1.5.2` or `v1.5.2-kernel` starts with."""
+        match = re.fullmatch(r"v?(\d{1,6})\.(\d{1,6})\.(\d{1,6})(?:[-_+].*)?", name, re.ASCII)
+        return cls(*map(int, match.groups())) if match else None
+
+    @classmethod
+    def of_header(cls, text: str, library: Library) -> "Version | None":
+        found = [
+            re.search(rf"#\s*define\s+{n}\s+([0-9]{{1,6}})", text) for n in library.version_macros
+        ]
+        numbers = [int(match[1]) for match in found if match]
+        return cls(*numbers) if len(numbers) == 3 else None
+
+
+def is_release(tag: str) -> bool:
+    version = Version.of_name(tag)
+    return version is not None and str(version)[1:] == tag.removeprefix("v")
+
+
+class LazyFiles(Mapping[str, str]):
+    """Files that are read when first asked for."""
+
+    def __init__(self, names: Collection[str], read: Callable[[str], str]) -> None:
+        self._names, self._read = names, read
+        self._texts: dict[str, str] = {}
+
+    def __getitem__(self, name: str) -> str:
+        if name not in self._names:
+            raise KeyError(name)
+        if name not in self._texts:
+            self._texts[name] = self._read(name)
+        return self._texts[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+@dataclass(frozen=True)
+class Signature:
+    verified: bool
+    description: str
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    name: str
+    """A tag, a commit's short hash, or for a tarball or folder the version in its header."""
+    version: Version
+    files: Tree
+    """What lies below the library's roots, in upstream's paths."""
+    commit: str = ""
+    tag: str = ""
+
+    @classmethod
+    def of(
+        cls, files: Tree, library: Library, origin: str, commit: str = "", tag: str = ""
+    ) -> "Snapshot":
+        version = Version.of_header(files.get(library.version_header, ""), library)
+        if version is None:
+            raise FreezeError(
+                f"{origin} is not {library.id}: it has no {library.version_header} with a version",
+                "Give the top folder of its source, a tarball of that, or its repository.",
+            )
+        name = tag or (f"{version}-g{commit[:12]}" if commit else str(version))
+        return cls(name, version, files, commit, tag)
+
+    def digest(self, rules: Ruleset) -> str:
+        """Of the files that are imported: the same for a tag, its tarball and its folder."""
+        sources = select(self.files, rules).sources.values()
+        return cache.digest(*(p for s in sources for p in (s, tidy(self.files[s]))))[:16]
+
+
+class Source(ABC):
+    label: str
+
+    @abstractmethod
+    def snapshot(self, ref: str | None = None) -> Snapshot:
+        """By default, the newest release."""
+
+    def working_tree(self) -> Snapshot:
+        """The files as they lie, committed or not."""
+        return self.snapshot()
+
+    def tags(self) -> list[str]:
+        """The tags that name a version, oldest version first."""
+        return []
+
+    def find(self, ref: str) -> Snapshot | None:
+        return None
+
+    def is_ancestor(self, older: Snapshot, newer: Snapshot) -> bool | None:
+        """None if the history does not tell."""
+        return None
+
+    def signature(self, snapshot: Snapshot) -> Signature:
+        return Signature(False, "not checked, as the source is not a git tag")
+
+    def how_to_get(self, ref: str) -> str:
+        """The way out, when this source lacks a ref."""
+        return f"Give --base-upstream a repository, tarball or folder that has {ref}."

@@ -1,0 +1,1 @@
+"""Fitting the files that the kernel owns to a new set of sources."""

@@ -1,0 +1,192 @@
+"""Bringing every file that the kernel owns into line with a new set of sources."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+
+from freeze_tool.csource import includes, lexer
+from freeze_tool.csource.libclang import TARGETS
+from freeze_tool.csource.strip import strip
+from freeze_tool.errors import Finding
+from freeze_tool.kernel.probe import Facts
+from freeze_tool.resources import shipped
+from freeze_tool.ruleset.schema import Owned, Ruleset
+from freeze_tool.text import Tree, splice, tidy
+from freeze_tool.wiring import deprecated, exports, objects, reachable, shims, wrappers
+from freeze_tool.wiring.note import Adaptation
+from freeze_tool.wiring.symbols import Symbols, analyse
+
+
+@dataclass(frozen=True)
+class Existing:
+    """What a tree brings. With no kernel at hand, all of it is empty."""
+
+    files: Tree = field(default_factory=dict)
+    """Its whole copy of the library, before the import."""
+    extra: Tree = field(default_factory=dict)
+    """The sources among those that are the kernel's alone."""
+    base: Tree = field(default_factory=dict)
+    """The release that it came from, in upstream's paths."""
+    facts: Facts = field(default_factory=Facts)
+    reconcile: wrappers.Reconcile = lambda _path, _line, _base, kernel, _upstream: kernel
+    used_by_callers: Callable[[str], bool] = lambda _symbol: False
+
+
+@dataclass(frozen=True)
+class Wired:
+    files: Tree
+    """The files that the kernel owns."""
+    modules: Mapping[str, list[str]]
+    """Each module's sources."""
+    symbols: Mapping[str, Symbols]
+    adaptations: tuple[Adaptation, ...]
+    findings: tuple[Finding, ...]
+    """In the kernel's paths and lines."""
+
+
+def template(rule: Owned, rules: Ruleset, facts: Facts) -> str:
+    text = shipped("templates", rule.template).read_text()
+    return strip(text, facts.macros(rules)) if rule.path.endswith((".c", ".h")) else text
+
+
+class _Adapter:
+    def __init__(self, sources: Tree, upstream: Tree, rules: Ruleset, existing: Existing) -> None:
+        self.sources, self.upstream, self.rules, self.existing = sources, upstream, rules, existing
+        self.notes: list[Adaptation] = []
+        self.files: dict[str, str] = {}
+        for rule in rules.owned:
+            if rule.path not in existing.files:
+                self.notes.append(Adaptation(rule.path, rule.id, "is new, from freeze's template"))
+            self.files[rule.path] = existing.files.get(rule.path) or self.template(rule)
+
+    def template(self, rule: Owned) -> str:
+        return template(rule, self.rules, self.existing.facts)
+
+    def put(self, path: str, outcome: tuple[str, list[Adaptation]]) -> None:
+        self.files[path] = outcome[0]
+        self.notes += outcome[1]
+
+    @property
+    def tree(self) -> Tree:
+        return {**self.existing.extra, **self.sources, **self.files}
+
+    def fit_shims(self) -> None:
+        for rule in (rule for rule in self.rules.owned if rule.replaces):
+            path, usual = rule.path, self.template(rule)
+            replaced = tidy(self.upstream.get(rule.replaces, ""))
+            donors = [usual, tidy(self.upstream.get(rule.shipped, ""))]
+            self.put(path, shims.add_needed(rule, self.files[path], self.sources, replaced, donors))
+            self.put(path, shims.remove_clashes(rule, self.files[path], self.sources, usual))
+
+    def fit_wrappers(self) -> None:
+        owned = [rule for rule in self.rules.owned if rule.shipped and not rule.replaces]
+        base, target = (
+            {rule.path: tidy(tree[rule.shipped]) for rule in owned if rule.shipped in tree}
+            for tree in (self.existing.base, self.upstream)
+        )
+        ours = {**self.existing.extra, **self.files}
+        removed_here = {path: text for path, text in base.items() if path in self.existing.files}
+        names = wrappers.missing_functions(ours, removed_here, target)
+        names = wrappers.with_dependencies(names, ours, target)
+
+        def migrated(code: str) -> str:
+            return deprecated.migrate_calls("", code, self.sources, self.rules)[0]
+
+        for rule in owned:
+            path = rule.path
+            if path in target and path in removed_here:
+                sides = self.files[path], base[path], target[path]
+                self.put(
+                    path, wrappers.merge_changed(rule, *sides, self.existing.reconcile, migrated)
+                )
+            if path in target:
+                self.put(path, wrappers.add_missing(rule, self.files[path], target[path], names))
+            self.put(
+                path, deprecated.migrate_calls(path, self.files[path], self.sources, self.rules)
+            )
+
+    def fit_headers(self) -> None:
+        for rule in self.rules.moved:
+            for path, text in self.files.items():
+                edits = [
+                    includes.respelt(text, directive, f"<{new}>")
+                    for directive in includes.directives(text)
+                    if directive.argument[1:-1] in rule.headers
+                    if (new := self.existing.facts.headers.get(directive.argument[1:-1]))
+                ]
+                if edits:
+                    note = Adaptation(path, rule.id, f"includes {edits[0][2]}, as this tree has it")
+                    self.put(path, (splice(text, edits), [note]))
+
+    def list_objects(self) -> dict[str, list[str]]:
+        rules = self.rules
+        makefile = f"{rules.lib.folder}Makefile"
+        modules = objects.module_sources(
+            self.tree, self.sources, self.files.get(makefile, ""), rules
+        )
+        gone = self.existing.files.keys() - self.tree.keys()
+        new = {
+            path: objects.update_preboot(path, self.files[path], module, modules, rules)
+            for module in rules.module
+            for path in module.preboot
+            if path in self.files
+        }
+        if makefile in self.files:
+            new[makefile] = objects.update_makefile(self.files[makefile], modules, gone, rules)
+        for rule in rules.owned:
+            if new.get(rule.path, self.files[rule.path]) != self.files[rule.path]:
+                note = Adaptation(rule.path, rule.id, "lists the sources of this release")
+                self.put(rule.path, (new[rule.path], [note]))
+        return modules
+
+    def internal(self, names: Collection[str], users: tuple[str, ...]) -> set[str]:
+        """The exports that the tree's other modules named, and none of its callers does."""
+        old = (t for p, t in self.existing.files.items() if p.startswith(users))
+        code = [lexer.mask(text) for text in old]
+        used = (name for name in names if any(name in text for text in code))
+        return {name for name in used if not self.existing.used_by_callers(name)}
+
+    def export(self, symbols: Mapping[str, Symbols]) -> None:
+        before = {
+            export.symbol: export.statement
+            for path, text in self.existing.files.items()
+            if path.endswith(".c")
+            for export in exports.exports_in(text)
+        }
+        needed = {name for module in symbols.values() for name in module.needed}
+        for module in (module for module in self.rules.module if module.main in self.files):
+            users = [other for other in self.rules.module if module.name in other.needs]
+            idle = before.keys() & symbols[module.name].defined.keys() - needed
+            internal = self.internal(idle, tuple(p for u in users for p in (u.folder, u.main)))
+            outcome = exports.update_exports(
+                self.tree, module, symbols, before, internal, self.rules
+            )
+            self.put(module.main, outcome)
+
+
+def check(
+    tree: Tree, modules: Mapping[str, list[str]], rules: Ruleset
+) -> tuple[dict[str, Symbols], list[Finding]]:
+    """The symbols of a whole copy of the library, and why it would not build."""
+    code = {p: exports.without_exports(t) for p, t in tree.items() if p.endswith((".c", ".h"))}
+    symbols = reachable.survey(code, modules, rules)
+    return symbols, reachable.problems(code, symbols, rules)
+
+
+def wire(sources: Tree, upstream: Tree, rules: Ruleset, existing: Existing) -> Wired:
+    """`sources` are upstream's files in the kernel's form; `upstream` is the release itself."""
+    adapter = _Adapter(sources, upstream, rules, existing)
+    adapter.fit_shims()
+    adapter.fit_wrappers()
+    adapter.fit_headers()
+    modules = adapter.list_objects()
+    symbols, findings = check(adapter.tree, modules, rules)
+    unexported = dict(adapter.files)
+    adapter.export(symbols)
+    for module in rules.module:
+        if not findings and adapter.files.get(module.main) != unexported.get(module.main):
+            findings += [
+                Finding("export", item.message, item.path, item.line, "Declare it in a header.")
+                for item in analyse(adapter.tree, [module.main], TARGETS[0]).diagnostics
+                if item.is_error
+            ]
+    return Wired(adapter.files, modules, symbols, tuple(adapter.notes), tuple(findings))

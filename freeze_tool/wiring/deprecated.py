@@ -1,0 +1,45 @@
+"""Moving the wrappers off calls that the new sources deprecate or no longer have."""
+
+import re
+
+from freeze_tool.csource import lexer
+from freeze_tool.csource.items import items
+from freeze_tool.ruleset.schema import Deprecated, Ruleset
+from freeze_tool.text import Tree, splice
+from freeze_tool.wiring.note import Adaptation
+
+
+def _is_deprecated(function: str, sources: Tree) -> bool:
+    for path, text in sources.items():
+        masked = lexer.mask(text) if path.startswith("include/") else ""
+        if match := re.search(rf"\b{function}\s*\(", masked):
+            return "deprecated" in masked[: match.start()].rpartition(";")[2].lower()
+    return True
+
+
+def _migrate(text: str, rule: Deprecated) -> str:
+    """Only plain variables are passed on, since the replacement may use one twice."""
+    arguments = r"\s*,\s*".join([r"(\w+)"] * len(rule.parameters))
+    masked = lexer.mask(text)
+    edits = []
+    for call in re.finditer(rf"\b{rule.function}\s*\(\s*{arguments}\s*\)", masked):
+        given = dict(zip(rule.parameters, call.groups(), strict=True))
+        new = "".join(given.get(token.text, token.text) for token in lexer.lex(rule.replacement))
+        alone = re.search(r"(?:\breturn|[^=!<>]=)\s*\Z", masked[: call.start()][-40:])
+        bare = "?" not in new or (alone and masked[call.end() :].lstrip().startswith(";"))
+        edits.append((*call.span(), new if bare else f"({new})"))
+    return splice(text, edits)
+
+
+def migrate_calls(
+    path: str, text: str, sources: Tree, rules: Ruleset
+) -> tuple[str, list[Adaptation]]:
+    notes = []
+    for rule in rules.deprecated:
+        if rule.function in text and _is_deprecated(rule.function, sources):
+            users = [item.name for item in items(text) if rule.function in item.code.split(" ")]
+            if (new := _migrate(text, rule)) != text:
+                what = f"moves {', '.join(users)} off the deprecated {rule.function}"
+                notes.append(Adaptation(path, rule.id, what))
+                text = new
+    return text, notes

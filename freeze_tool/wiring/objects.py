@@ -1,0 +1,110 @@
+"""The Makefile's object lists and the pre-boot unit, computed from the sources."""
+
+import posixpath
+import re
+from collections.abc import Collection, Mapping, Sequence
+
+from freeze_tool.csource import includes
+from freeze_tool.ruleset.schema import Module, Ruleset
+from freeze_tool.text import Tree, splice
+
+_WORD = re.compile(r"[^\s\\]+")
+
+
+def _assignment(module: Module) -> re.Pattern[str]:
+    return re.compile(rf"(?m)^{module.name}-(?:y|objs)[ \t]*:?=((?:.*\\\n)*.*\n?)")
+
+
+def _listed(makefile: str, module: Module) -> list[str]:
+    match = _assignment(module).search(makefile)
+    return _WORD.findall(re.sub(r"#.*", "", match[1])) if match else []
+
+
+def _object(path: str, rules: Ruleset) -> str:
+    return path.removeprefix(rules.lib.folder).removesuffix(".c") + ".o"
+
+
+def module_sources(
+    tree: Tree, upstream: Collection[str], makefile: str, rules: Ruleset
+) -> dict[str, list[str]]:
+    """Each module's `.c` files: its main file, upstream's, and those that the kernel links in."""
+    included = {
+        includes.target(path, directive.argument)
+        for path in upstream
+        for directive in includes.directives(tree.get(path, ""))
+    }
+    result = {}
+    for module in rules.module:
+        listed = _listed(makefile, module)
+        result[module.name] = [module.main] * (module.main in tree) + sorted(
+            path
+            for path in tree
+            if path.endswith(".c") and path != module.main and path not in included
+            if (
+                path.startswith(module.folder)
+                if path in upstream
+                else _object(path, rules) in listed
+            )
+        )
+    return result
+
+
+def update_makefile(
+    makefile: str, modules: Mapping[str, Sequence[str]], gone: Collection[str], rules: Ruleset
+) -> str:
+    """Rewrite each list that is out of date. `gone` are the sources that the import removes."""
+    managed = {_object(p, rules) for p in (*gone, *(p for ps in modules.values() for p in ps))}
+    elsewhere = makefile
+    for module in rules.module:
+        elsewhere = _assignment(module).sub("", elsewhere)
+    conditional = set(_WORD.findall(re.sub(r"#.*", "", elsewhere)))
+    for module in rules.module:
+        line = f"obj-$(CONFIG_{module.config}) += {module.name}.o\n"
+        if f"{module.name}.o" not in conditional:
+            last = [*re.finditer(r"(?m)^obj-.*\n", makefile)][-1:]
+            at = last[0].end() if last else len(makefile)
+            makefile = makefile[:at] + line + makefile[at:]
+    for module in rules.module:
+        old = _listed(makefile, module)
+        new = [_object(path, rules) for path in modules[module.name]]
+        new = [
+            word
+            for word in (*new, *(w for w in old if w not in managed))
+            if word not in conditional
+        ]
+        if sorted(old) != sorted(new):
+            block = f"{module.name}-y := \\\n" + "".join(f"\t\t{word} \\\n" for word in new)
+            match = _assignment(module).search(makefile)
+            if match:
+                makefile = splice(
+                    makefile, [(*match.span(), block + "\n" * (match.end() < len(makefile)))]
+                )
+            else:
+                makefile += "\n" * (not makefile.endswith("\n\n")) + block
+    return makefile
+
+
+def update_preboot(
+    path: str, text: str, module: Module, modules: Mapping[str, Sequence[str]], rules: Ruleset
+) -> str:
+    """Include every source of the module and of those it needs, but only its own main file."""
+    mains = {other.main for other in rules.module}
+    sources = [s for name in (*module.needs, module.name) for s in modules[name] if s not in mains]
+    folder = posixpath.dirname(path)
+    wanted = [f'"{posixpath.relpath(source, folder)}"' for source in (*sources, module.main)]
+    text += "\n" * text.endswith("*/\n") * (not includes.directives(text))
+    old = [d for d in includes.directives(text) if d.argument.endswith('.c"')]
+    library = tuple(other.folder for other in rules.module)
+    stale = [
+        (d.start, d.end, "")
+        for d in old
+        if d.argument not in wanted and includes.target(path, d.argument).startswith(library)
+    ]
+    present = {d.argument: d.start for d in old}
+    added, at = [], len(text)
+    for header in reversed(wanted):
+        if header in present:
+            at = present[header]
+        else:
+            added.append((at, at, f"#include {header}\n"))
+    return splice(text, [*stale, *reversed(added)])

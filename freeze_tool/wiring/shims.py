@@ -1,0 +1,105 @@
+"""Fitting a shim to the sources: adding what they now need, and removing what now clashes."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+
+from freeze_tool.csource import groups, lexer
+from freeze_tool.csource.items import Item, items
+from freeze_tool.csource.lexer import Directive
+from freeze_tool.ruleset.schema import Owned
+from freeze_tool.text import Tree, splice
+from freeze_tool.wiring import editing
+from freeze_tool.wiring.note import Adaptation
+
+_DEFINING = ("function", "declaration", "macro")
+
+
+def _defined(text: str) -> set[str]:
+    return {item.name for item in items(text) if item.kind in _DEFINING}
+
+
+def _mentions(tree: Tree, name: str) -> bool:
+    pattern = re.compile(rf"\b{re.escape(name)}\b")
+    return any(name in text and pattern.search(lexer.mask(text)) for text in tree.values())
+
+
+def _upstream_offers(header: str) -> set[str]:
+    """What upstream's own header defines, however tangled its conditionals are."""
+    names = {macro.name for macro in groups.definitions(header)} | _defined(header)
+    return names | set(re.findall(r"\btypedef\b[^;{}]*?(\w+)\s*;", lexer.mask(header)))
+
+
+def _take(text: str, donor: str, item: Item) -> str:
+    """Copy one definition, or the whole optional part of the donor that holds it."""
+    around = (
+        g for g in groups.walk(groups.parse(donor)) if g.head.start < item.start < g.endif.end
+    )
+    part = next((group for group in around if group != editing.guard(donor)), None)
+    if part:
+        return f"{text}\n{donor[part.head.start : part.endif.end]}"
+    code = donor[item.start : item.end].rstrip("\n") + "\n"
+    peers = [i for i in items(text) if i.kind == item.kind == "declaration"]
+    if peers and code.startswith("typedef") and peers[-1].end <= editing.end_of_code(text):
+        at = len(text[: peers[-1].end].rstrip("\n")) + 1
+        return splice(text, [(at, at, code)])
+    return editing.append(text, code)
+
+
+def add_needed(
+    rule: Owned, text: str, sources: Tree, replaced: str, donors: Sequence[str]
+) -> tuple[str, list[Adaptation]]:
+    """Add each name of upstream's header `replaced` that the sources use and the shim lacks."""
+    elsewhere = {macro.name for other in sources.values() for macro in groups.definitions(other)}
+    offered = _upstream_offers(replaced) | _defined(donors[0])
+    wanted = [
+        n for n in sorted(offered - _defined(text) - elsewhere) if n and _mentions(sources, n)
+    ]
+    notes = []
+    for name in wanted:
+        found = ((d, i) for d in donors for i in items(d) if i.name == name and i.kind in _DEFINING)
+        if name in _defined(text) or not (choice := next(found, None)):
+            continue
+        donor, item = choice
+        for helper in items(donor):
+            lacking = helper.kind in _DEFINING and helper.name not in _defined(text) | elsewhere
+            if lacking and helper.name != name and helper.name in item.code.split(" "):
+                text = _take(text, donor, helper)
+        text = _take(text, donor, item)
+        notes.append(Adaptation(rule.path, rule.id, f"adds {name}, which the sources now use"))
+    return text, notes
+
+
+def remove_clashes(
+    rule: Owned, text: str, sources: Tree, template: str
+) -> tuple[str, list[Adaptation]]:
+    """Give up each macro that one of upstream's headers beside the shim now defines."""
+    folder = posixpath.dirname(rule.path)
+    headers = {
+        p: t for p, t in sources.items() if posixpath.dirname(p) == folder and p[-2:] == ".h"
+    }
+    theirs = {macro.name: path for path in headers for macro in groups.definitions(headers[path])}
+    usual = {(macro.name, *lexer.words(macro.body)) for macro in groups.definitions(template)}
+    plain = [part for part in editing.unconditional(text) if isinstance(part, Directive)]
+    undefined = {directive.argument for directive in plain if directive.keyword == "undef"}
+    edits, needed, notes = [], [], []
+    for directive in plain:
+        macro = groups.definition(directive)
+        if not macro or macro.name not in theirs or macro.name in undefined:
+            continue
+        header = posixpath.basename(theirs[macro.name])
+        if (macro.name, *lexer.words(macro.body)) in usual:
+            idle = (
+                text[directive.start - 2 : directive.start] + text[directive.end :][:1] == "\n" * 3
+            )
+            edits.append((directive.start, directive.end + idle, ""))
+            what = f"takes {macro.name} from {header}, which now defines it"
+        else:
+            edits.append((directive.start, directive.start, f"#undef {macro.name}\n"))
+            what = f"keeps its own {macro.name} over the one that {header} now defines"
+        needed.append(header)
+        notes.append(Adaptation(rule.path, rule.id, what))
+    text = splice(text, edits)
+    for header in needed:
+        text = editing.add_include(text, f'"{header}"')
+    return text, notes

@@ -1,0 +1,97 @@
+"""Taking new wrappers, and changes to old ones, from an upstream that ships them."""
+
+from collections.abc import Callable, Collection, Mapping
+
+from freeze_tool.csource import includes, lexer
+from freeze_tool.csource.items import Item, items
+from freeze_tool.ruleset.schema import Owned
+from freeze_tool.text import splice
+from freeze_tool.wiring import editing
+from freeze_tool.wiring.exports import exports_in
+from freeze_tool.wiring.note import Adaptation
+
+_NAMED = ("function", "prototype", "declaration", "macro")
+
+Reconcile = Callable[[str, int, str, str, str], str]
+"""Merges one item: (path, line in the kernel's file, base, kernel, upstream) to the result."""
+
+
+def _named(text: str) -> dict[tuple[str, str], Item]:
+    return {(i.kind, i.name): i for i in items(text) if i.kind in _NAMED and i.name}
+
+
+def _code(text: str, item: Item) -> str:
+    return text[item.code_start : item.end].rstrip("\n") + "\n"
+
+
+def merge_changed(
+    rule: Owned,
+    text: str,
+    base: str,
+    target: str,
+    reconcile: Reconcile,
+    migrated: Callable[[str], str],
+) -> tuple[str, list[Adaptation]]:
+    """Carry over what upstream changed in the wrappers that all three have."""
+    ours, old, new = _named(text), _named(base), _named(target)
+    edits, notes = [], []
+    for key, item in ours.items():
+        if key not in old or key not in new or new[key].code in (old[key].code, item.code):
+            continue
+        was, have, want = _code(base, old[key]), _code(text, item), _code(target, new[key])
+        # An earlier import may have moved it off a deprecated call, which is no kernel change.
+        if lexer.words(have) in (lexer.words(was), lexer.words(migrated(was))):
+            result = want
+        else:
+            line = text.count("\n", 0, item.code_start) + 1
+            result = reconcile(rule.path, line, was, have, want)
+        if lexer.words(result) != lexer.words(have):
+            edits.append((item.code_start, item.code_start + len(have), result))
+            notes.append(Adaptation(rule.path, rule.id, f"takes upstream's change to {item.name}"))
+    return splice(text, edits), notes
+
+
+def missing_functions(
+    ours: Mapping[str, str], base: Mapping[str, str], target: Mapping[str, str]
+) -> set[str]:
+    """Exported wrappers that are new upstream. One that the base had, the kernel has removed."""
+
+    def names(texts: Mapping[str, str]) -> set[str]:
+        return {name for text in texts.values() for _, name in _named(text)}
+
+    exported = {export.symbol for text in target.values() for export in exports_in(text)}
+    return exported - names(ours) - names(base)
+
+
+def with_dependencies(
+    wanted: Collection[str], ours: Mapping[str, str], target: Mapping[str, str]
+) -> set[str]:
+    """`wanted`, and the helpers and types that they use and the kernel lacks."""
+    theirs = [item for text in target.values() for item in _named(text).values()]
+    lacking = {i.name for i in theirs} - {n for text in ours.values() for _, n in _named(text)}
+    names = set(wanted)
+    while (
+        more := {w for i in theirs if i.name in names for w in i.code.split(" ")} & lacking - names
+    ):
+        names |= more
+    return names
+
+
+def add_missing(
+    rule: Owned, text: str, target: str, names: Collection[str]
+) -> tuple[str, list[Adaptation]]:
+    exports = {export.symbol: export.statement for export in exports_in(target)}
+    pieces, notes = [], []
+    for item in items(target):
+        if item.kind in _NAMED and item.name in names:
+            piece = target[item.start : item.end].strip("\n") + "\n"
+            if item.kind == "function" and item.name in exports:
+                piece += f"{exports[item.name]};\n"
+                notes.append(Adaptation(rule.path, rule.id, f"adds upstream's wrapper {item.name}"))
+            pieces.append(piece)
+    if not pieces:
+        return text, []
+    for directive in includes.directives(target):
+        text = editing.add_include(text, directive.argument)
+    declared = Adaptation(rule.path, rule.id, "declares the new wrappers and their types")
+    return editing.append(text, "\n".join(pieces)), notes or [declared]
