@@ -58,5 +58,5 @@ class Cleanup:
             "mapped for a single copy or fill that stays within it. The changes were made with "
             "Coccinelle:"
         )
-        items = [wrap(f"{r.path}: {r.helper}() in {r.function}()", "- ") for r in self.rewrites]
+        items = [wrap(str(rewrite), "- ") for rewrite in self.rewrites]
         return "\n".join([wrap(summary), "", *items])

@@ -1,0 +1,208 @@
+"""C's integer arithmetic on symbolic values, for one machine.
+
+Each operation gives every way that it can go. One that may wrap splits the path in two, so a
+later guard can rule the wrapped one out, and a guard that itself wraps proves nothing.
+"""
+
+import operator
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import NamedTuple
+
+from freeze_tool.cleanup.linear import Sum, Unknown, proves
+from freeze_tool.cleanup.typeinfo import BOOL, CHAR, INT, Integer
+
+_BITWISE = {"&": operator.and_, "|": operator.or_, "^": operator.xor}
+_ANY_WIDTH = [Integer.of(bits, signed=signed) for bits in (32, 64) for signed in (True, False)]
+_MOST_STEPS = 6000
+
+
+class TooInvolved(Exception):
+    """There are more paths than are worth following."""
+
+
+class Machine(NamedTuple):
+    page_shift: int
+    word_bits: int
+
+    @property
+    def page_size(self) -> int:
+        return 1 << self.page_shift
+
+    @property
+    def word(self) -> Integer:
+        return Integer.of(self.word_bits, signed=False)
+
+
+class Value(NamedTuple):
+    sum: Sum
+    type: Integer | None
+    """None for a pointer or an unknown type; then `sum` only tells values apart."""
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """What holds on one way through a function."""
+
+    values: Mapping[Hashable, Value] = field(default_factory=dict)
+    facts: tuple[Sum, ...] = ()
+
+    def proves(self, *goals: Sum) -> bool:
+        return all(proves(self.facts, goal) for goal in goals)
+
+    def holding(self, key: Hashable, value: Value) -> "Path":
+        return replace(self, values={**self.values, key: value})
+
+
+Results = Iterator[tuple[Path, Value]]
+
+
+class Arithmetic:
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self._serials = count()
+        self._steps = count()
+        self._named: dict[Hashable, Sum] = {}
+
+    def unknown(self, low: int, high: int, *key: Hashable) -> Sum:
+        """A new unknown. With a key, the same one each time: equal inputs give equal results."""
+        if not key or (key, low, high) not in self._named:
+            made = Sum(0, ((Unknown(next(self._serials), low, high), 1),))
+            self._named[key, low, high] = made
+        return self._named[key, low, high]
+
+    def anything(self, of: Integer | None, *key: Hashable) -> Value:
+        low, high = (of.low, of.high) if of else (-(1 << 128), 1 << 128)
+        return Value(self.unknown(low, high, *key), of)
+
+    def given(self, path: Path, *facts: Sum) -> Iterator[Path]:
+        """The path on which the facts hold too, unless there is none."""
+        if next(self._steps) > _MOST_STEPS:
+            raise TooInvolved
+        for fact in facts:
+            if fact.low < 0:
+                if fact.high < 0 or path.proves(-fact - 1):
+                    return
+                path = replace(path, facts=(*path.facts, fact))
+        yield path
+
+    def convert(self, path: Path, value: Value, to: Integer | None) -> Results:
+        if to is None or value.type is None:
+            yield path, self.anything(to, *(("convert", value.sum) if to else ()))
+            return
+        number = value.sum
+        low, high = (0, 127) if to == CHAR else (to.low, to.high)
+        if path.proves(number - low, Sum(high) - number):
+            yield path, Value(number, to)
+            return
+        for inside in self.given(path, number - low, Sum(high) - number):
+            yield inside, Value(number, to)
+        period = 1 << to.bits
+        for beyond, wrapped in (
+            (Sum(low - 1) - number, number + period),
+            (number - (high + 1), number - period),
+        ):
+            for outside in self.given(path, beyond):
+                if to in (BOOL, CHAR):
+                    yield outside, self.anything(to)
+                elif not number.terms:
+                    yield outside, Value(Sum((number.constant - low) % period + low), to)
+                elif outside.proves(wrapped - low, Sum(high) - wrapped):
+                    yield outside, Value(wrapped, to)
+                else:
+                    yield outside, self.anything(to, "convert", number)
+
+    def balanced(self, path: Path, a: Value, b: Value) -> Iterator[tuple[Path, Value, Value]]:
+        """Both operands in their common type."""
+        common = a.type.common(b.type) if a.type and b.type else None
+        for first, left in self.convert(path, a, common):
+            for second, right in self.convert(first, b, common):
+                yield second, left, right
+
+    def compare(self, path: Path, sign: str, a: Value, b: Value) -> Iterator[Path]:
+        """The paths on which the comparison is true."""
+        if not (a.type and b.type):
+            yield path
+            return
+        for both, left, right in self.balanced(path, a, b):
+            excess = left.sum - right.sum
+            if sign in ("<", "!="):
+                yield from self.given(both, -excess - 1)
+            if sign in (">", "!="):
+                yield from self.given(both, excess - 1)
+            if sign in ("<=", ">=", "=="):
+                facts = {"<=": [-excess], ">=": [excess], "==": [excess, -excess]}
+                yield from self.given(both, *facts[sign])
+
+    def binary(self, path: Path, sign: str, a: Value, b: Value) -> Results:
+        if a.type and b.type and sign in ("<<", ">>"):
+            of = a.type.promoted
+            if b.sum.terms or not 0 <= b.sum.constant < of.bits:
+                yield path, self.anything(of)
+            else:
+                factor = Sum(1 << b.sum.constant)
+                yield from self._operate(
+                    path, "*" if sign == "<<" else "/", a.sum, factor, of, sign
+                )
+        elif a.type and b.type:
+            for both, left, right in self.balanced(path, a, b):
+                yield from self._operate(both, sign, left.sum, right.sum, a.type.common(b.type))
+        elif sign == "&" and (of_mask := a.type or b.type):
+            # Whatever integer type the other side has, a mask bounds it.
+            mask, other = (a, b) if a.type else (b, a)
+            for of in dict.fromkeys(map(of_mask.common, _ANY_WIDTH)):
+                yield from self.binary(path, sign, self.anything(of, "convert", other.sum), mask)
+        else:
+            yield path, self.anything(None, sign, a, b)
+
+    def _operate(
+        self, path: Path, sign: str, a: Sum, b: Sum, of: Integer, shift: str = ""
+    ) -> Results:
+        key = (shift or sign, a, b, of)
+        if sign in ("+", "-"):
+            exact = a + b if sign == "+" else a - b
+        elif sign == "*" and not (a.terms and b.terms):
+            exact = a * b.constant if a.terms else b * a.constant
+        elif sign == "*":
+            corners = [x * y for x in (a.low, a.high) for y in (b.low, b.high)]
+            exact = self.unknown(min(corners), max(corners), key)
+        elif sign in _BITWISE and not (a.terms or b.terms):
+            exact = Sum(_BITWISE[sign](a.constant, b.constant))
+        elif sign in _BITWISE:
+            yield from self._bitwise(path, sign, a, b, of)
+            return
+        else:
+            yield from self._divide(path, sign, a, b, of, key)
+            return
+        yield from self.convert(path, Value(exact, INT), of)
+
+    def _bitwise(self, path: Path, sign: str, a: Sum, b: Sum, of: Integer) -> Results:
+        natural = [side for side in (a, b) if path.proves(side)]
+        if not natural or (sign != "&" and len(natural) < 2):
+            yield path, self.anything(of, sign, a, b)
+            return
+        # No bit is set above those of a side, nor outside a constant mask.
+        bits = [(1 << side.high.bit_length()) - 1 for side in natural]
+        most = min(bits) if sign == "&" else max(bits)
+        for side in (a, b):
+            most &= side.constant if sign == "&" and not side.terms else -1
+        result = self.unknown(0, min(most, of.high), sign, a, b)
+        facts = [side - result for side in natural] if sign == "&" else [a + b - result]
+        for bounded in self.given(path, *facts):
+            yield bounded, Value(result, of)
+
+    def _divide(self, path: Path, sign: str, a: Sum, b: Sum, of: Integer, key: Hashable) -> Results:
+        for odd in (*self.given(path, -a - 1), *self.given(path, a, -b)):
+            yield odd, self.anything(of, key)
+        for plain in self.given(path, a, b - 1):
+            if not (a.terms or b.terms):
+                result, facts = Sum(divmod(a.constant, b.constant)[sign == "%"]), []
+            elif sign == "%":
+                result = self.unknown(0, min(b.high - 1, of.high), key)
+                facts = [a - result, b - 1 - result]
+            else:
+                result = self.unknown(0, min(a.high // max(b.low, 1), of.high), key)
+                facts = [a - result * max(b.low, 1)]
+            for bounded in self.given(plain, *facts):
+                yield bounded, Value(result, of)

@@ -1,0 +1,88 @@
+"""The proof that a range fits, for every page size and word size that Linux has."""
+
+from collections.abc import Sequence
+
+from freeze_tool.cleanup.arithmetic import Machine, Path, TooInvolved, Value
+from freeze_tool.cleanup.effects import Meaning
+from freeze_tool.cleanup.expressions import parse_expression
+from freeze_tool.cleanup.flow import Flow, relevant
+from freeze_tool.cleanup.linear import Sum
+from freeze_tool.cleanup.nodes import Expr
+from freeze_tool.cleanup.outcome import Leave
+from freeze_tool.cleanup.sites import Mapping, Term, offset_tokens
+from freeze_tool.cleanup.values import Evaluator
+
+MACHINES = tuple(Machine(shift, bits) for shift in (12, 18, 13, 14, 15, 16) for bits in (64, 32))
+
+
+def _same_address(path: Path, difference: Sum, machine: Machine) -> bool:
+    if not difference.terms:
+        return difference.constant % (1 << machine.word_bits) == 0
+    return path.proves(difference, -difference)
+
+
+def _verdicts(
+    evaluator: Evaluator,
+    paths: Sequence[Path],
+    mapping: Mapping,
+    terms: Sequence[Term],
+    whole: Expr,
+) -> set[str]:
+    """For each path: "fits", "reaches the end" (of the page, wherever it starts) or "unknown"."""
+    machine, found = evaluator.machine, set()
+    separate = terms if len(terms) > 1 else ()
+    wanted = [whole, mapping.arguments[2], *(term for _, term in separate)]
+    evaluator.memory_steady = not evaluator.meaning.effects(mapping.arguments).stores
+    for start in paths:
+        size = Value(Sum(machine.page_size), machine.word)
+        if mapping.is_folio:
+            start, size = evaluator.folio_size(start, mapping.page)
+        for path, (offset, length, *parts) in evaluator.values(start, wanted):
+            # `p + a + b` adds to a pointer twice; `a + b` alone may wrap in a narrower type.
+            total = Sum() if separate else offset.sum
+            for (sign, _), part in zip(separate, parts, strict=True):
+                total += part.sum if sign == "+" else -part.sum
+            typed = all(value.type for value in (offset, length, *parts))
+            end = offset.sum + length.sum
+            # A folio helper maps the offset itself, so it must not be one past the end.
+            moved = mapping.is_folio and [t for _, t in terms] not in ([], [mapping.call.parts[2]])
+            if not typed or not _same_address(path, total - offset.sum, machine):
+                return {"unknown"}
+            if path.proves(offset.sum, length.sum, size.sum - end, size.sum - offset.sum - moved):
+                found.add("fits")
+            elif not mapping.is_folio and _same_address(path, size.sum - end, machine):
+                found.add("reaches the end")
+            else:
+                return {"unknown"}
+    return found
+
+
+def check_bound(mapping: Mapping, terms: Sequence[Term], meaning: Meaning) -> None:
+    """A length of `PAGE_SIZE - offset` needs no bound on the offset: the assertion cannot fire,
+    and the helper does the same arithmetic as the code that it replaces."""
+    length = mapping.arguments[2]
+    offset = parse_expression(offset_tokens(terms), length.scope)
+    if offset is None or any(map(meaning.is_loose, (offset, length))):
+        raise Leave("bound not shown: a macro in the offset or the length is not one operand")
+    used = offset.variables() | length.variables()
+    if meaning.effects(mapping.arguments).writes & used:
+        raise Leave("bound not shown: an argument changes what the offset or the length is made of")
+    wanted = [offset, length, *([mapping.page] if mapping.is_folio else [])]
+    tracked = relevant(meaning, mapping.operation, wanted)
+    reached = False
+    for machine in MACHINES:
+        try:
+            alone = Evaluator(machine, meaning, tracked)
+            verdicts = _verdicts(alone, [Path()], mapping, terms, offset)
+            if verdicts != {"fits"}:
+                evaluator = Evaluator(machine, meaning, tracked)
+                paths = Flow(evaluator, mapping.operation).paths()
+                verdicts = _verdicts(evaluator, paths, mapping, terms, offset)
+        except TooInvolved:
+            raise Leave("bound not shown: there are too many paths to follow") from None
+        if verdicts and "fits" not in verdicts:
+            where = f" with {machine.word_bits}-bit words and {machine.page_size >> 10} KiB pages"
+            raise Leave("bound not shown" + ("" if machine == MACHINES[0] else where))
+        reached |= bool(verdicts)
+    if not reached:
+        raise Leave("bound not shown: no path leads to the operation")

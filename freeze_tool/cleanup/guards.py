@@ -1,0 +1,161 @@
+"""What must hold between a mapping and its unmap for one call to take their place."""
+
+import re
+from collections.abc import Sequence
+
+from freeze_tool.cleanup.effects import JUMPS, Meaning
+from freeze_tool.cleanup.headers import is_public
+from freeze_tool.cleanup.nodes import Expr, Stmt
+from freeze_tool.cleanup.outcome import Leave
+from freeze_tool.cleanup.sites import Mapping
+
+_PER_CPU = re.compile(r"(?i)(?:this|per|raw|get)_?cpu|smp_processor_id|numa_(?:node|mem)_id")
+
+
+def is_flush(statement: Stmt, mapping: Mapping) -> bool:
+    call = statement.call
+    name = "flush_dcache_folio" if mapping.is_folio else "flush_dcache_page"
+    given = [argument.words for argument in call.arguments] if call else []
+    return bool(call and call.callee == name and given == [mapping.page.words])
+
+
+def _evaluated(mapping: Mapping, site: Sequence[Mapping], until: Stmt) -> list[Expr]:
+    """What runs after the mapping and before a statement, the operation's arguments included."""
+    start = mapping.call.tokens[0].start
+    later = [v.value for v in mapping.statement.declared if v.value]
+    found = [value for value in later if value.tokens[0].start > start]
+    for statement in mapping.siblings(mapping.statement, until):
+        own = next(
+            (other for other in site if statement is other.statement and other.pointer), None
+        )
+        if own and not statement.declared:
+            found.append(own.address)
+        elif statement is not mapping.operation:
+            found += statement.expressions()
+    return [*found, *mapping.arguments]
+
+
+def reads_memory(expression: Expr, meaning: Meaning) -> bool:
+    for node in expression.walk():
+        if node.kind in ("member", "index", "call") or (node.kind, node.text) == ("unary", "*"):
+            return True
+        if node.variable and meaning.in_memory(node.variable):
+            return True
+        if node.kind == "name" and not (node.variable or meaning.is_known(node.text)):
+            return True
+    return False
+
+
+def _may_overwrite(buffer: Expr, page: Expr, meaning: Meaning) -> bool:
+    """Whether a copy into the buffer may land on what the page expression reads."""
+    if page.variables() & meaning.addressed:
+        return True
+    inside = {node.words for node in page.walk() if node.parts or node is not page}
+    node = buffer.bare
+    while node.kind in ("cast", "binary", "index") or (node.kind, node.text) == ("unary", "&"):
+        node = node.parts[0].bare
+    return node.words in inside or node.words == page.words
+
+
+def _check_page(mapping: Mapping, site: Sequence[Mapping], meaning: Meaning) -> None:
+    """The address is now worked out at the operation, and only once."""
+    address, by_page = mapping.address, mapping.call.callee == "kmap"
+    types = [meaning.types.of(node) for node in address.walk()]
+    if meaning.effects([address]) or any("volatile" in of.marks for of in types):
+        raise Leave("the page expression may have side effects")
+    if "const" in meaning.types.pointee(meaning.types.of(mapping.page)).marks:
+        raise Leave("the page is const, which the helper may not accept")
+    last = mapping.unmap if by_page else mapping.operation
+    effects = meaning.effects(_evaluated(mapping, site, last))
+    scope = last.expression.scope if last.expression else {}
+    names = [node for node in address.walk() if node.kind == "name"]
+    parts = [*mapping.call.arguments, *(n.parts[1] for n in address.walk() if n.kind == "binary")]
+    parts += [n for n in address.walk() if n.kind == "index"]
+    in_memory = any(reads_memory(part, meaning) for part in parts)
+    if (
+        effects.writes & address.variables()
+        or (in_memory and effects.stores)
+        or any(scope.get(name.text) is not name.variable for name in names)
+        or any(meaning.may_redeclare(name.text) for name in names if name.variable)
+        or (
+            by_page and mapping.side and _may_overwrite(mapping.arguments[0], mapping.page, meaning)
+        )
+    ):
+        raise Leave("the page expression may change between the mapping and its use or unmap")
+
+
+def _touches_per_cpu(expressions: Sequence[Expr], meaning: Meaning) -> bool:
+    """Also through the variables that they use, wherever those were assigned."""
+    sources = [(v, v.value) for s in meaning.body.walk() for v in s.declared if v.value]
+    for node in meaning.body.nodes():
+        if node.kind == "assign":
+            sources += [(variable, node.parts[1]) for variable in node.parts[0].variables()]
+    seen, pending = set(expressions), list(expressions)
+    while pending:
+        expression = pending.pop()
+        macros = [m for m in meaning.macros_in(expression.tokens) if not is_public(m.path)]
+        variables = expression.variables()
+        words = [*expression.words, *(word for macro in macros for word in macro.words)]
+        words += [mark for v in variables if v.type.target for mark in v.type.target.marks]
+        if any(map(_PER_CPU.search, words)):
+            return True
+        more = [value for variable, value in sources if variable in variables and value not in seen]
+        seen.update(more)
+        pending += more
+    return False
+
+
+def _check_atomic(mapping: Mapping, site: Sequence[Mapping], meaning: Meaning) -> None:
+    own = [s for one in site for s in (one.statement, one.operation, one.unmap)]
+    addresses = [one.address for one in site]
+    inside = [
+        statement
+        for statement in mapping.siblings(mapping.statement, mapping.unmap)
+        if statement not in own and not any(is_flush(statement, one) for one in site)
+        if statement.kind != "declaration"
+    ]
+    flushes = [s.expression for s in mapping.siblings(mapping.statement, mapping.unmap) if s.call]
+    evaluated = _evaluated(mapping, site, mapping.unmap)
+    if inside or any(e not in (*addresses, *flushes, *mapping.arguments) for e in evaluated):
+        raise Leave("the atomic section holds more than the operation and its flush")
+    if _touches_per_cpu([*addresses, *mapping.arguments], meaning):
+        raise Leave("an argument in the atomic section touches per-CPU data")
+    effects = meaning.effects(mapping.arguments)
+    if effects.calls:
+        raise Leave(f"an argument in the atomic section calls unknown code: {effects.calls[0]}")
+    if effects.stores:
+        raise Leave("an argument in the atomic section writes to memory")
+
+
+def check_section(mapping: Mapping, site: Sequence[Mapping], meaning: Meaning) -> None:
+    """`site` is this mapping and, in a copy from page to page, the other one."""
+    between = mapping.siblings(mapping.statement, mapping.unmap)
+    whole = [mapping.statement, *between, mapping.unmap]
+    labelled = any(inner.kind == "label" for statement in between for inner in statement.walk())
+    if labelled or any(token.text in JUMPS for statement in whole for token in statement.tokens):
+        raise Leave("paths may unmap differently: a jump or a label lies inside the mapping")
+    if any(inner.kind == "ifdef" for statement in between for inner in statement.walk()):
+        raise Leave("an #if lies inside the mapping")
+    block = mapping.statement.parent.children if mapping.statement.parent else ()
+    place = block.index(mapping.statement)
+    if place and block[place - 1].kind in ("label", "case") and block[place + 1].declared:
+        raise Leave("a label would be left on a declaration")
+    _check_page(mapping, site, meaning)
+    evaluated = _evaluated(mapping, site, mapping.unmap)
+    if mapping.call.callee == "kmap_atomic":
+        _check_atomic(mapping, site, meaning)
+    elif mapping.call.callee == "kmap":
+        # kmap() is global: until kunmap(), any code may use page_address().
+        if calls := meaning.effects(evaluated).calls:
+            raise Leave(f"{calls[0]} runs while the page is mapped, and may use page_address()")
+        own = [one.unmap.expression for one in site]
+        if any(n.callee == "kunmap" and n not in own for e in evaluated for n in e.walk()):
+            raise Leave("paths may unmap differently: another kunmap() lies inside the mapping")
+    elif _touches_per_cpu(evaluated, meaning):
+        raise Leave("per-CPU data is used while the mapping holds off migration")
+    if any(map(meaning.may_hide_jump, whole)):
+        raise Leave("paths may unmap differently: a macro inside the mapping may jump")
+    for argument in mapping.arguments:
+        spaces = meaning.types.pointee(meaning.types.of(argument)).marks & {"__user", "__iomem"}
+        if spaces or {"__force", "__user", "__iomem"} & {*argument.words}:
+            raise Leave("the buffer may be in another address space")

@@ -1,0 +1,185 @@
+"""Deciding, for each mapping of a function, between spatch's rewrite and a reason to leave it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from freeze_tool.cleanup import spatch
+from freeze_tool.cleanup.bounds import check_bound
+from freeze_tool.cleanup.effects import Meaning
+from freeze_tool.cleanup.functions import Function, conditions_at, top_level
+from freeze_tool.cleanup.guards import check_section, is_flush
+from freeze_tool.cleanup.headers import Visible, is_public
+from freeze_tool.cleanup.helpers import Helper
+from freeze_tool.cleanup.nodes import Expr, Stmt, Unreadable
+from freeze_tool.cleanup.outcome import Leave
+from freeze_tool.cleanup.pointer import check_pointer
+from freeze_tool.cleanup.sites import Mapping, offset_terms, offset_tokens, read_mapping
+from freeze_tool.cleanup.typeinfo import Types, is_byte
+from freeze_tool.csource import lexer
+
+_ZEROS = (("0",), ("0x0",), ("0x00",), ("'\\0'",))
+Ask = Callable[[str, Function], spatch.Answer]
+
+
+@dataclass(frozen=True)
+class Site:
+    """A rewrite that is certain."""
+
+    function: Function
+    body: Stmt
+    mappings: Sequence[Mapping]
+    helper: Helper
+    call: Sequence[str]
+    flush: Stmt | None
+    """One that the helper makes redundant."""
+
+
+@dataclass
+class Planner:
+    """For one file."""
+
+    visible: Visible
+    helpers: dict[str, Helper]
+    ask: Ask
+    sites: list[Site] = field(default_factory=list)
+    reasons: dict[int, str] = field(default_factory=dict)
+    """By the offset of the mapping."""
+
+    def __post_init__(self) -> None:
+        self._types = Types(self.visible)
+
+    def add(self, function: Function, offsets: Sequence[int]) -> None:
+        try:
+            body = function.parse()
+        except Unreadable as error:
+            problem = self.ask(spatch.PAGE_SCRIPT, function).problem
+            own = f"could not parse this function: {error}"
+            self.reasons |= dict.fromkeys(offsets, problem or own)
+            return
+        by_operation: dict[Stmt, list[Mapping]] = {}
+        for offset in offsets:
+            try:
+                mapping = read_mapping(body, offset)
+                by_operation.setdefault(mapping.operation, []).append(mapping)
+            except Leave as reason:
+                self.reasons[offset] = str(reason)
+        meaning = Meaning(body, self.visible, self._types)
+        for found in by_operation.values():
+            try:
+                self.sites.append(self._site(function, meaning, found))
+            except (Leave, Unreadable, RecursionError) as error:
+                text = str(error) if isinstance(error, Leave) else "could not parse what it uses"
+                prefix = "in a copy between mappings: " if len(found) > 1 else ""
+                self.reasons |= {m.call.tokens[0].start: prefix + text for m in found}
+
+    def _site(self, function: Function, meaning: Meaning, found: list[Mapping]) -> Site:
+        site = sorted(found, key=lambda mapping: mapping.side)
+        helper = self._helper(site)
+        if any(arm.argument == "0" for arm in conditions_at(function.source, site[0].unmap.start)):
+            raise Leave("the code is under #if 0")
+        self._check_names(site, helper, meaning)
+        for mapping in site:
+            check_section(mapping, site, meaning)
+            check_pointer(mapping, meaning)
+        arguments = [list(argument.words) for argument in site[0].arguments]
+        for mapping in site:
+            check_bound(mapping, terms := offset_terms(mapping, meaning), meaning)
+            offset = [token.text for token in offset_tokens(terms)]
+            arguments[mapping.side] = [*mapping.page.words, ",", *offset]
+        if helper.name == "memzero_page":
+            del arguments[1]
+        call = self._rewritten(function, site[0], helper, arguments)
+        if "_to_" in helper.name or "_from_" in helper.name:
+            call = self._with_cast(call, site[0], helper, arguments)
+        return Site(function, meaning.body, site, helper, call, _flush(function, site, helper))
+
+    def _helper(self, site: Sequence[Mapping]) -> Helper:
+        first, operation = site[0], site[0].operation.call
+        assert operation
+        unit = "folio" if first.is_folio else "page"
+        if operation.callee == "memset":
+            zero = first.arguments[1].words in _ZEROS and "memzero_page" in self.helpers
+            name = f"{'memzero' if zero else 'memset'}_{unit}"
+        elif len(site) == 1:
+            name = f"memcpy_{'from' if first.side else 'to'}_{unit}"
+        else:
+            name = "memcpy_page"
+        if any(m.is_folio for m in site) and (len(site) > 1 or operation.callee == "memset"):
+            raise Leave("only a copy between a folio and a buffer is rewritten")
+        if name not in self.helpers:
+            zero = operation.callee == "memset" and first.arguments[1].words in _ZEROS
+            raise Leave(f"this tree has no {'memzero_page() or ' * zero}{name}()")
+        return self.helpers[name]
+
+    def _check_names(self, site: Sequence[Mapping], helper: Helper, meaning: Meaning) -> None:
+        visible, first = self.visible, site[0]
+        if is_public(visible.path) and visible.path in visible.library.reached(helper.header):
+            raise Leave(f"this header is part of what defines {helper.name}()")
+        calls = [c for m in site for c in (m.call, m.operation.call, m.unmap.call) if c]
+        flushes = ("flush_dcache_page", "flush_dcache_folio")
+        for name in (helper.name, *(call.callee for call in calls), *flushes):
+            own = any(
+                function.name == name
+                for path, text in visible.holding(name)
+                if not is_public(path) and (path == visible.path or name == helper.name)
+                for function in top_level(text)[0]
+            )
+            if own or not meaning.stock(name) or name in first.arguments[0].scope:
+                raise Leave(f"`{name}` has a meaning of its own here")
+        if len(site) == 1 and first.operation.call and first.operation.call.callee == "memcpy":
+            buffer = first.arguments[1 - first.side]
+            if _is_mapped(buffer, meaning.body):
+                raise Leave("the other side of the copy is a mapping that stays")
+
+    def _rewritten(
+        self, function: Function, first: Mapping, helper: Helper, parts: list[list[str]]
+    ) -> list[str]:
+        """spatch's call, if it is the one that the guards have judged."""
+        answer = self.ask(spatch.FOLIO_SCRIPT if first.is_folio else spatch.PAGE_SCRIPT, function)
+        if answer.problem:
+            raise Leave(answer.problem)
+        tokens = lexer.lex(function.source[function.start : function.end])
+        tokens = [token for token in tokens if token.kind not in ("space", "comment")]
+        before = [tokens[i].start for i, _ in spatch.calls_in([token.text for token in tokens])]
+        after = dict(zip(before, answer.calls, strict=False))
+        call = list(after.get(first.operation.start - function.start, ()))
+        judged = [helper.name, "(", *[word for part in parts for word in (",", *part)][1:], ")"]
+        if len(before) != len(answer.calls) or call != judged:
+            raise Leave("the semantic patch does not match this form")
+        return call
+
+    def _with_cast(
+        self, call: list[str], mapping: Mapping, helper: Helper, parts: list[list[str]]
+    ) -> list[str]:
+        buffer = mapping.arguments[1 - mapping.side]
+        if helper.takes_any_pointer or is_byte(self._types.pointee(self._types.of(buffer))):
+            return call
+        start = 2 if mapping.side else 3 + len(parts[0])
+        end = start + len(buffer.words)
+        cast = ["(", *(["const"] * (not mapping.side)), "char", "*", ")"]
+        meaning_is_clear = not any(self.visible.macros(word) for word in buffer.words)
+        tight = buffer.kind not in ("binary", "ternary", "assign") and meaning_is_clear
+        operand = call[start:end] if tight else ["(", *call[start:end], ")"]
+        return [*call[:start], *cast, *operand, *call[end:]]
+
+
+def _is_mapped(buffer: Expr, body: Stmt) -> bool:
+    """Whether a buffer is, or is ever assigned from, a mapping."""
+    variables = buffer.variables()
+    sources = [v.value for v in variables if v.value]
+    sources += [n for n in body.nodes() if n.kind == "assign" and n.parts[0].variable in variables]
+    return any(n.callee.startswith("kmap") for whole in (buffer, *sources) for n in whole.walk())
+
+
+def _flush(function: Function, site: Sequence[Mapping], helper: Helper) -> Stmt | None:
+    """The flush that follows the operation with only unmaps in between, if the helper has it."""
+    first = site[0]
+    block = first.operation.parent.children if first.operation.parent else ()
+    following = block[block.index(first.operation) + 1 :]
+    flush = next((s for s in following if all(s is not m.unmap for m in site)), None)
+    if first.side or not (flush and flush.call and is_flush(flush, first)):
+        return None
+    # A comment on the flush would be left with nothing to describe.
+    start = block[block.index(flush) - 1].end
+    around = function.source[start : function.source.find("\n", flush.end) + 1 or None]
+    return flush if flush.call.callee == helper.flush and not lexer.comments(around) else None

@@ -1,0 +1,88 @@
+"""Whether anything outside a site depends on its pointer."""
+
+from collections.abc import Iterator
+
+from freeze_tool.cleanup.effects import Meaning
+from freeze_tool.cleanup.nodes import Expr, Stmt, Variable
+from freeze_tool.cleanup.outcome import Leave
+from freeze_tool.cleanup.sites import Mapping, assignment
+
+
+def mentions(body: Stmt, variable: Variable) -> Iterator[tuple[Stmt, Expr]]:
+    for statement in body.walk():
+        for whole in statement.own_expressions():
+            yield from ((statement, node) for node in whole.walk() if node.variable is variable)
+
+
+def _sets(statement: Stmt, pointer: Variable) -> bool:
+    if pointer in statement.declared:
+        return pointer.value is not None
+    return (assignment(statement) or (None,))[0] is pointer
+
+
+def _source(use: Stmt, pointer: Variable, mapping: Stmt) -> Stmt | None:
+    """The assignment that every path to a use passes, with no way from the mapping in between."""
+
+    def risky(statement: Stmt) -> bool:
+        return any(s is mapping or s.kind in ("label", "case") for s in statement.walk())
+
+    for holder in use.ancestors():
+        if holder.kind in ("loop", "do") and risky(holder):
+            return None
+        block = holder.parent.children if holder.parent and holder.parent.kind == "block" else ()
+        for earlier in reversed(block[: block.index(holder)] if block else ()):
+            if risky(earlier):
+                return None
+            if _sets(earlier, pointer):
+                return earlier
+    return None
+
+
+def _arms(statement: Stmt) -> list[Stmt]:
+    return [s for s in statement.ancestors() if s.parent and s.parent.kind == "ifdef"]
+
+
+def _unexplained_name(meaning: Meaning) -> str:
+    """A name that could be a macro of a header that was not found."""
+    visible = meaning.visible
+    for node in meaning.body.nodes() if visible.unseen() else ():
+        name = node.text
+        if node.kind != "name" or node.variable or name in ("memcpy", "memset"):
+            continue
+        known = meaning.is_known(name) or visible.macros(name) or visible.is_function(name)
+        if not known and meaning.types.of(node).kind == "unknown":
+            return name
+    return ""
+
+
+def check_pointer(mapping: Mapping, meaning: Meaning) -> None:
+    if name := _unexplained_name(meaning):
+        raise Leave(
+            f"`{name}` may be a macro of {meaning.visible.unseen()[0]}, which was not found"
+        )
+    if not (pointer := mapping.pointer):
+        return
+    if pointer.parameter or pointer.lasting or pointer.type.marks - {"const", "__maybe_unused"}:
+        raise Leave("the pointer is not a plain local variable")
+    if meaning.named_by_macro(pointer.name) or meaning.visible.macros(pointer.name):
+        raise Leave("the pointer may be used through a macro")
+    site = (mapping.statement, mapping.operation, mapping.unmap)
+    if pointer in mapping.address.variables():
+        raise Leave("the pointer is used in its own mapping")
+    others = [pair for pair in mentions(meaning.body, pointer) if pair[0] not in site]
+    if any(_arms(statement) != _arms(mapping.statement) for statement, _ in others):
+        raise Leave("the pointer is also used under another #if condition")
+    if pointer in meaning.addressed and others:
+        raise Leave("the pointer's address may be taken")
+    # The variable may serve again, if each other use is fed by another assignment.
+    feeding = set()
+    for statement, node in others:
+        if not (_sets(statement, pointer) and node.tokens[0] is statement.tokens[0]):
+            feeding.add(source := _source(statement, pointer, mapping.statement))
+            if source is None:
+                raise Leave("the pointer is also used outside the mapping")
+    trivial = pointer.value is not None and pointer.value.words in (("NULL",), ("0",))
+    for statement in meaning.body.walk():
+        idle = _sets(statement, pointer) and statement not in (*feeding, mapping.statement)
+        if idle and not (trivial and pointer in statement.declared):
+            raise Leave("the pointer is also assigned outside the mapping")

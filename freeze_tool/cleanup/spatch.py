@@ -1,0 +1,126 @@
+"""Running the semantic patches, on one small file for each function."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+from freeze_tool import cache, files, tools
+from freeze_tool.cleanup.functions import Function
+from freeze_tool.cleanup.helpers import SIGNATURES
+from freeze_tool.csource import lexer
+from freeze_tool.errors import FreezeError
+from freeze_tool.resources import shipped
+from freeze_tool.text import decode, encode
+
+PAGE_SCRIPT = "kmap_page.cocci"
+FOLIO_SCRIPT = "kmap_folio.cocci"
+OPERATIONS = frozenset({"memcpy", "memset", *SIGNATURES})
+# The scripts delete this call, so it is still there if they never reached the function.
+_CANARY = "freeze_unparsed"
+_LARGEST_BATCH = 24
+_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Answer:
+    calls: Sequence[Sequence[str]] = ()
+    """The tokens of each copy, fill and helper call in the rewritten function, in order."""
+    problem: str = ""
+
+
+def calls_in(words: Sequence[str]) -> list[tuple[int, Sequence[str]]]:
+    """Each call of an operation or a helper, and the index of its first token."""
+    found = []
+    for start, word in enumerate(words[:-1]):
+        if word in OPERATIONS and words[start + 1] == "(":
+            depth, end = 1, start + 2
+            while depth and end < len(words):
+                depth += (words[end] == "(") - (words[end] == ")")
+                end += 1
+            found.append((start, words[start:end]))
+    return found
+
+
+def _seconds() -> int:
+    chosen = os.environ.get("FREEZE_SPATCH_TIMEOUT", str(_SECONDS))
+    if not re.fullmatch(r"[1-9][0-9]{0,5}", chosen):
+        raise FreezeError(
+            f"FREEZE_SPATCH_TIMEOUT is {chosen!r}", "Set it to a number of seconds, or unset it."
+        )
+    return int(chosen)
+
+
+class Spatch:
+    """Answers are worked out in the background, and cached by content."""
+
+    def __init__(self, pool: ThreadPoolExecutor, flags: Sequence[str]) -> None:
+        program = tools.require("spatch")
+        found = os.stat(program)
+        self._identity = repr((program, found.st_size, found.st_mtime_ns, *flags))
+        self._pool = pool
+        self._flags = flags
+        self._seconds = _seconds()
+        self._answers: dict[tuple[str, Function], Answer] = {}
+        self._pending: dict[tuple[str, Function], tuple[Future[list[Answer]], int]] = {}
+
+    def start(self, script: str, functions: Sequence[Function]) -> None:
+        rules = shipped("cocci", script).read_bytes()
+        work = []
+        for function in functions:
+            text = function.alone(f"{_CANARY}();")
+            key = cache.digest(cache.code_digest("cleanup"), self._identity, rules, text)
+            if (known := cache.load("spatch", key)) is not None:
+                self._answers[script, function] = Answer(*json.loads(known))
+            else:
+                work.append((function, (key, text)))
+        size = max(4, min(_LARGEST_BATCH, -(-len(work) // tools.cores())))
+        for first in range(0, len(work), size):
+            batch = work[first : first + size]
+            future = self._pool.submit(self._run, script, [job for _, job in batch])
+            for index, (function, _) in enumerate(batch):
+                self._pending[script, function] = future, index
+
+    def answer(self, script: str, function: Function) -> Answer:
+        if (script, function) in self._pending:
+            future, index = self._pending[script, function]
+            return future.result()[index]
+        return self._answers.get((script, function), Answer())
+
+    def _run(self, script: str, jobs: Sequence[tuple[str, str]]) -> list[Answer]:
+        with files.scratch() as folder:
+            names = [f"in/f{index}.c" for index in range(len(jobs))]
+            files.write_tree(folder, dict(zip(names, (text for _, text in jobs), strict=True)))
+            (folder / script).write_bytes(shipped("cocci", script).read_bytes())
+            argv = ["spatch", "--sp-file", script, "-D", "rewrite", *self._flags, "--dir", "in"]
+            argv += ["--in-place", "--no-includes", "--no-show-diff", "--very-quiet"]
+            argv += ["--timeout", str(self._seconds), "--temp-files", "."]
+            # HOME, because spatch takes more options from a .cocciconfig there.
+            result = tools.run(
+                argv, cwd=folder, env={"HOME": str(folder)}, timeout=self._seconds * 2
+            )
+            outputs = [decode((folder / name).read_bytes()) for name in names]
+        if (result.status and not result.timed_out) or "Sys_error" in result.err:
+            reason = " ".join(result.err.split())[-300:] or f"exit {result.status}"
+            raise FreezeError(
+                f"spatch failed on cocci/{script}: {reason}",
+                "Check that `spatch --version` is 1.1.1 or later, and that TMPDIR has room.",
+            )
+        timed_out = result.timed_out or "timeout" in (result.out + result.err).lower()
+        answers = []
+        for job, name, output in zip(jobs, names, outputs, strict=True):
+            if timed_out and len(jobs) > 1 and (result.timed_out or _CANARY in output):
+                answers += self._run(script, [job])
+            elif result.timed_out or (timed_out and _CANARY in output):
+                answers.append(Answer(problem="spatch timed out on this function"))
+            elif re.search(rf"(?s)EXN:.* in {name}", result.err) and _CANARY in output:
+                answers.append(Answer(problem="spatch could not parse or transform this function"))
+            elif _CANARY in output or not output:
+                answers.append(Answer(problem="spatch could not parse this function"))
+            else:
+                calls = [call for _, call in calls_in(lexer.words(output))]
+                cache.store("spatch", job[0], encode(json.dumps([calls])))
+                answers.append(Answer(calls))
+        return answers

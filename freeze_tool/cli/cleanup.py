@@ -1,0 +1,71 @@
+"""Write the safe kmap cleanups as a patch, and list each mapping that was left.
+
+A map, one copy or fill, and an unmap become one call of the kernel's helper, where the function
+itself shows that this is the same. The tree is only read.
+"""
+
+import argparse
+import posixpath
+from pathlib import Path
+
+from freeze_tool import files
+from freeze_tool.cleanup.outcome import Cleanup
+from freeze_tool.cleanup.run import clean
+from freeze_tool.cli.console import Console
+from freeze_tool.errors import FreezeError
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.patch import mail
+from freeze_tool.patch.diff import make_diff
+from freeze_tool.text import count
+
+EXAMPLE = """
+freeze cleanup --kernel ~/linux -o kmap.patch
+freeze cleanup --kernel ~/linux fs mm drivers/block -o kmap.patch
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--kernel", type=Path, required=True, metavar="TREE", help="a kernel source tree"
+    )
+    parser.add_argument(
+        "paths",
+        nargs="*",
+        metavar="PATH",
+        help="files or folders in the tree (default: zstd's callers and their modules)",
+    )
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="FILE", help="the patch to write"
+    )
+    parser.add_argument("-s", "--signoff", action="store_true", help="add Signed-off-by")
+
+
+def _subject(result: Cleanup) -> str:
+    shared = posixpath.commonpath([posixpath.dirname(path) for path in result.changes])
+    area = posixpath.basename(shared) or "treewide"
+    return f"{area}: Use highmem helpers for single copies and fills"
+
+
+def run(args: argparse.Namespace, console: Console) -> int:
+    tree = KernelTree.open(args.kernel)
+    if args.output.is_dir():
+        raise FreezeError(f"{args.output} is a folder", "Give -o the name of a file.")
+    author = mail.Author.of(tree.root)
+    trailers = [author.sign_off()] if args.signoff else []
+    result = clean(tree, args.paths or None, console.progress)
+    left = f"{count(len(result.left), 'mapping')} left"
+    if result.changes:
+        diff = make_diff(tree.read, result.changes)
+        commit = mail.Commit(_subject(result), result.describe(), diff, trailers)
+        files.write_whole(args.output, mail.render(commit, author))
+        done = f"{count(len(result.rewrites), 'rewrite')} in {count(len(result.changes), 'file')}"
+        summary = f"Wrote {args.output}: {done}, {left}."
+    else:
+        summary = f"Nothing to change: {left}. No file was written."
+        if args.output.is_file():
+            console.warn(f"{args.output} is stale: it is from an earlier run")
+    console.result(
+        "\n".join([*map(str, result.left), *map(str, result.rewrites), summary]),
+        {"ok": True, "output": args.output if result.changes else None, **result.as_json()},
+    )
+    return 0
