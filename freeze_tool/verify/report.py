@@ -1,24 +1,10 @@
 """A verification, for a terminal."""
 
-from collections.abc import Sequence
-
+from freeze_tool.kbuild.table import table
 from freeze_tool.text import count
 from freeze_tool.verify.result import BootResult, BuildResult, Verification
 
 _NAMES_SHOWN = 8
-
-
-def table(rows: Sequence[Sequence[str]], left: int) -> str:
-    """Aligned columns, the first `left` of them to the left."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = (
-        "  ".join(
-            cell.ljust(width) if index < left else cell.rjust(width)
-            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in rows
-    )
-    return "\n".join(lines)
 
 
 def _change(before: int, after: int) -> str:

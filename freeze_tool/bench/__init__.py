@@ -1,0 +1,1 @@
+"""Comparing a tree's zstd before and after a patch, in user space."""

@@ -1,0 +1,114 @@
+"""The whole of `freeze bench`."""
+
+import platform
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from freeze_tool import files, tools
+from freeze_tool.bench import judge, workloads
+from freeze_tool.bench.harness import Broken
+from freeze_tool.bench.measure import AFTER, BEFORE, Session
+from freeze_tool.bench.objects import Linker, compile_objects
+from freeze_tool.bench.result import Benchmark
+from freeze_tool.bench.statistics import FEWEST_ROUNDS
+from freeze_tool.errors import Finding, FreezeError
+from freeze_tool.kbuild import Builder, Toolchain, architectures
+from freeze_tool.kbuild.logs import Logs
+from freeze_tool.kbuild.series import Step
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.progress import Progress, silent
+
+
+@dataclass(frozen=True)
+class Request:
+    corpus: Path | None = None
+    size: int = 4
+    """Of the corpus, in MiB."""
+    workloads: Sequence[str] = ()
+    levels: Sequence[int] = ()
+    rounds: int = FEWEST_ROUNDS
+    threshold: float = 3.0
+    jobs: int = 0
+    logs: Path | None = None
+    command: str = "freeze bench"
+
+
+def _cpu() -> str:
+    info = Path("/proc/cpuinfo")
+    model = re.search(r"(?m)^model name\s*: (.+)", info.read_text() if info.exists() else "")
+    return model[1] if model else platform.machine()
+
+
+def _toolchain() -> Toolchain:
+    host = next(iter(architectures().values()))
+    if not host.native:
+        raise FreezeError(f"no data file describes {platform.machine()}", "Add one to rules/arch/.")
+    tools.require("ar", "binutils")
+    return Toolchain.find(host)
+
+
+def _measure(session: Session, corpus: bytes, request: Request, result: Benchmark) -> Benchmark:
+    loads = workloads.workloads(corpus, request.workloads, request.levels)
+    sizes = {}
+    for load in loads:
+        (session.linker.folder / load.name).write_bytes(load.data)
+        if (caller := load.name.partition("-")[0]) not in sizes:
+            sizes[caller] = session.workspaces(workloads.cases(load)[0])
+    top = min(len(levels) for sides in sizes.values() for levels in sides.values())
+    if max(request.levels, default=0) > top:
+        raise FreezeError(f"zstd has no level {max(request.levels)}", f"Its highest is {top}.")
+    every = session.pack([case for load in loads for case in workloads.cases(load)])
+    session.time(every, request.rounds, None if result.identical_code else request.threshold)
+    judged = [judge.judge(s, request.threshold, identical=result.identical_code) for s in every]
+    findings = [finding for _, found in judged for finding in found]
+    findings += [dip for name, sides in sizes.items() for dip in judge.new_dips(name, sides)]
+    return replace(
+        result,
+        rows=tuple(row for row, _ in judged),
+        workspaces={n: {s: tuple(v) for s, v in sides.items()} for n, sides in sizes.items()},
+        findings=tuple(findings),
+    )
+
+
+def bench(tree: KernelTree, step: Step, request: Request, progress: Progress = silent) -> Benchmark:
+    """Compares the tree as it is with the tree at `step`."""
+    toolchain, size = _toolchain(), request.size << 20
+    corpus = workloads.user_corpus(request.corpus, size) if request.corpus else b""
+    builder = Builder(tree, jobs=request.jobs, progress=progress)
+    corpus = corpus or workloads.kernel_corpus(builder.view.source, size)
+    logs = Logs("bench", step.digest, request.command, request.logs)
+    result = Benchmark(
+        digest=step.digest,
+        kernel=tree.version,
+        arch=toolchain.arch.name,
+        toolchain=toolchain.label,
+        cpu=_cpu(),
+        corpus=request.corpus.absolute().name if request.corpus else "the kernel tree",
+        corpus_bytes=len(corpus),
+        threshold=request.threshold,
+        reproduce=request.command,
+        logs=str(logs.folder),
+    )
+    sides = {}
+    for side, changes in ((BEFORE, {}), (AFTER, step.changes)):
+        objects = sides[side] = compile_objects(builder, toolchain, changes, side)
+        log = logs.keep(f"build {side}", objects.log)
+        if objects.errors and side == BEFORE:
+            problem = f"zstd does not build without the patch: {objects.errors[0]}"
+            raise FreezeError(problem, f"The log is {log}")
+        if objects.errors:
+            return replace(result, findings=objects.errors)
+    result = replace(result, identical_code=sides[BEFORE].contents == sides[AFTER].contents)
+    with files.scratch() as folder:
+        session = Session(Linker(toolchain, folder, sides), progress)
+        try:
+            return _measure(session, corpus, request, result)
+        except Broken as error:
+            if error.side == BEFORE:
+                problem = f"zstd is broken without the patch: {error}"
+                raise FreezeError(problem, f"The logs are in {logs.folder}") from error
+            return replace(result, findings=(Finding("round-trip", str(error)),))
+        finally:
+            logs.keep("samples", "".join(session.log))
