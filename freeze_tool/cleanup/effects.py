@@ -51,10 +51,11 @@ class Meaning:
 
     def stock(self, name: str) -> str:
         """The name if it means what it does in the rest of the kernel, else ""."""
-        return "" if self.visible.is_private_macro(name) else name
+        own = self.visible.is_private_macro(name) or name in self.visible.own_functions
+        return "" if own else name
 
     def is_known(self, name: str) -> bool:
-        return bool(_PURE.fullmatch(self.stock(name)) or _HARMLESS.fullmatch(self.stock(name)))
+        return bool((_PURE.fullmatch(name) or _HARMLESS.fullmatch(name)) and self.stock(name))
 
     def expansion(self, node: Expr) -> Expr | None:
         """What a name or a call stands for, if it is a macro with one form that is one operand."""
@@ -140,11 +141,18 @@ class Meaning:
             for macro in self.macros_in(statement.tokens)
         )
 
+    def _unfolded(self, expression: Expr) -> Iterator[Expr]:
+        """Its nodes, and those of the macros in it that are given a variable."""
+        yield from expression.walk()
+        for use in self._macro_uses(expression):
+            if use.variables() and (expanded := self.expansion(use)):
+                yield from self._unfolded(expanded)
+
     @cached_property
     def addressed(self) -> set[Variable]:
         """The variables whose address may be taken."""
         found: set[Variable] = set()
-        for node in self.body.nodes():
+        for node in (n for whole in self.body.expressions() for n in self._unfolded(whole)):
             if (node.kind, node.text) == ("unary", "&"):
                 target = node.parts[0].bare
                 if target.kind not in ("index", "member", "unary"):
@@ -161,7 +169,7 @@ class Meaning:
             variable.lasting
             or variable in self.addressed
             or variable.type.kind in ("array", "struct", "union")
-            or "volatile" in variable.type.marks
+            or "volatile" in self.types.resolve(variable.type).marks
             or self.named_by_macro(variable.name)
             or any(macro.parameters is None for macro in self.visible.macros(variable.name))
         )
@@ -183,6 +191,9 @@ class Meaning:
             found.writes |= node.variables()
             found.stores = True
             found.calls.append(" ".join(node.words[:1]))
+        elif node.callee in ("memcpy", "memset", "memmove") and self.stock(node.callee):
+            found.stores = True
+            found.calls.append(node.callee)
         elif next(self._macro_uses(node), None) is node:
             if expanded := self.expansion(node):
                 self._add(expanded, found)

@@ -28,10 +28,6 @@ class Function:
     end: int
     """Of the body, braces included."""
 
-    @property
-    def code(self) -> str:
-        return lexer.mask(self.source)[self.start : self.end]
-
     def parse(self) -> Stmt:
         if not self.parameters:
             raise Unreadable("its parameters are not plain")
@@ -117,8 +113,8 @@ def conditions_at(text: str, offset: int) -> list[lexer.Directive]:
     return found
 
 
-def mappings(text: str) -> Iterator[tuple[int, str, Function | None]]:
-    """Where each mapping is, its name, and its function; None for one in a macro or unplaced."""
+def mappings(text: str) -> Iterator[tuple[int, Function | None]]:
+    """Where each mapping is, and its function; None for one in a macro or unplaced."""
     code = lexer.mask(text)
     functions = top_level(text)[0]
     directives = lexer.directives(text)
@@ -127,8 +123,8 @@ def mappings(text: str) -> Iterator[tuple[int, str, Function | None]]:
         holder = next((f for f in functions if f.start < at < f.end), None)
         if directive := next((d for d in directives if d.start <= at < d.end), None):
             if directive.keyword == "define" and not directive.argument.startswith(match[0]):
-                yield at, match[0], None
+                yield at, None
         elif holder:
-            yield at, match[0], holder
+            yield at, holder
         elif not re.search(r"void\s*(?:\w+\s*)?\*\s*$", code[max(0, at - 60) : at]):
-            yield at, match[0], None
+            yield at, None

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from freeze_tool.cleanup.functions import conditions_at
+from freeze_tool.cleanup.functions import conditions_at, top_level
 from freeze_tool.csource import lexer
 from freeze_tool.csource.lexer import Token
 from freeze_tool.errors import FreezeError
@@ -17,6 +17,7 @@ from freeze_tool.kernel.tree import KernelTree
 
 _INCLUDE = re.compile(r'#[ \t]*include[ \t]*([<"])([^>"\n]+)')
 _DEFINE = re.compile(r"#[ \t]*(?:define|undef)[ \t]+(\w+)")
+_SYSTEM = re.compile(r"<(?:linux|uapi|asm|generated|trace)/|<std")
 _MACRO = re.compile(r"\w+(?:\(([^)]*)\))?(.*)", re.DOTALL)
 _CONTINUED = re.compile(r"(?:[^\n\\/]+|\\\r?\n|/\*.*?\*/|[\\/])*", re.DOTALL)
 
@@ -143,7 +144,7 @@ class Visible:
             for path in self.files
             if not is_public(path)
             for name, found in self.library.includes(path)
-            if name[0] == '"' and not found
+            if not (found or _SYSTEM.match(name))
         )
 
     def holding(self, word: str) -> Iterator[tuple[str, str]]:
@@ -161,6 +162,10 @@ class Visible:
                 if path in files
             ]
         return self._macros[name]
+
+    @cached_property
+    def own_functions(self) -> set[str]:
+        return {function.name for function in top_level(self.library.tree.read(self.path) or "")[0]}
 
     def is_private_macro(self, name: str) -> bool:
         return any(not is_public(macro.path) for macro in self.macros(name))

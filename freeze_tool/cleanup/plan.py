@@ -35,42 +35,64 @@ class Site:
 
 
 @dataclass
-class Planner:
-    """For one file."""
+class Shapes:
+    """The mappings of one function, by their operation, and why the others cannot qualify."""
 
-    visible: Visible
-    helpers: dict[str, Helper]
-    ask: Ask
-    sites: list[Site] = field(default_factory=list)
+    function: Function
+    body: Stmt | None = None
+    operations: dict[Stmt, list[Mapping]] = field(default_factory=dict)
     reasons: dict[int, str] = field(default_factory=dict)
     """By the offset of the mapping."""
 
-    def __post_init__(self) -> None:
-        self._types = Types(self.visible)
-
-    def add(self, function: Function, offsets: Sequence[int]) -> None:
+    @classmethod
+    def read(cls, function: Function, offsets: Sequence[int]) -> "Shapes":
         try:
             body = function.parse()
         except Unreadable as error:
-            problem = self.ask(spatch.PAGE_SCRIPT, function).problem
-            own = f"could not parse this function: {error}"
-            self.reasons |= dict.fromkeys(offsets, problem or own)
-            return
-        by_operation: dict[Stmt, list[Mapping]] = {}
+            reason = f"could not parse this function: {error}"
+            return cls(function, reasons=dict.fromkeys(offsets, reason))
+        shapes = cls(function, body)
         for offset in offsets:
             try:
                 mapping = read_mapping(body, offset)
-                by_operation.setdefault(mapping.operation, []).append(mapping)
-            except Leave as reason:
-                self.reasons[offset] = str(reason)
-        meaning = Meaning(body, self.visible, self._types)
-        for found in by_operation.values():
+                shapes.operations.setdefault(mapping.operation, []).append(mapping)
+            except Leave as reason_to_leave:
+                shapes.reasons[offset] = str(reason_to_leave)
+        return shapes
+
+    @property
+    def scripts(self) -> set[str]:
+        return {_script(found[0]) for found in self.operations.values()}
+
+
+def _script(mapping: Mapping) -> str:
+    return spatch.FOLIO_SCRIPT if mapping.is_folio else spatch.PAGE_SCRIPT
+
+
+class Planner:
+    """For one file."""
+
+    def __init__(self, visible: Visible, helpers: dict[str, Helper], ask: Ask) -> None:
+        self.visible = visible
+        self.helpers = helpers
+        self.ask = ask
+        self.sites: list[Site] = []
+        self._types = Types(visible)
+
+    def add(self, shapes: Shapes) -> dict[int, str]:
+        """Adds the function's sites, and gives the reasons for the mappings that stay."""
+        reasons = dict(shapes.reasons)
+        if not shapes.body:
+            return reasons
+        meaning = Meaning(shapes.body, self.visible, self._types)
+        for found in shapes.operations.values():
             try:
-                self.sites.append(self._site(function, meaning, found))
+                self.sites.append(self._site(shapes.function, meaning, found))
             except (Leave, Unreadable, RecursionError) as error:
                 text = str(error) if isinstance(error, Leave) else "could not parse what it uses"
                 prefix = "in a copy between mappings: " if len(found) > 1 else ""
-                self.reasons |= {m.call.tokens[0].start: prefix + text for m in found}
+                reasons |= {m.call.tokens[0].start: prefix + text for m in found}
+        return reasons
 
     def _site(self, function: Function, meaning: Meaning, found: list[Mapping]) -> Site:
         site = sorted(found, key=lambda mapping: mapping.side)
@@ -116,15 +138,11 @@ class Planner:
         if is_public(visible.path) and visible.path in visible.library.reached(helper.header):
             raise Leave(f"this header is part of what defines {helper.name}()")
         calls = [c for m in site for c in (m.call, m.operation.call, m.unmap.call) if c]
+        private = (text for path, text in visible.holding(helper.name) if not is_public(path))
+        defined = {function.name for text in private for function in top_level(text)[0]}
         flushes = ("flush_dcache_page", "flush_dcache_folio")
         for name in (helper.name, *(call.callee for call in calls), *flushes):
-            own = any(
-                function.name == name
-                for path, text in visible.holding(name)
-                if not is_public(path) and (path == visible.path or name == helper.name)
-                for function in top_level(text)[0]
-            )
-            if own or not meaning.stock(name) or name in first.arguments[0].scope:
+            if name in defined or not meaning.stock(name) or name in first.arguments[0].scope:
                 raise Leave(f"`{name}` has a meaning of its own here")
         if len(site) == 1 and first.operation.call and first.operation.call.callee == "memcpy":
             buffer = first.arguments[1 - first.side]
@@ -135,7 +153,7 @@ class Planner:
         self, function: Function, first: Mapping, helper: Helper, parts: list[list[str]]
     ) -> list[str]:
         """spatch's call, if it is the one that the guards have judged."""
-        answer = self.ask(spatch.FOLIO_SCRIPT if first.is_folio else spatch.PAGE_SCRIPT, function)
+        answer = self.ask(_script(first), function)
         if answer.problem:
             raise Leave(answer.problem)
         tokens = lexer.lex(function.source[function.start : function.end])

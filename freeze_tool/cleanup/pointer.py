@@ -1,6 +1,7 @@
 """Whether anything outside a site depends on its pointer."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from freeze_tool.cleanup.effects import Meaning
 from freeze_tool.cleanup.nodes import Expr, Stmt, Variable
@@ -55,6 +56,16 @@ def _unexplained_name(meaning: Meaning) -> str:
     return ""
 
 
+def _hidden_use(body: Stmt, name: str) -> bool:
+    """Whether the name occurs where the parser keeps no expression."""
+    seen = {node.tokens[0] for node in body.nodes() if node.kind == "name"}
+    seen |= {t for s in body.walk() for v in s.declared if v.name == name for t in v.tokens}
+    return any(
+        token.text == name and token not in seen and before.text not in (".", "->", "struct")
+        for before, token in pairwise(body.tokens)
+    )
+
+
 def check_pointer(mapping: Mapping, meaning: Meaning) -> None:
     if name := _unexplained_name(meaning):
         raise Leave(
@@ -66,6 +77,8 @@ def check_pointer(mapping: Mapping, meaning: Meaning) -> None:
         raise Leave("the pointer is not a plain local variable")
     if meaning.named_by_macro(pointer.name) or meaning.visible.macros(pointer.name):
         raise Leave("the pointer may be used through a macro")
+    if _hidden_use(meaning.body, pointer.name):
+        raise Leave("the pointer may be named in a type, such as typeof()")
     site = (mapping.statement, mapping.operation, mapping.unmap)
     if pointer in mapping.address.variables():
         raise Leave("the pointer is used in its own mapping")

@@ -1,9 +1,7 @@
 """The cleanup of a set of files, from start to end."""
 
 import os
-import re
 from collections.abc import Sequence
-from itertools import groupby
 from pathlib import Path
 
 from freeze_tool import tools
@@ -11,15 +9,15 @@ from freeze_tool.cleanup import edit, helpers, spatch
 from freeze_tool.cleanup.functions import MAPPING, Function, mappings
 from freeze_tool.cleanup.headers import Library, Visible
 from freeze_tool.cleanup.outcome import Cleanup, Left, Rewrite
-from freeze_tool.cleanup.plan import Planner
+from freeze_tool.cleanup.plan import Planner, Shapes
 from freeze_tool.errors import FreezeError
 from freeze_tool.kernel.callers import with_module_siblings, zstd_callers
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.progress import Progress, silent
-from freeze_tool.text import count, line_at
+from freeze_tool.text import line_at
 
-Found = list[tuple[int, str, Function | None]]
-_OPERATION = re.compile(r"\bmem(?:cpy|set)\b")
+_OUTSIDE = "the mapping is in a macro definition, or in no function that could be parsed"
+_FILES_PER_MESSAGE = 50
 
 
 def _real(tree: KernelTree, path: str) -> str:
@@ -44,15 +42,22 @@ def _named(tree: KernelTree, given: str) -> list[str]:
     return tree.containing("kmap", [path])
 
 
-def _file(tree: KernelTree, text: str, found: Found, planner: Planner) -> Cleanup:
+def _shapes(text: str) -> tuple[list[Shapes], list[int]]:
+    """Each function that holds a mapping, and the offsets of the mappings outside them."""
+    held: dict[Function | None, list[int]] = {}
+    for offset, function in mappings(text):
+        held.setdefault(function, []).append(offset)
+    return [Shapes.read(f, offsets) for f, offsets in held.items() if f], held.get(None, [])
+
+
+def _file(
+    tree: KernelTree, text: str, functions: list[Shapes], outside: list[int], planner: Planner
+) -> Cleanup:
     path = planner.visible.path
-    names = {offset: function.name if function else "" for offset, _, function in found}
-    for function, group in groupby([f for f in found if f[2]], lambda mapping: mapping[2]):
-        assert function
-        planner.add(function, [offset for offset, _, _ in group])
-    outside = "the mapping is in a macro definition, or in no function that could be parsed"
-    reasons = {at: outside for at, _, function in found if not function} | planner.reasons
-    left = [Left(path, line_at(text, at), reason, names[at]) for at, reason in reasons.items()]
+    left = [Left(path, line_at(text, offset), _OUTSIDE) for offset in outside]
+    for shapes in functions:
+        reasons, name = planner.add(shapes), shapes.function.name
+        left += [Left(path, line_at(text, at), reason, name) for at, reason in reasons.items()]
     if not (sites := planner.sites):
         return Cleanup(left=left)
     # Whatever declares kmap() brings highmem.h along, if the file has it at all.
@@ -86,23 +91,22 @@ def clean(
     texts = {
         _real(tree, p): text for p, text in read.items() if "kmap" in text and MAPPING.search(text)
     }
-    found = {path: list(mappings(texts[path])) for path in sorted(texts)}
+    found = {}
+    for number, path in enumerate(sorted(texts), 1):
+        if number % _FILES_PER_MESSAGE == 1:
+            progress(f"[{number}/{len(texts)}] reading {path}")
+        found[path] = _shapes(texts[path])
+    shaped = [shapes for functions, _ in found.values() for shapes in functions if shapes.scripts]
     available, library, results = helpers.probe(tree), Library(tree), []
     with tools.workers() as pool:
         engine = spatch.Spatch(pool, [] if "memzero_page" in available else ["-D", "no_memzero"])
         for script in (spatch.PAGE_SCRIPT, spatch.FOLIO_SCRIPT):
-            candidates = {
-                function: None
-                for each in found.values()
-                for _, name, function in each
-                if name.endswith("folio") == (script == spatch.FOLIO_SCRIPT)
-                if function and _OPERATION.search(function.code)
-            }
-            engine.start(script, list(candidates))
-        for number, (path, each) in enumerate(found.items(), 1):
-            progress(f"[{number}/{len(found)}] {path}: {count(len(each), 'mapping')}")
+            engine.start(script, [shapes.function for shapes in shaped if script in shapes.scripts])
+        for number, (path, (functions, outside)) in enumerate(found.items(), 1):
+            if any(shapes.scripts for shapes in functions):
+                progress(f"[{number}/{len(found)}] judging the candidates in {path}")
             planner = Planner(Visible(library, path), available, engine.answer)
-            results.append(_file(tree, texts[path], each, planner))
+            results.append(_file(tree, texts[path], functions, outside, planner))
     return Cleanup(
         {path: text for result in results for path, text in result.changes.items()},
         sorted(rewrite for result in results for rewrite in result.rewrites),

@@ -74,8 +74,10 @@ class StatementParser(ExpressionParser):
         return self.peek(ahead).kind == "name"
 
     def _declaration(self) -> Stmt:
-        start = self.at
+        start, outer = self.at, self.scope
         declared = self.declaration()
+        if self.tokens[start].text.isupper() and any(v.name in outer for v in declared):
+            raise Unreadable(f"`{self.tokens[start].text}` may be a type or a macro")
         if any(token.text == "typedef" for token in self.since(start)):
             raise Unreadable("a local typedef")
         words = [token.text for token in self.since(start)]

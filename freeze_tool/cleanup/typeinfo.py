@@ -17,7 +17,7 @@ _SAME_AS = {
     **dict.fromkeys(("ssize_t", "off_t", "ptrdiff_t"), "long"),
     **dict.fromkeys(("uint", "u_int"), "unsigned"),
     **dict.fromkeys(("ushort", "u_short"), "short unsigned"),
-    **dict.fromkeys(("uchar", "u_char", "unchar"), "char unsigned"),
+    **dict.fromkeys(("u_char", "unchar"), "char unsigned"),
     "loff_t": "long long",
     "bool": "_Bool",
 }
