@@ -59,7 +59,9 @@ def _key(kind: str, text: str) -> str:
         return "\0" + "".join(text.split())
     notes = "".join("".join(comment.text.split()) for comment in lexer.comments(text))
     tokens = lexer.program(text) if kind == "directive" else lexer.words(text)
-    return " ".join(tokens) + (f"\0{notes}" if notes else "")
+    # Importers differ in which `#endif` of a nest they keep, and in renaming inside comments.
+    is_label = kind == "directive" and tokens[1:2] in (["else"], ["endif"], ["include"])
+    return " ".join(tokens) + (f"\0{notes}" if notes and not is_label else "")
 
 
 def code_of(statement: Statement) -> str:

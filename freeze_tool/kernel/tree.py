@@ -12,6 +12,14 @@ from freeze_tool.errors import FreezeError
 from freeze_tool.resources import shipped
 from freeze_tool.text import Changes
 
+_LANDMARKS = (
+    "Kconfig",
+    "Kbuild",
+    "lib/Kconfig",
+    "include/linux/kernel.h",
+    "include/linux/highmem.h",
+)
+
 
 @cache
 def _sparse(root: Path) -> frozenset[str]:
@@ -35,10 +43,12 @@ class KernelTree:
         tree = cls(path.resolve())
         if not tree.root.is_dir():
             raise FreezeError(f"{path} is not a folder", "Give --kernel a kernel source tree.")
-        if not tree.version or not tree.exists("lib/Kconfig"):
+        # Either will do, so that a repository of just the touched folders is enough.
+        has_zstd = tree.exists("include/linux/zstd.h") and tree.exists("lib/zstd/Makefile")
+        if not has_zstd and not (tree.version and any(map(tree.exists, _LANDMARKS))):
             raise FreezeError(
                 f"{path} is not a Linux source tree",
-                "Give --kernel the folder that holds the top-level Makefile and lib/Kconfig.",
+                "Give --kernel the folder that holds the top-level Makefile, include/ and lib/.",
             )
         return tree
 
@@ -71,10 +81,18 @@ class KernelTree:
         if path in self.changes:
             return self.changes[path]
         if os.path.isfile(self.root / path):
-            return files.read_text(self.root / path)
+            return self._as_committed(path, files.read_text(self.root / path))
         if path in _sparse(self.root):
             return gitenv.in_repository(self.root, "cat-file", "blob", f":0:{path}").out
         return None
+
+    def _as_committed(self, path: str, text: str) -> str:
+        """Undo the CRLF that git itself put in on checkout, as a patch is made against git's."""
+        if "\r\n" in text and self.under_git:
+            stored = gitenv.in_repository(self.root, "cat-file", "blob", f":0:{path}", check=False)
+            if not stored.status and "\r\n" not in stored.out:
+                return text.replace("\r\n", "\n")
+        return text
 
     def below(self, folder: str) -> list[str]:
         """Every file at any depth of a folder ("" is the top), hidden ones aside."""

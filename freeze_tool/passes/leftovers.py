@@ -14,12 +14,11 @@ from freeze_tool.text import Tree
 def _foreign_includes(
     path: str, document: Document, paths: Collection[str], rules: Ruleset
 ) -> Iterator[Finding]:
-    offered = {name for rule in rules.provided for name in rule.headers}
-    offered |= {name for rule in rules.moved for name in rule.headers}
+    offered = {f"<{name}>" for name in rules.kernel_headers}
     for directive in includes.directives(document.text):
         header = directive.argument
         ours = header[:1] in '<"' and includes.target(path, header) in paths
-        if directive.keyword == "include" and (ours or header in {f"<{n}>" for n in offered}):
+        if directive.keyword == "include" and (ours or header in offered):
             continue
         what = "is not imported" if header.startswith('"') else "is not a kernel header"
         yield document.finding(

@@ -1,5 +1,6 @@
 """Diffs from real git, with every setting that could vary fixed."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -14,6 +15,11 @@ Reader = Callable[[str], str | None]
 class Diff:
     text: str
     stat: str
+
+    @property
+    def totals(self) -> str:
+        """Such as "2 files changed, 1 insertion(+)"."""
+        return "".join(re.findall(r"(?m)^ (\d+ files? changed.*)", self.stat)[-1:])
 
 
 def effective(read: Reader, changes: Changes) -> dict[str, str | None]:

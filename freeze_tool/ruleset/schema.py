@@ -225,6 +225,11 @@ class Ruleset:
             for name in (*rule.define, *rule.undefine, *rule.predefined)
         }
 
+    @cached_property
+    def kernel_headers(self) -> frozenset[str]:
+        lists = [rule.headers for rule in self.provided] + [rule.headers for rule in self.moved]
+        return frozenset(header for headers in lists for header in headers)
+
     def selection(self, source: str) -> tuple[Select, str] | None:
         """The rule that takes an upstream file and the file's path in the kernel, drops aside."""
         for rule in self.select:

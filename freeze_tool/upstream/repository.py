@@ -37,7 +37,9 @@ class GitSource(Source):
         self._blobs: dict[str, str] = {}
         try:
             self.repo = git.Repo(path.resolve(), expand_vars=False)
-            self.repo.git.update_environment(GIT_NO_REPLACE_OBJECTS="1", LC_ALL="C")
+            self.repo.git.update_environment(
+                GIT_DIR=str(self.repo.git_dir), GIT_NO_REPLACE_OBJECTS="1", LC_ALL="C"
+            )
             self.shallow = self.repo.git.rev_parse("--is-shallow-repository") == "true"
         except git.GitError as error:
             raise FreezeError(
@@ -123,7 +125,7 @@ class GitSource(Source):
         raise FreezeError(f"{self.label} has no tag or commit {ref}", hint + self._fetch_hint())
 
     def working_tree(self) -> Snapshot:
-        if self.repo.bare:
+        if not (self.path / ".git").exists():
             return self.snapshot("HEAD")
         return Snapshot.of(read_folder(self.path, self.library), self.library, self.label)
 

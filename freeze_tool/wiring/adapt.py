@@ -41,6 +41,8 @@ class Wired:
     adaptations: tuple[Adaptation, ...]
     findings: tuple[Finding, ...]
     """In the kernel's paths and lines."""
+    own_wrappers: tuple[str, ...]
+    """The tree's wrappers that a release which ships wrappers does not have."""
 
 
 def template(rule: Owned, rules: Ruleset, facts: Facts) -> str:
@@ -53,6 +55,7 @@ class _Adapter:
         self.sources, self.upstream, self.rules, self.existing = sources, upstream, rules, existing
         self.notes: list[Adaptation] = []
         self.files: dict[str, str] = {}
+        self.own_wrappers: list[str] = []
         for rule in rules.owned:
             if rule.path not in existing.files:
                 self.notes.append(Adaptation(rule.path, rule.id, "is new, from freeze's template"))
@@ -87,6 +90,9 @@ class _Adapter:
         removed_here = {path: text for path, text in base.items() if path in self.existing.files}
         names = wrappers.missing_functions(ours, removed_here, target)
         names = wrappers.with_dependencies(names, ours, target)
+        if target:
+            mine = {p: text for p, text in self.existing.files.items() if p in target}
+            self.own_wrappers = sorted(wrappers.missing_functions(target, {}, mine))
 
         def migrated(code: str) -> str:
             return deprecated.migrate_calls("", code, self.sources, self.rules)[0]
@@ -189,4 +195,11 @@ def wire(sources: Tree, upstream: Tree, rules: Ruleset, existing: Existing) -> W
                 for item in analyse(adapter.tree, [module.main], TARGETS[0]).diagnostics
                 if item.is_error
             ]
-    return Wired(adapter.files, modules, symbols, tuple(adapter.notes), tuple(findings))
+    return Wired(
+        adapter.files,
+        modules,
+        symbols,
+        tuple(adapter.notes),
+        tuple(findings),
+        tuple(adapter.own_wrappers),
+    )

@@ -1,0 +1,175 @@
+"""Write the update of a kernel tree's zstd as one patch for `git am`.
+
+The kernel's own changes are kept. The tree is only read, unless --apply is given.
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from freeze_tool import files
+from freeze_tool.cli import options
+from freeze_tool.cli.console import Console
+from freeze_tool.errors import Finding, FreezeError, Refusal
+from freeze_tool.kernel import apply
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.merge.resolutions import Conflicts, load_resolutions, save_conflicts
+from freeze_tool.patch import folder, mail
+from freeze_tool.pipeline import commits, layout, summary
+from freeze_tool.pipeline.commits import Wording
+from freeze_tool.pipeline.options import SIDES, Options
+from freeze_tool.pipeline.update import Update, plan_update
+from freeze_tool.text import count
+from freeze_tool.upstream.snapshot import Signature
+
+EXAMPLE = """
+freeze import --upstream ~/src/zstd --tag v1.5.7 --kernel ~/src/linux -o zstd.patch
+freeze import --kernel ~/src/linux --resolutions zstd-resolutions.toml --apply -s
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    options.add_upstream(parser)
+    options.add_release(parser)
+    add("--kernel", type=Path, required=True, metavar="TREE", help="a kernel source tree")
+    add("-o", "--output", type=Path, metavar="FILE", help="the patch; with --series, a folder")
+    add("--apply", action="store_true", help="commit it to a clean git tree, or patch a plain one")
+    add("--series", action="store_true", help="write each step as a patch of its own")
+    add("--cover-letter", type=Path, metavar="FILE", help="also write a mail for reviewers")
+    add("-s", "--signoff", action="store_true", help="add Signed-off-by")
+    options.add_base(parser)
+    add("--allow-downgrade", action="store_true", help="accept a release older than the tree's")
+    add(
+        "--resolutions", type=Path, metavar="FILE", help="replay these, and save new conflicts here"
+    )
+    add("--prefer", choices=SIDES, help="the side to take in every other conflict")
+    add("--discard-local", action="store_true", help="keep no kernel change to upstream's files")
+    add("--no-cleanups", action="store_true", help="leave out the kmap cleanups")
+    add("--format", choices=layout.MODES, default="touched", help="what clang-format lays out")
+    add("--verify", action="store_true", help="run verify and bench, and tell of it in the message")
+    add("--arch", action="append", default=[], metavar="NAME", help="an architecture for --verify")
+    add(
+        "--attach",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="RESULT",
+        help="tell of a saved result of verify or bench",
+    )
+
+
+def _plan(args: argparse.Namespace, tree: KernelTree, console: Console) -> tuple[Update, Signature]:
+    chosen = Options(
+        base=args.base,
+        format=args.format,
+        prefer=args.prefer,
+        discard_local=args.discard_local,
+        cleanups=not args.no_cleanups,
+        allow_downgrade=args.allow_downgrade,
+        resolutions=load_resolutions(args.resolutions) if args.resolutions else {},
+    )
+    rules, source = options.open_upstream(args, console)
+    release, signature = options.open_release(args, source, console)
+    base_source = options.open_base_source(args, rules, console)
+    try:
+        update = plan_update(tree, source, release, rules, chosen, base_source, console.progress)
+    except Conflicts as stop:
+        if args.resolutions:
+            save_conflicts(args.resolutions, stop.conflicts)
+            stop.hint = f"Set `take` for each in {args.resolutions}, then run this command again."
+        raise
+    return update, signature
+
+
+def _tested(
+    args: argparse.Namespace, tree: KernelTree, update: Update, wording: Wording, console: Console
+) -> tuple[str, list[Finding]]:
+    if not (args.verify or args.attach):
+        return "", []
+    from freeze_tool.verify import attach
+
+    patches = [step.changes for step in commits.steps(update, wording)]
+    results = [attach.load(path) for path in args.attach]
+    attach.describe(tree, patches, results)
+    if args.verify:
+        results += attach.measure(tree, patches, archs=args.arch, progress=console.progress)
+    return attach.describe(tree, patches, results), attach.findings(results)
+
+
+def _write(
+    args: argparse.Namespace,
+    tree: KernelTree,
+    update: Update,
+    wording: Wording,
+    author: mail.Author,
+) -> list[str]:
+    """Write all that was asked for, and say what was done."""
+    series = commits.commits(tree, update, wording)
+    mails = {
+        commit.file_name(number): mail.render(commit, author, number, len(series))
+        for number, commit in enumerate(series, 1)
+    }
+    mbox = "".join(mails.values())
+    done = []
+    if args.cover_letter:
+        from freeze_tool.review.cover import cover_letter
+
+        files.write_whole(args.cover_letter, cover_letter(tree, update, series, author))
+        done.append(f"Wrote {args.cover_letter}.")
+    if args.output and args.series:
+        if len(series) > 1:
+            mails["0000-cover-letter.patch"] = commits.series_cover(tree, update, series, author)
+        folder.write_series(args.output, mails)
+        done.append(f"Wrote {count(len(series), 'patch', 'patches')} to {args.output}.")
+    elif args.output:
+        files.write_whole(args.output, mbox)
+        done.append(f"Wrote {args.output}: {series[0].diff.totals}.")
+    if args.apply:
+        apply.apply(tree, update.changes, mbox)
+        done.append(f"{'Committed it to' if tree.under_git else 'Patched'} {args.kernel}.")
+    return done
+
+
+def run(args: argparse.Namespace, console: Console) -> int:
+    if not (args.output or args.apply):
+        raise FreezeError("there is nowhere to put the patch", "Give -o FILE, or --apply.")
+    if args.arch and not args.verify:
+        raise FreezeError("--arch only says what --verify builds", "Add --verify, or drop --arch.")
+    if args.output:
+        folder.check_destination(args.output, series=args.series)
+    tree = KernelTree.open(args.kernel)
+    author = mail.Author.of(tree.root)
+    trailers = [author.sign_off()] if args.signoff else []
+    if args.apply:
+        apply.prepare(tree, identity_known=author.known)
+    update, signature = _plan(args, tree, console)
+    findings = list(update.warnings)
+    text = summary.as_text(update, signature)
+    if update.changes:
+        wording = Wording(signature, args.series, args.rules is not None, "", trailers)
+        tested, found = _tested(args, tree, update, wording, console)
+        findings += found
+        if args.apply and any(finding.severity == "error" for finding in findings):
+            raise Refusal("the patch failed its tests", findings, "Nothing was written or applied.")
+        done = _write(args, tree, update, replace(wording, tested=tested), author)
+        if not author.known:
+            console.warn(f"git has no identity here, so the patch is from {author.email}")
+    else:
+        done = [f"The tree is up to date with {update.release.name}. No file was written."]
+        if args.output and (args.output.is_file() or any(args.output.glob("*.patch"))):
+            console.warn(f"{args.output} is stale: it is from an earlier run")
+    console.findings(findings)
+    ok = not any(finding.severity == "error" for finding in findings)
+    console.result(
+        "\n".join([text, "", *done]),
+        {
+            "ok": ok,
+            "up_to_date": not update.changes,
+            "output": args.output if update.changes else None,
+            "applied": bool(args.apply and update.changes),
+            **summary.as_json(update, signature),
+            "findings": [finding.as_json() for finding in findings],
+        },
+    )
+    return 0 if ok else 1

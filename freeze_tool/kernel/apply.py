@@ -1,0 +1,144 @@
+"""`--apply`: the one place that writes to a user's tree, wholly or not at all."""
+
+import fcntl
+import json
+import os
+import pickle
+import shutil
+import signal
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from freeze_tool import files, gitenv, limits
+from freeze_tool.errors import FreezeError
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.text import Changes, encode
+
+STAGE = ".freeze-apply"
+_UNCHANGED = "The tree is as it was."
+
+
+def _to_the_end(root: Path, work: Callable[[], None]) -> None:
+    """Do `work` in a process of its own session, which finishes even if this one is killed."""
+    reader, writer = os.pipe()
+    if (child := os.fork()) == 0:
+        failure: FreezeError | None = FreezeError(f"could not apply the patch to {root}")
+        try:
+            os.setsid()
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                signal.signal(number, signal.SIG_IGN)
+            fcntl.flock(os.open(root, os.O_RDONLY), fcntl.LOCK_EX)
+            work()
+            failure = None
+        except FreezeError as error:
+            failure = error
+        except OSError as error:
+            failure = FreezeError(f"cannot write to {root}: {error.strerror}", _UNCHANGED)
+        finally:
+            with suppress(OSError):
+                os.write(writer, pickle.dumps(failure))
+            os._exit(0)
+    os.close(writer)
+    with os.fdopen(reader, "rb") as stream:
+        answer = stream.read()
+    os.waitpid(child, 0)
+    if not answer:
+        raise FreezeError("--apply was killed part of the way", "Run the same command again.")
+    if reported := pickle.loads(answer):
+        raise reported
+
+
+def _roll_forward(root: Path) -> None:
+    """Finish what the journal promises, or forget a stage that has none. Only renames."""
+    stage = root / STAGE
+    if (stage / "journal").is_file():
+        for number, (name, keep) in enumerate(json.loads((stage / "journal").read_text())):
+            if limits.is_safe_path(name) and not keep:
+                (root / name).unlink(missing_ok=True)
+            elif limits.is_safe_path(name) and (stage / str(number)).exists():
+                (stage / str(number)).replace(root / name)
+    shutil.rmtree(stage, ignore_errors=True)
+
+
+def _patch_files(tree: KernelTree, changes: Changes, expected: Changes) -> None:
+    root, stage = tree.root, tree.root / STAGE
+    if any(tree.read(path) != text for path, text in expected.items()):
+        raise FreezeError(f"{root} changed while freeze was running", "Run it again.")
+    made: list[Path] = []
+    try:
+        stage.mkdir()
+        for number, (name, text) in enumerate(changes.items()):
+            target = root / name
+            for folder in reversed([p for p in target.parents if not p.exists()]):
+                folder.mkdir()
+                made.append(folder)
+            if not os.access(target.parent, os.W_OK) or not target.parent.resolve().is_relative_to(
+                root
+            ):
+                raise FreezeError(f"{target.parent} is read-only or outside the tree", _UNCHANGED)
+            if text is not None:
+                files.write_whole(stage / str(number), text)
+                if target.exists():
+                    shutil.copymode(target, stage / str(number))
+        journal = [(name, text is not None) for name, text in changes.items()]
+        files.write_whole(stage / "journal", json.dumps(journal))
+    except BaseException:
+        shutil.rmtree(stage, ignore_errors=True)
+        for folder in reversed(made):
+            folder.rmdir()
+        raise
+    _roll_forward(root)
+
+
+def _refuse_dirty(root: Path) -> None:
+    status = gitenv.in_repository(root, "status", "--porcelain", "--untracked-files=no").out
+    if status:
+        raise FreezeError(
+            f"{root} has uncommitted changes, such as {status[3:].partition(chr(10))[0]}",
+            "Commit or stash them, or leave out --apply.",
+        )
+    for state in ("rebase-apply", "rebase-merge", "MERGE_HEAD", "CHERRY_PICK_HEAD"):
+        if (
+            root / gitenv.in_repository(root, "rev-parse", "--git-path", state).out.strip()
+        ).exists():
+            raise FreezeError(
+                f"{root} is in the middle of a git am, rebase, merge or cherry-pick",
+                "Finish or abort that, or leave out --apply.",
+            )
+
+
+def _commit(root: Path, mbox: str, new_files: Iterable[str]) -> None:
+    _refuse_dirty(root)
+    head = gitenv.in_repository(root, "rev-parse", "HEAD").out.strip()
+    exact = ("--keep-cr", "--whitespace=nowarn", "--no-3way", "--no-scissors", "--no-message-id")
+    quiet = ("-c", "gc.auto=0", "-c", "maintenance.auto=false")
+    result = gitenv.in_repository(root, *quiet, "am", *exact, stdin=encode(mbox), check=False)
+    if result.status:
+        gitenv.in_repository(root, "am", "--quit", check=False)
+        gitenv.in_repository(root, "reset", "--hard", head, check=False)
+        for name in new_files:
+            (root / name).unlink(missing_ok=True)
+        raise FreezeError(f"git am failed: {result.err.strip().partition(chr(10))[0]}", _UNCHANGED)
+
+
+def prepare(tree: KernelTree, *, identity_known: bool) -> None:
+    """Refuse, before any work, a tree that cannot take the patch."""
+    if (tree.root / STAGE).exists():
+        _to_the_end(tree.root, lambda: _roll_forward(tree.root))
+    if tree.under_git:
+        _refuse_dirty(tree.root)
+        if not identity_known:
+            raise FreezeError(
+                "--apply needs a git identity", "Set user.name and user.email in git."
+            )
+
+
+def apply(tree: KernelTree, changes: Changes, mbox: str) -> None:
+    """Commit `mbox` to a git tree, or make the same `changes` in a plain one."""
+    before = {path: tree.read(path) for path in changes}
+    new_files = [path for path, text in before.items() if text is None]
+    if tree.under_git:
+        _to_the_end(tree.root, lambda: _commit(tree.root, mbox, new_files))
+    else:
+        _to_the_end(tree.root, lambda: _patch_files(tree, changes, before))

@@ -1,0 +1,1 @@
+"""Keeping the kernel's own changes: the base, the three-way merge, and resolutions."""

@@ -1,0 +1,28 @@
+"""Writing a series into a folder."""
+
+import re
+from pathlib import Path
+
+from freeze_tool import files
+from freeze_tool.errors import FreezeError
+from freeze_tool.text import Tree
+
+
+def check_destination(path: Path, *, series: bool) -> None:
+    if not series:
+        if path.is_dir():
+            raise FreezeError(f"{path} is a folder", "Give -o a file, or pass --series.")
+        return
+    hint = "With --series, give -o a folder for the patches alone."
+    if path.exists() and (not path.is_dir() or path.resolve() == Path.cwd()):
+        raise FreezeError(f"cannot use {path} for a series", hint)
+    for entry in path.iterdir() if path.exists() else ():
+        ours = re.fullmatch(r"\d{4}-.*\.patch", entry.name) and entry.is_file()
+        if not (ours and "\n-- \nfreeze\n" in entry.read_text(errors="replace")[-40:]):
+            raise FreezeError(f"{path} holds {entry.name}, which freeze did not write", hint)
+
+
+def write_series(path: Path, mails: Tree) -> None:
+    """The folder is replaced whole, so no patch of an earlier series stays in it."""
+    check_destination(path, series=True)
+    files.replace_folder(path, mails)

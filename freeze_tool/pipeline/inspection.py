@@ -1,0 +1,92 @@
+"""The last look at a merged library, before it may become a patch."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from freeze_tool import linediff
+from freeze_tool.csource import groups, includes
+from freeze_tool.errors import Finding, SourceError
+from freeze_tool.kernel.probe import has_header
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.merge.library import Merged
+from freeze_tool.passes.leftovers import leftovers, stale_rules
+from freeze_tool.passes.run import Transformed
+from freeze_tool.pipeline.generate import in_upstream
+from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.text import Tree, split_lines
+from freeze_tool.wiring import objects
+from freeze_tool.wiring.adapt import Existing, Wired, check
+
+
+def _traced(finding: Finding, merged: Tree, target: Transformed) -> Finding:
+    """Name upstream's line where the line is upstream's, and else say whose it is."""
+    if finding.path in target.files and finding.path in merged:
+        sides = (
+            [line.strip() for line in split_lines(t[finding.path])] for t in (target.files, merged)
+        )
+        if (line := linediff.matches(*sides).get(finding.line - 1)) is not None:
+            return in_upstream(replace(finding, line=line + 1), target)
+    hint = "This line is the kernel's own and does not fit the new sources. Change it in the tree."
+    return replace(finding, hint=hint)
+
+
+def _new_problems(existing: Existing, wired: Wired, rules: Ruleset) -> list[Finding]:
+    """The tree's own code may use any of the kernel, which the stand-in headers cannot know."""
+    if not wired.findings or not existing.files:
+        return list(wired.findings)
+    own = {rule.path for rule in rules.owned} | existing.extra.keys()
+    makefile = existing.files.get(f"{rules.lib.folder}Makefile", "")
+    modules = objects.module_sources(existing.files, existing.files.keys() - own, makefile, rules)
+    before = {(f.path, f.message) for f in check(existing.files, modules, rules)[1]}
+    return [finding for finding in wired.findings if (finding.path, finding.message) not in before]
+
+
+def _broken_includes(
+    tree: KernelTree, existing: Existing, files: Tree, target: Tree, rules: Ruleset
+) -> Iterator[Finding]:
+    """Includes, outside upstream's own lines, of a header that is removed or never was there."""
+    known = rules.kernel_headers
+    for path, text in files.items():
+        theirs = {directive.argument for directive in includes.directives(target.get(path, ""))}
+        ours = {
+            directive.argument for directive in includes.directives(existing.files.get(path, ""))
+        }
+        for directive in includes.directives(text):
+            header, name = directive.argument, includes.target(path, directive.argument)
+            if name in files or header in theirs:
+                continue
+            offered = header[1:-1] in known or (header[0] == "<" and has_header(tree, header[1:-1]))
+            if name in existing.files or not (offered or header in ours):
+                message = f"#include {header} names a file that the tree will not have"
+                yield Finding(
+                    "foreign-include", message, path, directive.line, "Change it in the tree."
+                )
+
+
+def unbalanced(files: Tree) -> Iterator[Finding]:
+    for path, text in files.items():
+        try:
+            groups.parse(text)
+        except SourceError as error:
+            hint = "Check the resolutions for this file, or do without --prefer."
+            yield Finding("merge", f"after the merge, {error.problem}", path, error.line, hint)
+
+
+def inspect(
+    tree: KernelTree,
+    existing: Existing,
+    target: Transformed,
+    merged: Merged,
+    wired: Wired,
+    rules: Ruleset,
+) -> list[Finding]:
+    everything = {**merged.extra, **merged.files, **wired.files}
+    return [
+        *leftovers(target, wired.files, rules),
+        *(
+            _traced(finding, merged.files, target)
+            for finding in _new_problems(existing, wired, rules)
+        ),
+        *_broken_includes(tree, existing, everything, target.files, rules),
+        *stale_rules(target, rules),
+    ]

@@ -1,0 +1,53 @@
+"""What the user may choose about an import."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from freeze_tool.errors import FreezeError
+from freeze_tool.merge.resolutions import CHOICES, Resolution, Resolutions
+from freeze_tool.patch.provenance import Provenance
+from freeze_tool.pipeline.layout import MODES
+
+SIDES = ("upstream", "kernel")
+
+
+@dataclass(frozen=True)
+class Options:
+    base: str | None = None
+    format: str = "touched"
+    prefer: str | None = None
+    discard_local: bool = False
+    cleanups: bool = True
+    allow_downgrade: bool = False
+    resolutions: Resolutions = field(default_factory=dict)
+
+    def flags(self) -> Sequence[str]:
+        """The choices that differ from the defaults, as the command line spells them."""
+        return [
+            *[f"--format={self.format}"] * (self.format != Options.format),
+            *[f"--prefer={self.prefer}"] * bool(self.prefer),
+            *["--discard-local"] * self.discard_local,
+            *["--no-cleanups"] * (not self.cleanups),
+            *["--allow-downgrade"] * self.allow_downgrade,
+        ]
+
+    @classmethod
+    def recorded(cls, provenance: Provenance) -> "Options":
+        """The options that a patch says it was made with. The base is left for the caller."""
+        flags = {name: value for name, _, value in (f.partition("=") for f in provenance.options)}
+        options = cls(
+            format=flags.get("--format", cls.format),
+            prefer=flags.get("--prefer"),
+            discard_local="--discard-local" in flags,
+            cleanups="--no-cleanups" not in flags,
+            allow_downgrade="--allow-downgrade" in flags,
+            resolutions={key: Resolution(key, *rest) for key, *rest in provenance.resolutions},
+        )
+        valid = options.format in MODES and options.prefer in (None, *SIDES)
+        valid &= all(resolution.take in CHOICES for resolution in options.resolutions.values())
+        if not valid or set(options.flags()) != set(provenance.options):
+            raise FreezeError(
+                "the patch records options that this freeze does not know",
+                f"It was made with freeze {provenance.tool[:20]}; use that version.",
+            )
+        return options
