@@ -15,6 +15,7 @@ from freeze_tool.bench.result import Benchmark
 from freeze_tool.bench.statistics import FEWEST_ROUNDS
 from freeze_tool.errors import Finding, FreezeError
 from freeze_tool.kbuild import Builder, Toolchain, architectures
+from freeze_tool.kbuild.diagnostics import foremost
 from freeze_tool.kbuild.logs import Logs
 from freeze_tool.kbuild.series import Step
 from freeze_tool.kernel.tree import KernelTree
@@ -99,7 +100,7 @@ def bench(tree: KernelTree, step: Step, request: Request, progress: Progress = s
             problem = f"zstd does not build without the patch: {objects.errors[0]}"
             raise FreezeError(problem, f"The log is {log}")
         if objects.errors:
-            return replace(result, findings=objects.errors)
+            return replace(result, findings=tuple(foremost(objects.errors)))
     result = replace(result, identical_code=sides[BEFORE].contents == sides[AFTER].contents)
     with files.scratch() as folder:
         session = Session(Linker(toolchain, folder, sides), progress)

@@ -2,6 +2,8 @@
 
 import posixpath
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 from freeze_tool.errors import Finding
@@ -20,6 +22,7 @@ _OTHER_ERROR = re.compile(
     r"multiple definition of|^\S*ld\S*: (?!warning|.*in function|.*first defined)"
     r"|\*\*\* (?!\[|Waiting|Deleting)|^\S+: (fatal )?error: (?!ld returned)"
 )
+_SHOWN = 10
 DIVISION = re.compile(r"__u?(div|mod|divmod)di[34]|__aeabi_u?ldivmod")
 
 
@@ -63,3 +66,11 @@ def parse(log: str, source_root: str) -> list[Finding]:
     """Each message once, with paths relative to the tree."""
     found = map(_parse_line, log.replace(f"{source_root}/", "").split("\n"))
     return list(dict.fromkeys(finding for finding in found if finding))
+
+
+def foremost(errors: Sequence[Finding]) -> list[Finding]:
+    """One slip can cause a thousand errors. The first few name it, and the log has the rest."""
+    shown = list(errors[:_SHOWN])
+    if len(errors) > _SHOWN:
+        shown[-1] = replace(shown[-1], hint=f"The log has {len(errors) - _SHOWN:,} more errors.")
+    return shown

@@ -75,9 +75,14 @@ def _generated(folder: str, names: set[str], top: bool) -> set[str]:
 
 
 def _walk(
-    root: str, folder: str, prefix: str, above: tuple[str, ...]
+    root: str, ours: str, folder: str, prefix: str, above: tuple[str, ...]
 ) -> Iterator[tuple[str, os.DirEntry[str], str]]:
-    """Each file's path, its entry and, for a link that stays in the tree, the target."""
+    """Each file's path, its entry and, for a link that stays in the tree, the target.
+
+    `ours` is the cache, which may be inside the tree.
+    """
+    if folder == ours:
+        return
     with os.scandir(folder) as listing:
         entries = list(listing)
     names = {entry.name for entry in entries}
@@ -98,7 +103,7 @@ def _walk(
         elif entry.is_dir() and not _OUTPUT_FOLDER.fullmatch(path):
             loops = any(f"{each}/".startswith(f"{real}/") for each in above)
             if not loops:
-                yield from _walk(root, real, f"{path}/", (*above, real))
+                yield from _walk(root, ours, real, f"{path}/", (*above, real))
 
 
 @dataclass(frozen=True)
@@ -113,7 +118,8 @@ class Snapshot:
         progress(f"reading {tree.root}")
         root = tree.root.resolve()
         known, index, entries = load_index(root), Index(), {}
-        for path, entry, target in _walk(str(root), str(root), "", (str(root), str(cache.root()))):
+        ours = str(cache.root().resolve())
+        for path, entry, target in _walk(str(root), ours, str(root), "", (str(root),)):
             if target:
                 entries[path] = LINK + target
                 continue

@@ -70,11 +70,6 @@ class View:
         series = ".".join(source.tree.version.split(".")[:2])
         self.home = workspace() / f"{name}-{series}"
         self.path = self.home / "linux"
-        if self.home.is_relative_to(source.tree.root):
-            raise FreezeError(
-                f"the cache at {cache.root()} is inside the kernel tree",
-                "Set FREEZE_CACHE_DIR to a folder outside it.",
-            )
 
     def _contents(self, changes: Changes) -> dict[str, bytes | None]:
         root, contents = self.source.tree.root, {}

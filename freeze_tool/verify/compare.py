@@ -75,7 +75,8 @@ def worsened(before: Survey, after: Survey, tree: KernelTree) -> list[Finding]:
         for path, reason in after.not_built.items()
         if path in before.built or (path.startswith("lib/zstd/") and path not in before.not_built)
     ]
-    found += [_explained(error, after) for error in _new(before.errors, after.errors, tree)]
+    errors = _new(before.errors, after.errors, tree)
+    found += diagnostics.foremost([_explained(error, after) for error in errors])
     if before.errors:
         return found  # A build that stopped has not shown all its warnings and frames.
     frames = list(_frames(before, after))

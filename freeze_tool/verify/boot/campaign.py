@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from freeze_tool import files, tools
 from freeze_tool.errors import Finding, FreezeError
 from freeze_tool.kbuild.arch import Board
+from freeze_tool.kbuild.diagnostics import foremost
 from freeze_tool.kbuild.logs import Logs
 from freeze_tool.text import Changes
 from freeze_tool.verify.boot import images, plan, qemu
@@ -31,7 +32,7 @@ def _distrust(run: Transcript, check: str, proven: bool, otherwise: str) -> None
         run.failed[check] = otherwise
 
 
-def _weigh_evidence(run: Transcript, frames_added: dict[str, int]) -> None:
+def weigh_evidence(run: Transcript, frames_added: dict[str, int]) -> None:
     """A round trip only counts if it went through zstd, and on i386 through highmem."""
     for name, added in frames_added.items():
         _distrust(run, name, added > 0, "the data reached the disk without zstd compressing it")
@@ -70,7 +71,7 @@ class _Campaign:
         self._fresh("btrfs")
         steps = {FROM_OLD: plan.btrfs_write(old, "old")}
         run = self._logged("old writes", lambda: self.machine.boot(old, steps, ["btrfs"]))
-        _weigh_evidence(run, {FROM_OLD: self._frames("btrfs")})
+        weigh_evidence(run, {FROM_OLD: self._frames("btrfs")})
         return run
 
     def suite(self, kernel: Kernel, name: str, *, old_image: bool = False) -> Transcript:
@@ -83,7 +84,7 @@ class _Campaign:
         steps |= plan.callers(kernel, self.machine.board)
         before = {disk: self._frames(disk) for disk in ("btrfs", "f2fs")}
         run = self._logged(name, lambda: self.machine.boot(kernel, steps, _DISKS))
-        _weigh_evidence(run, {disk: self._frames(disk) - count for disk, count in before.items()})
+        weigh_evidence(run, {disk: self._frames(disk) - count for disk, count in before.items()})
         return run
 
     def pstore(self, kernel: Kernel, name: str) -> Transcript:
@@ -116,7 +117,9 @@ class _Campaign:
     def start_old(self, old: Kernel, accelerator: str) -> Transcript:
         """The old kernel is known to be good, so it also shows whether KVM really works."""
         patient = self.machine
-        if accelerator == "auto" and self.kernels.toolchain.arch.native and qemu.kvm_opens():
+        native = self.kernels.toolchain.arch.native
+        trial = accelerator == "auto" and native and qemu.kvm_worth_trying(patient.board)
+        if trial:
             timeout = min(patient.timeout, _KVM_PATIENCE)
             self.machine = replace(patient, accelerator="kvm", timeout=timeout)
             run = self.write_with_old(old)
@@ -125,6 +128,8 @@ class _Campaign:
                 return run
             self.machine = patient
         run = self.write_with_old(old)
+        if trial and not run.failed:
+            qemu.give_up_kvm(patient.board)
         if accelerator == "kvm" and BOOT in run.failed:
             raise FreezeError(
                 f"KVM cannot boot the unpatched kernel: {run.failed[BOOT]}", "Use --accel tcg."
@@ -166,7 +171,7 @@ class _Campaign:
             return new
         known = {error.message for error in self.kernels.get({}, kind).errors}
         if errors := [error for error in new.errors if error.message not in known]:
-            self.findings += errors
+            self.findings += foremost(errors)
             self.checks.append(Check("build", kind, "failed", errors[0].message, log))
         else:
             note = f"the guest does not build without the patch either: {new.errors[0]} (see {log})"

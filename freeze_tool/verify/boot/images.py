@@ -29,8 +29,8 @@ def payload(tree: KernelTree) -> bytes:
     )
     runs = b"".join(rng.randbytes(rng.randint(1, 17)) * rng.randint(1, 200) for _ in range(400))
     skewed = bytes(rng.choices(range(32), [1.3**-n for n in range(32)], k=64 * _KIB))
-    parts = [text, records, runs[: 128 * _KIB], skewed, rng.randbytes(64 * _KIB)]
-    return b"".join([*parts, text[: 64 * _KIB]]).ljust(1152 * _KIB, b"\0")
+    parts = [text, records, runs[: 128 * _KIB], skewed, rng.randbytes(256 * _KIB)]
+    return b"".join([*parts, text[: 64 * _KIB]]).ljust(1408 * _KIB, b"\0")
 
 
 def initramfs(contents: Mapping[str, bytes], *, compressed: bool) -> bytes:

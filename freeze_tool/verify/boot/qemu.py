@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from freeze_tool import tools
+from freeze_tool import cache, tools
 from freeze_tool.errors import FreezeError
 from freeze_tool.kbuild.arch import Board
 from freeze_tool.text import decode
@@ -21,8 +21,17 @@ _LOG_BYTES = 4 << 20
 MEMORY = "memory.img"
 
 
-def kvm_opens() -> bool:
-    return os.access("/dev/kvm", os.R_OK | os.W_OK)
+def _host_key(board: Board) -> str:
+    return cache.digest(board.qemu, *os.uname())
+
+
+def kvm_worth_trying(board: Board) -> bool:
+    """Inside a virtual machine, /dev/kvm may open and yet run no ordinary guest."""
+    return os.access("/dev/kvm", os.R_OK | os.W_OK) and not cache.load("no-kvm", _host_key(board))
+
+
+def give_up_kvm(board: Board) -> None:
+    cache.store("no-kvm", _host_key(board), b"a kernel that boots under TCG did not boot")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,73 @@
+from dataclasses import replace
+from pathlib import Path
+
+from freeze_tool.errors import Finding
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.verify.build.survey import Survey
+from freeze_tool.verify.compare import unexported, worsened
+
+API = "/* zstd_gone */ int zstd_run(void); int zstd_later(void);"
+TREE = KernelTree(Path("/absent"), {"a.c": "", "b.c": "", "include/linux/zstd.h": API})
+
+
+def warning(path, line, message="unused variable 'x'"):
+    return Finding("compile", message, path, line, severity="warning")
+
+
+def kinds(before, after):
+    return [finding.kind for finding in worsened(before, after, TREE)]
+
+
+def test_a_warning_that_moved_is_old_and_a_second_one_is_new():
+    before = Survey(warnings=(warning("a.c", 5), warning("deleted.c", 1, "other")))
+    assert kinds(before, Survey(warnings=(warning("a.c", 9), warning("b.c", 3, "other")))) == []
+    (new,) = worsened(before, Survey(warnings=(warning("a.c", 2), warning("a.c", 5))), TREE)
+    assert (new.line, new.severity) == (2, "error")
+    assert kinds(before, Survey(warnings=(warning("b.c", 5),))) == ["warning"]
+
+
+def test_a_frame_counts_only_if_it_is_over_the_limit_and_grew():
+    def frames(size, path="a.c"):
+        return Survey(frames={f"{path}:f": size}, frame_limit=1024)
+
+    assert kinds(frames(500), frames(1024)) == []
+    assert kinds(frames(2000), frames(1500, "b.c")) == []
+    assert kinds(frames(500), frames(1025)) == ["stack-frame"]
+    assert kinds(frames(2000), frames(2008)) == ["stack-frame"]
+
+
+def test_an_error_that_was_there_before_is_not_the_patchs():
+    broken = Survey((Finding("compile", "no", "a.c", 1),))
+    assert kinds(broken, broken) == []
+    assert kinds(broken, Survey(warnings=(warning("a.c", 1),))) == []
+    assert kinds(broken, Survey((*broken.errors, Finding("compile", "new", "a.c", 2)))) == [
+        "compile"
+    ]
+
+
+def test_an_export_may_go_only_with_its_declaration():
+    names = ("zstd_run", "zstd_gone")
+    before = Survey(defined=names, exports=dict.fromkeys(names, "EXPORT_SYMBOL"))
+    assert kinds(before, replace(before, exports={"zstd_run": "EXPORT_SYMBOL"})) == []
+    assert kinds(before, replace(before, exports={})) == ["missing-export"]
+    assert kinds(before, replace(before, exports={"zstd_run": "EXPORT_SYMBOL_GPL"})) == [
+        "export-kind"
+    ]
+
+
+def test_what_a_caller_needs_must_be_exported():
+    library = Survey(defined=("zstd_run", "HUF_inner"), exports={"zstd_run": "EXPORT_SYMBOL"})
+    callers = Survey(
+        needs={"a.c": ("kfree", "zstd_run", "zstd_its_own", "HUF_inner", "zstd_later")}
+    )
+    assert [finding.message for finding in unexported(library, callers, TREE)] == [
+        "it calls `HUF_inner`, which lib/zstd does not export",
+        "it calls `zstd_later`, which lib/zstd does not define",
+    ]
+    assert kinds(callers, Survey(needs={"a.c": ("__udivdi3",)})) == ["division"]
+
+
+def test_what_stops_being_built_is_a_finding():
+    assert kinds(Survey(built=("a.c",)), Survey(not_built={"a.c": "off"})) == ["not-built"]
+    assert kinds(Survey(), Survey(skipped="no zstd stub")) == ["config"]
+    assert kinds(Survey(skipped="no zstd stub"), Survey(skipped="no zstd stub")) == []

@@ -1,0 +1,54 @@
+"""zstd 1.5.7 into real kernels, on every architecture."""
+
+import pytest
+
+from tests.support import inputs
+from tests.support.run import freeze
+
+pytestmark = pytest.mark.matrix
+EVERY_BOOT = {"initramfs", "separate-modules", "btrfs", "btrfs-from-old", "btrfs-to-old"}
+EVERY_BOOT |= {"f2fs", "squashfs", "zram", "crypto"}
+
+
+def imported(folder, version, *words):
+    given = ("--kernel", inputs.kernel(version))
+    source = ("--upstream", inputs.upstream(), "--tag", "v1.5.7")
+    freeze("import", *source, *given, "-o", folder / "update", *words, expect=0)
+    return *given, "--patch", folder / "update", "--json"
+
+
+def passed(result):
+    return {check["name"] for check in result["boots"][0]["checks"] if check["status"] == "passed"}
+
+
+@pytest.fixture(scope="module")
+def update(tmp_path_factory):
+    return imported(tmp_path_factory.mktemp("update"), "6.12")
+
+
+@pytest.mark.parametrize("arch", ["x86_64", "i386", "arm"])
+def test_it_builds_and_boots(update, arch):
+    result = freeze("verify", *update, "--arch", arch, "--boot", expect=0).json
+    assert passed(result) == EVERY_BOOT | ({"highmem"} if arch == "i386" else set())
+    assert result["boots"][0]["zstd_kernel"] == (arch != "arm")
+    callers = result["builds"][-1]
+    assert {"fs/btrfs/zstd.c", "fs/bcachefs/compress.c"} <= set(callers["files"])
+    assert not callers["not_built"]
+
+
+@pytest.mark.parametrize("arch", ["arm64", "powerpc"])
+def test_it_builds(update, arch):
+    result = freeze("verify", *update, "--arch", arch, expect=0).json
+    skipped = [build["config"] for build in result["builds"] if build["status"] != "passed"]
+    assert skipped == (["preboot"] if arch == "powerpc" else [])
+
+
+def test_it_builds_with_llvm(update):
+    result = freeze("verify", *update, "--config", "modules", env={"LLVM": "1"}, expect=0).json
+    (build,) = result["builds"]
+    assert build["toolchain"].startswith("clang") and build["after"]["frames"]
+
+
+def test_pstore_is_tried_where_it_can_use_zstd(tmp_path):
+    result = freeze("verify", *imported(tmp_path, "6.1"), "--boot", expect=0).json
+    assert passed(result) == EVERY_BOOT | {"pstore"}
