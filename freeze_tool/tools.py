@@ -30,7 +30,7 @@ class Tool:
 
 TOOLS = (
     Tool("git", "git", "every command"),
-    Tool("grep", "grep", "finding zstd's callers"),
+    Tool("grep", "grep", "import, cleanup"),
     Tool("spatch", "coccinelle", "import, cleanup"),
     Tool("gpg", "gnupg", "tag signatures"),
     Tool("gcc", "gcc", "check, verify, bench"),
@@ -42,6 +42,10 @@ TOOLS = (
     Tool("flex", "flex", "verify, bench"),
     Tool("bison", "bison", "verify, bench"),
     Tool("bc", "bc", "verify, bench"),
+    Tool("arm-linux-gnueabihf-gcc", "gcc-arm-linux-gnueabihf", "verify --arch arm"),
+    Tool("aarch64-linux-gnu-gcc", "gcc-aarch64-linux-gnu", "verify --arch arm64"),
+    Tool("powerpc-linux-gnu-gcc", "gcc-powerpc-linux-gnu", "verify --arch powerpc"),
+    Tool("ccache", "ccache", "verify, bench (optional)"),
     Tool("sparse", "sparse", "verify (optional)"),
     Tool("qemu-system-x86_64", "qemu-system-x86", "verify --boot"),
     Tool("qemu-system-i386", "qemu-system-x86", "verify --boot"),

@@ -4,12 +4,13 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
 from freeze_tool.csource import includes, lexer
+from freeze_tool.csource.groups import definitions
 from freeze_tool.csource.libclang import TARGETS
 from freeze_tool.csource.strip import strip
 from freeze_tool.errors import Finding
 from freeze_tool.kernel.probe import Facts
 from freeze_tool.resources import shipped
-from freeze_tool.ruleset.schema import Owned, Ruleset
+from freeze_tool.ruleset.schema import Owned, Ruleset, matches
 from freeze_tool.text import Tree, splice, tidy
 from freeze_tool.wiring import deprecated, exports, objects, reachable, shims, wrappers
 from freeze_tool.wiring.note import Adaptation
@@ -106,9 +107,20 @@ class _Adapter:
                 )
             if path in target:
                 self.put(path, wrappers.add_missing(rule, self.files[path], target[path], names))
-            self.put(
-                path, deprecated.migrate_calls(path, self.files[path], self.sources, self.rules)
-            )
+            text = self.files[path]
+            self.put(path, deprecated.migrate_calls(path, text, self.sources, self.rules))
+        gone = wrappers.withdrawn({path: self.files[path] for path in base}, base, self.is_missing)
+        # One that a caller uses stays, and is then reported as not compiling.
+        if gone and not any(map(self.existing.used_by_callers, gone)):
+            for rule in owned:
+                self.put(rule.path, wrappers.remove(rule, self.files[rule.path], gone))
+
+    def is_missing(self, name: str) -> bool:
+        """Whether this is a name of upstream's that the new sources do not have."""
+        if not matches(name, self.rules.lib.own_macros):
+            return False
+        defined = any(m.name == name for text in self.files.values() for m in definitions(text))
+        return not defined and not shims.mentions(self.sources, name)
 
     def fit_headers(self) -> None:
         for rule in self.rules.moved:

@@ -19,7 +19,7 @@ def _defined(text: str) -> set[str]:
     return {item.name for item in items(text) if item.kind in _DEFINING}
 
 
-def _mentions(tree: Tree, name: str) -> bool:
+def mentions(tree: Tree, name: str) -> bool:
     pattern = re.compile(rf"\b{re.escape(name)}\b")
     return any(name in text and pattern.search(lexer.mask(text)) for text in tree.values())
 
@@ -39,6 +39,9 @@ def _take(text: str, donor: str, item: Item) -> str:
     if part:
         return f"{text}\n{donor[part.head.start : part.endif.end]}"
     code = donor[item.start : item.end].rstrip("\n") + "\n"
+    user = next((i for i in items(text) if item.name in i.code.split(" ")), None)
+    if user:
+        return splice(text, [(user.start, user.start, code + "\n")])
     peers = [i for i in items(text) if i.kind == item.kind == "declaration"]
     if peers and code.startswith("typedef") and peers[-1].end <= editing.end_of_code(text):
         at = len(text[: peers[-1].end].rstrip("\n")) + 1
@@ -52,9 +55,7 @@ def add_needed(
     """Add each name of upstream's header `replaced` that the sources use and the shim lacks."""
     elsewhere = {macro.name for other in sources.values() for macro in groups.definitions(other)}
     offered = _upstream_offers(replaced) | _defined(donors[0])
-    wanted = [
-        n for n in sorted(offered - _defined(text) - elsewhere) if n and _mentions(sources, n)
-    ]
+    wanted = [n for n in sorted(offered - _defined(text) - elsewhere) if n and mentions(sources, n)]
     notes = []
     for name in wanted:
         found = ((d, i) for d in donors for i in items(d) if i.name == name and i.kind in _DEFINING)

@@ -95,3 +95,37 @@ def add_missing(
         text = editing.add_include(text, directive.argument)
     declared = Adaptation(rule.path, rule.id, "declares the new wrappers and their types")
     return editing.append(text, "\n".join(pieces)), notes or [declared]
+
+
+def withdrawn(
+    ours: Mapping[str, str], base: Mapping[str, str], is_missing: Callable[[str], bool]
+) -> set[str]:
+    """Wrappers that came from upstream unchanged, and rest on a name that the sources lack."""
+    shipped = {(item.name, item.code) for text in base.values() for item in _named(text).values()}
+    mine = [
+        i for text in ours.values() for i in _named(text).values() if (i.name, i.code) in shipped
+    ]
+    uses = [(item.name, set(item.code.split(" ")) - {item.name}) for item in mine]
+    lacking = {word for word in set().union(*(words for _, words in uses)) if is_missing(word)}
+    names: set[str] = set()
+    while more := {name for name, words in uses if words & (lacking | names)} - names:
+        names |= more
+    # A static helper goes with its last user, or it would draw a warning.
+    rest = [i for text in ours.values() for i in items(text) if i.name not in names]
+    for item in mine if names else ():
+        used = any(item.name in other.code.split(" ") for other in rest if other != item)
+        if item.code.startswith("static ") and not used:
+            names.add(item.name)
+    return names
+
+
+def remove(rule: Owned, text: str, names: Collection[str]) -> tuple[str, list[Adaptation]]:
+    edits, notes = [], []
+    for item in items(text):
+        exported = [export.symbol for export in exports_in(text[item.start : item.end])]
+        if item.name in names or (item.kind == "invocation" and set(exported) & set(names)):
+            edits.append((item.start, item.end, ""))
+        if item.name in names:
+            what = f"drops {item.name}, which came from upstream and this release cannot support"
+            notes.append(Adaptation(rule.path, rule.id, what))
+    return splice(text, edits), notes

@@ -1,0 +1,43 @@
+# Each target installs what it needs first. docs/development.md describes them.
+BIN := .venv/bin
+INPUT = $(BIN)/python -m tests.support.inputs
+PATCH := build/zstd-1.5.7.patch
+
+.PHONY: demo test lint matrix fuzz benchmark lock
+
+demo:
+	@.ci/setup demo
+	@$(INPUT) upstream linux-6.12 >/dev/null
+	$(BIN)/freeze import --upstream "$$($(INPUT) upstream)" --tag v1.5.7 \
+		--kernel "$$($(INPUT) linux-6.12)" -o $(PATCH)
+	$(BIN)/freeze verify --kernel "$$($(INPUT) linux-6.12)" --patch $(PATCH) \
+		--config modules --config callers
+	@echo "The patch is $(PATCH)"
+
+test:
+	@.ci/setup test
+	$(BIN)/pytest -q -n auto --dist loadfile
+
+lint:
+	@.ci/setup test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+matrix:
+	@.ci/setup matrix
+	$(BIN)/pytest -v -m matrix
+
+fuzz:
+	@.ci/setup test
+	FREEZE_FUZZ=long $(BIN)/pytest -q -n auto tests/properties
+
+benchmark:
+	@.ci/setup demo
+	$(BIN)/python -m tests.benchmark
+
+lock:
+	@.ci/setup demo
+	$(BIN)/uv pip compile -q pyproject.toml --group dev --universal --python-version 3.11 \
+		--generate-hashes --no-header --no-annotate -o requirements.lock
