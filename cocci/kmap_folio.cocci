@@ -18,9 +18,10 @@ virtual rewrite
 
 @held depends on report || org@
 identifier ptr;
+expression address;
 position p;
 @@
-  ptr = <+... kmap_local_folio@p(...) ...+>
+  ptr = \(address \& <+... kmap_local_folio@p(...) ...+>\)
   ... when != ptr
   memcpy(..., <+... ptr ...+>, ...);
   ... when != ptr

@@ -22,10 +22,10 @@ virtual no_memzero
 identifier ptr;
 identifier map = {kmap, kmap_atomic, kmap_local_page};
 identifier op = {memcpy, memset};
-expression page;
+expression page, address;
 position p;
 @@
-  ptr = <+... map@p(page) ...+>
+  ptr = \(address \& <+... map@p(page) ...+>\)
   ... when != ptr
   op(..., <+... ptr ...+>, ...);
   ... when != ptr

@@ -1,6 +1,7 @@
 """The proof that a range fits, for every page size and word size that Linux has."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from freeze_tool.cleanup.arithmetic import Machine, Path, TooInvolved, Value
 from freeze_tool.cleanup.effects import Meaning
@@ -68,19 +69,23 @@ def check_bound(mapping: Mapping, terms: Sequence[Term], meaning: Meaning) -> No
     if meaning.effects(mapping.arguments).writes & used:
         raise Leave("bound not shown: an argument changes what the offset or the length is made of")
     wanted = [offset, length, *([mapping.page] if mapping.is_folio else [])]
-    tracked = relevant(meaning, mapping.operation, wanted)
+    choices = relevant(meaning, mapping.operation, wanted)
+
+    def attempts(machine: Machine) -> Iterator[set[str]]:
+        """The cheapest first: the call alone, then the function with ever more variables."""
+        for tracked in (None, *choices):
+            evaluator = Evaluator(machine, meaning, choices[0] if tracked is None else tracked)
+            with suppress(TooInvolved):
+                paths = [Path()] if tracked is None else Flow(evaluator, mapping.operation).paths()
+                verdicts = _verdicts(evaluator, paths, mapping, terms, offset)
+                # Only the function can show that an offset is never inside the page.
+                if tracked is not None or verdicts == {"fits"}:
+                    yield verdicts
+
     reached = False
     for machine in MACHINES:
-        try:
-            alone = Evaluator(machine, meaning, tracked)
-            verdicts = _verdicts(alone, [Path()], mapping, terms, offset)
-            if verdicts != {"fits"}:
-                evaluator = Evaluator(machine, meaning, tracked)
-                paths = Flow(evaluator, mapping.operation).paths()
-                verdicts = _verdicts(evaluator, paths, mapping, terms, offset)
-        except TooInvolved:
-            raise Leave("bound not shown: there are too many paths to follow") from None
-        if verdicts and "fits" not in verdicts:
+        verdicts = next((found for found in attempts(machine) if "unknown" not in found), None)
+        if verdicts is None or verdicts == {"reaches the end"}:
             where = f" with {machine.word_bits}-bit words and {machine.page_size >> 10} KiB pages"
             raise Leave("bound not shown" + ("" if machine == MACHINES[0] else where))
         reached |= bool(verdicts)

@@ -15,8 +15,8 @@ _MOST_PATHS = 32
 _ROUNDS_OF_RELEVANCE = 3
 
 
-def relevant(meaning: Meaning, target: Stmt, wanted: Iterable[Expr]) -> set[Variable]:
-    """The variables worth following. Leaving one out loses proofs, never soundness."""
+def relevant(meaning: Meaning, target: Stmt, wanted: Iterable[Expr]) -> list[set[Variable]]:
+    """Ever larger sets of variables to follow. Leaving one out loses proofs, never soundness."""
     found = {variable for expression in wanted for variable in expression.variables()}
     links: list[tuple[set[Variable], set[Variable]]] = []
     for statement in meaning.body.walk():
@@ -29,9 +29,11 @@ def relevant(meaning: Meaning, target: Stmt, wanted: Iterable[Expr]) -> set[Vari
             elif node.text in ("<", ">", "<=", ">=", "=="):
                 links.append((node.variables(), node.variables()))
     numbers = {v for keys, _ in links for v in keys if integer(meaning.types.resolve(v.type), 64)}
+    sets = [found]
     for _ in range(_ROUNDS_OF_RELEVANCE):
         found = found.union(*(more for keys, more in links if keys & found & numbers))
-    return found
+        sets += [found] * (found != sets[-1])
+    return sets
 
 
 def _joined(paths: Iterable[Path]) -> list[Path]:

@@ -57,14 +57,18 @@ def _may_overwrite(buffer: Expr, page: Expr, meaning: Meaning) -> bool:
     return node.words in inside or node.words == page.words
 
 
-def _check_page(mapping: Mapping, site: Sequence[Mapping], meaning: Meaning) -> None:
-    """The address is now worked out at the operation, and only once."""
-    address, by_page = mapping.address, mapping.call.callee == "kmap"
+def _check_page(mapping: Mapping, meaning: Meaning) -> None:
+    address = mapping.address
     types = [meaning.types.of(node) for node in address.walk()]
     if meaning.effects([address]) or any("volatile" in of.marks for of in types):
         raise Leave("the page expression may have side effects")
     if "const" in meaning.types.pointee(meaning.types.of(mapping.page)).marks:
         raise Leave("the page is const, which the helper may not accept")
+
+
+def _check_unchanged(mapping: Mapping, site: Sequence[Mapping], meaning: Meaning) -> None:
+    """The address is now worked out at the operation, and only once."""
+    address, by_page = mapping.address, mapping.call.callee == "kmap"
     last = mapping.unmap if by_page else mapping.operation
     effects = meaning.effects(_evaluated(mapping, site, last))
     scope = last.expression.scope if last.expression else {}
@@ -140,11 +144,12 @@ def check_section(mapping: Mapping, site: Sequence[Mapping], meaning: Meaning) -
     place = block.index(mapping.statement)
     if place and block[place - 1].kind in ("label", "case") and block[place + 1].declared:
         raise Leave("a label would be left on a declaration")
-    _check_page(mapping, site, meaning)
-    evaluated = _evaluated(mapping, site, mapping.unmap)
+    _check_page(mapping, meaning)
     if mapping.call.callee == "kmap_atomic":
         _check_atomic(mapping, site, meaning)
-    elif mapping.call.callee == "kmap":
+    _check_unchanged(mapping, site, meaning)
+    evaluated = _evaluated(mapping, site, mapping.unmap)
+    if mapping.call.callee == "kmap":
         # kmap() is global: until kunmap(), any code may use page_address().
         if calls := meaning.effects(evaluated).calls:
             raise Leave(f"{calls[0]} runs while the page is mapped, and may use page_address()")
