@@ -1,0 +1,28 @@
+"""A few lines of diff, for quoting."""
+
+import textwrap
+
+from freeze_tool import linediff
+
+
+def excerpt(old: str, new: str) -> list[str]:
+    """The lines that differ other than in white space, each with its sign."""
+    before, after = ([line for line in text.split("\n") if line.strip()] for text in (old, new))
+    squeezed = (["".join(line.split()) for line in side] for side in (before, after))
+    signed = []
+    for hunk in linediff.hunks(*squeezed):
+        signed += [("-", line) for line in before[hunk.start : hunk.end]]
+        signed += [("+", line) for line in after[hunk.new_start : hunk.new_end]]
+    flush = textwrap.dedent("\n".join(line.expandtabs() for _, line in signed)).split("\n")
+    return [sign + line.rstrip() for (sign, _), line in zip(signed, flush, strict=False)]
+
+
+def shortened(lines: list[str], limit: int | None) -> list[str]:
+    """At most about `limit` lines, with room for both signs."""
+    if limit is None or len(lines) <= limit + 1:
+        return lines
+    added = [at for at, line in enumerate(lines) if line.startswith("+")]
+    others = [at for at, line in enumerate(lines) if not line.startswith("+")]
+    share = max(limit // 2, limit - len(added))
+    chosen = sorted([*others[:share], *added[: limit - len(others[:share])]])
+    return [*(lines[at] for at in chosen), f" [{len(lines) - limit} more lines]"]

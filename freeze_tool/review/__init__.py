@@ -1,0 +1,1 @@
+"""Explaining a patch, and finding what in it was not generated."""

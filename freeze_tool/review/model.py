@@ -1,0 +1,146 @@
+"""What a review found. The text, the page and the JSON are views of it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Kind(StrEnum):
+    UNEXPLAINED = "unexplained"
+    UPSTREAM = "upstream"
+    RULE = "rule"
+    KEPT = "kept"
+    DROPPED = "dropped"
+    RESOLUTION = "resolution"
+    TEMPLATE = "template"
+    CLEANUP = "cleanup"
+    MIGRATION = "migration"
+    FORMATTING = "formatting"
+
+
+MEANINGS = {
+    Kind.UNEXPLAINED: "not what regeneration gives",
+    Kind.UPSTREAM: "upstream's changes",
+    Kind.RULE: "written or removed by a rule",
+    Kind.KEPT: "kernel changes that were kept",
+    Kind.DROPPED: "kernel changes that were dropped",
+    Kind.RESOLUTION: "resolutions of conflicts",
+    Kind.TEMPLATE: "from freeze's templates",
+    Kind.CLEANUP: "kmap cleanups",
+    Kind.MIGRATION: "the move off the old API",
+    Kind.FORMATTING: "formatting alone",
+}
+
+
+class Origin(NamedTuple):
+    kind: Kind
+    label: str
+    """A commit's hash, a release, a rule's id or a place."""
+    detail: str = ""
+    """The commit's subject, or the reason."""
+
+
+class Row(NamedTuple):
+    sign: str
+    old: int
+    new: int
+    """Its line before and after the patch; 0 on the side that lacks it."""
+    text: str
+    origin: Origin | None = None
+
+
+@dataclass(frozen=True)
+class FileDiff:
+    path: str
+    before: str | None
+    after: str | None
+    hunks: Sequence[Sequence[Row]]
+
+    @property
+    def status(self) -> str:
+        return "added" if self.before is None else "removed" if self.after is None else "changed"
+
+    @property
+    def changed(self) -> Iterator[Row]:
+        return (row for hunk in self.hunks for row in hunk if row.sign != " ")
+
+
+@dataclass(frozen=True)
+class Point:
+    """One thing for a person to look at."""
+
+    text: str
+    path: str = ""
+    line: int = 0
+    lines: Sequence[str] = ()
+    """An excerpt, each line with its sign."""
+    side: str = "new"
+    """Whether `line` counts in the old file or the new."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}" if self.line else self.path
+
+
+@dataclass(frozen=True)
+class Section:
+    id: str
+    title: str
+    points: Sequence[Point]
+    fails: bool = False
+    """Its points are findings."""
+    minor: bool = False
+    """When it has many points, a list of their places will do."""
+
+
+class Function(NamedTuple):
+    name: str
+    path: str
+    line: int
+    change: str
+    """One of added, removed, changed and moved."""
+
+
+class Commit(NamedTuple):
+    hash: str
+    subject: str
+
+
+@dataclass(frozen=True)
+class Review:
+    subject: str
+    kernel: str
+    base: str
+    release: str
+    commit: str
+    signature: str
+    caveats: Sequence[str]
+    """Why regeneration may differ for an innocent reason."""
+    sections: Sequence[Section]
+    """What needs eyes."""
+    unexplained: int
+    """The lines by which the result differs from regeneration's, extra or missing."""
+    files: Sequence[FileDiff]
+    functions: Sequence[Function]
+    log: Sequence[Commit] | None
+    """None where upstream has no history between the two releases."""
+    tested: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return not any(section.fails for section in self.sections)
+
+    def origins(self) -> Counter[Origin]:
+        return Counter(row.origin for file in self.files for row in file.changed if row.origin)
+
+    def kinds(self) -> dict[Kind, int]:
+        counts: Counter[Kind] = Counter()
+        for origin, lines in self.origins().items():
+            counts[origin.kind] += lines
+        return {kind: counts[kind] for kind in Kind if counts[kind]}
+
+    def totals(self) -> tuple[int, int]:
+        signs = Counter(row.sign for file in self.files for row in file.changed)
+        return signs["+"], signs["-"]

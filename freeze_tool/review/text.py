@@ -1,0 +1,136 @@
+"""A review as plain text, fit for a reply on a mailing list."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from freeze_tool.audit.excerpt import shortened
+from freeze_tool.patch.mail import one_line, wrap
+from freeze_tool.review.model import MEANINGS, Kind, Point, Review, Section
+from freeze_tool.text import count, readable
+
+_EXCERPT_LINES = 24
+_MINOR_POINTS = 10
+_TOP_ORIGINS = 12
+# The author wrote these lines or chose to lose them, so nothing of them is ever folded away.
+_ALWAYS_WHOLE = ("resolutions", "choices")
+
+
+def visible(text: str) -> str:
+    """With the characters that would hide or reorder code spelt out."""
+    text = readable(text)
+    if text.replace("\t", " ").isprintable():
+        return text
+    return "".join(c if c.isprintable() or c == "\t" else f"<U+{ord(c):04X}>" for c in text)
+
+
+def _heading(title: str, rule: str) -> str:
+    return f"{title}\n{rule * len(title)}"
+
+
+def _point(point: Point, limit: int | None) -> Iterator[str]:
+    yield wrap(": ".join(filter(None, [point.place, point.text])), "* ")
+    # The bar keeps git and patch(1) from taking a quotation for a diff.
+    for line in shortened(list(point.lines), limit):
+        yield "  | " + re.sub(r"(?<=.)[ \t]+$", r"\g<0>$", visible(line))
+
+
+def _places(points: Sequence[Point]) -> Iterator[str]:
+    lines: dict[str, list[str]] = {}
+    for point in points:
+        lines.setdefault(point.path, []).append(str(point.line))
+    return (wrap(f"{path}: {', '.join(some)}", "* ") for path, some in lines.items())
+
+
+def needs_eyes(sections: Sequence[Section], *, whole: bool = False) -> str:
+    blocks = []
+    for section in sections:
+        limit = None if whole or section.id in _ALWAYS_WHOLE else _EXCERPT_LINES
+        if section.minor and not whole and len(section.points) > _MINOR_POINTS:
+            body = ["At these lines; --all quotes them.", *_places(section.points)]
+        else:
+            body = [line for point in section.points for line in _point(point, limit)]
+        blocks.append("\n".join([_heading(section.title, "~"), *body]))
+    return "\n\n".join(blocks)
+
+
+def eyes_size(review: Review) -> tuple[int, float]:
+    """The lines of text that need eyes, with nothing folded, and their share of the patch."""
+    lines = len(needs_eyes(review.sections, whole=True).splitlines())
+    return lines, 100 * lines / max(1, sum(review.totals()))
+
+
+def verdict(review: Review) -> str:
+    sizes = {section.id: len(section.points) for section in review.sections}
+    if review.ok:
+        text = "Every line is explained: regenerating the import gives the same files."
+        chosen = "choices" in sizes or "resolutions" in sizes
+        return text + " That rests on choices of the author's, which are listed first." * chosen
+    parts = []
+    if "erased" in sizes:
+        parts.append(f"It erases {count(sizes['erased'], 'kernel change')}.")
+    if review.unexplained:
+        parts.append(
+            f"It differs from the regenerated import in {count(review.unexplained, 'line')}."
+        )
+    if others := sum(sizes.get(name, 0) for name in ("form", "claims", "results")):
+        parts.append(
+            f"There {'is' if others == 1 else 'are'} {count(others, 'finding')} besides the diff."
+        )
+    return " ".join(["This patch is NOT fully explained.", *parts])
+
+
+def _origins(review: Review, *, whole: bool) -> Iterator[str]:
+    origins = review.origins()
+    for kind, lines in review.kinds().items():
+        yield f"{lines:>7,}  {MEANINGS[kind]}"
+        some = [(n, o) for o, n in origins.most_common() if o.kind == kind and o.detail]
+        listed = some if whole or kind == Kind.RULE else some[:_TOP_ORIGINS]
+        for number, origin in listed if kind != Kind.UNEXPLAINED else ():
+            yield wrap(f"{origin.label}: {origin.detail}", f"{number:>14,}  ")
+        if len(listed) < len(some):
+            yield f"{sum(n for n, _ in some[len(listed) :]):>14,}  from {len(some) - len(listed)} more"
+
+
+def _functions(review: Review) -> Iterator[str]:
+    tally = Counter(function.change for function in review.functions)
+    yield (", ".join(f"{n} {change}" for change, n in sorted(tally.items())) or "None") + "."
+    for path in sorted({function.path for function in review.functions}):
+        yield f"\n{visible(path)}"
+        for change in ("added", "removed", "changed", "moved"):
+            if names := [f.name for f in review.functions if (f.path, f.change) == (path, change)]:
+                verb = "moved here" if change == "moved" else change
+                yield wrap(f"{verb}: {', '.join(names)}", "  ", "    ")
+
+
+def _log(review: Review) -> Iterator[str]:
+    if review.log is None:
+        yield wrap("There is none to show: that takes a git repository with both releases.")
+        return
+    yield f"{count(len(review.log), 'commit')}, newest first."
+    yield from (wrap(f"{c.hash[:12]} {c.subject}", "  ", " " * 15) for c in review.log)
+
+
+def render(review: Review, *, whole: bool = False) -> str:
+    added, removed = review.totals()
+    lines, share = eyes_size(review)
+    facts = [
+        f"Patch:     {one_line(review.subject) or '(no subject)'}",
+        f"Size:      {count(len(review.files), 'file')}, +{added:,} -{removed:,}",
+        *[f"Tree:      Linux {review.kernel}"] * bool(review.kernel),
+        f"Upstream:  {review.base or 'no base'} to {review.release}"
+        + (f" ({review.commit[:12]})" if review.commit else ""),
+        wrap(review.signature, "Signature: "),
+    ]
+    blocks = [
+        *map(wrap, review.caveats),
+        wrap(verdict(review)),
+        "\n".join(facts),
+        _heading(f"Needs eyes: {count(lines, 'line')}, {share:.1f}% of the patch", "="),
+        needs_eyes(review.sections, whole=whole),
+        *[f"{_heading('Tested', '=')}\n{review.tested}"] * bool(review.tested),
+        "\n".join([_heading("Where the lines come from", "="), *_origins(review, whole=whole)]),
+        "\n".join([_heading("Functions", "="), *_functions(review)]),
+        "\n".join([_heading("Upstream's log for the imported files", "="), *_log(review)]),
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
