@@ -2,8 +2,14 @@
 #ifndef STANDIN_LINUX_EXPORT_H
 #define STANDIN_LINUX_EXPORT_H
 
-/* Like the real ones, these need the symbol to be declared. */
-#define EXPORT_SYMBOL(name) extern __typeof__(name) name
+#ifdef __DISABLE_EXPORTS
+#define EXPORT_SYMBOL(name) _Static_assert(1, #name)
+#else
+/* Like the real one, it needs a declaration and leaves a mark in the object. */
+#define EXPORT_SYMBOL(name) \
+	const void *const standin_export_##name = (const void *)&name
+#endif
+
 #define EXPORT_SYMBOL_GPL(name) EXPORT_SYMBOL(name)
 
 #endif

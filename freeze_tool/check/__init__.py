@@ -1,0 +1,1 @@
+"""Whether a state of upstream still imports cleanly and works."""

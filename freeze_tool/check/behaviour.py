@@ -1,0 +1,89 @@
+"""The behaviour stage: the wrapper API under the sanitizers, with assertions on."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from freeze_tool import tools
+from freeze_tool.check import crashes, flavours, programs, samples
+from freeze_tool.check.compiler import workshop
+from freeze_tool.check.result import Outcome, merged
+from freeze_tool.check.subject import Subject
+from freeze_tool.errors import Finding, FreezeError
+from freeze_tool.progress import Progress
+from freeze_tool.text import count
+
+# The functions of templates/check/cases.c. Those that give the clearest findings come first.
+CASES = (
+    *("from_zstd", "levels", "streams", "blocks", "image", "dictionaries", "workspaces"),
+    *("damage", "in_place", "edges", "pledges", "checksums", "to_zstd"),
+)
+TIMEOUT = 120
+
+
+def _refused_by_zstd(folder: Path, subject: Subject) -> Iterator[Finding]:
+    for frame in sorted(folder.glob("*.zst")):
+        words = ["-D", str(folder.parent / "dictionary")] * ("dict" in frame.stem)
+        result = samples.zstd("-dc", *words, stdin=frame.read_bytes())
+        if result.status or result.stdout != (folder / "plain").read_bytes():
+            why = result.err.strip().rpartition(" : ")[2] or "it holds other bytes"
+            message = f"the zstd program cannot read what {frame.stem} writes: {why}"
+            place = crashes.place_of(frame.stem, subject)
+            yield subject.placed(Finding("wrong-result", message, *place))
+
+
+def _try(subject: Subject, program: Path, case: str) -> list[Finding]:
+    folder = program.with_name(f"{program.name}-{case}")
+    if case == "image":
+        samples.write_image(program.parent)
+    result = programs.start(program, [case], folder, TIMEOUT)
+    found = crashes.findings(result, folder, subject)
+    if case == "to_zstd" and not result.status:
+        found += _refused_by_zstd(folder, subject)
+    steps = re.findall(r"(?m)^DOING (?!done)(.*)", result.err)[-1:] if result.status else []
+    context = ": ".join([case.replace("_", " "), *steps])
+    return [replace(f, message=f"{f.message} (in the case {context})") for f in found]
+
+
+def _check_it_starts(program: Path, name: str) -> None:
+    result = programs.start(program, ["nothing"], program.with_name("start"), TIMEOUT)
+    if result.status:
+        said = result.err.strip().partition("\n")[0] or f"status {result.status}"
+        raise FreezeError(
+            f"{name} cannot run on this machine: {said}",
+            "Lift any `ulimit -v`, or try `sysctl vm.mmap_rnd_bits=28`. --stage leaves it out.",
+        )
+
+
+def run(subject: Subject, progress: Progress, jobs: int) -> Outcome:
+    address, memory = flavours.address(), flavours.memory()
+    plans = {f: programs.jobs(subject, f, "check/cases.c") for f in (address, memory)}
+    found: list[tuple[str, Finding]] = []
+    with workshop(subject.tree, progress, jobs) as shop:
+        made = shop.build(job for plan in plans.values() for job in plan)
+        ready = {}
+        for flavour, plan in plans.items():
+            program = programs.assemble(shop, subject, [made[j] for j in plan], flavour.compiler)
+            if isinstance(program, Path):
+                ready[flavour] = program
+            else:
+                found += [(flavour.name, finding) for finding in program]
+        if found:
+            return Outcome("it does not build with assertions on", merged(found))
+        samples.write_small(shop.root)
+        for flavour, program in ready.items():
+            _check_it_starts(program, flavour.name)
+        # With a broken assert(), every other case would fail at its first assertion.
+        if broken := _try(subject, ready[address], "assertions"):
+            return Outcome("assert() is broken", tuple(broken))
+        # The image has nothing to tell MSan that a small frame does not.
+        runs = [(f, case) for case in CASES for f in ready if (f, case) != (memory, "image")]
+        progress(f"running {count(len(runs), 'case')}")
+        results = tools.in_parallel(lambda run: _try(subject, ready[run[0]], run[1]), runs, jobs)
+    found = [(f.name, item) for (f, _), items in zip(runs, results, strict=True) for item in items]
+    return Outcome(
+        f"{count(len(CASES) + 1, 'case')} under ASan, UBSan and MSan",
+        merged(found),
+        repeatable=all(finding.kind != "timeout" for _, finding in found),
+    )

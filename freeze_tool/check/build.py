@@ -1,0 +1,112 @@
+"""The build stage: freestanding, with the kernel's flags and only the kernel's symbols."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from freeze_tool import tools
+from freeze_tool.check import arrays, flavours, link, messages
+from freeze_tool.check.compiler import Flavour, Job, Object, Workshop, workshop
+from freeze_tool.check.result import Outcome, merged
+from freeze_tool.check.subject import Subject
+from freeze_tool.errors import Finding
+from freeze_tool.progress import Progress
+from freeze_tool.ruleset.schema import Budget
+from freeze_tool.text import count
+
+# Every frame above this size is reported, so that a new budget needs no new object.
+_NOTABLE_FRAME = 256
+# The pre-boot unit repeats the decompressor, so each compiler takes one word size.
+_PREBOOT = (("gcc", 32), ("clang", 64))
+
+
+@dataclass(frozen=True)
+class _Build:
+    flavour: Flavour
+    bits: int
+    budget: Budget | None
+    units: Mapping[str, list[str]]
+    """The sources of each thing that is linked."""
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [Job(self.flavour, path) for paths in self.units.values() for path in paths]
+
+
+def _builds(subject: Subject) -> Iterator[_Build]:
+    stubs = {p: [p] for m in subject.rules.module for p in m.preboot if p in subject.tree}
+    for family in ("gcc", "clang"):
+        for bits in flavours.WORD_BITS:
+            budgets = [rule for rule in subject.rules.budget if rule.word_bits == bits]
+            budget = min(budgets, key=lambda rule: rule.frame_bytes, default=None)
+            notable = max(1, min([_NOTABLE_FRAME, *(rule.frame_bytes for rule in budgets)]))
+            flavour = flavours.freestanding(family, bits).plus(f"-Wframe-larger-than={notable}")
+            yield _Build(flavour, bits, budget, subject.modules)
+            if (family, bits) in _PREBOOT:
+                yield _Build(flavours.preboot(flavour), bits, None, stubs)
+
+
+def _over_budget(frame: messages.Frame, budget: Budget, subject: Subject) -> Finding:
+    message = (
+        f"the stack frame of {frame.function} is {frame.size:,} bytes, "
+        f"over the budget of {budget.frame_bytes:,}"
+    )
+    hint = f"Move large locals into a context or a workspace. The rule {budget.id} sets the budget."
+    return subject.placed(Finding("stack-frame", message, frame.path, frame.line, hint))
+
+
+def _link(
+    shop: Workshop, subject: Subject, build: _Build, made: Mapping[Job, Object]
+) -> Iterator[Finding]:
+    """Each unit alone, as a module, and then all of them together, as built in."""
+    provided = {name for rule in subject.rules.provided for name in rule.symbols}
+    objects = {
+        unit: [made[Job(build.flavour, path)] for path in paths]
+        for unit, paths in build.units.items()
+        if paths
+    }
+    needs = {module.name: module.needs for module in subject.rules.module}
+    found = []
+    for unit, own in objects.items():
+        below = [item for other in needs.get(unit, ()) for item in objects.get(other, ())]
+        offered = provided | (link.exports(shop, below) if below else set())
+        found += link.link(shop, subject, unit, own, offered)
+    if not found and len(objects) > 1 and build.units is subject.modules:
+        everything = [item for own in objects.values() for item in own]
+        found += link.link(
+            shop, subject, "a kernel with every module built in", everything, provided
+        )
+    yield from found
+
+
+def _examine(
+    shop: Workshop, subject: Subject, build: _Build, made: Mapping[Job, Object]
+) -> tuple[list[Finding], int]:
+    """The findings, and the largest frame."""
+    objects = [made[job] for job in build.jobs]
+    found = [finding for item in objects for finding in messages.diagnostics(item, subject)]
+    frames = [frame for item in objects for frame in messages.frames(item, subject)]
+    if budget := build.budget:
+        found += [_over_budget(f, budget, subject) for f in frames if f.size > budget.frame_bytes]
+    if all(item.path for item in objects):
+        found += _link(shop, subject, build, made)
+    return found, max((frame.size for frame in frames if budget), default=0)
+
+
+def run(subject: Subject, progress: Progress, jobs: int) -> Outcome:
+    builds = list(_builds(subject))
+    with workshop(subject.tree, progress, jobs) as shop:
+        made = shop.build(job for build in builds for job in build.jobs)
+        results = [_examine(shop, subject, build, made) for build in builds]
+    found = []
+    largest = dict.fromkeys(sorted(flavours.WORD_BITS), 0)
+    for build, (findings, frame) in zip(builds, results, strict=True):
+        found += [(build.flavour.name, finding) for finding in findings]
+        largest[build.bits] = max(largest[build.bits], frame)
+    trailing = tools.in_parallel(
+        lambda sources: list(arrays.trailing_arrays(subject, sources)), subject.modules.values()
+    )
+    found += [("", finding) for findings in trailing for finding in findings]
+    frames = ", ".join(f"{size:,} bytes on {bits}-bit" for bits, size in largest.items() if size)
+    summary = f"{count(len(made), 'object')}, {shop.compiled} compiled"
+    built = tuple(subject.origin(path) or path for path in subject.sources)
+    return Outcome(summary + (f"; largest frame {frames}" if frames else ""), merged(found), built)

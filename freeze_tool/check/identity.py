@@ -1,0 +1,60 @@
+"""What a stage's result depends on, as keys that are cheap to compute."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from functools import cache as memoised
+
+from freeze_tool import cache, tools
+from freeze_tool.errors import FreezeError
+from freeze_tool.resources import shipped
+from freeze_tool.ruleset.schema import Ruleset, matches
+from freeze_tool.text import encode
+from freeze_tool.upstream.snapshot import Snapshot
+
+
+def matters(path: str, rules: Ruleset) -> bool:
+    """Whether any stage reads this file of upstream's. The proof reads dropped headers too."""
+    if not rules.selection(path):
+        return any(path == rule.shipped for rule in rules.owned)
+    return path.endswith(".h") or not any(matches(path, rule.paths) for rule in rules.drop)
+
+
+def entry(path: str, blob: str, rules: Ruleset) -> str:
+    """One file's part in the key. A dropped source counts by name, as it keeps a rule alive."""
+    return f"{path} {blob}" if matters(path, rules) else path if rules.selection(path) else ""
+
+
+def of_entries(entries: Iterable[str]) -> str:
+    return cache.digest("\0".join(sorted(filter(None, entries))))
+
+
+def of_snapshot(snapshot: Snapshot, rules: Ruleset) -> str:
+    """The same key that a commit with these files gets from git's own hashes."""
+
+    def blob(path: str) -> str:
+        try:
+            data = encode(snapshot.files[path]) if matters(path, rules) else b""
+        except FreezeError:
+            return "unreadable"
+        return hashlib.sha1(b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest()
+
+    return of_entries(entry(path, blob(path), rules) for path in snapshot.files)
+
+
+@memoised
+def of_freeze() -> str:
+    folders = [shipped("templates", name) for name in ("check", "kernel", "standin")]
+    paths = sorted(path for folder in folders for path in folder.rglob("*") if path.is_file())
+    code = cache.code_digest("check", "csource", "passes", "pipeline", "ruleset", "wiring")
+    return cache.digest(code, *(path.read_bytes() for path in paths))
+
+
+@memoised
+def of_tool(name: str) -> str:
+    """Changes when the program does. Asking for its version would cost more than a cached check."""
+    path = os.path.realpath(tools.require(name))
+    if name.rpartition("-")[2] not in os.path.basename(path):  # a wrapper, such as ccache
+        return tools.run([name, "--version"]).out
+    status = os.stat(path)
+    return f"{path} {status.st_size} {status.st_mtime_ns}"

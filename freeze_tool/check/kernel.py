@@ -1,0 +1,105 @@
+"""The kernel stage: the merge with a tree's own changes, and real kbuild on the result."""
+
+from dataclasses import dataclass, replace
+
+from freeze_tool import cache, kbuild, linediff
+from freeze_tool.check.result import Outcome, merged
+from freeze_tool.check.subject import Subject
+from freeze_tool.errors import Finding, Refusal
+from freeze_tool.kernel.callers import zstd_callers
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.merge.changes import Status
+from freeze_tool.merge.resolutions import Conflict, Conflicts
+from freeze_tool.pipeline.generate import in_upstream
+from freeze_tool.pipeline.update import Options, Update, plan_update
+from freeze_tool.progress import Progress
+from freeze_tool.text import count, split_lines
+from freeze_tool.upstream.snapshot import Source
+
+DEFAULT_ARCH = "x86_64"
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in split_lines(text)]
+
+
+def _conflict(conflict: Conflict, subject: Subject) -> Finding:
+    """At upstream's side of the conflict. Of several such places, the nearest to the kernel's."""
+    hint = (
+        f"The kernel's change is at {conflict.path}:{conflict.line}. Take it upstream, or settle "
+        "the conflict with `freeze import --resolutions FILE` and pass that file here."
+    )
+    finding = replace(conflict.finding(), hint=hint)
+    lines = _lines(subject.generated.transformed.files.get(conflict.path, ""))
+    wanted = _lines(conflict.upstream.strip())
+    starts = [n for n in range(len(lines)) if wanted and lines[n : n + len(wanted)] == wanted]
+    nearest = min(starts, key=lambda start: abs(start - conflict.line), default=-1)
+    return subject.placed(replace(finding, line=nearest + 1)) if lines else finding
+
+
+def _traced(finding: Finding, after: KernelTree, update: Update) -> Finding:
+    """Upstream's line, if the line that kbuild names is upstream's."""
+    if not finding.line:
+        return finding
+    if theirs := update.transformed.files.get(finding.path):
+        same = linediff.matches(_lines(theirs), _lines(after.read(finding.path) or ""))
+        if (line := same.get(finding.line - 1)) is not None:
+            return in_upstream(replace(finding, line=line + 1), update.transformed)
+    return replace(finding, message=f"in the kernel's own code: {finding.message}")
+
+
+@dataclass(frozen=True)
+class KernelCheck:
+    tree: KernelTree
+    source: Source
+    base_source: Source | None
+    options: Options
+    arch: str
+    key: str
+    """Of all that the outcome depends on, the release aside."""
+
+    @classmethod
+    def open(
+        cls,
+        tree: KernelTree,
+        source: Source,
+        base_source: Source | None,
+        options: Options,
+        arch: str | None,
+        progress: Progress,
+    ) -> "KernelCheck":
+        arch = arch or DEFAULT_ARCH
+        toolchain = kbuild.Toolchain.find(kbuild.find_arch(arch))
+        sources = [(each.label, each.tags()) for each in (source, base_source) if each]
+        key = cache.digest(
+            kbuild.Snapshot.of(tree, progress).digest,
+            cache.code_digest("kbuild", "kernel", "legacy", "merge"),
+            repr((toolchain, options, sources)),
+        )
+        return cls(tree, source, base_source, options, arch, key)
+
+    def _compile(self, update: Update, subject: Subject, progress: Progress) -> Outcome:
+        after = self.tree.overlaid(update.changes)
+        library = [path for paths in update.wired.modules.values() for path in paths]
+        callers = [path for path in zstd_callers(after) if path.endswith(".c")]
+        compiled = kbuild.compile_files(after, library + callers, self.arch, progress=progress)
+        # W=1 has much to say about the callers, and none of that is upstream's doing.
+        warnings = [finding for finding in compiled.warnings if finding.path in update.formatted]
+        found = [("", _traced(f, after, update)) for f in (*compiled.errors, *warnings)]
+        kept = sum(change.status == Status.KEPT for change in update.local)
+        summary = (
+            f"{count(kept, 'kernel change')} kept; "
+            f"kbuild compiled {count(len(compiled.built), 'file')} for {self.arch}"
+        )
+        built = tuple(subject.origin(path) or path for path in compiled.built)
+        return Outcome(summary, merged(found), built, repeatable=compiled.ok)
+
+    def run(self, subject: Subject, progress: Progress) -> Outcome:
+        inputs = (self.tree, self.source, subject.release, subject.rules, self.options)
+        try:
+            update = plan_update(*inputs, self.base_source, progress)
+        except Conflicts as stop:
+            return Outcome(stop.message, tuple(_conflict(c, subject) for c in stop.conflicts))
+        except Refusal as stop:
+            return Outcome(stop.message, stop.findings)
+        return self._compile(update, subject, progress)

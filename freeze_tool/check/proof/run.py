@@ -1,0 +1,119 @@
+"""Each module, on each kind of machine, against untouched upstream."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from freeze_tool import cache, tools
+from freeze_tool.check import identity
+from freeze_tool.check.proof import compare, reader, reference, shims
+from freeze_tool.check.result import Outcome, merged
+from freeze_tool.check.subject import Subject
+from freeze_tool.csource.libclang import Target
+from freeze_tool.errors import Finding
+from freeze_tool.progress import Progress
+from freeze_tool.ruleset.schema import Owned
+from freeze_tool.text import Tree, count
+
+_AS_GCC = ("-U__clang__", "-fgnuc-version=12")
+MACHINES = (
+    Target("x86_64", ("--target=x86_64-linux-gnu", "-mno-sse", "-mno-mmx", *_AS_GCC)),
+    Target("i386", ("--target=i386-linux-gnu",)),
+    Target("powerpc", ("--target=powerpc-linux-gnu", *_AS_GCC)),
+    Target("arm64 big-endian", ("--target=aarch64_be-linux-gnu", "-mgeneral-regs-only")),
+)
+TARGETS = (
+    *MACHINES,
+    Target("x86_64 with assertions", ("--target=x86_64-linux-gnu", "-mno-sse", "-DDEBUGLEVEL=1")),
+)
+
+
+def _remembered(key: str, work: Callable[[], Outcome]) -> Outcome:
+    if (known := cache.load("check-proof", key)) is not None:
+        return Outcome.load(known)
+    outcome = work()
+    cache.store("check-proof", key, outcome.dump())
+    return outcome
+
+
+class _Proof:
+    def __init__(self, subject: Subject) -> None:
+        self.subject, self.rules = subject, subject.rules
+        self.upstream = reference.with_substitutions(subject)
+        self.macros = reference.macro_flags(self.rules)
+        self.origins = {path: subject.origin(path) for path in subject.generated.transformed.files}
+        self.renames = {old: new for rule in self.rules.rename for old, new in rule.names.items()}
+
+    def suspect(self, difference: compare.Difference) -> Finding:
+        """The finding, with the rule to look at if one names what differs."""
+        entity, message = difference
+        source = self.upstream.get(entity.path, "").split("\n")[entity.line - 1 :]
+        end = next((n for n, line in enumerate(source) if line.startswith("}")), 0)
+        words = [set(re.findall(r"\w+", line)) for line in source[: end * entity.is_definition + 1]]
+        shown = set(re.findall(r"\w+", message))
+        named = [(r, n) for r in self.rules.rename for n in r.names if {n, r.names[n]} & shown]
+        for rule, name in named:
+            for offset in (offset for offset, line in enumerate(words) if name in line):
+                hint = f"The rule {rule.id} renames {name} to something that is not the same."
+                return Finding("meaning", message, entity.path, entity.line + offset, hint)
+        hint = (
+            "Look at the [[redefine]], [[rename]] and [[include]] rules for what it uses. "
+            "Only a [[resolve]] rule may choose a macro's value."
+        )
+        return Finding("meaning", message, entity.path, entity.line, hint)
+
+    def compare(self, theirs: Tree, ours: Tree, sources: list[str], target: Target) -> Outcome:
+        originals = [self.origins[path] for path in sources]
+        upstream = reader.read(theirs, originals, [*target.flags, *self.macros])
+        generated = reader.read(ours, sources, target.flags)
+        hint = "The two sides can only be compared if both compile."
+        findings = [
+            Finding("unreadable", f"in {side}: {error.message}", error.path, error.line, hint)
+            for side, reading in (("untouched upstream", upstream), ("generated code", generated))
+            for error in reading.errors[:5]
+        ]
+        found = compare.differences(upstream, generated, self.origins, self.renames)
+        findings += map(self.suspect, found)
+        return Outcome("", tuple(findings))
+
+    def module(self, name: str, target: Target) -> Outcome:
+        sources = [path for path in self.subject.modules[name] if path in self.origins]
+        units = self.subject.sources
+        ours = reader.visible(self.subject.tree, sources, units)
+        there = [[self.subject.origin(path) for path in paths] for paths in (sources, units)]
+        theirs = reader.visible(self.upstream, *there)
+        key = cache.digest(reader.key(theirs, ours), self.rules.digest, *sources, *target.flags)
+        return _remembered(key, partial(self.compare, theirs, ours, sources, target))
+
+    def shim(self, rule: Owned, target: Target) -> Outcome:
+        theirs, ours = (
+            {path: text for path, text in tree.items() if path.endswith(".h")}
+            for tree in (reference.untouched(self.subject), self.subject.tree)
+        )
+        flags = [flag for flag in target.flags if flag not in _AS_GCC]
+        key = cache.digest(
+            reader.key(theirs, ours), identity.of_tool("clang"), rule.path, *flags, *self.macros
+        )
+        found = shims.differences(rule, theirs, ours, flags, self.macros)
+        return _remembered(key, lambda: Outcome("", tuple(found)))
+
+    def parts(self) -> Iterator[tuple[str, Callable[[], Outcome]]]:
+        for name in self.subject.modules:
+            for target in TARGETS:
+                yield target.name, partial(self.module, name, target)
+        for rule in self.rules.owned:
+            for target in MACHINES if rule.replaces in self.subject.release.files else ():
+                yield target.name, partial(self.shim, rule, target)
+
+
+def run(subject: Subject, progress: Progress, jobs: int) -> Outcome:
+    progress("comparing with untouched upstream")
+    parts = list(_Proof(subject).parts())
+    outcomes = tools.in_parallel(lambda part: part[1](), parts, jobs)
+    found = [
+        (name, subject.placed(finding))
+        for (name, _), outcome in zip(parts, outcomes, strict=True)
+        for finding in outcome.findings
+    ]
+    files = count(len(subject.generated.transformed.files), "file")
+    return Outcome(f"{files} on {count(len(TARGETS), 'target')}", merged(found))

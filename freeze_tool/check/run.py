@@ -1,0 +1,160 @@
+"""Running the stages on one state of upstream after another, and remembering each outcome.
+
+A stage's module is imported only when the cache lacks its outcome, which keeps such runs short.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache as memoised
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from freeze_tool import cache
+from freeze_tool.check import identity
+from freeze_tool.check.result import Outcome, Report, StageResult, Verdict
+from freeze_tool.errors import Finding, FreezeError, SourceError
+from freeze_tool.passes.select import select
+from freeze_tool.progress import Progress
+from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.upstream.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from freeze_tool.check.kernel import KernelCheck
+    from freeze_tool.check.subject import Subject
+
+DEFAULT_STAGES = ("import", "proof", "build", "behaviour")
+STAGES = (*DEFAULT_STAGES, "fuzz", "kernel")
+_MODULES = {"import": "importing", "proof": "proof.run"}
+_TOOLS = {
+    "proof": ("clang",),
+    "build": ("gcc", "clang", "ld.lld", "nm"),
+    "behaviour": ("gcc", "clang", "ld.lld", "zstd"),
+    "fuzz": ("clang", "ld.lld", "zstd"),
+}
+_QUIET_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    key: str
+    """Of the files that the stages read."""
+    load: Callable[[], Snapshot]
+    commit: str = ""
+    title: str = ""
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, rules: Ruleset, name: str = "") -> "Candidate":
+        key = identity.of_snapshot(snapshot, rules)
+        return cls(name or snapshot.name, key, lambda: snapshot, snapshot.commit)
+
+
+@dataclass(frozen=True)
+class Request:
+    stages: Sequence[str] = DEFAULT_STAGES
+    strict: bool = False
+    fail_fast: bool = False
+    jobs: int = 0
+    fuzz_seconds: int = 60
+    artifacts: Path | None = None
+    kernel: "KernelCheck | None" = None
+
+
+def _subject(candidate: Candidate, rules: Ruleset) -> "Subject | Outcome":
+    """Sources that cannot be imported at all are a finding here, not a failure to run."""
+    from freeze_tool.check.subject import Subject
+    from freeze_tool.pipeline.generate import generate
+
+    try:
+        release = candidate.load()
+        for path in select(release.files, rules).sources.values():
+            release.files[path]
+    except FreezeError as error:
+        finding = Finding("unreadable", error.message, hint=error.hint)
+        return Outcome("the sources cannot be read", (finding,), repeatable=False)
+    try:
+        return Subject(release, rules, generate(release, rules))
+    except SourceError as error:
+        finding = Finding("unreadable", error.problem, error.path, error.line, error.hint)
+        return Outcome("the sources cannot be read", (finding,))
+
+
+class Checker:
+    def __init__(self, rules: Ruleset, request: Request, progress: Progress) -> None:
+        self.rules, self.request, self._progress = rules, request, progress
+        self._position = ""
+        self._outcomes: dict[tuple[str, str], Outcome] = {}
+        places = repr([rule.place for rule in rules])
+        common = (identity.of_freeze(), rules.digest, places)
+        # This also finds a missing tool before any time is spent.
+        self._keys = {
+            stage: cache.digest(stage, *common, *map(identity.of_tool, _TOOLS.get(stage, ())))
+            for stage in ("import", *request.stages)
+        }
+
+    def _run(self, stage: str, subject: "Subject") -> Outcome:
+        request = self.request
+
+        def progress(message: str) -> None:
+            self._progress(f"{self._position}{stage}: {message}")
+
+        if stage == "kernel" and request.kernel:
+            return request.kernel.run(subject, progress)
+        module = import_module(f"freeze_tool.check.{_MODULES.get(stage, stage)}")
+        extra = (request.fuzz_seconds, request.artifacts) if stage == "fuzz" else ()
+        outcome: Outcome = module.run(subject, progress, request.jobs, *extra)
+        return outcome
+
+    def _stage(
+        self, stage: str, candidate: Candidate, subject: Callable[[], "Subject | Outcome"]
+    ) -> StageResult:
+        started = time.monotonic()
+        outcome = self._outcomes.get((stage, candidate.key))
+        cached = outcome is not None
+        if outcome is None:
+            kernel = self.request.kernel.key if stage == "kernel" and self.request.kernel else ""
+            key = cache.digest(self._keys[stage], candidate.key, kernel)
+            stored = cache.load("check-stages", key)
+            cached = stored is not None
+            if stored is not None:
+                outcome = Outcome.load(stored)
+            else:
+                made = subject()
+                outcome = made if isinstance(made, Outcome) else self._run(stage, made)
+                if outcome.repeatable:
+                    cache.store("check-stages", key, outcome.dump())
+            self._outcomes[stage, candidate.key] = outcome
+        outcome = outcome.strict() if self.request.strict else outcome
+        seconds = time.monotonic() - started
+        return StageResult(
+            stage, "failed" if outcome.has_errors else "passed", outcome, seconds, cached
+        )
+
+    def verdict(self, candidate: Candidate) -> Verdict:
+        """The other stages need the import's files, so an import that fails is always shown."""
+        subject = memoised(lambda: _subject(candidate, self.rules))
+        imported = self._stage("import", candidate, subject)
+        unusable = self._outcomes["import", candidate.key].has_errors
+        results = [imported] if unusable or "import" in self.request.stages else []
+        for stage in (name for name in STAGES[1:] if name in self.request.stages):
+            failed = next((result.name for result in results if result.status == "failed"), "")
+            if unusable or (failed and self.request.fail_fast):
+                results.append(StageResult(stage, "skipped", Outcome(f"as {failed} failed")))
+            else:
+                results.append(self._stage(stage, candidate, subject))
+        return Verdict(candidate.name, candidate.commit, candidate.title, tuple(results))
+
+    def report(self, candidates: Sequence[Candidate], span: str = "") -> Report:
+        verdicts: list[Verdict] = []
+        last_shown = time.monotonic()
+        for number, candidate in enumerate(candidates, 1):
+            self._position = f"[{number}/{len(candidates)}] {candidate.name} " if span else ""
+            verdicts.append(self.verdict(candidate))
+            if span and (time.monotonic() - last_shown > _QUIET_SECONDS):
+                self._progress(f"{self._position}{'passes' if verdicts[-1].ok else 'fails'}")
+                last_shown = time.monotonic()
+            if self.request.fail_fast and not verdicts[-1].ok:
+                break
+        return Report(tuple(verdicts), span, len(candidates) - len(verdicts))

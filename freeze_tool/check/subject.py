@@ -1,0 +1,57 @@
+"""A release in the kernel's form, as the stages see it."""
+
+import posixpath
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+from freeze_tool.errors import Finding
+from freeze_tool.pipeline.generate import Generated, in_upstream
+from freeze_tool.resources import shipped
+from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.text import Tree
+from freeze_tool.upstream.snapshot import Snapshot
+from freeze_tool.wiring.symbols import standins
+
+
+@cache
+def harness_files() -> Tree:
+    return {
+        f"check/{p.name}": p.read_text() for p in sorted(shipped("templates", "check").iterdir())
+    }
+
+
+@dataclass(frozen=True)
+class Subject:
+    release: Snapshot
+    rules: Ruleset
+    generated: Generated
+
+    @cached_property
+    def tree(self) -> Tree:
+        """Everything that a compiler is shown."""
+        return {**standins(), **harness_files(), **self.generated.files}
+
+    @property
+    def modules(self) -> Mapping[str, list[str]]:
+        return self.generated.wired.modules
+
+    @property
+    def sources(self) -> list[str]:
+        return [path for paths in self.modules.values() for path in paths]
+
+    def origin(self, path: str) -> str:
+        """Upstream's path for a generated file, or nothing if the kernel owns it."""
+        document = self.generated.transformed.documents.get(path)
+        return document.source if document else ""
+
+    def known(self, spelt: str) -> str:
+        """The file of `tree` that a tool means, whatever folder it was compiled in."""
+        parts = posixpath.normpath(spelt).split("/")
+        tails = ("/".join(parts[start:]) for start in range(len(parts)))
+        return next((tail for tail in tails if tail in self.tree), "")
+
+    def placed(self, finding: Finding) -> Finding:
+        """A finding at a place that a tool named, moved to upstream's file and line."""
+        path = self.known(finding.path) or finding.path
+        return in_upstream(replace(finding, path=path), self.generated.transformed)

@@ -1,0 +1,159 @@
+"""Say whether upstream's working tree, a ref or each commit of a range imports cleanly and works.
+
+Needs no kernel tree. The behaviour and fuzz stages run the code that they check.
+"""
+
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from freeze_tool import files
+from freeze_tool.check import report
+from freeze_tool.check.run import DEFAULT_STAGES, STAGES, Candidate, Checker, Request
+from freeze_tool.cli import options
+from freeze_tool.cli.console import Console
+from freeze_tool.errors import FreezeError
+from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.upstream.plain import PlainSource
+from freeze_tool.upstream.snapshot import Source
+
+if TYPE_CHECKING:
+    from freeze_tool.check.kernel import KernelCheck
+
+EXAMPLE = """
+freeze check --upstream .
+freeze check --upstream ~/src/zstd --range v1.5.6..dev --stage import,build --shard 2/4
+freeze check --upstream ~/src/zstd --tag v1.5.7 --kernel ~/src/linux --fuzz 60
+"""
+
+_NEEDS = {
+    "shard": "range",
+    "first_parent": "range",
+    "base": "kernel",
+    "base_upstream": "kernel",
+    "resolutions": "kernel",
+    "arch": "kernel",
+}
+
+
+def _number(text: str) -> int:
+    if not re.fullmatch(r"[1-9][0-9]{0,6}", text):
+        raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise ArgumentTypeError(f"{text!r} is not I/N with I from 1 to N")
+    return int(match[1]), int(match[2])
+
+
+def _stages(text: str) -> list[str]:
+    names = [name.strip() for name in text.replace("behavior", "behaviour").split(",")]
+    if unknown := [name for name in names if name not in STAGES]:
+        raise ArgumentTypeError(
+            f"there is no stage {unknown[0]!r}; choose from {', '.join(STAGES)}"
+        )
+    return names
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_upstream(parser)
+    what = parser.add_mutually_exclusive_group()
+    what.add_argument("--tag", metavar="REF", help="what to check (default: the working tree)")
+    what.add_argument("--range", metavar="A..B", help="check each commit after A, up to B")
+    add = parser.add_argument
+    add("--shard", metavar="I/N", type=_shard, help="only the I-th of N stretches of the range")
+    add("--first-parent", action="store_true", help="leave out the commits of merged branches")
+    add(
+        "--stage",
+        metavar="NAME",
+        type=_stages,
+        action="extend",
+        help=f"{', '.join(STAGES)}; repeat it or use commas (default: the first four)",
+    )
+    add("--strict", action="store_true", help="fail on a stale rule, and on any other warning")
+    add("--fail-fast", action="store_true", help="stop at the first stage that fails")
+    add("--fuzz", metavar="SECONDS", type=_number, help="also fuzz each target for this long")
+    add("--artifacts", metavar="DIR", type=Path, help="keep reproducers here (default: the cache)")
+    add("--kernel", metavar="TREE", type=Path, help="also merge into this tree and run its kbuild")
+    options.add_base(parser)
+    add("--resolutions", metavar="FILE", type=Path, help="conflicts that `import` has settled")
+    add("--arch", metavar="NAME", help="what kbuild compiles for (default: x86_64)")
+    add("--format", choices=report.FORMATS, help="of standard output (default: text)")
+    add("--junit", metavar="FILE", type=Path, help="also write JUnit XML here")
+    add("-j", "--jobs", metavar="N", type=_number, default=0, help="default: one a core")
+
+
+def _check_usage(args: Namespace) -> None:
+    for name, needed in _NEEDS.items():
+        if getattr(args, name) and getattr(args, needed) is None:
+            flag = name.replace("_", "-")
+            raise FreezeError(f"--{flag} needs --{needed}", f"Add it, or leave out --{flag}.")
+    if "kernel" in (args.stage or ()) and not args.kernel:
+        raise FreezeError("the kernel stage needs a tree", "Name one with --kernel.")
+    if args.json and args.format:
+        raise FreezeError(
+            "--json and --format both set the output", "Use --junit FILE with --json."
+        )
+    if args.junit and args.junit.is_dir():
+        raise FreezeError(f"{args.junit} is a folder", "Give --junit the name of a file.")
+    if args.artifacts and args.artifacts.is_file():
+        raise FreezeError(f"{args.artifacts} is a file", "Give --artifacts a folder.")
+    if args.resolutions and not args.resolutions.is_file():
+        raise FreezeError(f"{args.resolutions} is not a file", "`freeze import` writes one.")
+
+
+def _kernel(args: Namespace, rules: Ruleset, source: Source, console: Console) -> "KernelCheck":
+    from freeze_tool.check.kernel import KernelCheck
+    from freeze_tool.kernel.tree import KernelTree
+    from freeze_tool.merge.resolutions import load_resolutions
+    from freeze_tool.pipeline.options import Options
+
+    settled = load_resolutions(args.resolutions) if args.resolutions else {}
+    choices = Options(args.base, cleanups=False, allow_downgrade=True, resolutions=settled)
+    base_source = options.open_base_source(args, rules, console)
+    tree = KernelTree.open(args.kernel)
+    return KernelCheck.open(tree, source, base_source, choices, args.arch, console.progress)
+
+
+def _range(args: Namespace, rules: Ruleset, source: Source) -> list[Candidate]:
+    from freeze_tool.check import history
+    from freeze_tool.upstream.repository import GitSource
+
+    if not isinstance(source, GitSource):
+        raise FreezeError(f"{source.label} has no history", "--range needs a git repository.")
+    commits = history.commits(source, args.range, first_parent=args.first_parent)
+    return history.candidates(source, history.shard(commits, *(args.shard or (1, 1))), rules)
+
+
+def _single(args: Namespace, rules: Ruleset, source: Source) -> Candidate:
+    snapshot = source.working_tree() if args.tag is None else source.snapshot(args.tag)
+    loose = not snapshot.commit and not isinstance(source, PlainSource)
+    return Candidate.of(snapshot, rules, f"The working tree ({snapshot.name})" * loose)
+
+
+def run(args: Namespace, console: Console) -> int:
+    _check_usage(args)
+    rules, source = options.open_upstream(args, console)
+    asked = [*(args.stage or DEFAULT_STAGES), *(n for n in ("fuzz", "kernel") if getattr(args, n))]
+    chosen = (
+        _range(args, rules, source) if args.range is not None else [_single(args, rules, source)]
+    )
+    request = Request(
+        stages=asked,
+        strict=args.strict,
+        fail_fast=args.fail_fast,
+        jobs=args.jobs,
+        fuzz_seconds=args.fuzz or Request.fuzz_seconds,
+        artifacts=args.artifacts,
+        kernel=_kernel(args, rules, source, console) if args.kernel else None,
+    )
+    span = (args.range or "") + (", shard {}/{}".format(*args.shard) if args.shard else "")
+    result = Checker(rules, request, console.progress).report(chosen, span)
+    if args.junit:
+        files.write_whole(args.junit, report.junit(result))
+    console.result(report.FORMATS[args.format or "text"](result), result.as_json())
+    return 0 if result.ok else 1
