@@ -12,11 +12,12 @@
 
 virtual report
 virtual org
+virtual context
 virtual rewrite
 
 // ---- Candidates
 
-@held depends on report || org@
+@held depends on !rewrite@
 identifier ptr;
 expression address;
 position p;
@@ -36,6 +37,13 @@ coccilib.report.print_report(p[0], "WARNING: mapped for one copy; a folio helper
 p << held.p;
 @@
 coccilib.org.print_todo(p[0], "mapped for one copy; a folio helper may do")
+
+// Context mode, which is also what a run with no mode gives.
+@depends on context || !(report || org || rewrite)@
+identifier map;
+position held.p;
+@@
+* map@p(...)
 
 // ---- Rewrite, step 1: move each mapping into its copy, as MAPPED(address).
 
@@ -57,7 +65,7 @@ expression address;
   ... when != ptr
 - kunmap_local(ptr);
 
-@assignment disable all@
+@assignment depends on rewrite disable all@
 identifier inlined.ptr;
 expression inlined.address;
 @@

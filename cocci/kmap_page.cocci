@@ -13,12 +13,13 @@
 
 virtual report
 virtual org
+virtual context
 virtual rewrite
 virtual no_memzero
 
 // ---- Candidates
 
-@held depends on report || org@
+@held depends on !rewrite@
 identifier ptr;
 identifier map = {kmap, kmap_atomic, kmap_local_page};
 identifier op = {memcpy, memset};
@@ -41,7 +42,7 @@ p << held.p;
 @@
 coccilib.org.print_todo(p[0], "mapped for one copy or fill; a page helper may do")
 
-@direct depends on report || org@
+@direct depends on !rewrite@
 identifier op = {memcpy, memset};
 expression page;
 position p;
@@ -59,6 +60,18 @@ coccilib.report.print_report(p[0], "WARNING: mapped for one copy or fill; a page
 p << direct.p;
 @@
 coccilib.org.print_todo(p[0], "mapped for one copy or fill; a page helper may do")
+
+// Context mode, which is also what a run with no mode gives.
+@depends on context || !(report || org || rewrite)@
+identifier map;
+position held.p;
+@@
+* map@p(...)
+
+@depends on context || !(report || org || rewrite)@
+position direct.p;
+@@
+* kmap@p(...)
 
 // ---- Rewrite, step 1: move each mapping into its operation, as MAPPED(address).
 
@@ -93,7 +106,7 @@ expression page, address;
   ... when != ptr
 - \(kunmap(page)\|kunmap_atomic(ptr)\|kunmap_local(ptr)\);
 
-@assignment disable all@
+@assignment depends on rewrite disable all@
 identifier inlined.ptr;
 expression inlined.address;
 @@

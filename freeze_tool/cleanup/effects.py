@@ -141,6 +141,17 @@ class Meaning:
             for macro in self.macros_in(statement.tokens)
         )
 
+    @cached_property
+    def has_hidden_structure(self) -> bool:
+        """Whether control may reach a statement in a way that the syntax tree does not show."""
+        statements = list(self.body.walk())
+        labels = {statement.text for statement in statements if statement.kind == "label"}
+        return any(s.kind == "goto" and s.text not in labels for s in statements) or any(
+            macro.words.count("{") != macro.words.count("}")
+            or (macro.words[:1] in (("case",), ("default",)) and not is_public(macro.path))
+            for macro in self.macros
+        )
+
     def _unfolded(self, expression: Expr) -> Iterator[Expr]:
         """Its nodes, and those of the macros in it that are given a variable."""
         yield from expression.walk()

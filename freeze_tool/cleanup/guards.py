@@ -134,6 +134,10 @@ def _check_atomic(mapping: Mapping, site: Sequence[Mapping], meaning: Meaning) -
 def check_section(mapping: Mapping, site: Sequence[Mapping], meaning: Meaning) -> None:
     """`site` is this mapping and, in a copy from page to page, the other one."""
     between = mapping.siblings(mapping.statement, mapping.unmap)
+    if len({one.unmap for one in site}) < len(site):
+        raise Leave("the same page is mapped twice")
+    if meaning.has_hidden_structure:
+        raise Leave("a macro in the function may hide a label or a block")
     whole = [mapping.statement, *between, mapping.unmap]
     labelled = any(inner.kind == "label" for statement in between for inner in statement.walk())
     if labelled or any(token.text in JUMPS for statement in whole for token in statement.tokens):

@@ -34,7 +34,7 @@ class Sum:
         return Sum(self.constant + other.constant, tuple(terms))
 
     def __mul__(self, factor: int) -> "Sum":
-        terms = tuple((unknown, own * factor) for unknown, own in self.terms if factor)
+        terms = tuple([(unknown, own * factor) for unknown, own in self.terms if factor])
         return Sum(self.constant * factor, terms)
 
     def __neg__(self) -> "Sum":
@@ -57,7 +57,7 @@ def _reduced(facts: Iterable[Sum]) -> list[Sum]:
     strongest: dict[tuple[tuple[Unknown, int], ...], int] = {}
     for fact in facts:
         divisor = gcd(*(factor for _, factor in fact.terms)) or 1
-        terms = tuple((unknown, factor // divisor) for unknown, factor in fact.terms)
+        terms = tuple([(unknown, factor // divisor) for unknown, factor in fact.terms])
         constant = fact.constant // divisor
         strongest[terms] = min(constant, strongest.get(terms, constant))
     return [Sum(constant, terms) for terms, constant in strongest.items()]

@@ -73,7 +73,15 @@ def check_pointer(mapping: Mapping, meaning: Meaning) -> None:
         )
     if not (pointer := mapping.pointer):
         return
-    if pointer.parameter or pointer.lasting or pointer.type.marks - {"const", "__maybe_unused"}:
+    in_loop = any(
+        s.text == "for" and pointer in s.children[0].declared for s in meaning.body.walk()
+    )
+    if (
+        in_loop
+        or pointer.parameter
+        or pointer.lasting
+        or pointer.type.marks - {"const", "__maybe_unused"}
+    ):
         raise Leave("the pointer is not a plain local variable")
     if meaning.named_by_macro(pointer.name) or meaning.visible.macros(pointer.name):
         raise Leave("the pointer may be used through a macro")

@@ -168,8 +168,6 @@ def parse_function(parameters: Sequence[Token], body: Sequence[Token]) -> Stmt:
         if not head.accept("..."):
             declared.append(variable := head.declarator(head.specifiers()))
             variable.parameter = True
-            if variable.type.kind == "array":
-                variable.type = replace(variable.type, kind="pointer", length=None)
             if not variable.name and variable.type.name != "void":
                 raise Unreadable("a macro declares its parameters")
     parser = StatementParser(body, {variable.name: variable for variable in declared})

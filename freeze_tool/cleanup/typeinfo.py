@@ -21,6 +21,7 @@ _SAME_AS = {
     "loff_t": "long long",
     "bool": "_Bool",
 }
+_FALLBACK = re.compile(r"ifndef|el|if 0$|.*!")
 _INTEGER_WORDS = {"char", "short", "int", "long", "signed", "unsigned"}
 
 
@@ -106,9 +107,10 @@ class Types:
             for start, end in top_level(text)[1]:
                 if wanted.search(code, start, end):
                     tokens, arms = tokens_of(text, start, end), conditions_at(text, start)
-                    dead = any(arm.argument == "0" for arm in arms)
+                    # A fallback may give way to an architecture's own.
+                    fallback = any(_FALLBACK.match(f"{a.keyword} {a.argument}") for a in arms)
                     varies = arms and tokens[0].text == "typedef"
-                    found.append(() if dead or varies else tuple(tokens))
+                    found.append(() if fallback or varies else tuple(tokens))
         return found
 
     def _named(self, kind: str, name: str) -> CType:
@@ -168,8 +170,11 @@ class Types:
         node = expression.bare
         kind, parts = node.kind, node.parts
         if kind == "name" and not self.visible.macros(node.text):
-            local = node.variable
-            return self.resolve(local.type) if local else self._named("variable", node.text)
+            if not (local := node.variable):
+                return self._named("variable", node.text)
+            own = self.resolve(local.type)
+            decays = local.parameter and own.kind == "array"
+            return replace(own, kind="pointer", length=None) if decays else own
         if kind in ("cast", "type"):
             return self.resolve(node.type)
         if kind == "literal" and node.text.startswith('"'):

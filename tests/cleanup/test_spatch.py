@@ -36,17 +36,17 @@ def wrap_spatch(tmp_path, monkeypatch):
     return install
 
 
-@pytest.mark.parametrize("mode", ["report", "org"])
+@pytest.mark.parametrize("mode", ["report", "org", "context"])
 def test_each_script_reports_candidates_alone(mode, tmp_path):
     for path in [*CASES.glob("convert_*"), CASES / "folios.c", CASES / "keep_pointer_escapes.c"]:
         shutil.copy(path, tmp_path)
     reported = {}
     for script in shipped("cocci").glob("*.cocci"):
         options = re.search(r"// Options: (.*)", script.read_text())[1].split()
-        argv = ["spatch", "-D", mode, "--very-quiet", "--no-show-diff", "--cocci-file", script]
+        argv = ["spatch", "-D", mode, "--very-quiet", "--cocci-file", script]
         done = subprocess.run([*argv, *options, "--dir", tmp_path], capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
-        reported[script.name] = set(re.findall(r"(\w+\.c):", done.stdout))
+        reported[script.name] = set(re.findall(r"(\w+\.c)\b", done.stdout))
     assert reported[spatch.PAGE_SCRIPT] == {path.name for path in CASES.glob("convert_*")}
     assert reported[spatch.FOLIO_SCRIPT] == {"folios.c"}
 
@@ -60,7 +60,9 @@ def test_a_rewrite_that_the_guards_did_not_judge_is_refused(wrap_spatch):
 
 
 def test_a_function_that_spatch_cannot_parse_is_listed():
-    odd = GOOD.replace("mark_unused", "odd").replace("kunmap(page);", "kunmap(page);\n\tg(1 2 3);")
+    odd = GOOD.replace("mark_unused", "odd").replace(
+        "kunmap(page);", "kunmap(page);\n\t({ if if; });"
+    )
     result, _ = cleaned(odd + GOOD)
     assert [(left.function, left.reason) for left in result.left] == [
         ("odd", "spatch could not parse this function")

@@ -45,6 +45,14 @@ struct configured {
 #endif
 };
 
+#ifndef ARCH_HAS_ITS_OWN
+struct fallback {
+	u8 flag;
+};
+#endif
+
+typedef u8 block_t[64];
+
 static size_t shared;
 
 void remember(size_t *where);
@@ -996,6 +1004,26 @@ void size_of_elsewhere(struct page *page, struct elsewhere *it)
 
 	p = kmap_local_page(page);
 	memset(p, 1, sizeof(*it));
+	kunmap_local(p);
+}
+
+/* keep: bound not shown */
+void size_of_fallback(struct page *page, struct fallback *it)
+{
+	char *p;
+
+	p = kmap_local_page(page);
+	memset(p, 1, sizeof(*it));
+	kunmap_local(p);
+}
+
+/* keep: bound not shown */
+void size_of_array_parameter(struct page *page, block_t it)
+{
+	char *p;
+
+	p = kmap_local_page(page);
+	memset(p + PAGE_SIZE - sizeof(it), 1, 64);
 	kunmap_local(p);
 }
 

@@ -5,6 +5,10 @@
 #define PASTED(x) (*my_##x)
 #define SCRATCH this_cpu_ptr(scratch)
 #define NEXT_PAGE (*pages++)
+#define FOREVER() for (;;) {
+#define END() }
+#define LABEL(name) name:
+#define CASE(n) case n:
 
 struct holder {
 	struct page *page;
@@ -744,4 +748,65 @@ void ifdef_decides_the_guard(struct page *page, bool wanted)
 	p = kmap_local_page(page);
 	memset(p, 0, 64);
 	kunmap_local(p);
+}
+
+/* keep: mapped twice */
+void same_page_on_both_sides(struct page *page)
+{
+	memcpy(kmap(page), kmap(page) + 64, 64);
+	kunmap(page);
+	kunmap(page);
+}
+
+/* keep: not a plain local */
+void pointer_of_a_loop(struct page *page)
+{
+	for (char *p = NULL;;) {
+		p = kmap_local_page(page);
+		memset(p, 0, 64);
+		kunmap_local(p);
+	}
+}
+
+/* keep: hide a label */
+void loop_made_of_macros(struct page *page, u8 small)
+{
+	size_t len = small;
+	char *p;
+
+	FOREVER();
+	p = kmap_local_page(page);
+	memset(p, 0, len);
+	kunmap_local(p);
+	len *= 2;
+	END();
+}
+
+/* keep: hide a label */
+void label_made_by_macro(struct page *page, size_t len)
+{
+	char *p;
+
+	if (len & 1)
+		goto odd;
+	len &= 63;
+	LABEL(odd);
+	p = kmap_local_page(page);
+	memset(p, 0, len);
+	kunmap_local(p);
+}
+
+/* keep: hide a label */
+void case_made_by_macro(struct page *page, size_t len, int n)
+{
+	char *p;
+
+	switch (n) {
+	case 0:
+		len &= 63;
+		CASE(1);
+		p = kmap_local_page(page);
+		memset(p, 0, len);
+		kunmap_local(p);
+	}
 }
