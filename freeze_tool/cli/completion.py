@@ -46,7 +46,7 @@ def _bash() -> str:
         actions = _actions(command)
         for action in (action for action in actions if action.choices):
             cases.append(
-                f'"{command} {action.option_strings[-1]} "*) offer={_words(action.choices)};;'
+                f'"{command} {action.option_strings[-1]} "*) offer={_words(action.choices or ())};;'
             )
         flags = [flag for action in actions for flag in action.option_strings]
         cases.append(f'"{command} "*" -"*) offer={_words(flags)};;')

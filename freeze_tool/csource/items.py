@@ -45,7 +45,7 @@ def _describe(code: str) -> tuple[str, str]:
         return "declaration", pointer[1]
     if not calls or "typedef" in outer:
         return "declaration", outer[names[-1]] if names else ""
-    if outer[-1] == "}":
+    if code.endswith("}"):
         return "function", outer[calls[-1]]
     return "prototype" if calls[-1] else "invocation", outer[calls[-1]]
 

@@ -165,7 +165,7 @@ def refs_between(source: Source, base: Snapshot, target: Snapshot) -> list[Snaps
         if version is None or not base.version <= version <= target.version or tag == base.tag:
             continue
         ref = source.find(tag)
-        if ref is None or ref.commit == target.commit:
+        if ref is None or ref is target or ref.commit == target.commit != "":
             continue
         leads = source.is_ancestor(ref, target)
         after = version > base.version or source.is_ancestor(base, ref)

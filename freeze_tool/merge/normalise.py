@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from freeze_tool.csource import groups, items, lexer
 from freeze_tool.csource.statements import code_of, statements
+from freeze_tool.errors import SourceError
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import LocalChange, Status
 from freeze_tool.passes.document import Change, Document
@@ -23,7 +24,13 @@ def read_copy(tree: KernelTree, rules: Ruleset) -> Tree:
     below = [p for p in tree.below(rules.lib.folder) if re.search(r"(?<!\.mod)\.[ch]$", p)]
     named = [rule.path for rule in rules.owned] + [r.to for r in rules.select if r.to[-1] != "/"]
     texts = {path: tree.read(path) for path in sorted({*below, *named})}
-    return {path: tidy(text) for path, text in texts.items() if text is not None}
+    copy = {path: tidy(text) for path, text in texts.items() if text is not None}
+    for path in (path for path in copy if path.endswith((".c", ".h"))):
+        try:
+            groups.parse(copy[path])
+        except SourceError as error:
+            raise error.in_file(path) from error
+    return copy
 
 
 @dataclass(frozen=True)

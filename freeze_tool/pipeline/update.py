@@ -131,7 +131,8 @@ def plan_update(
         if not options.allow_downgrade:
             _refuse_downgrade(base, release, source)
         progress(f"merging the kernel's changes to {base.snapshot.name}")
-        between = refs_between(source, base.snapshot, release)
+        found = (ref for each in sources for ref in refs_between(each, base.snapshot, release))
+        between = list({ref.name: ref for ref in found}.values())
         old = transform(base.snapshot.files, tailored)
         merged = merge_library(copy, old, target, between, tailored, arbiter)
         obsolete = tuple(copy)

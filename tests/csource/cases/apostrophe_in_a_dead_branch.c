@@ -1,0 +1,6 @@
+/* flags: -UA; unknown:  */
+#ifdef A
+#error this isn't /* a comment
+#else
+int kept;
+#endif

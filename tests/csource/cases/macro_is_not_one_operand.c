@@ -1,0 +1,5 @@
+/* flags: -UA; unknown: B */
+#define EITHER B || 1
+#if defined(A) && EITHER
+int yes;
+#endif
