@@ -60,9 +60,8 @@ def _is_discarded(source: Source, index: int, end: int) -> bool:
     before, after = source.word(index - 1), source.words(end + 1, end + 4)
     if source.words(index - 2, index) == ["ZSTD_isError", "("]:
         return after[0] == ")"
-    statement = before in (";", "{", "}", "else") or source.words(index - 3, index) == list(
-        ("(", "void", ")")
-    )
+    cast = source.words(index - 3, index) == ["(", "void", ")"]
+    statement = cast or before in (";", "{", "}", "else")
     if before == ")" and (opener := source.opener(index - 1)):
         statement |= source.word(opener - 1) in ("if", "for", "while")
     return statement and after[0] == ";" and after[1:] != ["}", ")"]

@@ -1,6 +1,7 @@
 """Structure members that changed their name or their meaning."""
 
 from collections.abc import Iterator, Sequence
+from itertools import count
 
 from freeze_tool.errors import Finding
 from freeze_tool.legacy.owners import Owners
@@ -10,6 +11,7 @@ from freeze_tool.text import Splice, splice
 OLD_MEMBER, NEW_MEMBER = "searchLength", "minMatch"
 _CPARAMS = "ZSTD_compressionParameters"
 _TAKE_A_WINDOW = ("ZSTD_DStreamWorkspaceBound", "ZSTD_initDStream")
+_ENDS_A_VALUE = (";", ",", ")", "}", "&&", "||")
 _PLAIN_FRAME_HEADER = {
     "ZSTD_frameParams": "zstd_frame_header",
     "ZSTD_getFrameParams": "zstd_get_frame_header",
@@ -54,7 +56,6 @@ def rename_in_library(path: str, text: str) -> str:
         [
             (token.start, token.end, NEW_MEMBER)
             for index, token in source.find([OLD_MEMBER])
-            if source.word(index - 1) in MEMBER_OF or source.word(index + 1) == ";"
             if source.word(index - 1) in MEMBER_OF or path.startswith("include/")
         ],
     )
@@ -78,41 +79,60 @@ def _positional_strategies(source: Source) -> Iterator[int]:
                 yield marks[6] + 1
 
 
-def renumbered(source: Source, around: Sequence[Source], owners: Owners) -> Iterator[Finding]:
-    """Strategies and error codes keep their names, and not their numbers."""
-    hint = "Use the names, such as ZSTD_fast: each strategy's number goes up by one."
-    message = "a strategy is given by number, and the numbers change"
-    numbered = set(_positional_strategies(source))
+def _typed_numbers(source: Source) -> Iterator[int]:
+    """Casts to ZSTD_strategy, and variables of that type that start as a number."""
     for index, _ in source.find(["ZSTD_strategy"]):
-        if (
-            source.words(index - 1, index + 2)[::2] == ["(", ")"]
-            and source.callee(index) != "sizeof"
-        ):
-            numbered.add(index)
-        elif source.word(index + 2) == "=" and _is_number(source, index + 3):
-            numbered.add(index)
+        bracketed = source.words(index - 1, index + 2)[::2] == ["(", ")"]
+        cast = bracketed and source.word(index + 2) not in ("", ";", ",", ")")
+        cast &= source.callee(index) not in ("sizeof", "typeof")
+        if cast or (source.word(index + 2) == "=" and _is_number(source, index + 3)):
+            yield index
+
+
+def renumbered_strategies(
+    source: Source, around: Sequence[Source], owners: Owners
+) -> Iterator[Finding]:
+    """Strategies keep their names, and not their numbers."""
+    hint = "Use the names, such as ZSTD_fast: each strategy's number goes up by one."
+    numbered = {*_positional_strategies(source), *_typed_numbers(source)}
     for index, _ in source.find(["strategy"]):
         sign, value = source.words(index + 1, index + 3)
         if source.word(index - 1) not in MEMBER_OF or sign not in ("=", *COMPARISONS):
             continue
-        after = source.word(index + 3)
-        if value.startswith("ZSTD_") or not (_is_number(source, index + 2) or after in ";,)}"):
+        end = next(at for at in count(index + 3) if source.word(at) in ("", *_ENDS_A_VALUE))
+        words = source.words(index + 2, end)
+        if any(w.startswith("ZSTD_") or _is_typed(around, w) for w in words) or words[-2:] == [
+            ".",
+            "strategy",
+        ]:
             continue
         plain = _is_plainly_zstds(source, index) or not _has_namesake(around, "strategy")
         if not plain and owners.is_zstds(index) is False:
             continue
-        if _is_number(source, index + 2):
+        if words == [value] and _is_number(source, index + 2):
             numbered.add(index)
-        elif not _is_typed(around, value):
-            message_ = f"if {value} is a strategy's number, it will mean another strategy"
-            yield source.finding(index, "changed-meaning", message_, hint, "warning")
+        else:
+            doubt = "if this strategy comes from a number, it will be another strategy"
+            yield source.finding(index, "changed-meaning", doubt, hint, "warning")
+    message = "a strategy is given by number, and the numbers change"
     yield from (source.finding(at, "changed-meaning", message, hint) for at in sorted(numbered))
+
+
+def renumbered_errors(source: Source) -> Iterator[Finding]:
     for index, _ in source.find(["ZSTD_getErrorCode"]):
         end = source.closer(index + 1) if source.word(index + 1) == "(" else None
-        compared = end and source.word(end + 1) in COMPARISONS and _is_number(source, end + 2)
-        if end and compared and source.word(end + 2) != "0":
-            message = "an error code is compared with a number, and the numbers change"
-            yield source.finding(index, "changed-meaning", message, "Use its ZSTD_error_* name.")
+        if end is None:
+            continue
+        values = [end + 2] if source.word(end + 1) in COMPARISONS else []
+        if source.callee(index) == "switch" and source.word(end + 2) == "{":
+            body = range(end + 2, source.closer(end + 2) or end)
+            values += [
+                at + 1 for at in body if source.word(at) == "case" and source.opener(at) == end + 2
+            ]
+        for at in values:
+            if _is_number(source, at) and source.word(at) != "0":
+                message = "an error code is compared with a number, and the numbers change"
+                yield source.finding(at, "changed-meaning", message, "Use its ZSTD_error_* name.")
 
 
 def _is_typed(around: Sequence[Source], name: str) -> bool:

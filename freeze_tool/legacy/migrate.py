@@ -46,7 +46,7 @@ def with_line_ends_of(old: str, new: str) -> str:
 def _laid_out(path: str, old: str, new: str, style: str) -> str:
     """Format the changed code that grew too long, or whose next line was aligned with it."""
     before, after = split_lines(old), split_lines(new)
-    lines = []
+    lines: list[int] = []
     source, offsets = Source(path, new), [0]
     for line in after:
         offsets.append(offsets[-1] + len(line))
@@ -107,7 +107,8 @@ class _Mover:
                 *names.pasted_names(source, around, api),
                 *names.new_tests(source, around, macros),
                 *clashes.avoid_clashes(source, around, reserved),
-                *members.renumbered(source, around, owners),
+                *members.renumbered_strategies(source, around, owners),
+                *members.renumbered_errors(source),
                 *_fixed_workspaces(source, self.callers),
             ]
         )

@@ -101,8 +101,8 @@ def prepare_stubs(tree: KernelTree, old: OldLibrary, folder: str, mentions: Sequ
     if _FOUR_BYTES.search(allocator):
         changes[ALLOCATOR] = _FOUR_BYTES.sub(r"\g<1>7\g<2>7", allocator)
     makefiles = {
-        path: text
+        path: makefile
         for path in _stub_makefiles(tree, mentions, includers)
-        if (text := _with_helpers(tree, path))
+        if (makefile := _with_helpers(tree, path))
     }
     return Stubs(changes | makefiles, includers, tuple(makefiles))

@@ -1,0 +1,206 @@
+"""A bisection from start to end."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import IO
+
+from freeze_tool import cache
+from freeze_tool.bisect.candidates import Importer, Unimportable, settle_base
+from freeze_tool.bisect.history import History, describe, read_history
+from freeze_tool.bisect.journal import Journal
+from freeze_tool.bisect.result import Outcome, Trial
+from freeze_tool.bisect.search import Search, Verdict
+from freeze_tool.bisect.trial import Command, Stage, difference
+from freeze_tool.errors import FreezeError, Refusal
+from freeze_tool.kbuild.snapshot import Snapshot as TreeSnapshot
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.merge.resolutions import Conflicts
+from freeze_tool.pipeline.options import Options
+from freeze_tool.progress import Progress
+from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.text import Changes, count
+from freeze_tool.upstream.repository import GitSource
+from freeze_tool.upstream.snapshot import Snapshot, Source
+
+SKIP = 125
+
+
+@dataclass(frozen=True)
+class Request:
+    good: str
+    bad: str
+    command: Sequence[str]
+    output: int | IO[bytes]
+    """Where all that the command prints goes."""
+    options: Options = field(default_factory=Options)
+    restart: bool = False
+
+
+class _Session:
+    def __init__(
+        self, importer: Importer, stage: Stage, history: History, journal: Journal, say: Progress
+    ) -> None:
+        self.importer, self.stage, self.history = importer, stage, history
+        self.journal, self.say = journal, say
+        self.baseline: Changes = {}
+        self.trials: list[Trial] = []
+        self.imported: dict[str, Changes | Unimportable] = {}
+
+    def candidate(self, commit: str) -> Changes | Unimportable:
+        key = self.history.inputs[commit]
+        if key not in self.imported:
+            self.imported[key] = self.importer.attempt(commit)
+        return self.imported[key]
+
+    def end(self, flag: str, end: Snapshot) -> Changes:
+        """An end cannot be skipped, so all that is wrong with it is shown."""
+        try:
+            changes = self.importer.changes(end.commit)
+        except Refusal as refusal:
+            refusal.message = f"{flag} {end.name} cannot be imported: {refusal.message}"
+            if isinstance(refusal, Conflicts):
+                refusal.hint = (
+                    "Settle them with `freeze import --resolutions FILE` and pass that file here, "
+                    "or take one side of all with --prefer upstream|kernel."
+                )
+            raise
+        self.imported[self.history.inputs[end.commit]] = changes
+        return changes
+
+    def _run(self, commit: str, changes: Changes) -> tuple[int, bool]:
+        content = self.stage.view.digest(changes)
+        if content in self.journal.statuses:
+            return self.journal.statuses[content], False
+        status = self.stage.run(commit, changes, self.baseline)
+        if not 0 <= status < 128:
+            how = f"was killed by signal {-status}" if status < 0 else f"exited with {status}"
+            raise FreezeError(
+                f"the command {how} on {commit[:12]}, which stops the search",
+                "Run this again to go on from here. If a crash means bad, make the command exit 1.",
+            )
+        self.journal.record(content, status)
+        return status, True
+
+    def judge(self, commit: str, stage: str) -> Trial:
+        about = describe(self.importer.source, commit)
+        self.say(f"{stage}: {about}")
+        changes = self.candidate(commit)
+        if isinstance(changes, Unimportable):
+            trial = Trial(about, Verdict.SKIP, f"it cannot be imported: {changes.reason}")
+        else:
+            status, ran = self._run(commit, changes)
+            verdict = {0: Verdict.GOOD, SKIP: Verdict.SKIP}.get(status, Verdict.BAD)
+            reasons = [f"the command exited with {status}"] * bool(status)
+            reasons += ["this tree was tested before"] * (not ran)
+            trial = Trial(about, verdict, "; ".join(reasons), status, ran)
+        self.trials.append(trial)
+        self.say(str(trial))
+        return trial
+
+    def _give_up(self, problem: str, hint: str) -> FreezeError:
+        """What the user does about it may well change the results, so none is kept."""
+        self.journal.clear()
+        return FreezeError(problem, hint)
+
+    def check_ends(self, good: Snapshot, bad: Snapshot) -> None:
+        older, newer = self.end("--good", good), self.end("--bad", bad)
+        if self.stage.view.digest(older) == self.stage.view.digest(newer):
+            raise FreezeError(
+                f"{good.name} and {bad.name} give the kernel the same files",
+                "The fault is elsewhere, or --base is too old and the tree keeps it as its own.",
+            )
+        for end, wanted in ((good, Verdict.GOOD), (bad, Verdict.BAD)):
+            trial = self.judge(end.commit, f"checking the {wanted} end")
+            if trial.verdict is not wanted:
+                how = "could not be judged" if trial.status == SKIP else f"is not {wanted}"
+                raise self._give_up(
+                    f"--{wanted} {end.name} {how}: the command exited with {trial.status}",
+                    f"Check the ref, --base, and the command, which ran in {self.stage.view.path}.",
+                )
+        for fork in self.history.forks:
+            trial = self.judge(fork, "checking where the ends part")
+            if trial.verdict is Verdict.BAD:
+                raise self._give_up(
+                    f"{trial.commit}, where {good.name} and {bad.name} part, is already bad",
+                    f"The fault is older, and was fixed on the way to {good.name}. "
+                    "Give an older --good.",
+                )
+            if trial.verdict is Verdict.SKIP:
+                self.say(f"warning: the first bad commit may also be {fork[:12]}, or before it")
+
+    def search(self, good: str) -> Outcome:
+        search = Search(self.history.parents, self.history.inputs)
+        for trial in self.trials:
+            search.record(trial.commit.id, trial.verdict)
+        while commit := search.next():
+            suspects, steps = (
+                count(len(search.suspects), "suspect"),
+                count(search.steps_left, "step"),
+            )
+            search.record(commit, self.judge(commit, f"{suspects}, about {steps} left").verdict)
+        return self._outcome(search.suspects, good)
+
+    def _outcome(self, suspects: Sequence[str], good: str) -> Outcome:
+        history, source = self.history, self.importer.source
+        skipped = {
+            history.inputs[trial.commit.id]: trial.reason
+            for trial in self.trials
+            if trial.verdict is Verdict.SKIP
+        }
+        passed = [trial.commit.id for trial in self.trials if trial.verdict is Verdict.GOOD]
+        for before in (*history.parents[suspects[0]], *passed[::-1], good):
+            if not isinstance(old := self.candidate(before), Unimportable):
+                break
+        new = self.candidate(suspects[-1])
+        assert not isinstance(old, Unimportable) and not isinstance(new, Unimportable)
+        return Outcome(
+            [describe(source, commit) for commit in suspects],
+            [skipped.get(history.inputs[commit], "") for commit in suspects],
+            len(history.parents[suspects[-1]]) > 1,
+            describe(source, before),
+            difference(self.stage.tree, old, new),
+            self.trials,
+            len(history.parents),
+        )
+
+
+def bisect(
+    tree: KernelTree,
+    source: Source,
+    base_source: Source | None,
+    rules: Ruleset,
+    request: Request,
+    progress: Progress,
+    say: Progress,
+) -> Outcome:
+    """`say` takes the lines that should stay on the screen: each step and its verdict."""
+    if not isinstance(source, GitSource):
+        raise FreezeError(f"{source.label} has no history", "Give --upstream a git repository.")
+    command = Command.of(request.command, tree)
+    good, bad = source.snapshot(request.good), source.snapshot(request.bad)
+    progress("reading upstream's history")
+    history = read_history(source, rules, good.commit, bad.commit)
+    sources = [base_source, source] if base_source else [source]
+    base = settle_base(tree, sources, rules, request.options.base, (good, bad))
+    snapshot = TreeSnapshot.of(tree, progress)
+    importer = Importer.of(
+        tree, snapshot.digest, (source, base_source), rules, request.options, base, progress
+    )
+    stage = Stage(snapshot, command, request.output, progress)
+    key = cache.digest(
+        importer.identity, command.identity, stage.config or "", good.commit, bad.commit
+    )
+    with cache.lock(f"session-{stage.view.home.name}", progress):
+        journal = Journal(key)
+        if request.restart:
+            journal.clear()
+        elif journal.statuses:
+            say(f"resuming after {count(len(journal.statuses), 'run')}; --restart forgets them")
+        session = _Session(importer, stage, history, journal, say)
+        # A tree that has the fault already is no yardstick for `verify` and `bench`.
+        if base and (base.digest(rules) == bad.digest(rules) or source.is_ancestor(bad, base)):
+            session.baseline = session.end("--good", good)
+        session.check_ends(good, bad)
+        outcome = session.search(good.commit)
+        journal.clear()
+    return outcome

@@ -1,0 +1,86 @@
+"""Which commit to try next. Pure: it knows a graph, and verdicts on keys.
+
+As in git, the ancestors of a good commit count as good. A commit with the same key as one of its
+parents cannot be the first bad one, so only the others are suspects.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from enum import StrEnum
+
+
+class Verdict(StrEnum):
+    GOOD = "good"
+    BAD = "bad"
+    SKIP = "skip"
+
+
+class Search:
+    """Sets of commits are bit masks, which keeps a history of thousands quick."""
+
+    def __init__(self, parents: Mapping[str, Sequence[str]], keys: Mapping[str, str]) -> None:
+        """`parents` lists parents first, and ends with the bad end."""
+        self._commits, self._keys = list(parents), keys
+        self._reach: dict[str, int] = {}
+        self._changing = 0
+        for number, (commit, above) in enumerate(parents.items()):
+            self._reach[commit] = 1 << number
+            for parent in above:
+                self._reach[commit] |= self._reach.get(parent, 0)
+            if all(keys[parent] != keys[commit] for parent in above):
+                self._changing |= 1 << number
+        self.bad = self._commits[-1]
+        """The earliest commit known to be bad."""
+        self._open = self._reach[self.bad]
+        self._verdicts: dict[str, Verdict] = {}
+        self.record(self.bad, Verdict.BAD)
+
+    def _members(self, mask: int) -> Iterator[str]:
+        return (commit for number, commit in enumerate(self._commits) if mask >> number & 1)
+
+    def _narrow(self, commit: str, verdict: Verdict | None) -> None:
+        own = 1 << self._reach[commit].bit_length() - 1
+        if not self._open & own or commit == self.bad:
+            return
+        if verdict is Verdict.BAD:
+            self.bad = commit
+            self._open &= self._reach[commit]
+        elif verdict is Verdict.GOOD:
+            self._open &= ~self._reach[commit]
+
+    def record(self, commit: str, verdict: Verdict) -> None:
+        """The verdict holds for every commit with the same key, the ends' included."""
+        self._verdicts[self._keys[commit]] = verdict
+        for other in self._members(self._open):
+            self._narrow(other, self._verdicts.get(self._keys[other]))
+
+    @property
+    def _suspects(self) -> int:
+        return self._open & self._changing | 1 << self._reach[self.bad].bit_length() - 1
+
+    @property
+    def suspects(self) -> list[str]:
+        """Those that may still be the first bad commit, oldest first."""
+        return list(self._members(self._suspects))
+
+    @property
+    def steps_left(self) -> int:
+        return math.ceil(math.log2(self._suspects.bit_count()))
+
+    def next(self) -> str | None:
+        """The commit whose verdict would tell most, or None if none would tell anything."""
+        suspects = self._suspects
+        total = suspects.bit_count()
+        behind = {commit: self._reach[commit] & suspects for commit in self._members(self._open)}
+        verdicts = {commit: self._verdicts.get(self._keys[commit]) for commit in behind}
+        skipped = {behind[commit] for commit in behind if verdicts[commit] is Verdict.SKIP}
+
+        def worth(commit: str) -> float:
+            share = behind[commit].bit_count() / total
+            bits = -share * math.log2(share) - (1 - share) * math.log2(1 - share)
+            # What is broken usually stays so for a while: keep clear of skipped commits.
+            gaps = [(behind[commit] ^ other).bit_count() + 1 for other in skipped]
+            return bits * min(gaps) / (min(gaps) + len(skipped) / 2) if gaps else bits
+
+        useful = (c for c in behind if not verdicts[c] and 0 < behind[c].bit_count() < total)
+        return max(useful, key=worth, default=None)

@@ -1,0 +1,119 @@
+"""Running the user's command on one candidate, in a scratch view of the tree."""
+
+import os
+import shlex
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from freeze_tool import cache, files, tools
+from freeze_tool.errors import FreezeError
+from freeze_tool.kbuild.snapshot import Snapshot
+from freeze_tool.kbuild.view import View
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.patch.diff import Diff, make_diff
+from freeze_tool.progress import Progress
+from freeze_tool.text import Changes, encode
+
+# These would send a build in the view to the user's own output folder.
+_UNSET = ("KBUILD_OUTPUT", "KCONFIG_CONFIG", "OLDPWD")
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: tuple[str, ...]
+    identity: str
+    """Changes with the words, and with any script that they name."""
+
+    @classmethod
+    def of(cls, words: Sequence[str], tree: KernelTree) -> "Command":
+        """A relative program is the tree's if the tree has it, and else the current folder's."""
+        program, *rest = words
+        if program == "freeze":
+            head = [sys.executable, "-m", "freeze_tool"]
+        elif "/" not in program:
+            head = [tools.find(program) or ""]
+        elif not os.path.isabs(program) and tree.exists(os.path.normpath(program)):
+            head = [program]
+        else:
+            head = [os.path.abspath(program)]
+        if not (os.path.isfile(tree.root / head[0]) and os.access(tree.root / head[0], os.X_OK)):
+            raise FreezeError(
+                f"cannot run {shlex.quote(program)}: there is no such program",
+                "Check its path and that it is executable. For shell syntax, use sh -c '...'.",
+            )
+        argv = (*head, *rest)
+        stamps = [_stamp(tree.root / word) for word in argv]
+        return cls(argv, cache.digest(*argv, *stamps))
+
+
+def _stamp(path: Path) -> str:
+    """Only a program or a script counts: the command may well write to another file it names."""
+    try:
+        if path.is_file() and (os.access(path, os.X_OK) or path.suffix in (".sh", ".py", ".pl")):
+            return f"{path.stat().st_size} {path.stat().st_mtime_ns}"
+    except (OSError, ValueError):
+        pass
+    return ""
+
+
+def difference(tree: KernelTree, old: Changes, new: Changes) -> Diff:
+    """From the tree with one set of changes to the tree with another."""
+    after = tree.overlaid(new)
+    return make_diff(tree.overlaid(old).read, {path: after.read(path) for path in {*old, *new}})
+
+
+class Stage:
+    """One view for each tree, in which what the command builds stays for the next candidate."""
+
+    def __init__(
+        self, snapshot: Snapshot, command: Command, output: int | IO[bytes], progress: Progress
+    ) -> None:
+        self.tree, self.command, self.output = snapshot.tree, command, output
+        name = f"bisect-{cache.digest(str(self.tree.root))[:8]}"
+        self.view = View(snapshot, name, keep_output=True, progress=progress)
+        self._unpatched = View(snapshot, f"{name}-good", progress=progress)
+        config = self.tree.root / ".config"
+        self.config = files.read_text(config) if config.is_file() else None
+        self._configured = False
+
+    @contextmanager
+    def _kernel(self, baseline: Changes) -> Iterator[Path]:
+        if not baseline:
+            yield self.tree.root
+            return
+        with self._unpatched.holding(baseline) as folder:
+            yield folder
+
+    def _configure(self, folder: Path) -> None:
+        """A view leaves build output behind, and `.config` with it; `make` will want that."""
+        if self.config is not None and not self._configured:
+            target = folder / ".config"
+            if not target.is_file() or target.read_bytes() != encode(self.config):
+                target.unlink(missing_ok=True)
+                files.write_whole(target, self.config, durable=False)
+        self._configured = True
+
+    def run(self, commit: str, changes: Changes, baseline: Changes) -> int:
+        """The command's status. `baseline` makes the tree that the patch is to be applied to."""
+        with self.view.holding(changes) as folder, self._kernel(baseline) as kernel:
+            self._configure(folder)
+            patch = self.view.home / "candidate.patch"
+            files.write_whole(patch, difference(self.tree, baseline, changes).text, durable=False)
+            env = {
+                **dict.fromkeys(_UNSET),
+                "FREEZE_BISECT": "1",
+                "FREEZE_KERNEL": str(kernel),
+                "FREEZE_PATCH": str(patch),
+                "FREEZE_COMMIT": commit,
+                "FREEZE_CACHE_DIR": str(cache.root()),
+                "GIT_CEILING_DIRECTORIES": str(self.view.home),
+                "LC_ALL": os.environ.get("LC_ALL"),
+                "PWD": str(folder),
+            }
+            streams = {"stdout": self.output, "stderr": self.output}
+            with tools.spawn(self.command.argv, cwd=folder, env=env, **streams) as process:
+                return process.wait()
