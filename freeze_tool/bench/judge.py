@@ -15,7 +15,12 @@ NOISY = "noisy"
 def _figures(samples: Samples, side: str) -> Figures:
     def speed(verb: str) -> Speed:
         speeds = [1000 / time for time in samples.times[verb, side]]
-        return Speed(round(plain.median(speeds), 1), statistics.spread(speeds))
+        typical = plain.median(speeds)
+        if side == AFTER and BEFORE in samples.packed:
+            # The paired change is far steadier than either side's own median.
+            before = plain.median(1000 / time for time in samples.times[verb, BEFORE])
+            typical = before * (1 + samples.change(verb).percent / 100)
+        return Speed(round(typical, 1), statistics.spread(speeds))
 
     packed = samples.packed[side]
     return Figures(

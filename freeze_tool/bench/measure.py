@@ -1,8 +1,11 @@
 """Running both sides turn and turn about."""
 
+import operator
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from statistics import median
 
 from freeze_tool.bench import harness, statistics
 from freeze_tool.bench.harness import Harness
@@ -12,8 +15,9 @@ from freeze_tool.progress import Progress
 
 SIDES = BEFORE, AFTER = "before", "after"
 VERBS = ("compress", "expand")
-_SAMPLE_NS = 12_000_000
-_CLOSER_LOOKS = 3
+_SLICE_NS = 1_500_000
+_PAIRS = 8
+_CLOSER_LOOKS = 2
 
 
 @dataclass(frozen=True)
@@ -73,21 +77,33 @@ class Session:
     def _round(self, work: Sequence[tuple[Samples, str]]) -> None:
         self.rounds_done += 1
         with self._programs() as programs:
+            cores = sorted(os.sched_getaffinity(0))
+            for program in programs.values():
+                os.sched_setaffinity(program.process.pid, {cores[self.rounds_done % len(cores)]})
             for samples, verb in work:
-                load, sides = samples.case.workload, list(samples.packed)
-                count = load.units
-                if verb == "compress":
-                    # A short sample sees the same load as its partner. Slow levels take a
-                    # different part of the data in each round.
-                    whole = max(packed.time for packed in samples.packed.values())
-                    count = max(1, min(count, count * _SAMPLE_NS // whole))
-                order = sides if self.rounds_done % 2 else sides[::-1]
-                first, taken = self.rounds_done * count, {side: list[int]() for side in sides}
-                for side in order + order[::-1]:
-                    taken[side] += programs[side].ask(verb, samples.case, first, count)
-                for side, times in taken.items():
-                    each_byte = max(1, min(times)) / (count * load.unit)
-                    samples.times.setdefault((verb, side), []).append(each_byte)
+                self._sample(programs, samples, verb)
+
+    def _sample(self, programs: dict[str, Harness], samples: Samples, verb: str) -> None:
+        """A busy neighbour changes a core's speed by a third from one moment to the next.
+
+        So the sides take turns on one core, in slices short enough for both to meet the same
+        conditions, and the median pair stands for the round.
+        """
+        load, sides = samples.case.workload, list(samples.packed)
+        whole = max(packed.time for packed in samples.packed.values())
+        share = load.units // 4 if verb == "expand" else load.units * _SLICE_NS // max(1, whole)
+        count = max(1, min(load.units, share))
+        slow = verb == "compress" and whole * count // load.units > 4 * _SLICE_NS
+        pairs = 2 if slow or len(sides) == 1 else _PAIRS
+        taken = {side: list[float]() for side in sides}
+        for turn in range(pairs):
+            first = (self.rounds_done * pairs + turn) // 2 % (load.units // count) * count
+            for side in sides if turn % 2 else sides[::-1]:
+                (time,) = programs[side].ask(verb, samples.case, first, count)
+                taken[side].append(max(1, time) / (count * load.unit))
+        for side in sides:
+            factor = median(map(operator.truediv, taken[side], taken[sides[0]]))
+            samples.times.setdefault((verb, side), []).append(median(taken[sides[0]]) * factor)
 
     def time(self, every: Sequence[Samples], rounds: int, threshold: float | None) -> None:
         """What might be slower by `threshold` gets more rounds, until that is settled."""

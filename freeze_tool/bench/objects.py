@@ -88,7 +88,7 @@ class Linker:
         self.compiler = toolchain.compiler
         self.folder = folder
         self.sides = sides
-        self.random = random.Random(0)
+        self.random = random.Random()
         self._cc("-O2", "-c", shipped("templates/bench/harness.c"))
         for size in _PADDINGS:
             (folder / f"pad{size}.s").write_text(f".text\n.skip {size}\n")

@@ -29,7 +29,7 @@ class Request:
     """Of the corpus, in MiB."""
     workloads: Sequence[str] = ()
     levels: Sequence[int] = ()
-    rounds: int = FEWEST_ROUNDS
+    rounds: int = 2 * FEWEST_ROUNDS
     threshold: float = 3.0
     jobs: int = 0
     logs: Path | None = None

@@ -62,7 +62,7 @@ def configure(parser: ArgumentParser) -> None:
         metavar="N",
         type=judging.whole_number,
         default=Request.rounds,
-        help="more rounds narrow the noise (default and least: %(default)s)",
+        help="more rounds narrow the noise (default: %(default)s)",
     )
     add(
         "--threshold",

@@ -108,6 +108,7 @@ class View:
             yield self.path
 
     def _present(self, folder: str, prefix: str, known: Index, found: Index) -> None:
+        """What is in the view. A file that the index does not vouch for gets an empty entry."""
         with os.scandir(folder) as listing:
             for entry in listing:
                 path = prefix + entry.name
@@ -120,10 +121,8 @@ class View:
                     found[path] = seen
                 elif entry.is_symlink():
                     found[path] = now, LINK + os.readlink(entry.path)
-                elif entry.is_file() and status.st_nlink == 1 and path in self.source.entries:
-                    found[path] = now, snapshot.read_entry(entry.path, status)
                 else:
-                    found[path] = now, "?"
+                    found[path] = now, ""
 
     def _sync(self, contents: dict[str, bytes | None]) -> None:
         wanted = {**self.source.entries, **self._overlay(contents)}
@@ -132,6 +131,10 @@ class View:
             self.path.mkdir(parents=True)
         known, found = snapshot.load_index(self.path), Index()
         self._present(str(self.path), "", known, found)
+        for path in [path for path, seen in found.items() if not seen[1] and wanted.get(path)]:
+            status = (self.path / path).lstat()
+            if stat.S_ISREG(status.st_mode) and status.st_nlink == 1:
+                found[path] = found[path][0], snapshot.read_entry(f"{self.path}/{path}", status)
         strays = [path for path in found if not wanted.get(path)]
         if self.keep_output:
             ours = self._remember({path for path, entry in wanted.items() if entry})

@@ -40,7 +40,7 @@ def _details(build: BuildResult) -> list[str]:
 
 
 def _boot(boot: BootResult) -> str:
-    if not boot.checks:
+    if not boot.accelerator:
         return f"{boot.arch} boot: {boot.status}: {boot.note}"
     packed = "kernel and initramfs" if boot.zstd_kernel else "initramfs only"
     lines = [f"{boot.arch} boot ({boot.accelerator}; zstd {packed}): {boot.status}"]

@@ -18,6 +18,7 @@ from freeze_tool.verify.build.survey import Survey, survey, watched_files
 from freeze_tool.verify.result import (
     BootResult,
     BuildResult,
+    Check,
     Frame,
     Side,
     Status,
@@ -92,6 +93,17 @@ class _Run:
 
     def boot(self, kernels: Kernels) -> None:
         request, arch = self.request, kernels.toolchain.arch.name
+        for done in self.builds:
+            last = (done.arch, done.step) == (arch, len(self.steps))
+            if (
+                last
+                and done.config in kernels.KINDS
+                and done.status == "failed"
+                and not done.after.built
+            ):
+                check = Check("build", done.config, "failed", done.note, done.after.log)
+                self.boots.append(BootResult(arch, "failed", "it does not build", checks=(check,)))
+                return
         result, findings = campaign.boot(
             kernels, self.states[-1], self.logs, request.accelerator, request.timeout
         )

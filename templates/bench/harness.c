@@ -91,16 +91,16 @@ static void equip(struct job *job, long size)
 	job->workspace = reserve(&workspace, size + 1);
 }
 
-/* COUNT units from FIRST on, wrapping round. With `keep`, the result is written there. */
+/* COUNT units from FIRST on. With `keep`, the result is written there. */
 static long compress(struct job *job, struct bytes data, long first, long count, FILE *keep,
 		     long *total)
 {
-	long room = 2 * job->unit + 4096, units = data.size / job->unit, start, size;
+	long room = 2 * job->unit + 4096, start, size;
 	char *out = reserve(&output, room);
 
 	equip(job, freeze_compress_workspace(job));
 	for (start = now(); count--; first++) {
-		size = freeze_compress(job, data.start + first % units * job->unit, job->unit, out, room);
+		size = freeze_compress(job, data.start + first * job->unit, job->unit, out, room);
 		if (size < 0)
 			fail("compression fails");
 		*total += size;
@@ -112,17 +112,21 @@ static long compress(struct job *job, struct bytes data, long first, long count,
 	return now() - start;
 }
 
-/* Every unit. With `original`, each is compared with it. */
-static long expand(struct job *job, const char *name, const char *original)
+/* COUNT units from FIRST on. With `original`, each is compared with it. */
+static long expand(struct job *job, const char *name, long first, long count, const char *original)
 {
 	struct bytes packed = load(name);
 	char *out = reserve(&output, job->unit);
-	long at, size, start, unit = 0;
+	long at = 0, size, start = 0, unit;
 
 	equip(job, freeze_expand_workspace(job));
-	for (start = now(), at = 0; at < packed.size; at += size, unit++) {
+	for (unit = 0; unit < first + count; unit++, at += size) {
 		memcpy(&size, packed.start + at, sizeof(size));
 		at += sizeof(size);
+		if (unit < first)
+			continue;
+		if (unit == first)
+			start = now();
 		if (freeze_expand(job, packed.start + at, size, out, job->unit) != job->unit)
 			fail("decompression fails");
 		if (original && memcmp(out, original + unit * job->unit, job->unit))
@@ -142,7 +146,7 @@ static void pack(struct job *job, struct bytes data, const char *name)
 		perror(name);
 		exit(2);
 	}
-	expand(job, name, data.start);
+	expand(job, name, 0, data.size / job->unit, data.start);
 	printf("%ld %ld %ld %ld\n", total, time, freeze_compress_workspace(job),
 	       freeze_expand_workspace(job));
 }
@@ -162,7 +166,7 @@ int main(void)
 		} else if (!strcmp(verb, "compress")) {
 			printf("%ld\n", compress(&job, data, first, count, NULL, &total));
 		} else if (!strcmp(verb, "expand")) {
-			printf("%ld\n", expand(&job, packed, NULL));
+			printf("%ld\n", expand(&job, packed, first, count, NULL));
 		} else {
 			for (job.level = 1; job.level <= freeze_max_level(); job.level++)
 				printf("%ld ", freeze_compress_workspace(&job));

@@ -51,6 +51,12 @@ def test_only_what_changed_is_written_even_for_another_copy_of_the_tree(tree, tm
     assert {name for name, time in stamps(folder).items() if time != 1} == {"lib/a.c", "lib/b.c"}
 
 
+def test_a_file_that_the_patch_adds_is_written_once(tree):
+    folder = synced(tree, {"lib/new.h": ""})
+    os.utime(folder / "lib/new.h", ns=(1, 1))
+    assert stamps(synced(tree, {"lib/new.h": ""}))["lib/new.h"] == 1
+
+
 def test_an_edit_of_the_same_size_and_time_is_seen(tree):
     synced(tree)
     path = tree.root / "lib/a.c"

@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 
@@ -83,7 +84,7 @@ def _library(build: Build, config: Configuration, sparse: bool) -> Survey:
     build.forget(
         ["Module.symvers", *(f"{LIBRARY}{ko.name}" for ko in (build.path / LIBRARY).glob("*.ko"))]
     )
-    sources = [path for path in build.tree.below(LIBRARY) if path.endswith(".c")]
+    sources = [path for path in build.tree.below(LIBRARY) if re.search(r"(?<!\.mod)\.c$", path)]
     runs = []
     if config.measure:
         build.forget([LIBRARY])
