@@ -120,6 +120,7 @@ def plan_update(
     tailored = facts.tailor(rules)
     arbiter = Arbiter(options.resolutions, options.prefer, options.discard_local)
     base = None
+    warnings: list[Finding] = []
     preparation: tuple[Step, ...] = ()
     history: tuple[str, ...] = ()
     progress(f"transforming {release.name}")
@@ -144,7 +145,14 @@ def plan_update(
                 f"{tree.root} has no {header_path(rules)}, nor an older zstd to replace",
                 "Restore it. If the tree never had zstd, copy in what `freeze generate` writes.",
             )
-        prepared = upgrade.prepare(tree, rules, progress)
+        prepared = upgrade.prepare(
+            tree,
+            rules,
+            progress,
+            incoming=release.files[rules.lib.version_header],
+            formatting=options.format != "none",
+        )
+        warnings += prepared.warnings
         preparation, obsolete, history = prepared.steps, prepared.obsolete, prepared.history
         for step in preparation:
             tree = tree.overlaid(step.changes)
@@ -192,5 +200,5 @@ def plan_update(
         tuple(dict.fromkeys(arbiter.used)),
         (*wired.adaptations, *notes * (new_kconfig != old_kconfig)),
         history,
-        tuple(findings),
+        (*warnings, *findings),
     )

@@ -79,7 +79,7 @@ class _Adapter:
             replaced = tidy(self.upstream.get(rule.replaces, ""))
             donors = [usual, tidy(self.upstream.get(rule.shipped, ""))]
             self.put(path, shims.add_needed(rule, self.files[path], self.sources, replaced, donors))
-            self.put(path, shims.remove_clashes(rule, self.files[path], self.sources, usual))
+            self.put(path, shims.remove_clashes(rule, self.files[path], self.sources))
 
     def fit_wrappers(self) -> None:
         owned = [rule for rule in self.rules.owned if rule.shipped and not rule.replaces]

@@ -71,35 +71,27 @@ def add_needed(
     return text, notes
 
 
-def remove_clashes(
-    rule: Owned, text: str, sources: Tree, template: str
-) -> tuple[str, list[Adaptation]]:
-    """Give up each macro that one of upstream's headers beside the shim now defines."""
+def remove_clashes(rule: Owned, text: str, sources: Tree) -> tuple[str, list[Adaptation]]:
+    """Undefine each macro that one of upstream's headers now defines, before the shim does.
+
+    The shim's definition has to win. Upstream's MEM_STATIC, for one, spells `__inline`, which
+    lacks the attributes of the kernel's `inline`, and gcc refuses a function declared with both.
+    """
     folder = posixpath.dirname(rule.path)
     headers = {
         p: t for p, t in sources.items() if posixpath.dirname(p) == folder and p[-2:] == ".h"
     }
     theirs = {macro.name: path for path in headers for macro in groups.definitions(headers[path])}
-    usual = {(macro.name, *lexer.words(macro.body)) for macro in groups.definitions(template)}
     plain = [part for part in editing.unconditional(text) if isinstance(part, Directive)]
     undefined = {directive.argument for directive in plain if directive.keyword == "undef"}
     edits, needed, notes = [], [], []
     for directive in plain:
         macro = groups.definition(directive)
-        if not macro or macro.name not in theirs or macro.name in undefined:
-            continue
-        header = posixpath.basename(theirs[macro.name])
-        if (macro.name, *lexer.words(macro.body)) in usual:
-            idle = (
-                text[directive.start - 2 : directive.start] + text[directive.end :][:1] == "\n" * 3
-            )
-            edits.append((directive.start, directive.end + idle, ""))
-            what = f"takes {macro.name} from {header}, which now defines it"
-        else:
+        if macro and macro.name in theirs and macro.name not in undefined:
             edits.append((directive.start, directive.start, f"#undef {macro.name}\n"))
-            what = f"keeps its own {macro.name} over the one that {header} now defines"
-        needed.append(header)
-        notes.append(Adaptation(rule.path, rule.id, what))
+            needed.append(posixpath.basename(theirs[macro.name]))
+            what = f"overrides the {macro.name} that {needed[-1]} now defines"
+            notes.append(Adaptation(rule.path, rule.id, what))
     text = splice(text, edits)
     for header in needed:
         text = editing.add_include(text, f'"{header}"')

@@ -35,7 +35,7 @@ def standins() -> Tree:
     return {f"standin/{p.relative_to(root)}": p.read_text() for p in sorted(root.rglob("*.h"))}
 
 
-def _read(unit: Unit) -> Symbols:
+def _read(unit: Unit, sources: set[str]) -> Symbols:
     first: dict[str, Place] = {}
     bodies = {}
     external = set()
@@ -64,7 +64,12 @@ def _read(unit: Unit) -> Symbols:
             else:
                 continue
             seen.add(used)
-    return Symbols(defined, needed, unit.diagnostics())
+    diagnostics = unit.diagnostics()
+    # clang drops what it cannot compile, such as a vendor's call of the real kernel.
+    for path in sorted({d.path for d in diagnostics if d.is_error} & sources):
+        spelt = lexer.IDENTIFIER.findall(lexer.mask(files.read_text(unit.root / path)))
+        needed = dict.fromkeys(sorted(outside.intersection(spelt)), (path, 1)) | needed
+    return Symbols(defined, needed, diagnostics)
 
 
 def _combine(parts: Sequence[Symbols]) -> Symbols:
@@ -79,11 +84,11 @@ def _parse(root: Path, sources: Sequence[str], target: Target) -> Symbols:
     flags += [f"-Werror={name}" for name in _ERRORS]
     flags += [f"-I{root}/{folder}" for folder in ("include", "standin")]
     files.write_tree(root, {"unit.c": "".join(f'#include "{path}"\n' for path in sources)})
-    whole = _read(Unit(root, "unit.c", flags))
+    whole = _read(Unit(root, "unit.c", flags), set(sources))
     if not whole.diagnostics or len(sources) == 1:
         return whole
     # One unit is several times quicker, but two files may each have a static of one name.
-    return _combine(tools.in_parallel(lambda path: _read(Unit(root, path, flags)), sources))
+    return _combine(tools.in_parallel(lambda path: _read(Unit(root, path, flags), {path}), sources))
 
 
 def _contained(path: str, text: str, tree: Tree) -> str:

@@ -107,7 +107,7 @@ def test_a_downgrade_needs_its_flag_and_drops_newer_wrappers(kernel, tmp_path):
     outcome = run_import(kernel, "--apply", "--allow-downgrade", "--json", tag="v1.5.4")
     assert {("DYNAMIC_BMI2", "kept"), ("ZSTD_createCDict_advanced2", "kept")} <= statuses(outcome)
     wrappers = (kernel / "lib/zstd/zstd_compress_module.c").read_text()
-    assert "sequence_producer" not in wrappers
+    assert "sequences_and_literals" not in wrappers
     assert "zstd_free_cdict" in wrappers
     assert not (kernel / "lib/zstd/compress/zstd_preSplit.c").exists()
     assert "preSplit" not in (kernel / "lib/zstd/Makefile").read_text()
@@ -199,10 +199,10 @@ def test_an_edit_inside_a_stripped_branch_is_reported(kernel):
 
 def test_a_kept_change_that_no_longer_compiles_stops_the_import(kernel, tmp_path):
     path = kernel / "lib/zstd/zstd_compress_module.c"
-    path.write_text(path.read_text() + "size_t old(void) { return HUF_compress(0, 0, 0, 0); }\n")
+    path.write_text(path.read_text() + "size_t old(void) { return sizeof(seqStore_t); }\n")
     outcome = run_import(kernel, expect=1)
     assert "zstd_compress_module.c" in outcome.err
-    assert "HUF_compress" in outcome.err
+    assert "seqStore_t" in outcome.err
     assert not (tmp_path / "zstd.patch").exists()
 
 
