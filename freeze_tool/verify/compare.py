@@ -12,6 +12,8 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.verify.build.survey import Survey
 
 _API = "include/linux/zstd.h"
+# Upstream does not run sparse, and its remarks there break no build, not even with CONFIG_WERROR.
+_UPSTREAMS = re.compile(r"lib/zstd/\w+/|include/linux/zstd_")
 _EXPORT_HINT = "Add EXPORT_SYMBOL({}) where lib/zstd defines it."
 
 
@@ -82,8 +84,9 @@ def worsened(before: Survey, after: Survey, tree: KernelTree) -> list[Finding]:
     frames = list(_frames(before, after))
     for warning in _new(before.warnings, after.warnings, tree):
         if not (frames and "frame-larger-than" in warning.message):
-            message = f"new warning: {warning.message}"
-            found.append(replace(warning, kind="warning", message=message, severity="error"))
+            new = replace(warning, kind="warning", message=f"new warning: {warning.message}")
+            advice = warning.kind == "sparse" and _UPSTREAMS.match(warning.path)
+            found.append(new if advice else replace(new, severity="error"))
     for path, needs in after.needs.items():
         for name in filter(diagnostics.DIVISION.fullmatch, needs):
             if name not in before.needs.get(path, ()):

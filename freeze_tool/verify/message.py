@@ -92,7 +92,7 @@ def verification(result: Verification, digests: Sequence[str]) -> list[str]:
     checks = "W=1 and sparse" if any(build.sparse for build in passed) else "W=1"
     compared = all(build.before.built for build in passed)
     title = f"Built on Linux {result.kernel}{scope} by `freeze verify`, with {checks}"
-    title += " and no new warning, in these configurations:" if compared else ":"
+    title += " and no new compiler warning, in these configurations:" if compared else ":"
     items = _builds(result.builds)
     absent = sorted({path for build in passed for path in build.not_built})
     return [

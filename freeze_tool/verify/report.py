@@ -62,6 +62,8 @@ def render(result: Verification) -> str:
     parts += map(_boot, result.boots)
     errors = sum(finding.severity == "error" for finding in result.findings)
     verdict = "The patch makes nothing worse." if result.ok else "Not everything could be judged."
+    if result.ok and result.findings:
+        verdict = f"Passed, with {count(len(result.findings), 'warning')}."
     verdict = f"{count(errors, 'finding')}." if errors else verdict
     parts.append(f"{verdict} Logs: {result.logs}")
     return "\n\n".join(filter(None, parts))

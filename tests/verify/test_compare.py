@@ -26,6 +26,13 @@ def test_a_warning_that_moved_is_old_and_a_second_one_is_new():
     assert kinds(before, Survey(warnings=(warning("b.c", 5),))) == ["warning"]
 
 
+def test_sparse_fails_the_run_only_outside_upstreams_files():
+    paths = ("lib/zstd/compress/hist.c", "lib/zstd/zstd_common_module.c", "fs/btrfs/zstd.c")
+    remarks = tuple(replace(warning(path, 1), kind="sparse") for path in paths)
+    found = worsened(Survey(), Survey(warnings=(*remarks, warning(paths[0], 2))), TREE)
+    assert [finding.severity for finding in found] == ["warning", "error", "error", "error"]
+
+
 def test_a_frame_counts_only_if_it_is_over_the_limit_and_grew():
     def frames(size, path="a.c"):
         return Survey(frames={f"{path}:f": size}, frame_limit=1024)
