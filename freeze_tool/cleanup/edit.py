@@ -36,7 +36,7 @@ def _laid_out(path: str, text: str, site: Site, style: str) -> str:
     indent = _indent(text, start)
     depth = max(1, len(indent.expandtabs()) // 8)
     opening, closing = "void f(void)\n" + "{\n" * depth, "}\n" * depth
-    laid = formatter.format_file(path, f"{opening}{' '.join(site.call)};\n{closing}", style)
+    laid = formatter.format_file(path, f"{opening}{site.call};\n{closing}", style)
     first = laid.index(site.helper.name)
     own = _indent(laid, first)
     lines = laid[first : laid.rindex(";") + 1].split("\n")

@@ -5,7 +5,6 @@ Architecture headers are not followed, so what only they define stays unknown.
 
 import posixpath
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -131,6 +130,7 @@ class Visible:
         self.library = library
         self.path = path
         self._macros: dict[str, list[Macro]] = {}
+        self._holding: dict[str, list[tuple[str, str]]] = {}
         self._settled: dict[str, Macro | None] = {}
 
     @cached_property
@@ -147,10 +147,12 @@ class Visible:
             if not (found or _SYSTEM.match(name))
         )
 
-    def holding(self, word: str) -> Iterator[tuple[str, str]]:
-        for path in sorted(self.files):
-            if word in self.library.texts[path]:
-                yield path, self.library.texts[path]
+    def holding(self, word: str) -> list[tuple[str, str]]:
+        """The path and text of each visible file that has this string in it."""
+        if word not in self._holding:
+            files, texts = self.files, self.library.texts
+            self._holding[word] = sorted((p, texts[p]) for p in files if word in texts[p])
+        return self._holding[word]
 
     def macros(self, name: str) -> list[Macro]:
         """Every #define and #undef of a name."""

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 
 from freeze_tool.cleanup import spatch
 from freeze_tool.cleanup.bounds import check_bound
+from freeze_tool.cleanup.declarations import tokens_of
 from freeze_tool.cleanup.effects import Meaning
+from freeze_tool.cleanup.expressions import parse_expression
 from freeze_tool.cleanup.functions import Function, conditions_at, top_level
 from freeze_tool.cleanup.guards import check_section, is_flush
 from freeze_tool.cleanup.headers import Visible, is_public
-from freeze_tool.cleanup.helpers import Helper
+from freeze_tool.cleanup.helpers import SIGNATURES, Helper
 from freeze_tool.cleanup.nodes import Expr, Stmt, Unreadable
 from freeze_tool.cleanup.outcome import Leave
 from freeze_tool.cleanup.pointer import check_pointer
@@ -18,6 +20,7 @@ from freeze_tool.cleanup.typeinfo import Types, is_byte
 from freeze_tool.csource import lexer
 
 _ZEROS = (("0",), ("0x0",), ("0x00",), ("'\\0'",))
+Words = tuple[str, ...]
 Ask = Callable[[str, Function], spatch.Answer]
 
 
@@ -29,7 +32,7 @@ class Site:
     body: Stmt
     mappings: Sequence[Mapping]
     helper: Helper
-    call: Sequence[str]
+    call: str
     flush: Stmt | None
     """One that the helper makes redundant."""
 
@@ -103,16 +106,20 @@ class Planner:
         for mapping in site:
             check_section(mapping, site, meaning)
             check_pointer(mapping, meaning)
-        arguments = [list(argument.words) for argument in site[0].arguments]
+        judged = [[argument.words] for argument in site[0].arguments]
+        offsets = []
         for mapping in site:
             check_bound(mapping, terms := offset_terms(mapping, meaning), meaning)
-            offset = [token.text for token in offset_tokens(terms)]
-            arguments[mapping.side] = [*mapping.page.words, ",", *offset]
+            offsets.append(tuple(token.text for token in offset_tokens(terms)))
+            judged[mapping.side] = [mapping.page.words, offsets[-1]]
         if helper.name == "memzero_page":
-            del arguments[1]
-        call = self._rewritten(function, site[0], helper, arguments)
-        if "_to_" in helper.name or "_from_" in helper.name:
-            call = self._with_cast(call, site[0], helper, arguments)
+            del judged[1]
+        given = self._rewritten(function, site[0], helper, [a for some in judged for a in some])
+        arguments = [_unwrapped(words) if words in offsets else words for words in given]
+        if "buffer" in (roles := SIGNATURES[helper.name].split()):
+            place = roles.index("buffer")
+            arguments[place] = self._cast(arguments[place], site[0], helper)
+        call = f"{helper.name}({', '.join(map(' '.join, arguments))})"
         return Site(function, meaning.body, site, helper, call, _flush(function, site, helper))
 
     def _helper(self, site: Sequence[Mapping]) -> Helper:
@@ -150,9 +157,9 @@ class Planner:
                 raise Leave("the other side of the copy is a mapping that stays")
 
     def _rewritten(
-        self, function: Function, first: Mapping, helper: Helper, parts: list[list[str]]
-    ) -> list[str]:
-        """spatch's call, if it is the one that the guards have judged."""
+        self, function: Function, first: Mapping, helper: Helper, judged: list[Words]
+    ) -> list[Words]:
+        """The arguments of spatch's call, if it is the one that the guards have judged."""
         answer = self.ask(_script(first), function)
         if answer.problem:
             raise Leave(answer.problem)
@@ -160,25 +167,28 @@ class Planner:
         tokens = [token for token in tokens if token.kind not in ("space", "comment")]
         before = [tokens[i].start for i, _ in spatch.calls_in([token.text for token in tokens])]
         after = dict(zip(before, answer.calls, strict=False))
-        call = list(after.get(first.operation.start - function.start, ()))
-        judged = [helper.name, "(", *[word for part in parts for word in (",", *part)][1:], ")"]
-        if len(before) != len(answer.calls) or call != judged:
+        written = " ".join(after.get(first.operation.start - function.start, ()))
+        call = parse_expression(tokens_of(written))
+        given = [a.words for a in call.arguments] if call and call.callee == helper.name else []
+        if len(before) != len(answer.calls) or given != judged:
             raise Leave("the semantic patch does not match this form")
-        return call
+        return given
 
-    def _with_cast(
-        self, call: list[str], mapping: Mapping, helper: Helper, parts: list[list[str]]
-    ) -> list[str]:
+    def _cast(self, words: Words, mapping: Mapping, helper: Helper) -> Words:
         buffer = mapping.arguments[1 - mapping.side]
         if helper.takes_any_pointer or is_byte(self._types.pointee(self._types.of(buffer))):
-            return call
-        start = 2 if mapping.side else 3 + len(parts[0])
-        end = start + len(buffer.words)
-        cast = ["(", *(["const"] * (not mapping.side)), "char", "*", ")"]
-        meaning_is_clear = not any(self.visible.macros(word) for word in buffer.words)
-        tight = buffer.kind not in ("binary", "ternary", "assign") and meaning_is_clear
-        operand = call[start:end] if tight else ["(", *call[start:end], ")"]
-        return [*call[:start], *cast, *operand, *call[end:]]
+            return words
+        cast = ("(", *(["const"] * (not mapping.side)), "char", "*", ")")
+        loose = buffer.kind in ("binary", "ternary", "assign") or any(
+            map(self.visible.macros, words)
+        )
+        return (*cast, "(", *words, ")") if loose else (*cast, *words)
+
+
+def _unwrapped(words: Words) -> Words:
+    """An offset without the parentheses that it needed beside its pointer."""
+    whole = parse_expression(tokens_of(" ".join(words)))
+    return whole.bare.words if whole and whole.bare.text != "," else words
 
 
 def _is_mapped(buffer: Expr, body: Stmt) -> bool:

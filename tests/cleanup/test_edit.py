@@ -54,7 +54,7 @@ def source(body, head=INCLUDE):
             "\tif (n) {\n\t\tmemset(kmap(page)+(n&15), \n"
             "a_value_with_a_rather_long_name_that_does_not_fit_the_line, 64);\n"
             "\t\tkunmap(page);\n\t}\n",
-            "\tif (n) {\n\t\tmemset_page(\n\t\t\tpage, (n & 15),\n"
+            "\tif (n) {\n\t\tmemset_page(\n\t\t\tpage, n & 15,\n"
             "\t\t\ta_value_with_a_rather_long_name_that_does_not_fit_the_line,\n\t\t\t64);\n\t}\n",
         ),
     ],

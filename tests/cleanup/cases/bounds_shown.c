@@ -325,7 +325,7 @@ void masked_in_place(struct page *page, long off)
 	kunmap_local(p);
 }
 
-/* expect: memset_page(page, (pos & (PAGE_SIZE - 1) & ~15UL), 1, 16) */
+/* expect: memset_page(page, pos & (PAGE_SIZE - 1) & ~15UL, 1, 16) */
 void masked_twice(struct page *page, unsigned long pos)
 {
 	char *p;
