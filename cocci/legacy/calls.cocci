@@ -36,8 +36,12 @@ identifier cparams;
 
 @without_dictionary@
 expression ctx, dst, room, src, size, params;
+identifier value;
 @@
 (
+- ZSTD_compress_usingDict(ctx, dst, room, src, size, 0, 0, value())
++ old_zstd_compress_cctx(ctx, dst, room, src, size, value())
+|
 - ZSTD_compress_usingDict(ctx, dst, room, src, size, 0, 0, params)
 + ZSTD_compressCCtx(ctx, dst, room, src, size, params)
 |

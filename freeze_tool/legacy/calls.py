@@ -18,6 +18,7 @@ from freeze_tool.resources import shipped
 from freeze_tool.text import decode, encode
 
 SCRIPT = "cocci/legacy/calls.cocci"
+_PACKED = re.compile(r"\b__packed|__attribute__\s*\(\([^;{]*\bpacked\b|#\s*pragma\s+pack\b")
 _ZERO = re.compile(r"0[uUlL]*|NULL")
 # A rule is known to match this, so it shows whether the script ran.
 _CANARY = "ZSTD_getParams(a0, a1, 0);"
@@ -70,7 +71,7 @@ def _is_discarded(source: Source, index: int, end: int) -> bool:
 def find_calls(source: Source, around: Sequence[Source]) -> Iterator[Call]:
     """`around` are the files that could define a macro or a structure used here."""
     macros = {macro.name for other in around for macro in groups.definitions(other.text)}
-    packed = any(other.names & {"packed", "__packed", "__packed__"} for other in around)
+    packed = any(_PACKED.search(lexer.mask(other.text)) for other in around)
     for index, token in source.find(functions()):
         is_call = source.word(index + 1) == "(" and source.word(index - 1) not in MEMBER_OF
         if not is_call or not (separators := source.separators(index + 1)):

@@ -5,7 +5,7 @@ from itertools import count
 
 from freeze_tool.errors import Finding
 from freeze_tool.legacy.owners import Owners
-from freeze_tool.legacy.source import COMPARISONS, MEMBER_OF, Source
+from freeze_tool.legacy.source import COMPARISONS, MEMBER_OF, Source, in_the_manner_of
 from freeze_tool.text import Splice, splice
 
 OLD_MEMBER, NEW_MEMBER = "searchLength", "minMatch"
@@ -51,14 +51,15 @@ def rename_member(
 def rename_in_library(path: str, text: str) -> str:
     """The old library's side of the same rename. Its local variables keep their names."""
     source = Source(path, text)
-    return splice(
-        text,
+    renamed = splice(
+        source.text,
         [
             (token.start, token.end, NEW_MEMBER)
             for index, token in source.find([OLD_MEMBER])
             if source.word(index - 1) in MEMBER_OF or path.startswith("include/")
         ],
     )
+    return in_the_manner_of(text, renamed)
 
 
 def _is_number(source: Source, index: int) -> bool:

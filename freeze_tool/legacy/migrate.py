@@ -14,7 +14,7 @@ from freeze_tool.legacy.api import Api
 from freeze_tool.legacy.header import Header, defined_names, examine, template
 from freeze_tool.legacy.owners import Owners
 from freeze_tool.legacy.reach import Callers, find_callers
-from freeze_tool.legacy.source import Source
+from freeze_tool.legacy.source import Source, in_the_manner_of
 from freeze_tool.progress import Progress
 from freeze_tool.text import Splice, count, splice, split_lines
 
@@ -36,11 +36,6 @@ class Migration:
     renamed_member: bool
     warnings: tuple[Finding, ...]
     mentions: tuple[str, ...]
-
-
-def with_line_ends_of(old: str, new: str) -> str:
-    crlf = old.count("\r\n") * 2 > old.count("\n")
-    return re.sub(r"\r?\n", "\r\n", new) if crlf else new
 
 
 def _laid_out(path: str, old: str, new: str, style: str) -> str:
@@ -144,7 +139,7 @@ def migrate(
         progress(f"[{number}/{len(callers.sources)}] {source.path}")
         if (text := mover.move(source, reserved, macros)) != source.text:
             text = _laid_out(source.path, source.text, text, tree.style) if formatting else text
-            changes[source.path] = with_line_ends_of(source.text, text)
+            changes[source.path] = in_the_manner_of(tree.read(source.path) or "", text)
     findings = sorted(set(mover.findings), key=lambda f: (f.path, f.line, f.message))
     if errors := [finding for finding in findings if finding.severity == "error"]:
         raise Refusal(
@@ -156,7 +151,7 @@ def migrate(
     used = sorted({name for text in changes.values() for name in adapters.used_in(text)})
     testers = [p for p in moved if re.search(r"\bzstd_(is_error|get_error_code)\b", changes[p])]
     kconfigs = selects.select_decompressor(tree, testers)
-    changes |= {path: with_line_ends_of(old_header, header.wrapped), **kconfigs}
+    changes |= {path: in_the_manner_of(old_header, header.wrapped), **kconfigs}
     if used:
         changes[adapters.PATH] = adapters.header(
             {*used, *adapters.used_in(tree.read(adapters.PATH) or "")}

@@ -10,7 +10,7 @@ from freeze_tool.errors import Finding, Refusal
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.legacy.api import OldLibrary
 from freeze_tool.legacy.header import template
-from freeze_tool.legacy.migrate import with_line_ends_of
+from freeze_tool.legacy.source import in_the_manner_of
 from freeze_tool.text import splice
 
 SOURCES = "decompress_sources.h"
@@ -68,7 +68,7 @@ def _with_helpers(tree: KernelTree, path: str) -> str | None:
         if f"$(obj)/{name}:" not in text:
             rule = re.sub(r"(?<=\$\(srctree\)/)\S+(?=/)", folder, model[0])
             added += "\n" + rule.replace("bswapsi.c", name)
-    return with_line_ends_of(text, text[: model.end()] + added + text[model.end() :])
+    return in_the_manner_of(text, text[: model.end()] + added + text[model.end() :])
 
 
 def _stub_makefiles(

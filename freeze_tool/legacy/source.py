@@ -1,5 +1,6 @@
 """One caller as tokens, with macros and inactive branches in plain sight."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterator
 from functools import cached_property
@@ -10,13 +11,21 @@ from freeze_tool.csource.lexer import Directive, Token
 from freeze_tool.errors import Finding
 from freeze_tool.text import line_at
 
+BOM = "\ufeff"
 MEMBER_OF = (".", "->")
 COMPARISONS = ("==", "!=", "<", ">", "<=", ">=")
 
 
+def in_the_manner_of(old: str, new: str) -> str:
+    """`new` with the line ends and the byte-order mark that `old` has."""
+    crlf = old.count("\r\n") * 2 > old.count("\n")
+    text = BOM * old.startswith(BOM) + new.removeprefix(BOM)
+    return re.sub(r"\r?\n", "\r\n", text) if crlf else text
+
+
 class Source:
     def __init__(self, path: str, text: str) -> None:
-        self.path, self.text = path, text
+        self.path, self.text = path, text.removeprefix(BOM)
 
     @cached_property
     def tokens(self) -> list[Token]:
