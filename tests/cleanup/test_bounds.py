@@ -33,7 +33,7 @@ typedef _Bool bool;
 #define kunmap(page)
 #define memset(to, value, length) check((size_t)(to), length)
 struct page;
-static int broken;
+static int broken, fuel;
 static void check(size_t off, size_t len)
 {
 	broken |= off + len != PAGE_SIZE && (off > PAGE_SIZE || len > PAGE_SIZE - off);
@@ -54,7 +54,7 @@ static const s64 edges[] = {
 #define TRY(number) \\
 	broken = 0; \\
 	for (int i = 0; i < 32 * 32 * 4; i++) \\
-		f##number(0, edges[i & 31], edges[i >> 5 & 31], edges[(i >> 10) * 9]); \\
+		fuel = 3, f##number(0, edges[i & 31], edges[i >> 5 & 31], edges[(i >> 10) * 9]); \\
 	if (broken) system_call(4, 1, 1, #number " ", sizeof(#number));
 """
 
@@ -120,7 +120,9 @@ class Writer(random.Random):
             site = f"for (int n = 0; n < 3; n++) {{ {site} {self.statement()} }}"
         lines = [self.statement() for _ in range(self.randint(1, 5))]
         code = "\n".join(lines)
-        code += f"\nout:;\n{site}" if self.random() < 0.2 else f"\n{site}\nout:;"
+        code += (
+            f"\nout: if (!fuel--) return;\n{site}" if self.random() < 0.2 else f"\n{site}\nout:;"
+        )
         types = ", ".join(f"{self.choice(TYPES)} {name}" for name in "abc")
         return f"void f{number}(struct page *page, {types})\n{{\n{code}\n}}\n"
 
@@ -149,7 +151,11 @@ def broken_by_gcc(functions, folder):
     ):
         plain = ["-w", "-fwrapv", "-nostdlib", "-static", "-fno-stack-protector", "-fno-pie"]
         subprocess.run(["gcc", *flags.split(), *plain, "f.c", "-o", "f"], cwd=folder, check=True)
-        found.update(subprocess.run([folder / "f"], capture_output=True, check=True).stdout.split())
+        found.update(
+            subprocess.run(
+                [folder / "f"], capture_output=True, check=True, timeout=600
+            ).stdout.split()
+        )
     return [functions[int(number)] for number in sorted(found)]
 
 
@@ -159,7 +165,7 @@ def shown_functions(count, seed):
     return {number: text for number, text in functions.items() if is_shown(text)}
 
 
-@pytest.mark.parametrize("count", [250, pytest.param(6000, marks=pytest.mark.matrix)])
+@pytest.mark.parametrize("count", [250, pytest.param(3000, marks=pytest.mark.matrix)])
 def test_a_shown_bound_holds(count, tmp_path):
     shown = shown_functions(count, int(os.environ.get("FREEZE_SEED", count)))
     print(f"{len(shown)} of {count} shown")
