@@ -5,6 +5,7 @@ It is imported only when asked for, which keeps start-up short.
 """
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -91,6 +92,7 @@ def _fail(console: Console, error: FreezeError) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.set_threshold(100_000)  # a run makes many small objects and hardly any cycles
     words = list(sys.argv[1:] if argv is None else argv)
     if words[:1] == ["--json"]:
         words[:2] = words[:2][::-1]

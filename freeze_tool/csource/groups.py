@@ -49,7 +49,7 @@ def definition(directive: Directive) -> Definition | None:
     return Definition(match[1], match[2], match[3]) if match else None
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=2048)
 def definitions(text: str) -> tuple[Definition, ...]:
     return tuple(filter(None, map(definition, lexer.directives(text))))
 
@@ -91,7 +91,7 @@ def _group(first: Directive, stream: Iterator[Directive], depth: int) -> Group:
     return Group(branches, head)
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=2048)
 def parse(text: str) -> Sequence[Part]:
     parts, stray = _parts(iter(lexer.directives(text)), 0)
     if stray:

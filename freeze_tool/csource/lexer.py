@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from freeze_tool.text import encode
+
 _SPLICE = r"\\[ \t]*\r?\n"
 _JOIN = rf"(?:{_SPLICE})*+"
 _COMMENT = (
@@ -31,6 +33,7 @@ _NOT_CODE = re.compile(f"{_COMMENT}|{_LITERAL}|{_SPLICE}")
 _SPLICES = re.compile(_SPLICE)
 _DIRECTIVE = re.compile(r"\n[ \t\f\v\ufeff]*+(?:#|%:)[^\n]*+")
 _KEYWORD = re.compile(r"[\s\ufeff]*(?:#|%:)\s*(\w*)(.*)", re.DOTALL)
+_ONLY_WORDS = bytes(c if bytes([c]).isalnum() or c in b"_$" else 32 for c in range(256))
 IDENTIFIER = re.compile(r"(?<![\w$])[A-Za-z_][\w$]*")
 
 
@@ -77,7 +80,7 @@ def _blank(match: re.Match[str]) -> str:
     return piece[0] + " " * (len(piece) - 2) + piece[0]
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=2048)
 def mask(text: str) -> str:
     """`text` at the same length, with comments, splices and the inside of literals blanked.
 
@@ -87,12 +90,24 @@ def mask(text: str) -> str:
     return _NOT_CODE.sub(_blank, text)
 
 
+@lru_cache(maxsize=2048)
+def names(text: str) -> frozenset[str]:
+    """Every identifier and number outside comments and literals."""
+    return frozenset(encode(mask(text)).translate(_ONLY_WORDS).decode().split())
+
+
 def logical(text: str) -> str:
     """`text` with continued lines joined and each comment turned into a space."""
     return _NOT_CODE.sub(lambda m: " " if m[0][0] == "/" else m[0], _SPLICES.sub("", text))
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=1 << 14)
+def _split_directive(text: str) -> tuple[str, str] | None:
+    parts = _KEYWORD.match(logical(text) if "/" in text or "\\" in text else text)
+    return (parts[1], parts[2].strip()) if parts else None
+
+
+@lru_cache(maxsize=2048)
 def directives(text: str) -> tuple[Directive, ...]:
     found = []
     line, counted = 1, 0
@@ -100,8 +115,8 @@ def directives(text: str) -> tuple[Directive, ...]:
         start, end = match.start(), min(match.end(), len(text))
         line += text.count("\n", counted, start)
         counted = start
-        if parts := _KEYWORD.match(logical(text[start:end])):
-            found.append(Directive(parts[1], parts[2].strip(), start, end, line))
+        if parts := _split_directive(text[start:end]):
+            found.append(Directive(*parts, start, end, line))
     return tuple(found)
 
 

@@ -1,6 +1,7 @@
 """libclang, for questions of meaning."""
 
 import ctypes
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -40,8 +41,7 @@ class Declaration(NamedTuple):
     """A function or variable at file scope."""
 
     name: str
-    path: str
-    line: int
+    cursor: Any
     external: bool
     text: str
     """If this is the definition, its code as clang prints it: macros expanded, no comments."""
@@ -89,21 +89,20 @@ class Unit:
 
     def __init__(self, root: Path, main: str, flags: Sequence[str]) -> None:
         cindex = bindings()
-        self.root = root
+        self.root = Path(os.path.abspath(root))
         self._paths: dict[str, str] = {}
         common = ["-std=gnu11", "-nostdinc", "-ferror-limit=0", "-fno-spell-checking"]
         try:
             arguments = [encode(flag) for flag in (*common, *flags)]
-            self.parsed = cindex.Index.create().parse(str(root / main), arguments)
+            self.parsed = cindex.Index.create().parse(str(self.root / main), arguments)
         except cindex.TranslationUnitLoadError as error:
             raise FreezeError(f"libclang cannot read {main}", "Check that it is C.") from error
 
     def place(self, location: Any) -> tuple[str, int]:
-        name = location.file.name if location.file else ""
+        file = location.file
+        name = file.name if file else ""
         if name not in self._paths:
-            path = Path(name).resolve()
-            inside = name and path.is_relative_to(self.root.resolve())
-            self._paths[name] = str(path.relative_to(self.root.resolve())) if inside else name
+            self._paths[name] = os.path.normpath(name).removeprefix(f"{self.root}/") if name else ""
         return self._paths[name], location.line
 
     def diagnostics(self) -> list[Diagnostic]:
@@ -128,4 +127,4 @@ class Unit:
             tentative = cursor._kind_id == kinds[1] and cursor.storage_class.name != "EXTERN"
             text = pretty(cursor) if tentative or cursor.is_definition() else ""
             external = cursor.linkage == cindex.LinkageKind.EXTERNAL
-            yield Declaration(cursor.spelling, *self.place(cursor.location), external, text)
+            yield Declaration(cursor.spelling, cursor, external, text)

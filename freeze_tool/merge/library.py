@@ -100,7 +100,9 @@ def merge_library(
         else:
             text = _deleted_here(path, old, new, arbiter) if old else new
         if text and (new is not None or any(key[0] != "\0" for key in keys(text))):
-            merged[path] = copy[path] if path in copy and keys(copy[path]) == keys(text) else text
+            # A layout of the tree's own stays if no token changes. Upstream's follows upstream.
+            idle = copy.get(path, old) != old and keys(copy[path]) == keys(text)
+            merged[path] = copy[path] if idle else text
     owned = {rule.path for rule in rules.owned}
     extra = {path: text for path, text in copy.items() if path not in {*paths, *owned}}
     arbiter.changes += [

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 from freeze_tool.csource import groups, strip
-from freeze_tool.csource.condition import UNDEFINED, Macros
+from freeze_tool.csource.condition import UNDEFINED
 from freeze_tool.errors import Finding, SourceError
 from freeze_tool.passes.document import Change, Document
 from freeze_tool.ruleset.schema import Ruleset, matches
@@ -21,12 +22,21 @@ def _defined(documents: Mapping[str, Document]) -> set[str]:
     return {macro.name for doc in documents.values() for macro in groups.definitions(doc.text)}
 
 
-def _plan(document: Document, macros: Macros) -> strip.Stripped:
+@lru_cache(maxsize=1024)
+def _strip(
+    document: Document, rules: Ruleset, undefined: frozenset[str]
+) -> tuple[strip.Stripped, Document]:
     try:
-        return strip.plan(document.text, macros)
+        plan = strip.plan(document.text, {**dict.fromkeys(undefined, UNDEFINED), **rules.macros})
     except SourceError as error:
         line = document.source_line(error.line)
         raise SourceError(error.problem, line, document.source, error.hint) from error
+
+    def ids(names: frozenset[str]) -> tuple[str, ...]:
+        return tuple(sorted({rules.rule_of_macro.get(name, rules.lib.id) for name in names}))
+
+    changes = (Change(cut.start, cut.end, cut.text, ids(cut.because)) for cut in plan.cuts)
+    return plan, document.changed(changes)
 
 
 def _overrides(
@@ -51,27 +61,22 @@ def resolve(
     documents: Mapping[str, Document], rules: Ruleset, undefined: Collection[str], *, infer: bool
 ) -> Resolved:
     """With `infer`, a macro of upstream's own counts as undefined once no definition is left."""
-    own = {name for name in _defined(documents) if matches(name, rules.lib.own_macros)}
-    own -= {name for name in own for rule in rules.varying if matches(name, rule.names)}
-    own -= rules.macros.keys()
+    varying = tuple(name for rule in rules.varying for name in rule.names)
+    own = {
+        name
+        for name in _defined(documents) - rules.macros.keys()
+        if matches(name, rules.lib.own_macros)
+    }
     inferred = set(undefined)
     plans: dict[str, strip.Stripped] = {}
     result: dict[str, Document] = {}
     pending = list(documents)
     while pending:
-        macros = {**dict.fromkeys(inferred, UNDEFINED), **rules.macros}
         for path in pending:
-            plans[path] = _plan(documents[path], macros)
-            result[path] = documents[path].changed(
-                Change(
-                    cut.start,
-                    cut.end,
-                    cut.text,
-                    tuple(sorted({rules.rule_of_macro.get(n, rules.lib.id) for n in cut.because})),
-                )
-                for cut in plans[path].cuts
-            )
+            named = frozenset(name for name in inferred if name in documents[path].text)
+            plans[path], result[path] = _strip(documents[path], rules, named)
         gone = own - _defined(result) - inferred if infer else set()
+        gone = {name for name in gone if not matches(name, varying)}
         inferred |= gone
         pending = [path for path, doc in result.items() if any(name in doc.text for name in gone)]
     return Resolved(result, frozenset(inferred), tuple(_overrides(documents, plans, rules)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from freeze_tool.errors import Finding
@@ -26,8 +27,10 @@ class Edit(NamedTuple):
     new: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Document:
+    """Equal only to itself, so that each pass can remember its result for one it has seen."""
+
     source: str
     """The path by which findings name it."""
     original: str
@@ -38,11 +41,12 @@ class Document:
     """For each line of `text`, the ids of the rules that wrote or rewrote it."""
     edits: tuple[Edit, ...] = ()
 
-    @classmethod
-    def of(cls, source: str, text: str) -> "Document":
+    @staticmethod
+    @lru_cache(maxsize=512)
+    def of(source: str, text: str) -> "Document":
         text = tidy(text)
         lines = text.count("\n") + 1
-        return cls(source, text, text, tuple(range(1, lines + 1)), ((),) * lines)
+        return Document(source, text, text, tuple(range(1, lines + 1)), ((),) * lines)
 
     def changed(self, changes: Iterable[Change]) -> "Document":
         ordered = sorted(changes)

@@ -14,7 +14,7 @@ _BEING_DEFINED = re.compile(r"#\s*(?:define|undef)\s+\Z")
 def _replace(
     text: str, names: Mapping[str, tuple[str, str]], skipped: tuple[str, ...]
 ) -> Iterator[Change]:
-    present = [name for name in names if name in text]
+    present = sorted(lexer.names(text).intersection(names))
     if not present:
         return
     masked = lexer.mask(text)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from freeze_tool.csource import groups
 from freeze_tool.errors import Finding, SourceError
@@ -33,6 +33,12 @@ class Transformed:
         return {path: document.text for path, document in self.documents.items()}
 
 
+@lru_cache(maxsize=512)
+def _redefined(document: Document, rules: Ruleset) -> Document:
+    return document.changed(redefine(document.text, rules))
+
+
+@lru_cache(maxsize=512)
 def respell(path: str, document: Document, rules: Ruleset) -> Document:
     """The passes that leave conditionals alone."""
     text = document.text
@@ -56,7 +62,7 @@ def run_passes(
             groups.parse(document.text)
         except SourceError as error:
             raise error.in_file(document.source) from error
-    redefined = {path: doc.changed(redefine(doc.text, rules)) for path, doc in documents.items()}
+    redefined = {path: _redefined(doc, rules) for path, doc in documents.items()}
     resolved = conditionals.resolve(redefined, rules, undefined, infer=infer)
     done = {path: respell(path, doc, rules) for path, doc in resolved.documents.items()}
     fired |= {rule for doc in done.values() for edit in doc.edits for rule in edit.rules}

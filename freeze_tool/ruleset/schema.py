@@ -1,9 +1,10 @@
 """What a rules file may say. docs/rules.md is the reference."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
-from fnmatch import fnmatchcase
-from functools import cached_property
+from fnmatch import translate
+from functools import cached_property, lru_cache
 
 from freeze_tool import cache
 from freeze_tool.csource.condition import UNDEFINED, Macro
@@ -12,8 +13,14 @@ SCHEMA = 1
 Names = tuple[str, ...]
 
 
+@lru_cache(maxsize=256)
+def _compiled(patterns: Names) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, patterns)) or "(?!)")
+
+
 def matches(name: str, patterns: Names) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in patterns)
+    """Whether a name fits any of these shell patterns, in which `*` also spans a slash."""
+    return _compiled(patterns).match(name) is not None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -190,6 +197,9 @@ class Ruleset:
     owned: tuple[Owned, ...] = ()
     deprecated: tuple[Deprecated, ...] = ()
     budget: tuple[Budget, ...] = ()
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
 
     def __iter__(self) -> Iterator[Rule]:
         for table in fields(self):

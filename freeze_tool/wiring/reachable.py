@@ -1,15 +1,17 @@
 """Refusing code that would not compile or link in a kernel."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
 
 from freeze_tool import tools
-from freeze_tool.csource import groups, lexer
+from freeze_tool.csource import groups, includes, lexer
 from freeze_tool.csource.libclang import TARGETS, Target
 from freeze_tool.errors import Finding
 from freeze_tool.ruleset.schema import Forbid, Ruleset, matches
 from freeze_tool.text import Tree, line_at
-from freeze_tool.wiring.symbols import Symbols, analyse_for, line_of_use
+from freeze_tool.wiring.symbols import Place, Symbols, analyse_for, line_of_use
 
 _UNDECLARED = re.compile(r"(?:undeclared[\w ]*|unknown type name) '(\w+)'")
 
@@ -18,25 +20,27 @@ def _forbidding(name: str, rules: Ruleset) -> Forbid | None:
     return next((rule for rule in rules.forbid if matches(name, rule.names)), None)
 
 
-def _forbidden_mentions(tree: Tree, rules: Ruleset) -> Iterator[tuple[str, int, str]]:
+@lru_cache(maxsize=1024)
+def _forbidden_in(text: str, rules: Ruleset) -> list[tuple[int, str]]:
     """Calls of forbidden names, and any use of a forbidden family, in every branch."""
-    names = [name for rule in rules.forbid for name in rule.names]
-    calls = {name for name in names if name.isidentifier()}
-    families = [re.escape(name).replace(r"\*", r"\w*") for name in names if "*" in name]
-    pattern = re.compile(r"(?<![\w.])(?<!->)(?:(\w+)\s*\(|" + "|".join([*families, "(?!)"]) + ")")
-    stems = [name.strip("*") for name in names]
-    for path, text in tree.items():
-        masked = lexer.mask(text)
-        for stem in (stem for stem in stems if stem in masked):
-            for found in re.finditer(re.escape(stem), masked):
-                match = pattern.match(masked, found.start())
-                name = (match[1] or match[0]) if match else ""
-                family = name and name not in calls and _forbidding(name, rules)
-                if name not in rules.macros and (name in calls or family):
-                    yield path, line_at(text, found.start()), name
+    patterns = tuple(name for rule in rules.forbid for name in rule.names)
+    names = (name for name in lexer.names(text) - rules.macros.keys() if matches(name, patterns))
+    return sorted(
+        (line_at(text, match.start()), name)
+        for name in names
+        for match in re.finditer(
+            rf"(?<![\w.])(?<!->){re.escape(name)}\b" + r"\s*\(" * (name in patterns),
+            lexer.mask(text),
+        )
+    )
 
 
-def _guarded_names(text: str, guards: Collection[str]) -> set[str]:
+def _forbidden_mentions(tree: Tree, rules: Ruleset) -> Iterator[tuple[str, int, str]]:
+    return ((path, *found) for path, text in tree.items() for found in _forbidden_in(text, rules))
+
+
+@lru_cache(maxsize=2048)
+def _guarded_names(text: str, guards: frozenset[str]) -> set[str]:
     """The names inside groups that test a compiler's macro or one of `guards`."""
     names: set[str] = set()
     for group in groups.walk(groups.parse(text)):
@@ -48,12 +52,24 @@ def _guarded_names(text: str, guards: Collection[str]) -> set[str]:
     return names
 
 
+def _behind_macros(tree: Tree, sources: Sequence[str], foreign: set[str]) -> dict[str, Place]:
+    """Uses that one unit hides, as an earlier file turns the symbol into a macro."""
+    found: dict[str, Place] = {}
+    for source in sources:
+        if spelt := foreign & lexer.names(tree[source]):
+            visible = includes.closure(tree, [source])
+            spelt -= {macro.name for path in visible for macro in groups.definitions(tree[path])}
+            found |= dict.fromkeys(sorted(spelt), (source, 1))
+    return found
+
+
 def _depends_on_target(tree: Tree, symbols: Mapping[str, Symbols], rules: Ruleset) -> bool:
     """Whether another architecture or compiler could need a symbol that this one does not."""
     if any(_forbidden_mentions(tree, rules)):
         return True
     macros = {macro.name for text in tree.values() for macro in groups.definitions(text)}
-    switches = macros & {name for text in tree.values() for name in _guarded_names(text, ())}
+    guarded = (name for text in tree.values() for name in _guarded_names(text, frozenset()))
+    switches = frozenset(macros.intersection(guarded))
     settled = macros | {name for module in symbols.values() for name in module.needed}
     for rule in rules.module:
         foreign = {n for m in symbols if m != rule.name for n in symbols[m].defined} - settled
@@ -73,7 +89,14 @@ def survey(tree: Tree, modules: Mapping[str, Sequence[str]], rules: Ruleset) -> 
         return dict(zip(modules, found, strict=True))
 
     symbols = read(TARGETS[:1])
-    return read(TARGETS) if _depends_on_target(tree, symbols, rules) else symbols
+    if _depends_on_target(tree, symbols, rules):
+        symbols = read(TARGETS)
+    macros = {macro.name for text in tree.values() for macro in groups.definitions(text)}
+    for name, own in list(symbols.items()):
+        foreign = macros & {n for other in symbols if other != name for n in symbols[other].defined}
+        hidden = _behind_macros(tree, modules[name], foreign)
+        symbols[name] = replace(own, needed={**hidden, **own.needed})
+    return symbols
 
 
 def _missing(name: str, path: str, line: int, rules: Ruleset) -> Finding:

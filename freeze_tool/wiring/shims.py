@@ -20,8 +20,7 @@ def _defined(text: str) -> set[str]:
 
 
 def mentions(tree: Tree, name: str) -> bool:
-    pattern = re.compile(rf"\b{re.escape(name)}\b")
-    return any(name in text and pattern.search(lexer.mask(text)) for text in tree.values())
+    return any(name in lexer.names(text) for text in tree.values())
 
 
 def _upstream_offers(header: str) -> set[str]:

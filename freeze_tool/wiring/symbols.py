@@ -17,7 +17,8 @@ Place = tuple[str, int]
 _WARNINGS = ("-Wno-everything", "-Wdeprecated-declarations", "-Wmacro-redefined")
 _ERRORS = ("implicit-function-declaration", "implicit-int", "incompatible-pointer-types")
 _STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"')
-_NAME = re.compile(r"(?<![\w.])(?<!->)[A-Za-z_]\w*")
+_NAME = re.compile(r"(?:\.|->)?\w+")  # a member keeps its dot, and so matches no symbol
+_LOCAL_EXTERN = re.compile(r"\n\s+extern [^(;]*?(\w+)\s*[(\[;]")
 
 
 @dataclass(frozen=True)
@@ -38,13 +39,12 @@ def standins() -> Tree:
 def _read(unit: Unit, sources: set[str]) -> Symbols:
     first: dict[str, Place] = {}
     bodies = {}
-    external = set()
     for declaration in unit.declarations():
-        first.setdefault(declaration.name, (declaration.path, declaration.line))
+        if declaration.external and declaration.name not in first:
+            first[declaration.name] = unit.place(declaration.cursor.location)
         if declaration.text:
             bodies[declaration.name] = declaration
-        if declaration.external:
-            external.add(declaration.name)
+    external = first.keys()
     outside = {
         name for name in external - bodies.keys() if not first[name][0].startswith("standin")
     }
@@ -55,12 +55,12 @@ def _read(unit: Unit, sources: set[str]) -> Symbols:
     for name in reached:
         body = bodies[name]
         code = _STRING.sub("", body.text)
-        local = set(re.findall(r"\n\s+extern [^(;]*?(\w+)\s*[(\[;]", code))
+        local = set(_LOCAL_EXTERN.findall(code)) if "extern " in code else ()
         for used in sorted(set(_NAME.findall(code)) - seen):
             if used in bodies:
                 reached.append(used)
             elif used in outside or used in local or used.startswith("__builtin_"):
-                needed[used] = body.path, body.line
+                needed[used] = unit.place(body.cursor.location)
             else:
                 continue
             seen.add(used)
@@ -121,6 +121,8 @@ def analyse(tree: Tree, sources: Sequence[str], target: Target) -> Symbols:
 
 def analyse_for(tree: Tree, sources: Sequence[str], targets: Sequence[Target]) -> Symbols:
     """The union over several targets."""
+    # A main file with no code has only includes, which would get in the others' way.
+    sources = sorted(sources, key=lambda path: "{" not in lexer.mask(tree[path]))
     return _combine([analyse(tree, sources, target) for target in targets])
 
 

@@ -130,3 +130,12 @@ def test_earlier_output_is_replaced_but_no_other_file(tmp_path):
     outcome = freeze("generate", "--upstream", inputs.release("1.5.7"), "-o", tmp_path, expect=2)
     assert "notes.txt" in outcome.err
     assert snapshot(tmp_path) == before
+
+
+def test_an_export_is_not_hidden_by_another_files_macro():
+    """zstd_internal.h makes FSE_isError a macro, and this file does not include it."""
+    files = dict(open_source(str(inputs.release("1.5.7")), RULES).snapshot().files)
+    files["lib/decompress/zz.c"] = NOTICE + '#include "../common/fse.h"\n'
+    files["lib/decompress/zz.c"] += "unsigned zz(size_t a) { return FSE_isError(a); }\n"
+    generated = generate(Snapshot.of(files, RULES.lib, "planted"), RULES)
+    assert "EXPORT_SYMBOL_GPL(FSE_isError);" in generated.files["lib/zstd/zstd_common_module.c"]

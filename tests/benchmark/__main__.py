@@ -1,0 +1,161 @@
+"""`make benchmark`: freeze against `contrib/linux-kernel` of zstd 1.5.7, as Markdown tables."""
+
+import itertools
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.benchmark.measure import Work, in_turn
+from tests.support import inputs
+from tests.support.importing import release_copy, small_upstream
+from tests.support.run import commit_all
+
+FREEZE = [Path(sys.executable).with_name("freeze")]
+NOTICE = '/* BSD or GPL licensed. */\n#include "../common/zstd_internal.h"\n'
+CHANGED = "lib/compress/zstd_fast.c"
+_numbers = itertools.count()
+
+
+def touch(root, name=CHANGED):
+    with (root / name).open("a") as stream:
+        stream.write(f"typedef int change_{next(_numbers)};\n")
+
+
+def cold(name, words, scratch):
+    cache = scratch / "empty"
+    return Work(name, FREEZE + words, lambda: shutil.rmtree(cache, ignore_errors=True), cache)
+
+
+def warm(name, words, scratch, before=lambda: None):
+    work = Work(name, FREEZE + words, before, scratch / "warm")
+    work.run()
+    work.seconds.clear()
+    return work
+
+
+def history(folder, commits, every):
+    """Commits on top of 1.5.7, of which one in `every` changes an imported file."""
+    small_upstream(folder, "1.5.7")
+    for number in range(1, commits + 1):
+        touch(folder, CHANGED if every and number % every == 0 else "README")
+        commit_all(folder, f"Commit {number}")
+    return ["check", "--stage", "import", "--upstream", folder, "--range", "v1.5.7..HEAD"]
+
+
+def show(title, rows):
+    print(f"\n| {title} | Median | Ratio | Peak memory |\n|---|---|---|---|")
+    for work, peer, share in rows:
+        seconds = work.median / share
+        ratio = seconds / peer.median
+        print(
+            f"| {work.name} | {seconds:.3f} s | {ratio:.2f} | {work.peak_mb:.0f} MB |",
+            flush=True,
+        )
+
+
+def against_libzstd(scratch, make):
+    folder = release_copy("1.5.7", scratch / "folder")
+    generate = ["generate", "--upstream", folder, "-o", scratch / "out"]
+    update = ["import", "--upstream", inputs.upstream(), "--kernel", inputs.kernel("6.12")]
+    update += ["-o", scratch / "zstd.patch"]
+    peer = Work("`make libzstd`", [*make, "libzstd"])
+    whole = [
+        peer,
+        cold("`generate`, empty cache", generate, scratch),
+        warm("`generate`, one file changed", generate, scratch, lambda: touch(folder)),
+        cold("`import` into 6.12, empty cache", update, scratch),
+        warm("`import` into 6.12, again", update, scratch),
+    ]
+    ranges = [
+        (
+            cold(
+                f"`check --stage import`, per commit, {what}",
+                history(scratch / str(every), n, every),
+                scratch,
+            ),
+            n,
+        )
+        for what, n, every in (
+            ("none of 200 imported", 200, 0),
+            ("one in 5 of 100 imported", 100, 5),
+            ("all 20 imported", 20, 1),
+        )
+    ]
+    in_turn([*whole, *(work for work, _ in ranges)], 5)
+    show(
+        "Against `make libzstd`",
+        [(work, peer, n) for work, n in [*((w, 1) for w in whole), *ranges]],
+    )
+
+
+def against_test(scratch, make):
+    folder = release_copy("1.5.7", scratch / "checked")
+    check = ["check", "--upstream", folder]
+    peer = Work(
+        "`make test`",
+        [*make, "test"],
+        lambda: shutil.rmtree(make[-1] / "linux", ignore_errors=True),
+    )
+    works = [
+        peer,
+        cold("`check`, empty cache", check, scratch),
+        warm("`check`, one file changed", check, scratch, lambda: touch(folder)),
+        warm("`check`, an unrelated change", check, scratch, lambda: touch(folder, "README")),
+    ]
+    in_turn(works, 3)
+    show("Against `make test`", [(work, peer, 1) for work in works])
+
+
+def functions(prefix, count):
+    body = "{\n#if defined(_MSC_VER) || defined(__clang__)\n    a ^= MEM_read32(p);\n#endif\n"
+    body += "    return a * 3;\n}\n"
+    return "".join(
+        f"/** A step. */\nU32 {prefix}_{n}(U32 a, const void* p)\n{body}" for n in range(count)
+    )
+
+
+def growth(scratch):
+    def generating(name, files, length):
+        folder = release_copy("1.5.7", scratch / f"{files}x{length}")
+        for number in range(files):
+            (folder / f"lib/compress/more_{number}.c").write_text(
+                NOTICE + functions(f"f{number}", length)
+            )
+        return cold(name, ["generate", "--upstream", folder, "-o", scratch / "grown"], scratch)
+
+    def checking(commits):
+        return cold(
+            f"`check --stage import`, {commits} commits",
+            history(scratch / f"h{commits}", commits, 20),
+            scratch,
+        )
+
+    pairs = [
+        (generating("`generate`, 60 files", 0, 0), generating("`generate`, 600 files", 540, 70)),
+        (
+            generating("`generate`, a file of 8,000 lines", 1, 1000),
+            generating("`generate`, a file of 80,000 lines", 1, 10_000),
+        ),
+        (checking(40), checking(400)),
+    ]
+    in_turn([work for pair in pairs for work in pair], 3)
+    show("Ten times the input", [(work, pair[0], 1) for pair in pairs for work in pair])
+
+
+def main(parts):
+    os.environ.update(inputs.GIT_ENV)
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        source = shutil.copytree(inputs.release("1.5.7"), scratch / "zstd", symlinks=True)
+        make = ["make", "-C", source / "contrib/linux-kernel"]
+        if "libzstd" in parts:
+            against_libzstd(scratch, make)
+        if "growth" in parts:
+            growth(scratch)
+        if "test" in parts:
+            against_test(scratch, make)
+
+
+main(sys.argv[1:] or ["libzstd", "growth", "test"])

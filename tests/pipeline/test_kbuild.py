@@ -1,0 +1,54 @@
+"""What an import writes goes through real kbuild."""
+
+import pytest
+
+from tests.support import inputs
+from tests.support.run import edit, freeze
+
+CONFIGS = ("--config", "modules", "--config", "preboot", "--config", "callers")
+matrix = pytest.mark.matrix
+
+
+def imported(folder, version, tag, *words):
+    kernel = ("--kernel", inputs.kernel(version))
+    source = ("--upstream", inputs.upstream(), "--tag", tag)
+    freeze("import", *source, *kernel, "-o", folder / "zstd.patch", *words, expect=0)
+    return "verify", *kernel, "--patch", folder / "zstd.patch", "--json"
+
+
+def assert_clean(result, builds):
+    assert [build["status"] for build in result["builds"]] == ["passed"] * builds
+    assert result["findings"] == []
+
+
+def test_1_5_7_links_as_three_modules_in_6_12(tmp_path):
+    verify = imported(tmp_path, "6.12", "v1.5.7")
+    assert_clean(freeze(*verify, "--arch", "x86_64", "--config", "modules", expect=0).json, 1)
+
+
+@matrix
+def test_and_does_not_once_an_export_is_removed(tmp_path):
+    verify = imported(tmp_path, "6.12", "v1.5.7")
+    kept = " EXPORT_SYMBOL_GPL(ZSTD_getErrorName);\n"
+    edit(tmp_path / "zstd.patch", kept, f"-{kept[1:]}+\n")
+    result = freeze(*verify, "--arch", "x86_64", "--config", "modules", expect=1).json
+    assert any("ZSTD_getErrorName" in finding["message"] for finding in result["findings"])
+
+
+@matrix
+@pytest.mark.parametrize(
+    ("version", "tag", "arch", "words"),
+    [
+        ("6.12", "v1.5.7", "x86_64", ()),
+        ("6.12", "v1.5.7", "i386", ()),
+        ("6.12", "v1.5.6", "x86_64", ()),
+        ("6.1", "v1.5.7", "x86_64", ("--base", "v1.4.9", "--discard-local")),
+    ],
+)
+def test_the_library_the_stub_and_every_caller_build(tmp_path, version, tag, arch, words):
+    result = freeze(
+        *imported(tmp_path, version, tag, *words), "--arch", arch, *CONFIGS, expect=0
+    ).json
+    assert_clean(result, 3)
+    assert "fs/squashfs/file.c" in result["builds"][-1]["files"]
+    assert not result["builds"][-1]["not_built"]

@@ -1,0 +1,113 @@
+from functools import partial
+
+import pytest
+
+from freeze_tool.kernel.probe import Facts, probe
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.merge.file import Arbiter
+from freeze_tool.merge.library import merge_piece
+from freeze_tool.ruleset.load import load_rules
+from freeze_tool.wiring import deprecated, kconfig, objects, shims, wrappers
+from freeze_tool.wiring.adapt import template
+from tests.support import inputs
+
+RULES = load_rules()
+DEPS = RULES.by_id["deps-shim"]
+WRAPPER = RULES.by_id["wrapper-compress"]
+
+
+@pytest.mark.parametrize(
+    ("version", "lacking", "headers"),
+    [
+        ("6.1", {"KERNEL_HAS_INTPTR_T"}, {"linux/unaligned.h": "asm/unaligned.h"}),
+        ("6.12", set(), {"asm/unaligned.h": "linux/unaligned.h"}),
+    ],
+)
+def test_probing_real_trees(version, lacking, headers):
+    facts = probe(KernelTree.open(inputs.kernel(version)), RULES)
+    assert facts == Facts(frozenset(lacking), headers)
+    assert ("typedef long intptr_t;" in template(DEPS, RULES, facts)) == bool(lacking)
+
+
+def test_kconfig_gains_the_common_symbol_once():
+    old = "config ZSTD_COMPRESS\n\tselect XXHASH\n\ttristate\n\n"
+    old += "config ZSTD_DECOMPRESS\n\tselect XXHASH\n\ttristate\n"
+    new = kconfig.update_kconfig(old, RULES)
+    assert new == "config ZSTD_COMMON\n\tselect XXHASH\n\ttristate\n\n" + old.replace(
+        "XXHASH", "ZSTD_COMMON"
+    )
+    assert kconfig.update_kconfig(new, RULES) == new
+
+
+def test_a_makefile_from_before_the_common_module_is_split():
+    old = (
+        "obj-$(CONFIG_ZSTD_COMPRESS) += zstd_compress.o\n"
+        "obj-$(CONFIG_ZSTD_DECOMPRESS) += zstd_decompress.o\n\n"
+        "zstd_compress-y := common/a.o compress/b.o compress/old.o $(EXTRA)\n"
+        "zstd_compress-$(CONFIG_X) += compress/optional.o\n"
+        "zstd_decompress-y := common/a.o\n"
+    )
+    sources = {f"lib/zstd/{name}.c": "" for name in ("common/a", "compress/b", "compress/optional")}
+    modules = objects.module_sources(sources, sources, old, RULES)
+    new = objects.update_makefile(old, modules, ["lib/zstd/compress/old.c"], RULES)
+    assert new.replace("\\\n\t\t", "").replace(" \\\n", "\n").split("\n")[2:] == [
+        "obj-$(CONFIG_ZSTD_COMMON) += zstd_common.o",
+        "",
+        "zstd_compress-y := compress/b.o $(EXTRA)",
+        "",
+        "zstd_compress-$(CONFIG_X) += compress/optional.o",
+        "zstd_decompress-y :=",
+        "",
+        "zstd_common-y := common/a.o",
+        "",
+    ]
+    assert objects.update_makefile(new, modules, [], RULES) == new
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        ("return ZSTD_resetDStream(d);", "return ZSTD_DCtx_reset(d, ZSTD_reset_session_only);"),
+        (
+            "n = 1 + ZSTD_resetCStream(c, n);",
+            "n = 1 + (ZSTD_CCtx_reset(c, ZSTD_reset_session_only) ?: "
+            "ZSTD_CCtx_setPledgedSrcSize(c, n ?: ZSTD_CONTENTSIZE_UNKNOWN));",
+        ),
+        ("ZSTD_resetCStream(next(), n);", "ZSTD_resetCStream(next(), n);"),
+    ],
+)
+def test_deprecated_calls_move_only_where_that_is_safe(call, expected):
+    assert deprecated.migrate_calls("a.c", call, {}, RULES)[0] == expected
+    current = {"include/z.h": "size_t ZSTD_resetDStream(int); size_t ZSTD_resetCStream(int, int);"}
+    assert deprecated.migrate_calls("a.c", call, current, RULES)[0] == call
+
+
+def test_a_shim_gains_a_whole_optional_part():
+    donor = template(DEPS, RULES, Facts())
+    shim = "#ifndef ZSTD_DEPS_COMMON\n#define ZSTD_DEPS_COMMON\n#endif\n"
+    text, notes = shims.add_needed(DEPS, shim, {"a.c": "int a = ZSTD_div64(4, 2);"}, "", [donor])
+    assert "#include <linux/math64.h>" in text.removeprefix(shim)
+    assert "ZSTD_malloc" not in text
+    assert len(notes) == 1
+
+
+def test_a_wrapper_that_the_kernel_removed_does_not_come_back():
+    old, new = (
+        f"int {name}(void) {{ return 1; }}\nEXPORT_SYMBOL({name});\n" for name in ("old", "new")
+    )
+    assert wrappers.missing_functions({"a.c": ""}, {"a.c": old}, {"a.c": old + new}) == {"new"}
+
+
+def test_a_wrapper_that_both_changed_is_merged():
+    arbiter = Arbiter()
+    base, kernel, target = (
+        f"int f(void)\n{{\n\treturn g({a}, 0, {b});\n}}\n" for a, b in ("11", "21", "12")
+    )
+    text, _ = wrappers.merge_changed(
+        WRAPPER, kernel, base, target, partial(merge_piece, arbiter), str
+    )
+    assert "g(2, 0, 2)" in text
+    wrappers.merge_changed(
+        WRAPPER, kernel, base, base.replace("(1", "(3"), partial(merge_piece, arbiter), str
+    )
+    assert [str(change.status) for change in arbiter.changes] == ["kept", "in conflict"]
