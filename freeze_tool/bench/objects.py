@@ -62,7 +62,8 @@ def _compile(build: Build) -> Objects:
 
 def compile_objects(builder: Builder, toolchain: Toolchain, changes: Changes, side: str) -> Objects:
     key = cache.digest(
-        cache.code_digest("kbuild", "bench"),
+        cache.code_digest("kbuild"),
+        Path(__file__).read_bytes(),
         builder.view.digest(changes),
         repr((toolchain, _templates(), marshal.version)),
     )

@@ -1,6 +1,5 @@
 """The data that a guest works on, its initramfs and its disks."""
 
-import mmap
 import random
 import struct
 from collections.abc import Mapping
@@ -69,8 +68,9 @@ def make_disk(path: Path, kind: str, data: bytes) -> None:
 
 def occurrences(path: Path, needle: bytes = MAGIC) -> int:
     """How many zstd frames start in an image. A caller that stores data plainly proves nothing."""
-    with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, prot=mmap.PROT_READ) as data:
-        found, at = 0, -1
-        while (at := data.find(needle, at + 1)) >= 0:
-            found += 1
-        return found
+    found, carried = 0, b""
+    with path.open("rb") as stream:
+        while piece := stream.read(1 << 20):
+            found += (carried + piece).count(needle)
+            carried = piece[1 - len(needle) :]
+    return found

@@ -3,6 +3,7 @@
 import marshal
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from freeze_tool import cache, files, tools
@@ -106,7 +107,8 @@ class Kernels:
         options += recipes().choose([kind])[0].options
         options += ["RD_ZSTD=y", "KERNEL_ZSTD=y?"] if kind == "builtin" else []
         key = cache.digest(
-            cache.code_digest("kbuild", "verify/boot"),
+            cache.code_digest("kbuild"),
+            Path(__file__).read_bytes(),
             self.builder.view.digest(changes),
             repr((self.toolchain, options, marshal.version)),
             *(shipped("templates/verify", name).read_bytes() for name in _SOURCES),
