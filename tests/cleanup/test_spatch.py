@@ -99,3 +99,20 @@ def test_answers_are_cached_and_damage_is_repaired(wrap_spatch, tmp_path):
     entry.write_bytes(entry.read_bytes().replace(b"128", b"129"))
     assert cleaned(GOOD)[1] == first
     assert runs.read_text() == "\n\n"
+
+
+def test_spatch_gives_up_on_a_function_by_itself(monkeypatch):
+    monkeypatch.setenv("FREEZE_SPATCH_TIMEOUT", "1")
+    more = "".join(
+        f"if (n & {i}) {{ q = kmap(other); memset(q, *q, n); kunmap(other); }}\n"
+        for i in range(600)
+    )
+    slow = GOOD.replace("*page)", "*page, struct page *other, int n, char *q)")
+    result, _ = cleaned(slow.replace("kunmap(page);", f"kunmap(page);\nwhile (n) {{\n{more}}}"))
+    assert result.left[0].reason == "spatch timed out on this function"
+
+
+def test_a_bad_timeout_is_refused(monkeypatch):
+    monkeypatch.setenv("FREEZE_SPATCH_TIMEOUT", "soon")
+    with pytest.raises(FreezeError, match="FREEZE_SPATCH_TIMEOUT is 'soon'"):
+        cleaned(GOOD)
