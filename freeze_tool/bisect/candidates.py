@@ -31,9 +31,9 @@ def _reason(error: FreezeError) -> str:
     errors = [finding for finding in findings if finding.severity == "error"]
     if not errors:
         return error.message
-    place = f"{errors[0].path}:{errors[0].line}" if errors[0].line else errors[0].path
+    place = ":".join(str(part) for part in (errors[0].path, errors[0].line) if part)
     more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
-    return f"{place}: {errors[0].message.splitlines()[0]}{more}"
+    return ": ".join(filter(None, [place, errors[0].message.splitlines()[0] + more]))
 
 
 def _own_digest() -> str:

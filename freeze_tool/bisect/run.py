@@ -10,7 +10,7 @@ from freeze_tool.bisect.history import History, describe, read_history
 from freeze_tool.bisect.journal import Journal
 from freeze_tool.bisect.result import Outcome, Trial
 from freeze_tool.bisect.search import Search, Verdict
-from freeze_tool.bisect.trial import Command, Stage, difference
+from freeze_tool.bisect.trial import Command, Stage, difference, without_logs
 from freeze_tool.errors import FreezeError, Refusal
 from freeze_tool.kbuild.snapshot import Snapshot as TreeSnapshot
 from freeze_tool.kernel.tree import KernelTree
@@ -178,11 +178,12 @@ def bisect(
         raise FreezeError(f"{source.label} has no history", "Give --upstream a git repository.")
     command = Command.of(request.command, tree)
     good, bad = source.snapshot(request.good), source.snapshot(request.bad)
+    earlier = TreeSnapshot.of(tree, progress)
     progress("reading upstream's history")
     history = read_history(source, rules, good.commit, bad.commit)
     sources = [base_source, source] if base_source else [source]
     base = settle_base(tree, sources, rules, request.options.base, (good, bad))
-    snapshot = TreeSnapshot.of(tree, progress)
+    snapshot = without_logs(earlier)
     importer = Importer.of(
         tree, snapshot.digest, (source, base_source), rules, request.options, base, progress
     )

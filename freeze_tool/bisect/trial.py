@@ -60,6 +60,14 @@ def _stamp(path: Path) -> str:
     return ""
 
 
+def without_logs(earlier: Snapshot) -> Snapshot:
+    """The tree now, less what has changed since: such as the log of this very run, under tee."""
+    now = Snapshot.of(earlier.tree).entries
+    kept = {path: entry for path, entry in now.items() if earlier.entries.get(path) == entry}
+    sources = {path: now[path] for path in now.keys() - kept.keys() if path.endswith((".c", ".h"))}
+    return Snapshot(earlier.tree, kept | sources)
+
+
 def difference(tree: KernelTree, old: Changes, new: Changes) -> Diff:
     """From the tree with one set of changes to the tree with another."""
     after = tree.overlaid(new)

@@ -16,7 +16,7 @@ from freeze_tool.text import splice
 SOURCES = "decompress_sources.h"
 ALLOCATOR = "include/linux/decompress/mm.h"
 _FOUR_BYTES = re.compile(r"(\(malloc_ptr \+ )3(\) & ~)3\b")
-# A stub that links no libgcc copies the helpers that it needs from the kernel, with such a rule.
+_LINKS_HELPER = re.compile(r"(?m)^vmlinuzobjs-y .*/bswapsi\.o.*(?<!\\)\n")
 _COPIES_HELPER = re.compile(
     r"(?m)^(?:extra-y|targets) \+= bswapsi\.c\r?\n\$\(obj\)/bswapsi\.c:.*\n\t.*\n"
 )
@@ -54,21 +54,36 @@ def _redirect(path: str, text: str, folder: str, old: OldLibrary) -> tuple[str, 
     return splice(text, edits), names
 
 
-def _with_helpers(tree: KernelTree, path: str) -> str | None:
-    """The new decoder swaps, shifts and counts the bits of 64-bit words, through libgcc."""
-    text = tree.read(path) or ""
-    model = _COPIES_HELPER.search(text)
+def _with_helpers(tree: KernelTree, path: str) -> dict[str, str]:
+    """The new decoder swaps, shifts and counts the bits of 64-bit words, through libgcc.
+
+    A stub that links no libgcc borrows the kernel's helpers, by a rule that copies each or by a
+    file that includes it. Whichever way it gets bswapsi.c, it gets the others.
+    """
+    text, folder = tree.read(path) or "", posixpath.dirname(path)
     sources = [name.format(arch="/".join(path.split("/")[:2])) for name in _HELPERS]
     sources = [source for source in sources if tree.exists(source)]
-    if not model or not sources or re.search(r"CONFIG_KERNEL_ZSTD\).*bswapdi\.o", text):
-        return None
+    rule = _COPIES_HELPER.search(text)
+    model = rule or (tree.exists(f"{folder}/bswapsi.c") and _LINKS_HELPER.search(text))
+    if not model or not sources or "bswapdi.o" in text:
+        return {}
     objects = " ".join(f"$(obj)/{posixpath.basename(source)[:-2]}.o" for source in sources)
-    added = f"\nvmlinuzobjs-$(CONFIG_KERNEL_ZSTD) += {objects}\n"
-    for folder, name in map(posixpath.split, sources):
-        if f"$(obj)/{name}:" not in text:
-            rule = re.sub(r"(?<=\$\(srctree\)/)\S+(?=/)", folder, model[0])
-            added += "\n" + rule.replace("bswapsi.c", name)
-    return in_the_manner_of(text, text[: model.end()] + added + text[model.end() :])
+    added, files = f"\nvmlinuzobjs-$(CONFIG_KERNEL_ZSTD) += {objects}\n", {}
+    for source in sources:
+        home, name = posixpath.split(source)
+        if f"$(obj)/{name}:" in text or tree.exists(f"{folder}/{name}"):
+            continue
+        if rule:
+            added += "\n" + re.sub(r"(?<=\$\(srctree\)/)\S+(?=/)", home, rule[0]).replace(
+                "bswapsi.c", name
+            )
+        else:
+            include = f'#include "{posixpath.relpath(source, folder)}"'
+            files[f"{folder}/{name}"] = f"// SPDX-License-Identifier: GPL-2.0-only\n{include}\n"
+    return {
+        path: in_the_manner_of(text, text[: model.end()] + added + text[model.end() :]),
+        **files,
+    }
 
 
 def _stub_makefiles(
@@ -100,9 +115,8 @@ def prepare_stubs(tree: KernelTree, old: OldLibrary, folder: str, mentions: Sequ
     allocator = tree.read(ALLOCATOR) or ""
     if _FOUR_BYTES.search(allocator):
         changes[ALLOCATOR] = _FOUR_BYTES.sub(r"\g<1>7\g<2>7", allocator)
-    makefiles = {
-        path: makefile
-        for path in _stub_makefiles(tree, mentions, includers)
-        if (makefile := _with_helpers(tree, path))
-    }
-    return Stubs(changes | makefiles, includers, tuple(makefiles))
+    stubs = _stub_makefiles(tree, mentions, includers)
+    helpers = {path: files for path in stubs if (files := _with_helpers(tree, path))}
+    for files in helpers.values():
+        changes |= files
+    return Stubs(changes, includers, tuple(helpers))

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from freeze_tool import tools
 from freeze_tool.csource import includes, lexer
@@ -12,6 +13,7 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.legacy.source import Source
 
 _NOT_KERNEL_CODE = ("Documentation/", "scripts/", "tools/")
+_SUFFIXES = (".c", ".h", ".inc", ".inl", ".def")
 _INCLUDE = re.compile(r'(?m)^[\s\ufeff]*?#[ \t]*include[ \t]*([<"][^>"\n]+[>"])')
 _DEFINES_AN_API = re.compile(r"#\s*define\s+ZSTD_(?:MAGICNUMBER|VERSION_MAJOR)\b")
 
@@ -85,7 +87,8 @@ def _private_includes(source: Source, graph: _Includes) -> Iterator[Finding]:
 def find_callers(tree: KernelTree, header: str, folder: str, old: Collection[str]) -> Callers:
     """`folder` holds the library, and `old` are the names that have to change."""
     needles = ("ZSTD", "zstd", "searchLength")
-    found = {path for paths in tools.in_parallel(tree.containing, needles) for path in paths}
+    search = partial(tree.containing, suffixes=_SUFFIXES)
+    found = {path for paths in tools.in_parallel(search, needles) for path in paths}
     known = {path for path in found if not path.startswith(_NOT_KERNEL_CODE)}
     outside = sorted(path for path in known if path != header and not path.startswith(folder))
     sources = {path: Source(path, tree.read(path) or "") for path in outside}

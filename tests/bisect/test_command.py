@@ -210,6 +210,25 @@ def test_a_conflict_at_an_end_needs_a_choice(world):
     assert world.bisect("start", "rival", "--prefer=kernel").out.startswith(world.id("fault")[0])
 
 
+def test_a_log_inside_the_tree_does_no_harm(world):
+    log = world.kernel / "bisect.log"
+    argv = [sys.executable, "-m", "freeze_tool", *world.words("one", "fault")]
+    try:
+        with log.open("w") as stream:
+            subprocess.run(argv, env={**os.environ, **world.env}, stdout=stream, stderr=stream)
+        assert "is the first bad commit" in log.read_text()
+    finally:
+        log.unlink()
+
+
+def test_a_tree_from_before_the_wrapper_api(world):
+    kernel = slim_kernel("5.10", world.folder / "old", under_git=False)
+    command = ["sh", "-c", "grep -q zstd_init_cctx crypto/zstd.c && ! grep -rq PLANTED_FAULT lib"]
+    done = world.bisect("one", "fault", "--json", kernel=kernel, command=command)
+    assert done.json["first_bad"]["id"] == world.id("fault")[0]
+    assert done.json["diff"].count("diff --git") == 1
+
+
 def test_a_relative_program_is_found_from_where_freeze_runs(world):
     world.bisect("one", "fault", command=["./test it.sh"], cwd=world.folder)
     assert world.runs == world.id("one", "fault")

@@ -43,6 +43,17 @@ def test_the_stubs_are_made_ready(old):
     assert "$(obj)/bswapdi.c:" in changes["arch/mips/boot/compressed/Makefile"]
 
 
+def test_a_stub_that_includes_its_helpers_gets_more_of_them(old):
+    stub = "arch/mips/boot/compressed"
+    later = {
+        f"{stub}/Makefile": "vmlinuzobjs-y := $(obj)/head.o $(obj)/bswapsi.o\n",
+        f"{stub}/bswapsi.c": '#include "../../lib/bswapsi.c"\n',
+    }
+    changes = prepared(old.overlaid(later)).steps[1].changes
+    assert "$(CONFIG_KERNEL_ZSTD) += $(obj)/bswapdi.o" in changes[f"{stub}/Makefile"]
+    assert '#include "../../../../lib/clz_ctz.c"' in changes[f"{stub}/clz_ctz.c"]
+
+
 def test_a_stub_that_includes_the_compressor_is_refused(old):
     text = old.read(UNZSTD).replace("zstd/zstd_common.c", "zstd/compress.c")
     with pytest.raises(Refusal) as stop:
