@@ -1,8 +1,11 @@
 """A few lines of diff, for quoting."""
 
+import re
 import textwrap
+from collections.abc import Sequence
 
 from freeze_tool import linediff
+from freeze_tool.text import readable
 
 
 def excerpt(old: str, new: str) -> list[str]:
@@ -17,7 +20,7 @@ def excerpt(old: str, new: str) -> list[str]:
     return [sign + line.rstrip() for (sign, _), line in zip(signed, flush, strict=False)]
 
 
-def shortened(lines: list[str], limit: int | None) -> list[str]:
+def _shortened(lines: list[str], limit: int | None) -> list[str]:
     """At most about `limit` lines, with room for both signs."""
     if limit is None or len(lines) <= limit + 1:
         return lines
@@ -26,3 +29,17 @@ def shortened(lines: list[str], limit: int | None) -> list[str]:
     share = max(limit // 2, limit - len(added))
     chosen = sorted([*others[:share], *added[: limit - len(others[:share])]])
     return [*(lines[at] for at in chosen), f" [{len(lines) - limit} more lines]"]
+
+
+def visible(text: str) -> str:
+    """With the characters that would hide or reorder code spelt out."""
+    text = readable(text)
+    if text.replace("\t", " ").isprintable():
+        return text
+    return "".join(c if c.isprintable() or c == "\t" else f"<U+{ord(c):04X}>" for c in text)
+
+
+def quoted(lines: Sequence[str], limit: int | None = None) -> list[str]:
+    """The bar keeps git and patch(1) from taking this for a diff; `$` ends trailing blanks."""
+    shown = (visible(line) for line in _shortened(list(lines), limit))
+    return ["  | " + re.sub(r"(?<=.[ \t])$", "$", line) for line in shown]

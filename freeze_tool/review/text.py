@@ -1,13 +1,12 @@
 """A review as plain text, fit for a reply on a mailing list."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from freeze_tool.audit.excerpt import shortened
+from freeze_tool.audit.excerpt import quoted, visible
 from freeze_tool.patch.mail import one_line, wrap
 from freeze_tool.review.model import MEANINGS, Kind, Point, Review, Section
-from freeze_tool.text import count, readable
+from freeze_tool.text import count
 
 _EXCERPT_LINES = 24
 _MINOR_POINTS = 10
@@ -16,23 +15,13 @@ _TOP_ORIGINS = 12
 _ALWAYS_WHOLE = ("resolutions", "choices")
 
 
-def visible(text: str) -> str:
-    """With the characters that would hide or reorder code spelt out."""
-    text = readable(text)
-    if text.replace("\t", " ").isprintable():
-        return text
-    return "".join(c if c.isprintable() or c == "\t" else f"<U+{ord(c):04X}>" for c in text)
-
-
 def _heading(title: str, rule: str) -> str:
     return f"{title}\n{rule * len(title)}"
 
 
 def _point(point: Point, limit: int | None) -> Iterator[str]:
     yield wrap(": ".join(filter(None, [point.place, point.text])), "* ")
-    # The bar keeps git and patch(1) from taking a quotation for a diff.
-    for line in shortened(list(point.lines), limit):
-        yield "  | " + re.sub(r"(?<=.)[ \t]+$", r"\g<0>$", visible(line))
+    yield from quoted(point.lines, limit)
 
 
 def _places(points: Sequence[Point]) -> Iterator[str]:
@@ -74,9 +63,7 @@ def verdict(review: Review) -> str:
             f"It differs from the regenerated import in {count(review.unexplained, 'line')}."
         )
     if others := sum(sizes.get(name, 0) for name in ("form", "claims", "results")):
-        parts.append(
-            f"There {'is' if others == 1 else 'are'} {count(others, 'finding')} besides the diff."
-        )
+        parts.append(f"It has {count(others, 'finding')} beyond its lines.")
     return " ".join(["This patch is NOT fully explained.", *parts])
 
 
@@ -88,8 +75,8 @@ def _origins(review: Review, *, whole: bool) -> Iterator[str]:
         listed = some if whole or kind == Kind.RULE else some[:_TOP_ORIGINS]
         for number, origin in listed if kind != Kind.UNEXPLAINED else ():
             yield wrap(f"{origin.label}: {origin.detail}", f"{number:>14,}  ")
-        if len(listed) < len(some):
-            yield f"{sum(n for n, _ in some[len(listed) :]):>14,}  from {len(some) - len(listed)} more"
+        if rest := [number for number, _ in some[len(listed) :]]:
+            yield f"{sum(rest):>14,}  from {len(rest)} more"
 
 
 def _functions(review: Review) -> Iterator[str]:

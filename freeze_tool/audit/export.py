@@ -1,0 +1,137 @@
+"""The changes that upstream lacks, as patches for `git am` in upstream's repository."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from freeze_tool.audit.library import Sides
+from freeze_tool.audit.model import Audit, Change, Edit, KernelCommit, Upstream
+from freeze_tool.audit.port import ByHand, port_library, port_owned
+from freeze_tool.csource import includes
+from freeze_tool.patch import mail
+from freeze_tool.patch.diff import make_diff
+from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.text import Tree, count, tidy
+
+
+@dataclass(frozen=True)
+class Export:
+    mails: Tree
+    """By file name."""
+    by_hand: Sequence[tuple[Change, str]]
+    """What could not be ported, and why."""
+
+
+def _commit_of(change: Change) -> KernelCommit | None:
+    """The oldest, which is the one that brought the change."""
+    return next((commit for commit in reversed(change.commits) if commit.hash), None)
+
+
+def _is_addition(change: Change) -> bool:
+    return all(edit.key and not edit.old for edit in change.edits)
+
+
+def _groups(changes: Sequence[Change]) -> list[list[Change]]:
+    """One patch for each kernel commit, oldest first. New wrappers go with their types."""
+    groups: dict[object, list[Change]] = {}
+    for change in changes:
+        alone = "additions" if _is_addition(change) else change.place
+        groups.setdefault(_commit_of(change) or alone, []).append(change)
+    ordered = sorted(groups, key=lambda k: (0, k.time) if isinstance(k, KernelCommit) else (1, 0))
+    return [groups[key] for key in ordered]
+
+
+class _Porter:
+    """Upstream's files, as the patches so far leave them."""
+
+    def __init__(self, audit: Audit, sides: Sides, copy: Tree, rules: Ruleset) -> None:
+        self.upstream, self.sides, self.copy, self.rules = audit.newest.files, sides, copy, rules
+        self.shipped = {rule.path: rule.shipped for rule in rules.owned}
+        self.files: dict[str, str] = {}
+        self.done: list[Edit] = []
+
+    def _file(self, path: str, edits: Sequence[Edit]) -> tuple[str, str]:
+        if path not in self.shipped:
+            base, ours = (side.files.get(path, "") for side in (self.sides.base, self.sides.ours))
+            newest = self.sides.newest
+            text = port_library(edits, base, ours, newest, self.upstream, self.rules)
+            return newest.documents[path].source, text
+        if (source := self.shipped[path]) not in self.upstream:
+            raise ByHand(f"this release has no {source}")
+        text = tidy(self.upstream[source])
+        for edit in sorted(edits, key=lambda edit: edit.line):
+            text = port_owned(edit, self.copy[path], text)
+        return source, text
+
+    def add(self, change: Change) -> None:
+        """All of the change, or none of it."""
+        edits = [*self.done, *change.edits]
+        paths = sorted({edit.path for edit in change.edits})
+        made = dict(self._file(path, [e for e in edits if e.path == path]) for path in paths)
+        for source, text in made.items():
+            crlf = self.upstream[source].count("\r\n") * 2 > self.upstream[source].count("\n")
+            self.files[source] = text.replace("\n", "\r\n") if crlf else text
+        self.done = edits
+
+
+def _subject(group: Sequence[Change]) -> str:
+    if all(map(_is_addition, group)):
+        functions = sum(
+            e.key is not None and e.key[0] == "function" for c in group for e in c.edits
+        )
+        what = (
+            count(functions, "wrapper") if functions > 1 else ", ".join(c.name for c in group[:3])
+        )
+        return f"linux-kernel: Add {what} from Linux"
+    return f"Take Linux's change to {group[0].name or group[0].edits[0].path.rpartition('/')[2]}"
+
+
+def _body(audit: Audit, group: Sequence[Change], added: str) -> str:
+    commit = _commit_of(group[0])
+    linux = f"Linux {audit.kernel}".strip()
+    where = f'Linux commit {commit.hash[:12]} ("{commit.subject}")' if commit else linux
+    places = [mail.wrap(": ".join(filter(None, [c.edits[0].path, c.name])), "- ") for c in group]
+    paragraphs = ["\n".join([mail.wrap(f"Ported from {where}:"), *places])]
+    if audit.identity.confidence == "low":
+        paragraphs.append(mail.wrap(audit.identity.why))
+    if headers := [
+        d.argument for d in includes.directives(added) if d.argument.startswith("<linux/")
+    ]:
+        paragraphs.append(mail.wrap(f"It includes {', '.join(headers)}, which only Linux has."))
+    return "\n\n".join(
+        [*paragraphs, *[commit.body.strip()] * bool(commit.body.strip())] if commit else paragraphs
+    )
+
+
+def export(audit: Audit, sides: Sides, copy: Tree, rules: Ruleset, sender: mail.Author) -> Export:
+    """The patches apply to `audit.newest`, in order. A kernel commit keeps its author."""
+    porter = _Porter(audit, sides, copy, rules)
+    series: list[tuple[mail.Commit, mail.Author]] = []
+    by_hand = []
+    for group in _groups([c for c in audit.changes if c.upstream == Upstream.LACKS]):
+        before, ported = dict(porter.files), []
+        for change in group:
+            try:
+                porter.add(change)
+                ported.append(change)
+            except ByHand as reason:
+                by_hand.append((change, str(reason)))
+        if not ported:
+            continue
+        old = {source: before.get(source) or audit.newest.files[source] for source in porter.files}
+        diff = make_diff(old.get, porter.files)
+        subject, author = _subject(ported), sender
+        if commit := _commit_of(ported[0]):
+            name, email = mail.one_line(commit.author), mail.one_line(commit.email)
+            subject, author = (
+                commit.subject,
+                mail.Author(name, email, datetime.fromtimestamp(commit.time, UTC)),
+            )
+        added = "".join(edit.new for change in ported for edit in change.edits if edit.hunk)
+        foreign = "".join(line for line in added.splitlines(True) if line.strip() in diff.text)
+        series.append((mail.Commit(subject, _body(audit, ported, foreign), diff), author))
+    mails = {
+        commit.file_name(number): mail.render(commit, author, number, len(series))
+        for number, (commit, author) in enumerate(series, 1)
+    }
+    return Export(mails, by_hand)

@@ -1,0 +1,128 @@
+"""The kernel's changes to upstream's own files, and which release first has each."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from freeze_tool.audit.model import Change, Edit, Upstream
+from freeze_tool.csource.items import items
+from freeze_tool.csource.statements import join, statements
+from freeze_tool.linediff import Hunk
+from freeze_tool.merge.changes import LocalChange, Status
+from freeze_tool.merge.file import Arbiter
+from freeze_tool.merge.judge import code, differences
+from freeze_tool.merge.library import merge_library, merge_piece
+from freeze_tool.passes.run import Transformed, transform
+from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.text import Tree, line_at
+from freeze_tool.upstream.snapshot import Snapshot
+
+CLASH = "upstream has since changed the same lines"
+
+
+@dataclass(frozen=True)
+class Sides:
+    """Each after the passes."""
+
+    base: Transformed
+    ours: Transformed
+    newest: Transformed
+
+
+def _hunks(sides: Sides) -> dict[tuple[str, int, str, str], Hunk]:
+    """By what the merge records of each."""
+    found = {}
+    for path, document in sides.ours.documents.items():
+        base = sides.base.files.get(path, "")
+        b, k = statements(base), statements(document.text)
+        for h in differences(base, document.text):
+            offset = k[h.new_start].start if h.new_start < len(k) else len(document.text)
+            line = document.source_line(line_at(document.text, offset))
+            old = join(s.text for s in b[h.start : h.end])
+            found[path, line, old, join(s.text for s in k[h.new_start : h.new_end])] = h
+    return found
+
+
+def _tests(text: str, function: str, condition: str) -> int:
+    bodies = " ".join(item.code for item in items(text) if item.name == function)
+    return len(re.findall(rf"(?:if \(|\|\|) {re.escape(condition)} (?=\)|\|\|)", bodies))
+
+
+def _same_test(local: LocalChange, base: str, later: Sequence[tuple[str, Tree]]) -> tuple[str, str]:
+    """For a check that the kernel added: the release that adds it as well, in other words."""
+    added = re.fullmatch(r"if \( (.*?) \) (?:\{ )?return .*", " ".join(code(statements(local.new))))
+    if not added or code(statements(local.old)):
+        return "", ""
+    before = _tests(base, local.where, added[1])
+    having = [
+        n for n, files in later if _tests(files.get(local.path, ""), local.where, added[1]) > before
+    ]
+    still = having and having[-1] == later[-1][0]
+    return (having[0], added[1].replace("! ", "!")) if still else ("", "")
+
+
+@lru_cache(maxsize=64)
+def _taken(path: str, base: str, ours: str, theirs: str) -> set[tuple[str, str]]:
+    """The kernel's changes to one file that `theirs` has too."""
+    arbiter = Arbiter()
+    merge_piece(arbiter, path, 1, base, ours, theirs)
+    return {(c.old, c.new) for c in arbiter.changes if c.status == Status.ALREADY_UPSTREAM}
+
+
+def _judged(
+    local: LocalChange, hunk: Hunk | None, sides: Sides, later: Sequence[tuple[str, Tree]]
+) -> Change:
+    edit = Edit(local.path, local.line, local.old, local.new, hunk)
+    change = Change(local.where, [edit], Upstream.LACKS, comment_only=local.comment_only)
+    base, ours = (side.files.get(local.path, "") for side in (sides.base, sides.ours))
+    if local.status == Status.ALREADY_UPSTREAM:
+        having = (
+            name
+            for name, files in later
+            if (local.old, local.new) in _taken(local.path, base, ours, files.get(local.path, ""))
+        )
+        return replace(change, upstream=Upstream.HAS, since=next(having, later[-1][0]))
+    if hunk is None:
+        return replace(change, upstream=Upstream.KERNEL_ONLY, note=local.reason)
+    if local.status == Status.SUPERSEDED:
+        return replace(change, upstream=Upstream.SUPERSEDED, note=local.reason)
+    since, condition = _same_test(local, base, later)
+    if since:
+        note = f"upstream adds the test `{condition}` to this function too, in other words"
+        return replace(change, upstream=Upstream.SIMILAR, since=since, note=note)
+    clash = local.status == Status.RESOLVED
+    return replace(change, note=CLASH * clash)
+
+
+def library_changes(
+    copy: Tree, base: Snapshot, later: Sequence[Snapshot], rules: Ruleset
+) -> tuple[list[Change], Sides]:
+    """`later` are the refs after the base. The last of them is what "upstream" means."""
+    old, new = transform(base.files, rules), transform(later[-1].files, rules)
+    arbiter = Arbiter(prefer="upstream")
+    merged = merge_library(copy, old, new, later[:-1], rules, arbiter)
+    sides = Sides(old, merged.normalised, new)
+    steps = [(ref.name, transform(ref.files, rules).files) for ref in later[:-1]]
+    steps.append((later[-1].name, new.files))
+    hunks = _hunks(sides)
+    ordered = sorted(arbiter.changes, key=lambda local: (local.path, local.line))
+    return [
+        _judged(local, hunks.get((local.path, local.line, local.old, local.new)), sides, steps)
+        for local in ordered
+    ], sides
+
+
+def gathered(changes: Sequence[Change]) -> Iterator[Change]:
+    """One change for all the edits that share a name, a commit and a fate."""
+    groups: dict[tuple[object, ...], list[Change]] = {}
+    for change in changes:
+        first = change.edits[0]
+        # A wrapper is spread over its header and its module.
+        scope = first.key[0] == "include" and first.path if first.key else first.path
+        fate = change.upstream, change.since, change.note, tuple(change.commits)
+        groups.setdefault((scope, change.name or first.line, *fate), []).append(change)
+    for group in groups.values():
+        edits = [edit for change in group for edit in change.edits]
+        edits.sort(key=lambda edit: not edit.key or edit.key[0] != "function")
+        yield replace(group[0], edits=edits, comment_only=all(c.comment_only for c in group))

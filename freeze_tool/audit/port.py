@@ -1,0 +1,226 @@
+"""Making a kernel change in upstream's own file, in upstream's spelling."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import accumulate, islice, takewhile
+from operator import eq
+
+from freeze_tool import linediff
+from freeze_tool.audit.library import CLASH
+from freeze_tool.audit.model import Edit
+from freeze_tool.audit.owned import by_key, codes, key_of, source_of
+from freeze_tool.csource import includes, lexer
+from freeze_tool.csource.items import items
+from freeze_tool.csource.statements import atoms, join, keys, statements
+from freeze_tool.errors import SourceError
+from freeze_tool.linediff import Hunk
+from freeze_tool.merge.file import Arbiter
+from freeze_tool.merge.judge import differences
+from freeze_tool.merge.library import merge_piece
+from freeze_tool.merge.regions import patched
+from freeze_tool.merge.tokens import similarity
+from freeze_tool.passes.document import Document
+from freeze_tool.passes.run import Transformed, run_passes
+from freeze_tool.ruleset.schema import Ruleset, matches
+from freeze_tool.text import Tree, line_at, splice, split_lines
+from freeze_tool.wiring import editing
+
+
+class ByHand(Exception):
+    """The change cannot be ported safely. The message is the reason."""
+
+
+def _merged(base: str, ours: str, theirs: str) -> str | None:
+    arbiter = Arbiter()
+    text = merge_piece(arbiter, "", 1, base, ours, theirs)
+    return None if arbiter.conflicts else text
+
+
+def _headers(source: str, upstream: Tree, rules: Ruleset) -> dict[str, str]:
+    """For each header of the kernel's, how upstream's file `source` would include it."""
+    found: dict[str, str] = {}
+    for rule in rules.include:
+        own = (
+            f'"{posixpath.relpath(p, posixpath.dirname(source))}"'
+            for p in sorted(upstream)
+            if not p.startswith("contrib/")
+        )
+        system = (header for header in rule.headers if header.startswith("<"))
+        if header := next((h for h in (*system, *own) if matches(h, rule.headers)), None):
+            found.setdefault(rule.to, header)
+    return found
+
+
+def _unspelt(line: str, document: Document, upstream: Tree, rules: Ruleset) -> str:
+    """One new line with the rules undone, and indented as the rest of upstream's file is."""
+    for directive in includes.directives(line):
+        if header := _headers(document.source, upstream, rules).get(directive.argument):
+            line = splice(line, [includes.respelt(line, directive, header)])
+    for rule in rules.rename:
+        for old, new in rule.names.items():
+            spans = [m.span() for m in re.finditer(rf"\b{re.escape(new)}\b", lexer.mask(line))]
+            # A name that upstream defines, such as ZSTD_memcpy, is its own spelling already.
+            if spans and not any(
+                f"define {new}(" in upstream[p] for p in upstream if p.endswith(".h")
+            ):
+                line = splice(line, [(*span, old) for span in spans])
+    return line if "\n\t" in document.original else line.expandtabs(4)
+
+
+def _by_lines(document: Document, wanted: str) -> str:
+    """The changed lines, put where the ledger says that their neighbours came from."""
+    have, new, raw = split_lines(document.text), split_lines(wanted), split_lines(document.original)
+    for hunk in reversed(linediff.hunks(have, new)):
+        gone = [document.source_lines[at] - 1 for at in range(hunk.start, hunk.end)]
+        at = gone[0] if gone else document.source_lines[hunk.start - 1] if hunk.start else 0
+        for index in sorted(set(gone), reverse=True):
+            del raw[index]
+        raw[at:at] = new[hunk.new_start : hunk.new_end]
+    return "".join(raw)
+
+
+def _fit(old: Sequence[str], edit: Hunk, raw: Sequence[str]) -> int | None:
+    """The one place in `raw` that has the edited tokens, with most of the same around them."""
+
+    def shared(one: Sequence[str], other: Sequence[str]) -> int:
+        return len(list(takewhile(bool, map(eq, one, other))))
+
+    size = edit.end - edit.start
+    scores = [
+        (
+            shared(old[: edit.start][::-1], raw[:at][::-1])
+            + shared(old[edit.end :], raw[at + size :]),
+            at,
+        )
+        for at in range(len(raw) - size + 1)
+        if raw[at : at + size] == old[edit.start : edit.end]
+    ]
+    best = [at for score, at in scores if score == max(scores)[0]]
+    return best[0] if len(best) == 1 else None
+
+
+def _by_tokens(document: Document, wanted: str) -> str | None:
+    """For edits inside statements that the rules shortened, such as a long `#if`."""
+    have, new = statements(document.text), statements(wanted)
+    raw = statements(document.original)
+    splices = []
+    for hunk in differences(document.text, wanted):
+        before, after = have[hunk.start : hunk.end], new[hunk.new_start : hunk.new_end]
+        if len(before) != len(after):
+            return None
+        for was, now in zip(before, after, strict=True):
+            line = document.source_line(line_at(document.text, was.start))
+            offset = sum(map(len, split_lines(document.original)[: line - 1]))
+            near = (s for s in raw if s.start + len(s.text) > offset)
+            source = max(islice(near, 4), key=partial(similarity, was), default=None)
+            if source is None:
+                return None
+            old, ours, theirs = (atoms(s.text) for s in (was, now, source))
+            a, b, c = ([atom.key for atom in side] for side in (old, ours, theirs))
+            ends = list(accumulate((len(t.lead + t.text) for t in theirs), initial=source.start))
+            for edit in linediff.hunks(a, b):
+                if (at := _fit(a, edit, c)) is None:
+                    return None
+                text = "".join(t.lead + t.text for t in ours[edit.new_start : edit.new_end])
+                splices.append((ends[at], ends[at + edit.end - edit.start], text))
+    try:
+        return splice(document.original, splices)
+    except ValueError:
+        return None
+
+
+def _attempts(document: Document, wanted: str) -> Iterator[str | None]:
+    yield _merged(document.text, wanted, document.original)
+    yield _by_tokens(document, wanted)
+    untouched = not any(
+        document.line_rules[at]
+        for hunk in linediff.hunks(split_lines(document.text), split_lines(wanted))
+        for at in range(hunk.start, hunk.end)
+    )
+    # Replacing a line that a rule rewrote would take upstream's other platforms out of it.
+    yield _by_lines(document, wanted) if untouched else None
+
+
+def port_library(
+    edits: Sequence[Edit], base: str, ours: str, newest: Transformed, upstream: Tree, rules: Ruleset
+) -> str:
+    """Upstream's file with these edits to one file. Importing it must give exactly them back."""
+    path = edits[0].path
+    if (document := newest.documents.get(path)) is None:
+        raise ByHand("upstream no longer has the file")
+    b = statements(base)
+    hunks = sorted(edit.hunk for edit in edits if edit.hunk)
+    alone = join(s.text for s in patched(b, statements(ours), hunks, 0, len(b)))
+    wanted = _merged(base, alone, document.text)
+    if wanted is None or not differences(document.text, wanted):
+        raise ByHand(CLASH)
+    for text in filter(None, _attempts(document, wanted)):
+        lines = split_lines(text)
+        for hunk in linediff.hunks(split_lines(document.original), lines):
+            for at in range(hunk.new_start, hunk.new_end):
+                lines[at] = _unspelt(lines[at], document, upstream, rules)
+        try:
+            again = {path: Document.of(document.source, "".join(lines))}
+            result = run_passes(again, rules, newest.inferred, infer=False).files[path]
+        except SourceError:
+            continue
+        if keys(result) == keys(wanted):
+            return "".join(lines)
+    raise ByHand("it edits lines that the rules rewrite")
+
+
+def _inserted(edit: Edit, ours: str, theirs: str) -> str:
+    """After the nearest item above it that upstream has too, with its comment."""
+    assert edit.key
+    item, *others = by_key(ours)[edit.key]
+    plain = editing.unconditional(ours)
+    groups = [part for part in plain if not isinstance(part, lexer.Directive)]
+    if (
+        others
+        or edit.key[0] == "directive"
+        or any(g.head.start < item.start < g.endif.end for g in groups)
+    ):
+        raise ByHand("it is under a condition")
+    piece = ours[item.start : item.end]
+    if edit.key[0] == "include":
+        return editing.add_include(theirs, includes.directives(piece)[0].argument)
+    there = by_key(theirs)
+    above = [key_of(i) for i in items(ours) if i.start < item.start]
+    above = [key for key in above if key in there and key[0] != "directive"]
+    if not above:
+        return editing.append(theirs, piece)
+    # Upstream may order its types otherwise, and each must come before its first use.
+    used = [key for key in above if key[0] != "export" and key[1] in item.code.split(" ")]
+    at = max(there[key][-1].end for key in (above[-1], *used))
+    for group in editing.unconditional(theirs):
+        if not isinstance(group, lexer.Directive) and group.head.start < at < group.endif.end:
+            at = group.endif.end
+    gap = "" if edit.key[0] == "export" or theirs[:at].endswith("\n\n") else "\n"
+    return splice(theirs, [(at, at, gap + piece)])
+
+
+def port_owned(edit: Edit, ours: str, theirs: str) -> str:
+    """One of upstream's wrappers or shims, with one edit. These are in the kernel's style."""
+    assert edit.key
+    there = by_key(theirs).get(edit.key, [])
+    if not edit.old:
+        return _inserted(edit, ours, theirs)
+    mine = by_key(ours).get(edit.key, [])
+    if edit.key[0] == "directive" or not there or (mine and len(mine) != len(there)):
+        raise ByHand("it changes a condition")
+    if keys(source_of(theirs, edit.key)) != keys(edit.old):
+        if len(mine) != 1 or not (text := _merged(edit.old, edit.new, source_of(theirs, edit.key))):
+            raise ByHand(CLASH)
+        pieces = [text]
+    else:
+        pieces = [ours[item.code_start : item.end] for item in mine]
+    if not mine:
+        return splice(theirs, [(item.start, item.end, "") for item in there])
+    ends = [len(theirs[: item.end].rstrip("\n")) for item in there]
+    spans = zip(there, ends, pieces, strict=True)
+    result = splice(theirs, [(i.code_start, end, new.rstrip("\n")) for i, end, new in spans])
+    if codes(result, edit.key) == codes(theirs, edit.key):
+        raise ByHand(CLASH)
+    return result

@@ -1,0 +1,103 @@
+"""An audit, from a tree and upstream to the list of changes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from freeze_tool.audit import identify
+from freeze_tool.audit.history import History
+from freeze_tool.audit.library import CLASH, Sides, gathered, library_changes
+from freeze_tool.audit.model import Audit, Change, Edit, Upstream
+from freeze_tool.audit.owned import owned_changes
+from freeze_tool.errors import FreezeError
+from freeze_tool.kernel.probe import probe
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.merge.base import header_path, refs_between
+from freeze_tool.merge.normalise import read_copy
+from freeze_tool.progress import Progress, silent
+from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.text import Tree
+from freeze_tool.upstream.snapshot import Snapshot, Source, Version, is_release
+
+_NO_BASE = (
+    "With no true base, the changes cannot be told from the rework by comparing. "
+    "Only the tree's history can name them"
+)
+
+
+def _behind(sources: Sequence[Source], version: Version) -> list[str]:
+    tags = (tag for source in sources for tag in source.tags() if is_release(tag))
+    return [str(v) for v in sorted(set(filter(None, map(Version.of_name, tags)))) if v > version]
+
+
+def line_of_descent(
+    sources: Sequence[Source], base: Snapshot, newest: Snapshot
+) -> tuple[list[Snapshot], list[Snapshot]]:
+    """The releases before the base, and the refs after it up to `newest`."""
+    older = [each for each in identify.releases(sources) if each.version < base.version]
+    between = {ref.name: ref for s in sources for ref in refs_between(s, base, newest)}
+    between.pop(newest.name, None)
+    # A release says more to people than a branch's tag that holds the same change.
+    later = sorted(
+        (ref for ref in between.values() if is_release(ref.name)), key=lambda r: r.version
+    )
+    return older, [*later, newest]
+
+
+def _reworked(tree: KernelTree, copy: Tree, rules: Ruleset) -> tuple[list[Change], list[str]]:
+    header = next(path for path in copy if not path.startswith(rules.lib.folder))
+    changes = [
+        Change("", [Edit(path, 0, "", "") for path in paths], Upstream.UNKNOWN, commits=[commit])
+        for commit, paths in History(tree, copy, rules).since_arrival(header)
+        if paths
+    ]
+    return changes, [f"{_NO_BASE}{'.' if tree.under_git else ', and this tree has none.'}"]
+
+
+def audit(
+    tree: KernelTree,
+    sources: Sequence[Source],
+    newest: Snapshot,
+    rules: Ruleset,
+    given: str | None = None,
+    progress: Progress = silent,
+) -> tuple[Audit, Sides | None]:
+    """`sources` are searched in order for the base. A tree with no base has no `Sides`."""
+    facts = probe(tree, rules)
+    rules = facts.tailor(rules)
+    copy = read_copy(tree, rules)
+    sides = None
+    if tree.exists(header_path(rules)):
+        progress("finding the base")
+        base = identify.choose_base(tree, copy, sources, rules, given)
+        if newest.version < base.snapshot.version:
+            raise FreezeError(
+                f"{newest.name} is older than the tree's {base.tree_version}",
+                "Give --tag a release that is at least as new, or leave it out.",
+            )
+        progress(f"comparing with {base.snapshot.name}, and with each release up to {newest.name}")
+        older, later = line_of_descent(sources, base.snapshot, newest)
+        changes, sides = library_changes(copy, base.snapshot, later, rules)
+        if base.doubtful:
+            # Most likely upstream's own, from after the base, and changed again since.
+            changes = [
+                replace(c, upstream=Upstream.UNKNOWN) if c.note == CLASH else c for c in changes
+            ]
+        refs = [*older, base.snapshot, *later]
+        owned, notes = owned_changes(copy, refs, base.snapshot, rules, facts)
+        changes = list(gathered(History(tree, copy, rules).attribute([*changes, *owned])))
+        identity = identify.judge(base, sides.base.files, sides.ours.files)
+        version = base.tree_version
+    elif any(p.startswith(rules.lib.folder) for p in copy) and not all(
+        p.startswith(rules.lib.folder) for p in copy
+    ):
+        chosen = [sources[0].snapshot(given)] if given else identify.releases(sources) or [newest]
+        identity = identify.resemblance(copy, chosen, rules, progress)
+        changes, notes = _reworked(tree, copy, rules)
+        version = identity.base.version
+    else:
+        raise FreezeError(
+            f"{tree.root} has no zstd to audit",
+            f"Give a tree with {rules.lib.folder} and its header.",
+        )
+    behind = _behind(sources, version)
+    return Audit(tree.version, identity, newest, behind, changes, notes, tree.under_git), sides

@@ -1,0 +1,91 @@
+"""Name the release that a tree's zstd came from, and each change made on top of it.
+
+The tree is only read. With --export, the changes that upstream lacks become patches for it.
+"""
+
+import argparse
+from pathlib import Path
+
+from freeze_tool.audit import report
+from freeze_tool.audit.export import Export, export
+from freeze_tool.audit.run import audit
+from freeze_tool.cli import options
+from freeze_tool.cli.console import Console
+from freeze_tool.errors import Finding, FreezeError
+from freeze_tool.kernel.probe import probe
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.merge.normalise import read_copy
+from freeze_tool.patch import folder, mail
+from freeze_tool.text import count
+
+EXAMPLE = """
+freeze audit --upstream ~/src/zstd --kernel ~/src/linux
+freeze audit --upstream ~/src/zstd --tag dev --kernel ~/src/linux --export for-upstream
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    options.add_upstream(parser)
+    add("--tag", metavar="REF", help="what to compare with (default: the newest release)")
+    add("--kernel", type=Path, required=True, metavar="TREE", help="a kernel source tree")
+    options.add_base(parser)
+    add("--export", type=Path, metavar="DIR", help="write what upstream lacks as patches for it")
+    add("--all", action="store_true", help="quote each change in full")
+
+
+def _check_destination(path: Path) -> None:
+    try:
+        folder.check_destination(path, series=True)
+    except FreezeError as error:
+        problem = error.message.replace("a series", "the patches")
+        raise FreezeError(problem, "Give --export a folder for the patches alone.") from error
+
+
+def _write(path: Path, made: Export, release: str, console: Console) -> str:
+    if made.mails:
+        folder.write_series(path, made.mails)
+        patches = count(len(made.mails), "patch", "patches")
+        return "\n  ".join([f"Wrote {patches} to {path}, for `git am` on {release}:", *made.mails])
+    if any(path.glob("*.patch")):
+        console.warn(f"{path} is stale: it is from an earlier run")
+    return "There is nothing to export. No file was written."
+
+
+def run(args: argparse.Namespace, console: Console) -> int:
+    if args.export:
+        _check_destination(args.export)
+    tree = KernelTree.open(args.kernel)
+    rules, source = options.open_upstream(args, console)
+    newest = source.snapshot(args.tag)
+    sources = [*filter(None, [options.open_base_source(args, rules, console)]), source]
+    result, sides = audit(tree, sources, newest, rules, args.base, console.progress)
+    text, made = report.as_text(result, whole=args.all), Export({}, ())
+    if args.export:
+        if sides:
+            tailored = probe(tree, rules).tailor(rules)
+            made = export(
+                result, sides, read_copy(tree, rules), tailored, mail.Author.of(tree.root)
+            )
+        text += "\n\n" + _write(args.export, made, newest.name, console)
+    findings = [
+        Finding(
+            "by-hand",
+            f"{change.name or 'this change'} is not exported, as {reason}",
+            change.edits[0].path,
+            change.edits[0].line,
+            "Port it by hand.",
+        )
+        for change, reason in made.by_hand
+    ]
+    console.findings(findings)
+    console.result(
+        text,
+        {
+            "ok": not findings,
+            **report.as_json(result),
+            "exported": [args.export / name for name in made.mails],
+            "findings": [finding.as_json() for finding in findings],
+        },
+    )
+    return 1 if findings else 0

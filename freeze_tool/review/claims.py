@@ -1,0 +1,275 @@
+"""Regenerating the import. The trailers and the message are the author's claims, not facts."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+from freeze_tool import __version__, linediff
+from freeze_tool.audit.excerpt import excerpt
+from freeze_tool.cleanup.outcome import Cleanup
+from freeze_tool.errors import FreezeError
+from freeze_tool.kernel.probe import probe
+from freeze_tool.merge.base import find_base, header_path
+from freeze_tool.merge.normalise import read_copy
+from freeze_tool.merge.resolutions import Conflicts
+from freeze_tool.patch.provenance import MARK, Provenance, Ref, read_provenance
+from freeze_tool.pipeline import message
+from freeze_tool.pipeline.options import Options
+from freeze_tool.pipeline.update import Update, plan_update
+from freeze_tool.progress import Progress, silent
+from freeze_tool.review.model import Point
+from freeze_tool.review.submission import Part, Submission
+from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.text import split_lines
+from freeze_tool.upstream.snapshot import Snapshot, Source, Version, is_release
+
+_NAME = re.compile(r"\w[\w./+-]{0,99}", re.ASCII)
+_SINGLE = re.compile(r"(?m)^[ \t]*(Freeze-(?:Format|Version|Rules|Base|Target|Options)):")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the reviewer says, which comes before anything that the patch says."""
+
+    source: Source
+    rules: Ruleset
+    tag: str | None = None
+    base: str | None = None
+    base_source: Source | None = None
+    progress: Progress = silent
+
+    @property
+    def sources(self) -> list[Source]:
+        return [*filter(None, [self.base_source]), self.source]
+
+
+def _ref_name(snapshot: Snapshot) -> str:
+    return snapshot.tag or snapshot.commit or snapshot.name
+
+
+def _find(ref: Ref, source: Source, rules: Ruleset) -> Snapshot | None:
+    """By name first: a forged hash must not put other code under a release's name."""
+    names = [name for name in (ref.name, ref.commit) if _NAME.fullmatch(name)]
+    if found := next(filter(None, map(source.find, names)), None):
+        return found
+    same = source.find(str(version)) if (version := Version.of_name(ref.name)) else None
+    return same if same and same.digest(rules) == ref.digest else None
+
+
+@dataclass
+class Regeneration:
+    submission: Submission
+    request: Request
+    caveats: list[str] = field(default_factory=list)
+    untrue: list[Point] = field(default_factory=list)
+    """Claims that are false, which are findings."""
+    chosen: list[Point] = field(default_factory=list)
+    """Claims that may be honest, and that lines rest on."""
+
+    def __post_init__(self) -> None:
+        parts = self.submission.parts
+        self.main: Part = next((part for part in parts if MARK in part.message), parts[0])
+        self.provenance = self._provenance()
+
+    def _provenance(self) -> Provenance | None:
+        every = "\n".join(part.message for part in self.submission.parts)
+        for name, times in Counter(_SINGLE.findall(every)).items():
+            self.untrue += [Point(f"{name} is given {times} times.")] * (times > 1)
+        try:
+            found = read_provenance(self.main.message)
+        except FreezeError as error:
+            if self.request.tag is None:
+                raise
+            self.untrue.append(Point(f"The provenance is ignored: {error.message}."))
+            return None
+        if found and found.tool != __version__:
+            self.caveats.append(
+                f"This patch says that freeze {found.tool[:20]} made it, and this is freeze "
+                f"{__version__}. Differences below may come from that."
+            )
+        if found and found.rules != self.request.rules.digest:
+            self.caveats.append(
+                f"This patch says that it was made with other rules ({found.rules[:16]}, not "
+                f"{self.request.rules.digest}). Differences below may come from that; if you "
+                "trust those rules, pass them with --rules."
+            )
+        return found
+
+    def _check(self, what: str, ref: Ref, found: Snapshot) -> None:
+        assert self.provenance
+        rules = self.request.rules
+        same_files = found.digest(rules) == ref.digest
+        same_commit = ref.commit == found.commit != ""
+        if not same_files and not (same_commit and self.provenance.rules != rules.digest):
+            problem = f"The {what} that it records, {ref.name}, has other files than {found.name}."
+            self.untrue.append(Point(problem))
+        elif ref.name != found.name and (
+            is_release(ref.name) or Version.of_name(ref.name) != found.version
+        ):
+            self.untrue.append(Point(f"It calls its {what} {ref.name}, but that is {found.name}."))
+        elif ref.commit and found.commit and not same_commit:
+            self.chosen.append(
+                Point(
+                    f"It records commit {ref.commit[:12]} for {ref.name}. Here that is "
+                    f"{found.commit[:12]}, with the same imported files."
+                )
+            )
+
+    def _target(self) -> Snapshot:
+        request, claimed = self.request, self.provenance.target if self.provenance else None
+        if request.tag is not None:
+            found: Snapshot | None = request.source.snapshot(request.tag)
+        elif claimed:
+            found = _find(claimed, request.source, request.rules)
+        else:
+            raise FreezeError(
+                "the patch has no Freeze-* trailers, so it does not say what it imports",
+                "Name the release with --tag.",
+            )
+        if found is None:
+            name = claimed.name[:100] if claimed else ""
+            raise FreezeError(
+                f"the patch imports {name}, which {request.source.label} does not have",
+                "Fetch upstream's tags, give another --upstream, or name a release with --tag.",
+            )
+        if claimed:
+            self._check("target", claimed, found)
+        said = re.search(r"(?i)import upstream (?:zstd )?(v?\d[\w.+-]*\w)", self.main.subject)
+        if (
+            said
+            and said[1].lstrip("v") != found.name.lstrip("v")
+            and not (claimed and said[1] == claimed.name)
+        ):
+            self.untrue.append(
+                Point(f"Its subject says {said[1]}, but the target is {found.name}.")
+            )
+        if found.tag and not is_release(found.tag):
+            self.chosen.append(Point(f"The target, {found.tag}, is a tag but not a release."))
+        return found
+
+    def _options(self) -> Options:
+        if self.provenance:
+            try:
+                return Options.recorded(self.provenance)
+            except FreezeError:
+                listed = " ".join(self.provenance.options)[:200]
+                self.untrue.append(Point(f"It records choices that this freeze lacks. {listed}"))
+                return Options()
+        own = (self.request.rules.lib.folder, "include/linux/zstd", "lib/Kconfig")
+        return Options(cleanups=not all(p.startswith(own) for p in self.submission.changes))
+
+    def _claimed_base(self) -> str | None:
+        tree, request = self.submission.tree, self.request
+        if self.provenance is None:
+            return None
+        ref = self.provenance.base
+        if (ref is None) == tree.exists(header_path(request.rules)):
+            said = ref.name if ref else "no base"
+            self.untrue.append(Point(f"It records {said}, which this tree cannot have come from."))
+            return None
+        if ref is None or request.base is not None:
+            return None
+        found = next(filter(None, (_find(ref, s, request.rules) for s in request.sources)), None)
+        if found is None:
+            self.caveats.append(
+                f"This patch says that its base was {ref.name[:100]}, which is not at hand, so the "
+                "base was detected. Differences below may come from that; see --base-upstream."
+            )
+            return None
+        self._check("base", ref, found)
+        try:
+            find_base(tree, {}, request.sources, request.rules, _ref_name(found))
+        except FreezeError:
+            self.untrue.append(
+                Point(f"It records the base {ref.name}, which is newer than the tree.")
+            )
+            return None
+        return _ref_name(found)
+
+    def _plan(self, release: Snapshot, options: Options) -> Update:
+        r = self.request
+        tree = self.submission.tree
+        return plan_update(tree, r.source, release, r.rules, options, r.base_source, r.progress)
+
+    def _doubt_base(self, update: Update) -> None:
+        """Show each line that would be otherwise on the base that the tree itself points to."""
+        assert update.base
+        tree, rules, claimed = self.submission.tree, self.request.rules, update.base.snapshot
+        try:
+            tailored = probe(tree, rules).tailor(rules)
+            detected = find_base(
+                tree, read_copy(tree, rules), self.request.sources, tailored
+            ).snapshot
+            if detected.digest(rules) == claimed.digest(rules):
+                return
+            prefer = update.options.prefer or "kernel"
+            other = self._plan(
+                update.release, replace(update.options, base=None, prefer=prefer, cleanups=False)
+            )
+        except FreezeError as error:
+            self.chosen.append(
+                Point(f"The base, {claimed.name}, cannot be confirmed: {error.message}.")
+            )
+            return
+        points = []
+        for path in sorted(other.library.keys() | update.library.keys()):
+            old, new = (
+                split_lines(tree.overlaid(u.library).read(path) or "") for u in (other, update)
+            )
+            for h in linediff.hunks(old, new):
+                if lines := excerpt(
+                    "".join(old[h.start : h.end]), "".join(new[h.new_start : h.new_end])
+                ):
+                    text = f"- is on the base {detected.name}, + on {claimed.name}"
+                    points.append(Point(text, path, h.new_start + 1, lines))
+        effect = "These lines rest on that:" if points else "Both give the same code."
+        text = f"The base is {claimed.name}, but the tree points to {detected.name}. {effect}"
+        self.chosen += [Point(text), *points]
+
+    def _check_message(self, update: Update) -> None:
+        """A message may be reworded, but one that is silent on a loss needs a second look."""
+        said = " ".join(self.main.message.split())
+        body = message.import_body(update, self.request.source.signature(update.release))
+        for paragraph in body.split("\n\n"):
+            heading, *entries = paragraph.split("\n- ")
+            missing = [text for e in entries if (text := " ".join(e.split())) not in said]
+            if entries and " ".join(heading.split()) not in said:
+                missing = [" ".join(entry.split()) for entry in entries]
+            if missing:
+                text = f'The message does not list, under "{heading.rstrip(":")}":'
+                self.chosen.append(Point(text, lines=[f" {entry}" for entry in missing]))
+
+    def _without_absent_cleanups(self, update: Update) -> Update:
+        """They are optional in another tool's patch, and a patch of their own in a series."""
+        touched = {p for part in self.submission.parts for p in part.changes}
+        cleanup = update.cleanup
+        if self.provenance:
+            alone = "--series" in self.main.message and not touched & cleanup.changes.keys()
+            if not (alone and cleanup.changes):
+                return update
+            self.chosen.append(Point("The series' patch with the cleanups is not among these."))
+        made = {path: text for path, text in cleanup.changes.items() if path in touched}
+        return replace(
+            update, cleanup=Cleanup(made, [r for r in cleanup.rewrites if r.path in made])
+        )
+
+    def run(self) -> Update:
+        release, options, claimed = self._target(), self._options(), self._claimed_base()
+        options = replace(options, base=self.request.base or claimed)
+        try:
+            update = self._plan(release, options)
+        except Conflicts as stop:
+            for conflict in stop.conflicts:
+                text = f"conflict {conflict.key} has no resolution; upstream's side is assumed"
+                self.untrue.append(Point(text, conflict.path, conflict.line, side="old"))
+            update = self._plan(release, replace(options, prefer="upstream"))
+        for key in sorted(options.resolutions.keys() - {used.key for used in update.resolutions}):
+            lines = [f"+{line}" for line in options.resolutions[key].text.splitlines()]
+            text = f"It records a resolution, {key[:40]}, for a conflict that does not arise."
+            self.untrue.append(Point(text, lines=lines))
+        if claimed and update.base:
+            self._doubt_base(update)
+        if self.provenance:
+            self._check_message(update)
+        shown = options if self.provenance else Options()
+        return self._without_absent_cleanups(replace(update, options=shown))

@@ -1,0 +1,133 @@
+"""Commits of the tree as the patch under review, whatever its work tree holds."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from freeze_tool import files, gitenv, limits
+from freeze_tool.errors import FreezeError
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.review.model import Point
+from freeze_tool.review.submission import PLAIN, Part, Submission, mode_point
+
+# Written out because they are read most. Any other file comes from git when it is asked for.
+_WRITTEN = "/Makefile\n/include/linux/\n/lib/zstd/\n"
+_MOST_FILES = 5000
+
+
+@cache
+def _grep(root: Path, needle: str, folders: tuple[str, ...]) -> frozenset[str]:
+    words = ("--literal-pathspecs", "grep", "--cached", "-lFz", "-e", needle, "--", *folders)
+    return frozenset(gitenv.pristine(root, *words, check=False).out.split("\0")[:-1])
+
+
+@dataclass(frozen=True)
+class _CommitTree(KernelTree):
+    """A sparse checkout of one commit, which borrows its objects from the user's repository."""
+
+    def containing(
+        self, needle: str, folders: Sequence[str] = (".",), suffixes: Sequence[str] = (".c", ".h")
+    ) -> list[str]:
+        prefixes = tuple("" if name == "." else name.rstrip("/") + "/" for name in folders)
+        found = _grep(self.root, needle, tuple(folders)) - self.changes.keys()
+        found |= {path for path, text in self.changes.items() if text and needle in text}
+        return sorted(
+            path
+            for path in found
+            if path.endswith(tuple(suffixes)) and (path.startswith(prefixes) or path in folders)
+        )
+
+
+def _git(root: Path, *words: str) -> str:
+    return gitenv.in_repository(root, "--no-replace-objects", *words).out
+
+
+def _resolve(root: Path, name: str, hint: str) -> str:
+    words = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+    found = gitenv.in_repository(root, "--no-replace-objects", *words, check=False).out.strip()
+    if not found.isalnum():
+        raise FreezeError(f"{root} has no commit {name}", hint)
+    return found
+
+
+def _commits(root: Path, spec: str) -> tuple[str, list[str]]:
+    """The commit to start from, and the ones after it in order."""
+    hint = "Give --commit a commit of the tree, or a range such as HEAD~2..HEAD."
+    first, dots, last = spec.partition("..")
+    tip = _resolve(root, (last or "HEAD") if dots else spec, hint)
+    if not dots:
+        deepen = "A commit is reviewed against its parent; in a shallow clone, fetch that too."
+        _resolve(root, f"{spec}^", deepen)
+    start = _resolve(root, first or "HEAD", hint) if dots else f"{tip}^"
+    commits = _git(root, "rev-list", "--reverse", "--first-parent", f"{start}..{tip}").split()
+    if not commits:
+        raise FreezeError(f"{spec} holds no commit", hint)
+    return _resolve(root, f"{commits[0]}^", hint), commits
+
+
+def _part(root: Path, commit: str, faults: list[Point]) -> Part:
+    """A merge brings its whole branch, messages included."""
+    raw = _git(
+        root, "diff-tree", "-rz", "--no-renames", "--ignore-submodules=none", f"{commit}^", commit
+    )
+    fields = raw.split("\0")[:-1]
+    if len(fields) > 2 * _MOST_FILES:
+        raise FreezeError(
+            f"{commit[:12]} changes more than {_MOST_FILES:,} files, so it is no import",
+            "Give --commit the import's own commits.",
+        )
+    changes: dict[str, str | None] = {}
+    for meta, path in zip(fields[::2], fields[1::2], strict=True):
+        was, mode, _, blob, status = meta[1:].split()
+        if not limits.is_safe_path(path) or path.startswith('"'):
+            faults.append(Point(f"the commit changes a file with the unsafe name {path!r}"))
+            continue
+        if status != "D" and mode != (PLAIN if status == "A" else was):
+            faults.append(mode_point(path, mode))
+        if status == "D" or mode == "160000":
+            changes[path] = None if status == "D" else f"Subproject commit {blob}\n"
+        else:
+            changes[path] = _git(root, "cat-file", "blob", blob)
+            limits.check_size(path, len(changes[path] or ""))
+    log = _git(root, "log", "--no-patch", "--no-notes", "--format=%B", f"{commit}^..{commit}")
+    subject, _, message = log.partition("\n")
+    return Part(subject, message, changes)
+
+
+def _check_out(root: Path, commit: str, folder: Path) -> None:
+    ask = ("rev-parse", "--path-format=absolute", "--show-object-format")
+    listed = _git(root, *ask, "--git-path", "objects", "--git-path", "shallow")
+    hashing, objects, shallow = listed.rstrip("\n").split("\n")
+    gitenv.pristine(folder, "init", "-q", "--template=", f"--object-format={hashing}")
+    settings = {
+        "objects/info/alternates": objects + "\n",
+        "info/sparse-checkout": _WRITTEN,
+        "info/attributes": "* -text -ident -filter -working-tree-encoding\n",
+        "HEAD": commit + "\n",
+    }
+    files.write_tree(folder / ".git", settings)
+    if Path(shallow).is_file():
+        shutil.copy(shallow, folder / ".git")
+    gitenv.pristine(folder, "config", "core.sparseCheckout", "true")
+    gitenv.pristine(folder, "-c", "core.symlinks=false", "read-tree", "-mu", commit)
+
+
+@contextmanager
+def from_commit(kernel: Path, spec: str) -> Iterator[Submission]:
+    """`spec` is one commit or a range. The submission's tree lasts as long as the block."""
+    if not (kernel / ".git").exists():
+        raise FreezeError(f"{kernel} is not the top of a git tree", "Give one, or use --patch.")
+    start, commits = _commits(kernel, spec)
+    faults: list[Point] = []
+    parts = [_part(kernel, commit, faults) for commit in commits]
+    with files.scratch() as folder:
+        _check_out(kernel, start, folder)
+        try:
+            tree = _CommitTree.open(folder)
+        except FreezeError as error:
+            problem = f"the parent of {spec} in {kernel} is not a Linux source tree"
+            raise FreezeError(problem, error.hint) from error
+        yield Submission(tree, parts, faults)

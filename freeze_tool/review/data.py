@@ -1,0 +1,82 @@
+"""A review as JSON."""
+
+from dataclasses import asdict
+from itertools import groupby
+from typing import Any
+
+from freeze_tool.errors import Finding
+from freeze_tool.review import text
+from freeze_tool.review.model import FileDiff, Origin, Review
+
+
+def findings(review: Review) -> list[Finding]:
+    return [
+        Finding(
+            section.id,
+            "\n".join([point.text or section.title, *point.lines]),
+            point.path,
+            point.line,
+        )
+        for section in review.sections
+        if section.fails
+        for point in section.points
+    ]
+
+
+def _runs(file: FileDiff, numbers: dict[Origin, int]) -> list[dict[str, Any]]:
+    """Each stretch of lines with one sign and one origin."""
+    runs = []
+    for hunk in file.hunks:
+        for (sign, origin), group in groupby(hunk, lambda row: (row.sign, row.origin)):
+            if origin:
+                first, *rest = group
+                line = first.new if sign == "+" else first.old
+                runs.append(
+                    {"sign": sign, "line": line, "lines": 1 + len(rest), "origin": numbers[origin]}
+                )
+    return runs
+
+
+def summary(review: Review) -> dict[str, Any]:
+    """All but the diff."""
+    added, removed = review.totals()
+    lines, share = text.eyes_size(review)
+    return {
+        "ok": review.ok,
+        "verdict": text.verdict(review),
+        "caveats": review.caveats,
+        "subject": review.subject,
+        "kernel": review.kernel,
+        "base": review.base or None,
+        "release": review.release,
+        "commit": review.commit or None,
+        "signature": review.signature,
+        "added": added,
+        "removed": removed,
+        "unexplained": review.unexplained,
+        "needs_eyes": {
+            "lines": lines,
+            "percent": round(share, 2),
+            "sections": [asdict(section) for section in review.sections],
+        },
+        "kinds": review.kinds(),
+        "origins": [{**o._asdict(), "lines": n} for o, n in review.origins().most_common()],
+        "functions": [function._asdict() for function in review.functions],
+        "log": None if review.log is None else [commit._asdict() for commit in review.log],
+        "tested": review.tested,
+    }
+
+
+def origin_numbers(review: Review) -> dict[Origin, int]:
+    return {origin: at for at, (origin, _) in enumerate(review.origins().most_common())}
+
+
+def as_json(review: Review) -> dict[str, Any]:
+    numbers = origin_numbers(review)
+    return {
+        **summary(review),
+        "files": [
+            {"path": f.path, "status": f.status, "runs": _runs(f, numbers)} for f in review.files
+        ],
+        "findings": [finding.as_json() for finding in findings(review)],
+    }

@@ -1,0 +1,79 @@
+"""The library's functions that a patch adds, removes, changes and moves, from libclang."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from freeze_tool import cache, files, tools
+from freeze_tool.csource.items import items
+from freeze_tool.csource.libclang import TARGETS, Unit
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.merge.normalise import read_copy
+from freeze_tool.review.model import Function
+from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.text import Changes, Tree
+from freeze_tool.wiring.exports import without_exports
+from freeze_tool.wiring.symbols import _contained, standins
+
+Definitions = dict[tuple[str, str], tuple[int, str]]
+"""By name and path, each function's line and a digest of its code."""
+
+_FLAGS = (*TARGETS[0].flags, "-ffreestanding", "-D__KERNEL__", "-Wno-everything")
+
+
+def _units(root: Path, sources: list[str]) -> list[Unit]:
+    flags = [*_FLAGS, *(f"-I{root}/{folder}" for folder in ("include", "standin"))]
+    files.write_tree(root, {"unit.c": "".join(f'#include "{path}"\n' for path in sources)})
+    whole = Unit(root, "unit.c", flags)
+    if not any("redefinition" in each.message for each in whole.diagnostics()):
+        return [whole]
+    return tools.in_parallel(lambda path: Unit(root, path, flags), sources)
+
+
+def _parse(copy: Tree) -> Iterator[tuple[str, str, int, str]]:
+    with files.scratch() as root:
+        contained = {p: _contained(p, without_exports(text), copy) for p, text in copy.items()}
+        files.write_tree(root, {**standins(), **contained})
+        for unit in _units(root, [p for p in copy if re.fullmatch(r"[\w/.+-]+\.c", p)]):
+            for each in unit.declarations():
+                if not each.text or each.cursor.kind.name != "FUNCTION_DECL":
+                    continue
+                path, line = unit.place(each.cursor.location)
+                if path in copy:
+                    # Its own tokens where it has them, or each change to a macro would count.
+                    own = [i.code for i in items(copy[path]) if i[:2] == ("function", each.name)]
+                    yield each.name, path, line, cache.digest(*own or [each.text.partition("{")[2]])
+
+
+def _definitions(tree: KernelTree, rules: Ruleset) -> Definitions:
+    copy = {
+        path: text for path, text in read_copy(tree, rules).items() if path[-2:] in (".c", ".h")
+    }
+    inputs = (part for pair in (*copy.items(), *standins().items()) for part in pair)
+    key = cache.digest(cache.code_digest("csource", "review"), *inputs)
+    if (known := cache.load("functions", key)) is None:
+        known = json.dumps(list(_parse(copy))).encode()
+        cache.store("functions", key, known)
+    return {(name, path): (line, code) for name, path, line, code in json.loads(known)}
+
+
+def changed_functions(tree: KernelTree, changes: Changes, rules: Ruleset) -> list[Function]:
+    """As they are compiled for x86-64, so with those that macros define."""
+    old, new = (_definitions(side, rules) for side in (tree, tree.overlaid(changes)))
+    left = {name: code for (name, path), (_, code) in old.items() if (name, path) not in new}
+    found = []
+    for (name, path), (line, code) in new.items():
+        if (name, path) in old:
+            found += [Function(name, path, line, "changed")] * (old[name, path][1] != code)
+        elif name in left:
+            found.append(Function(name, path, line, "moved" if left[name] == code else "changed"))
+        else:
+            found.append(Function(name, path, line, "added"))
+    arrived = {name for name, path in new if (name, path) not in old}
+    found += [
+        Function(name, path, line, "removed")
+        for (name, path), (line, _) in old.items()
+        if (name, path) not in new and name not in arrived
+    ]
+    return sorted(found, key=lambda function: (function.path, function.line, function.name))

@@ -1,0 +1,82 @@
+"""A review, from a submission to all that is said about it."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from freeze_tool.kernel.probe import probe
+from freeze_tool.passes.run import transform
+from freeze_tool.review import compare
+from freeze_tool.review.attention import attention
+from freeze_tool.review.claims import Regeneration, Request
+from freeze_tool.review.erased import erased
+from freeze_tool.review.functions import changed_functions
+from freeze_tool.review.history import History
+from freeze_tool.review.model import Point, Review, Section
+from freeze_tool.review.origins.rows import trace
+from freeze_tool.review.submission import Submission
+
+if TYPE_CHECKING:
+    from freeze_tool.verify.attach import Result
+
+_UNEXPLAINED = "Unexplained lines (- regenerated, + in the patch)"
+_ERASED = "The lines of those erased changes"
+_MINOR = "Unexplained, but only in layout, comments, order or code that the rules strip"
+
+
+def _tested(submission: Submission, results: Sequence["Result"]) -> tuple[str, list[Point]]:
+    """Raises if a result was measured on another diff."""
+    if not results:
+        return "", []
+    from freeze_tool.verify import attach
+
+    text = attach.describe(submission.tree, [part.changes for part in submission.parts], results)
+    failures = (each for each in attach.findings(results) if each.severity == "error")
+    return text, [Point(each.message, each.path, each.line) for each in failures]
+
+
+def review(submission: Submission, request: Request, results: Sequence["Result"] = ()) -> Review:
+    tree, changes = submission.tree, submission.changes
+    tested, failures = _tested(submission, results)
+    regeneration = Regeneration(submission, request)
+    update = regeneration.run()
+    rules = probe(tree, request.rules).tailor(request.rules)
+
+    request.progress("comparing the patch with the regenerated import")
+    deviations = compare.deviations(submission, update, rules)
+    losses = erased(tree, changes, update, rules, request.sources) if deviations else []
+    lost = {line for loss in losses for line in loss.lines}
+    told = [d for d in deviations if d.lost and {(d.point.path, n) for n in d.lost} <= lost]
+    other = [d for d in deviations if d not in told]
+    form = [*submission.faults, *compare.detours(submission, update)]
+    sections = [
+        Section("erased", "Kernel changes that the patch erases", [e.point for e in losses], True),
+        Section("claims", "Claims that do not hold", regeneration.untrue, True),
+        Section("form", "Faults in the patch's form", form, True),
+        Section("unexplained", _UNEXPLAINED, [d.point for d in other if d.code], True),
+        Section("erased-lines", _ERASED, [d.point for d in told], True, minor=True),
+        Section("minor", _MINOR, [d.point for d in other if not d.code], True, minor=True),
+        Section("results", "Failed tests", failures, True),
+        *attention(tree, update, changes, regeneration.chosen),
+        Section("remarks", "Other text in the mail", submission.remarks),
+    ]
+
+    request.progress("tracing each line to its origin")
+    history = History(request.source, update)
+    base = transform(update.base.snapshot.files, rules) if update.base else None
+    files = trace(tree, changes, update, base, history)
+    request.progress("listing the functions")
+    return Review(
+        subject=regeneration.main.subject,
+        kernel=tree.version,
+        base=update.base.snapshot.name if update.base else "",
+        release=update.release.name,
+        commit=update.release.commit,
+        signature=request.source.signature(update.release).description,
+        caveats=regeneration.caveats,
+        sections=[section for section in sections if section.points],
+        unexplained=sum(deviation.size for deviation in deviations),
+        files=files,
+        functions=changed_functions(tree, changes, rules),
+        log=history.log,
+        tested=tested,
+    )
