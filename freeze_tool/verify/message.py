@@ -90,7 +90,7 @@ def verification(result: Verification, digests: Sequence[str]) -> list[str]:
     scope = " at the end of the series" if len(digests) > 1 and not each else scope
     passed = [build for build in result.builds if build.status == "passed"]
     checks = "W=1 and sparse" if any(build.sparse for build in passed) else "W=1"
-    compared = all(build.before.built for build in passed)
+    compared = all(build.before.built for build in passed if build.files)
     title = f"Built on Linux {result.kernel}{scope} by `freeze verify`, with {checks}"
     title += " and no new compiler warning, in these configurations:" if compared else ":"
     items = _builds(result.builds)

@@ -27,6 +27,7 @@ from freeze_tool.verify.result import (
 )
 
 _FRAMES_KEPT = 5
+_NOT_NEEDED = Survey(skipped="it was not needed")
 State = dict[str, Survey]
 
 
@@ -66,6 +67,12 @@ class _Run:
             return f"patch {number}"
         return "after" if number else "before"
 
+    def build(self, tools: Toolchain, config: Configuration, number: int) -> Survey:
+        label = f"{tools.arch.name} {config.name} {self.name(number)}"
+        self.builder.progress(f"{label}: building")
+        made = survey(self.builder, tools, self.states[number], config, self.watched, label)
+        return replace(made, log=self.logs.keep(label, made.log))
+
     def architecture(self, tools: Toolchain) -> None:
         arch = tools.arch
         kernels = Kernels(self.builder, tools) if self.request.boot and arch.boot else None
@@ -73,15 +80,16 @@ class _Run:
         for number, changes in enumerate(self.states):
             state: State = {}
             for config in self.configs:
-                label = f"{arch.name} {config.name} {self.name(number)}"
-                self.builder.progress(f"{label}: building")
-                made = survey(self.builder, tools, changes, config, self.watched, label)
-                state[config.name] = replace(made, log=self.logs.keep(label, made.log))
+                # Where only the link counts, the unpatched tree matters only after a failure.
+                if not number and config.kind == "library" and not config.measure:
+                    continue
+                made = state[config.name] = self.build(tools, config, number)
+                if made.errors and number and config.name not in baseline:
+                    baseline[config.name] = self.build(tools, config, 0)
                 booted = number == len(self.steps) or (not number and config.name == "builtin")
                 if kernels and booted and config.name in kernels.KINDS and not made.errors:
-                    kernels.get(
-                        changes, config.name
-                    )  # Now, while zstd's objects are the right ones.
+                    # Now, while zstd's objects are the right ones.
+                    kernels.get(changes, config.name)
             for config in self.configs if number else ():
                 self.judge(tools, config, number, baseline, state)
             # A patch is compared with the last state that built, whose figures are whole.
@@ -116,7 +124,7 @@ class _Run:
     def judge(
         self, tools: Toolchain, config: Configuration, number: int, old: State, new: State
     ) -> None:
-        before, after = old[config.name], new[config.name]
+        before, after = old.get(config.name, _NOT_NEEDED), new[config.name]
         tree = self.builder.tree.overlaid(self.states[number])
         found = compare.worsened(before, after, tree)
         library = next((name for name in new if new[name].exports and not new[name].errors), "")
