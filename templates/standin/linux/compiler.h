@@ -8,6 +8,7 @@
 
 /* As in the kernel, an unused inline function draws no warning. */
 #define inline inline __attribute__((__gnu_inline__, __unused__))
+#define __inline__ inline
 #define noinline __attribute__((__noinline__))
 #define __maybe_unused __attribute__((__unused__))
 
