@@ -43,6 +43,28 @@ def _anchors(old: Items, new: Items) -> list[tuple[int, int]]:
     return run[::-1]
 
 
+def _lowered(found: Sequence[Hunk], old: Items, new: Items) -> list[Hunk]:
+    """Slide each pure insertion or deletion as far down as it goes, joining any that it meets.
+
+    Where items repeat, such as closing braces, two diffs then put one change in one place.
+    """
+    result: list[Hunk] = []
+    for hunk in reversed(found):
+        a, b, c, d = hunk
+        while a == b or c == d:
+            if result and b == result[-1].start:
+                below = result.pop()
+                b, d = below.end, below.new_end
+            elif (
+                b < len(old) and d < len(new) and (new[c] == new[d] if a == b else old[a] == old[b])
+            ):
+                a, b, c, d = a + 1, b + 1, c + 1, d + 1
+            else:
+                break
+        result.append(Hunk(a, b, c, d))
+    return result[::-1]
+
+
 def hunks(old: Items, new: Items) -> list[Hunk]:
     """The differences, in order, with at least one equal item between any two."""
     found: list[Hunk] = []
@@ -70,7 +92,7 @@ def hunks(old: Items, new: Items) -> list[Hunk]:
                 for tag, i, k, j, m in matcher.get_opcodes()
                 if tag != "equal"
             ]
-    return sorted(found)
+    return _lowered(sorted(found), old, new)
 
 
 def matches(old: Items, new: Items) -> dict[int, int]:

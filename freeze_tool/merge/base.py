@@ -77,7 +77,7 @@ def _recorded(ref: Ref, sources: Sequence[Source], rules: Ruleset) -> Snapshot |
     return None
 
 
-def _closest(candidates: Sequence[Snapshot], copy: Tree, rules: Ruleset) -> Snapshot:
+def closest(candidates: Sequence[Snapshot], copy: Tree, rules: Ruleset) -> Snapshot:
     """The candidate with the fewest differences, among those that are not newer than the tree.
 
     Each is compared with the first, the plain release: the tree must have all that it adds.
@@ -145,7 +145,7 @@ def find_base(
     for source in sources:
         named = (source.find(tag) for tag in source.tags() if Version.of_name(tag) == version)
         if candidates := [found for found in named if found and found.version == version]:
-            best = _closest(candidates, copy, rules) if len(candidates) > 1 else candidates[0]
+            best = closest(candidates, copy, rules) if len(candidates) > 1 else candidates[0]
             return Base(best, "version", version)
     older = [tag for tag in sources[0].tags() if (Version.of_name(tag) or version) < version]
     fallback = (

@@ -7,7 +7,7 @@ from freeze_tool.csource import items
 from freeze_tool.csource.statements import join, keys, statements
 from freeze_tool.linediff import Hunk
 from freeze_tool.merge.changes import LocalChange, Status
-from freeze_tool.merge.judge import Arrivals, code, differences, is_contained
+from freeze_tool.merge.judge import Arrivals, code, differences, has_same_function, is_contained
 from freeze_tool.merge.regions import Region, patched, regions
 from freeze_tool.merge.resolutions import Conflict, Resolution, Resolutions
 from freeze_tool.merge.tokens import Statements, merge_tokens
@@ -88,10 +88,11 @@ class FileMerge:
             )
 
     def _is_upstream(self, hunk: Hunk) -> bool:
-        for name, text in self.between():
-            if is_contained(self.base, self.kernel, hunk, text):
-                self._record([hunk], Status.ALREADY_UPSTREAM, f"{name} has it")
-                return True
+        for has in (is_contained, has_same_function):
+            for name, text in self.between():
+                if has(self.base, self.kernel, hunk, text):
+                    self._record([hunk], Status.ALREADY_UPSTREAM, f"{name} has it")
+                    return True
         return False
 
     def _is_superseded(self, hunk: Hunk, region: Region) -> bool:

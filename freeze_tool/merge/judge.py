@@ -79,6 +79,25 @@ def is_contained(base: str, kernel: str, hunk: Hunk, other: str) -> bool:
     return True
 
 
+def has_same_function(base: str, kernel: str, hunk: Hunk, other: str) -> bool:
+    """Whether `other` has the whole function as the kernel has it, however the diffs align."""
+    old, new = (
+        statements(base)[hunk.start : hunk.end],
+        statements(kernel)[hunk.new_start : hunk.new_end],
+    )
+    names = {
+        items.name_at(text, s.start) for text, some in ((base, old), (kernel, new)) for s in some
+    }
+    if len(names) != 1 or code(old) == code(new):
+        return False
+
+    def bodies(text: str) -> list[list[str]]:
+        found = (i for i in items.items(text) if i.kind == "function" and i.name in names)
+        return [code(statements(text[item.start : item.end])) for item in found]
+
+    return [] != bodies(kernel) == bodies(other) != bodies(base)
+
+
 class Arrivals:
     """What is new in the target, to tell code that is gone from code that has moved."""
 

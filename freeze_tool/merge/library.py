@@ -1,10 +1,12 @@
 """The merge of all of upstream's files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 from freeze_tool.csource.statements import keys
+from freeze_tool.errors import SourceError
 from freeze_tool.merge.changes import LocalChange, Status
 from freeze_tool.merge.file import Arbiter, FileMerge
 from freeze_tool.merge.judge import Arrivals
@@ -16,6 +18,11 @@ from freeze_tool.passes.select import select
 from freeze_tool.ruleset.schema import Ruleset
 from freeze_tool.text import Tree
 from freeze_tool.upstream.snapshot import Snapshot
+
+_MOST_SEARCHES = 400
+_EXPLAINED = (Status.ALREADY_UPSTREAM, Status.SUPERSEDED)
+History = Callable[[str, str], Sequence[Snapshot]]
+"""The commits from the base to the target that add or remove a line of an upstream file."""
 
 
 @dataclass(frozen=True)
@@ -50,8 +57,9 @@ class _Waypoints:
     def of(self, path: str, target: str) -> Iterator[tuple[str, str]]:
         yield "the target", target
         for ref in self.refs:
-            if text := self.text(ref, path):
-                yield ref.name, text
+            with suppress(SourceError):  # not every commit is well-formed
+                if text := self.text(ref, path):
+                    yield ref.name, text
 
 
 def _deleted_here(path: str, base: str, target: str | None, arbiter: Arbiter) -> str | None:
@@ -110,6 +118,42 @@ def merge_library(
         for path, text in extra.items()
     ]
     return Merged(merged, extra, ours.transformed)
+
+
+def _telling_lines(change: LocalChange) -> list[str]:
+    old, new = ({line.strip() for line in text.split("\n")} for text in (change.old, change.new))
+    return sorted((new - old or old - new) - {""}, key=lambda line: (-len(line), line))[:2]
+
+
+def merge_with_history(
+    copy: Tree,
+    base: Transformed,
+    target: Transformed,
+    between: Sequence[Snapshot],
+    rules: Ruleset,
+    arbiter: Arbiter,
+    history: History,
+) -> Merged:
+    """As `merge_library`, but a backport counts as upstream's even if no tag has it as it was.
+
+    A commit that explains one change is then tried for all, so that none is half kept.
+    """
+    trial = replace(arbiter, changes=[], conflicts=[], used=[])
+    merged = merge_library(copy, base, target, between, rules, trial)
+    unexplained = (c for c in trial.changes if c.line and c.status not in _EXPLAINED)
+    searches = sorted({(c.path, line) for c in unexplained for line in _telling_lines(c)})
+    found = (
+        ref
+        for path, line in searches[:_MOST_SEARCHES]
+        for ref in history(rules.upstream_path(path) or path, line)
+    )
+    tagged = {ref.commit for ref in between}
+    if picks := [ref for ref in dict.fromkeys(found) if ref.commit not in tagged]:
+        return merge_library(copy, base, target, [*between, *picks], rules, arbiter)
+    arbiter.changes += trial.changes
+    arbiter.conflicts += trial.conflicts
+    arbiter.used += trial.used
+    return merged
 
 
 def merge_piece(arbiter: Arbiter, path: str, line: int, base: str, kernel: str, target: str) -> str:

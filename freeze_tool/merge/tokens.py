@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 
 from freeze_tool import linediff
+from freeze_tool.csource import lexer
 from freeze_tool.csource.statements import Atom, Statement, atoms
 from freeze_tool.linediff import Hunk
+from freeze_tool.merge.regions import patched
 
 Statements = Sequence[Statement]
 
@@ -109,6 +111,10 @@ def _merge_gap(base: Statements, gap: int, ours: _Script, theirs: _Script) -> St
     return [*other, *(statement for statement in mine if statement.key not in known)]
 
 
+def _depth(text: str) -> int:
+    return lexer.mask(text).count("{") - lexer.mask(text).count("}")
+
+
 def merge_tokens(
     sides: tuple[Statements, Statements, Statements],
     start: int,
@@ -140,4 +146,10 @@ def merge_tokens(
             result.append(text)
         elif (survivor := mine or other) and survivor.key != old.key:
             return None
-    return result
+    # Both sides may have removed one block, but each with a different one of its braces.
+    was, with_ours, with_theirs = (
+        _depth("".join(statement.text for statement in patched(base, side, hunks, start, end)))
+        for side, hunks in ((base, ()), (sides[1], our_hunks), (sides[2], their_hunks))
+    )
+    allowed = {with_ours + with_theirs - was, *[with_theirs] * (with_ours == with_theirs)}
+    return result if _depth("".join(result)) in allowed else None

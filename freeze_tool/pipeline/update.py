@@ -14,7 +14,7 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.base import Base, find_base, header_path, refs_between
 from freeze_tool.merge.changes import LocalChange, Status
 from freeze_tool.merge.file import Arbiter
-from freeze_tool.merge.library import Merged, merge_library, merge_piece
+from freeze_tool.merge.library import Merged, merge_piece, merge_with_history
 from freeze_tool.merge.normalise import read_copy
 from freeze_tool.merge.resolutions import Conflicts, Resolution
 from freeze_tool.passes.run import Transformed, transform
@@ -135,7 +135,8 @@ def plan_update(
         found = (ref for each in sources for ref in refs_between(each, base.snapshot, release))
         between = list({ref.name: ref for ref in found}.values())
         old = transform(base.snapshot.files, tailored)
-        merged = merge_library(copy, old, target, between, tailored, arbiter)
+        commits = partial(source.commits_changing, base.snapshot, release)
+        merged = merge_with_history(copy, old, target, between, tailored, arbiter, commits)
         obsolete = tuple(copy)
     else:
         from freeze_tool.legacy import upgrade

@@ -136,6 +136,27 @@ class GitSource(Source):
         status = gitenv.in_repository(self.path, *question, check=False).status
         return True if status == 0 else False if status == 1 and not self.shallow else None
 
+    def commits_changing(
+        self, older: Snapshot, newer: Snapshot, path: str, line: str
+    ) -> list[Snapshot]:
+        if not older.commit or not newer.commit or "\0" in line:
+            return []
+        search = (
+            "--format=%H",
+            "--no-patch",
+            "--no-textconv",
+            "--no-follow",
+            "--full-history",
+            f"-S{line}",
+        )
+        span = f"{older.commit}..{newer.commit}"
+        found = gitenv.in_repository(self.path, "log", *search, span, "--", path, check=False)
+        return [
+            self.at_commit(commit)
+            for commit in found.out.split()[::-1][:4]
+            if commit != newer.commit
+        ]
+
     def signature(self, snapshot: Snapshot) -> Signature:
         if not snapshot.tag:
             return Signature(False, "none, as this is a commit and not a tag")

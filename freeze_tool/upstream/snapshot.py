@@ -122,6 +122,12 @@ class Source(ABC):
         """None if the history does not tell."""
         return None
 
+    def commits_changing(
+        self, older: Snapshot, newer: Snapshot, path: str, line: str
+    ) -> list[Snapshot]:
+        """The first few commits between two that add or remove a line of a file."""
+        return []
+
     def signature(self, snapshot: Snapshot) -> Signature:
         return Signature(False, "not checked, as the source is not a git tag")
 

@@ -106,7 +106,10 @@ class _Adapter:
                     path, wrappers.merge_changed(rule, *sides, self.existing.reconcile, migrated)
                 )
             if path in target:
-                self.put(path, wrappers.add_missing(rule, self.files[path], target[path], names))
+                self.put(
+                    path,
+                    wrappers.add_missing(rule, self.files[path], target[path], names, self.tree),
+                )
             text = self.files[path]
             self.put(path, deprecated.migrate_calls(path, text, self.sources, self.rules))
         gone = wrappers.withdrawn({path: self.files[path] for path in base}, base, self.is_missing)

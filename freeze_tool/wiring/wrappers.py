@@ -78,7 +78,7 @@ def with_dependencies(
 
 
 def add_missing(
-    rule: Owned, text: str, target: str, names: Collection[str]
+    rule: Owned, text: str, target: str, names: Collection[str], present: Collection[str]
 ) -> tuple[str, list[Adaptation]]:
     exports = {export.symbol: export.statement for export in exports_in(target)}
     pieces, notes = [], []
@@ -92,7 +92,9 @@ def add_missing(
     if not pieces:
         return text, []
     for directive in includes.directives(target):
-        text = editing.add_include(text, directive.argument)
+        header = directive.argument
+        if header.startswith("<") or includes.target(rule.path, header) in present:
+            text = editing.add_include(text, header)
     declared = Adaptation(rule.path, rule.id, "declares the new wrappers and their types")
     return editing.append(text, "\n".join(pieces)), notes or [declared]
 

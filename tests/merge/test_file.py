@@ -54,6 +54,11 @@ CONFLICTS = {
 UPSTREAM = {
     "the same": ("a(1);", "a(2);", "a(2);"),
     "among other edits": ("a(1, n, p, 5);", "a(2, n, p, 5);", "a(2, n, p, 6);|b();"),
+    "a block that both removed": (
+        "{|a();|}|{|b();|}|c(1);",
+        "{|a();|}|c(1);",
+        "{|a();|}|c(2);",
+    ),
     "beside a rename": ("a(old);", "a(old, n);", "a(new, n);"),
     "an insertion inside a larger one": (
         "a();",

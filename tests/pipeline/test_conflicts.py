@@ -66,3 +66,15 @@ def test_prefer_takes_a_side_and_says_so(upstream, tmp_path, side, expected):
     assert expected in (kernel / FILE).read_text()
     assert f"--prefer {side}" in outcome.out
     assert "ZSTD_ROW_HASH_CACHE_SIZE" in git(kernel, "log", "-1", "--format=%b")
+
+
+def test_a_backport_that_upstream_has_since_reworked_is_no_conflict(tmp_path):
+    repo = small_upstream(tmp_path / "zstd", "1.5.2")
+    commits = []
+    for old, new in ((BASE, KERNEL), (KERNEL, UPSTREAM)):
+        edit(repo / "lib/compress/zstd_compress_internal.h", old, new)
+        commits.append(commit_all(repo, "Tune the cache"))
+    kernel = planted(tmp_path)
+    outcome = run_import(kernel, "--apply", tag="HEAD", upstream=repo)
+    assert f"g{commits[0][:12]} has it" in outcome.out
+    assert UPSTREAM in (kernel / FILE).read_text()

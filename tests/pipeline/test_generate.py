@@ -40,6 +40,8 @@ def test_every_release(version, tmp_path):
         assert text.startswith("// SPDX" if path.endswith(".c") else "/* SPDX"), path
         assert not FOREIGN & {name for d in lexer.directives(text) for name in groups.tested(d)}
         assert all(d.argument.startswith(('"', "<linux/")) for d in includes.directives(text))
+        quoted = (d.argument for d in includes.directives(text) if d.argument[0] == '"')
+        assert all(includes.target(path, header) in tree for header in quoted), path
         assert "XXH" not in lexer.mask(text)
     objects = set(re.findall(r"\t(\S+)\.o", tree["lib/zstd/Makefile"]))
     assert {f"lib/zstd/{name}.c" for name in objects} == {p for p in tree if p.endswith(".c")}
