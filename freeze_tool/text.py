@@ -31,8 +31,11 @@ def readable(text: str) -> str:
 
 
 def tidy(text: str) -> str:
-    """Undo what editors do: a byte-order mark, CRLF, a missing final newline."""
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    """Undo what editors do: a byte-order mark, other line ends, a missing final newline.
+
+    A lone CR ends a line for the compiler, so it must for freeze too.
+    """
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     return text if not text or text.endswith("\n") else text + "\n"
 
 

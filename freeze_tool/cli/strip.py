@@ -52,6 +52,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
         text = decode(data)
     else:
         text = files.read_text(args.file)
+    text = re.sub(r"\r(?!\n)", "\n", text)  # a lone CR ends a line for the compiler
     mark = "\ufeff" * text.startswith("\ufeff")
     try:
         result = mark + strip(text.removeprefix(mark), dict(args.macros or ()))

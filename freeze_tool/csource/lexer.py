@@ -6,20 +6,21 @@ from typing import NamedTuple
 
 from freeze_tool.text import encode
 
+# No group is possessive: before Python 3.11.5 those give wrong matches.
 _SPLICE = r"\\[ \t]*\r?\n"
-_JOIN = rf"(?:{_SPLICE})*+"
+_JOIN = rf"(?:{_SPLICE})*"
 _COMMENT = (
-    rf"/{_JOIN}(?:\*(?:[^*]++|\*(?!{_JOIN}/))*+(?:\*{_JOIN}/)?"
-    rf"|/(?:[^\\\r\n]++|{_SPLICE}|\\|\r(?!\n))*+)"
+    rf"/{_JOIN}(?:\*(?:[^*]++|\*(?!{_JOIN}/))*(?:\*{_JOIN}/)?"
+    rf"|/(?:[^\\\r\n]++|{_SPLICE}|\\|\r(?!\n))*)"
 )
 # As in gcc, a quote that is never closed runs to the end of its line.
 _LITERAL = "|".join(
-    rf"{quote}(?:[^{quote}\\\n]++|{_SPLICE}|\\{_JOIN}[^\n]?)*+{quote}?" for quote in "\"'"
+    rf"{quote}(?:[^{quote}\\\n]++|{_SPLICE}|\\{_JOIN}[^\n]?)*{quote}?" for quote in "\"'"
 )
 _NAME = r"[A-Za-z_$\x80-\U0010ffff][\w$]*+"
-_NUMBER = r"\.?[0-9](?:[eEpP][+-]|[\w.])*+"
+_NUMBER = r"\.?[0-9](?:[eEpP][+-]|[\w.])*"
 _PUNCT = r"\.\.\.|<<=|>>=|->|\+\+|--|<<|>>|&&|\|\||\#\#|[-+*/%&|^<>=!]=|."
-_SPACE = rf"(?:[ \t\n\r\f\v]++|{_SPLICE})++"
+_SPACE = rf"(?:[ \t\n\r\f\v]++|{_SPLICE})+"
 
 _TOKEN = re.compile(
     rf"(?P<space>{_SPACE})|(?P<comment>{_COMMENT})|(?P<literal>(?:u8|[LuU])?(?:{_LITERAL}))"

@@ -10,7 +10,7 @@ from pathlib import Path
 from freeze_tool import files, limits
 from freeze_tool.errors import FreezeError, SourceError
 from freeze_tool.patch import unified
-from freeze_tool.text import decode, encode, tidy
+from freeze_tool.text import decode, encode
 
 _MBOX = re.compile(r"(?m)^From \S+ +\w{3} \w{3} +\d+ [\d:]+ .*\n")
 _HEADERS = re.compile(r"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*)+\n")
@@ -47,7 +47,7 @@ def _decoded(text: str) -> tuple[str, str]:
 
 def _unix_lines(text: str) -> str:
     """Undo a mailer's CRLF, but keep a CR that only the patched lines have."""
-    return tidy(text) if text.partition("\n")[0].endswith("\r") else text
+    return text.replace("\r\n", "\n") if text.partition("\n")[0].endswith("\r") else text
 
 
 def parse_patches(text: str, origin: str) -> list[Patch]:

@@ -78,3 +78,14 @@ def test_a_macro_that_doubles_itself_is_refused_quickly(tmp_path):
     (tmp_path / "a.c").write_text("#if M0\n#endif\n")
     flags = [f"-DM{n}=M{n + 1}+M{n + 1}" for n in range(60)]
     assert "limit" in freeze("strip", *flags, tmp_path / "a.c", expect=2).err
+
+
+@pytest.mark.parametrize("end", ["\r\n", "\r"], ids=["crlf", "cr"])
+@pytest.mark.parametrize("name", ["odd_spellings", "directive_in_comment_and_string"])
+def test_other_line_ends_give_the_same(tmp_path, name, end):
+    case = CASES[0].with_stem(name)
+    (tmp_path / "a.c").write_bytes(case.read_text().replace("\n", end).encode())
+    clean, other = (
+        freeze("strip", "-UA", "-DK", path, expect=0).out for path in (case, tmp_path / "a.c")
+    )
+    assert other.replace("\r\n", "\n") == clean
