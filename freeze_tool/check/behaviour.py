@@ -19,7 +19,8 @@ CASES = (
     *("from_zstd", "levels", "streams", "blocks", "image", "dictionaries", "workspaces"),
     *("damage", "in_place", "edges", "pledges", "checksums", "to_zstd"),
 )
-TIMEOUT = 120
+CPU_SECONDS = 30
+_WALL_SECONDS = 600
 
 
 def _refused_by_zstd(folder: Path, subject: Subject) -> Iterator[Finding]:
@@ -37,7 +38,7 @@ def _try(subject: Subject, program: Path, case: str) -> list[Finding]:
     folder = program.with_name(f"{program.name}-{case}")
     if case == "image":
         samples.write_image(program.parent)
-    result = programs.start(program, [case], folder, TIMEOUT)
+    result = programs.start(program, [case, str(CPU_SECONDS)], folder, _WALL_SECONDS)
     found = crashes.findings(result, folder, subject)
     if case == "to_zstd" and not result.status:
         found += _refused_by_zstd(folder, subject)
@@ -47,7 +48,7 @@ def _try(subject: Subject, program: Path, case: str) -> list[Finding]:
 
 
 def _check_it_starts(program: Path, name: str) -> None:
-    result = programs.start(program, ["nothing"], program.with_name("start"), TIMEOUT)
+    result = programs.start(program, ["nothing", "0"], program.with_name("start"), _WALL_SECONDS)
     if result.status:
         said = result.err.strip().partition("\n")[0] or f"status {result.status}"
         raise FreezeError(
@@ -80,8 +81,12 @@ def run(subject: Subject, progress: Progress, jobs: int) -> Outcome:
         # The image has nothing to tell MSan that a small frame does not.
         runs = [(f, case) for case in CASES for f in ready if (f, case) != (memory, "image")]
         progress(f"running {count(len(runs), 'case')}")
-        results = tools.in_parallel(lambda run: _try(subject, ready[run[0]], run[1]), runs, jobs)
-    found = [(f.name, item) for (f, _), items in zip(runs, results, strict=True) for item in items]
+        with tools.workers(jobs) as pool:
+            results = pool.map(lambda run: _try(subject, ready[run[0]], run[1]), runs)
+            for (flavour, _), findings in zip(runs, results, strict=True):
+                found += [(flavour.name, finding) for finding in findings]
+                if any(finding.kind == "timeout" for finding in findings):
+                    break  # The other cases would each take as long to say the same.
     return Outcome(
         f"{count(len(CASES) + 1, 'case')} under ASan, UBSan and MSan",
         merged(found),

@@ -26,6 +26,7 @@ class _Build:
     budget: Budget | None
     units: Mapping[str, list[str]]
     """The sources of each thing that is linked."""
+    preboot: bool = False
 
     @property
     def jobs(self) -> list[Job]:
@@ -42,7 +43,7 @@ def _builds(subject: Subject) -> Iterator[_Build]:
             flavour = flavours.freestanding(family, bits).plus(f"-Wframe-larger-than={notable}")
             yield _Build(flavour, bits, budget, subject.modules)
             if (family, bits) in _PREBOOT:
-                yield _Build(flavours.preboot(flavour), bits, None, stubs)
+                yield _Build(flavours.preboot(flavour), bits, None, stubs, preboot=True)
 
 
 def _over_budget(frame: messages.Frame, budget: Budget, subject: Subject) -> Finding:
@@ -70,7 +71,7 @@ def _link(
         below = [item for other in needs.get(unit, ()) for item in objects.get(other, ())]
         offered = provided | (link.exports(shop, below) if below else set())
         found += link.link(shop, subject, unit, own, offered)
-    if not found and len(objects) > 1 and build.units is subject.modules:
+    if not found and len(objects) > 1 and not build.preboot:
         everything = [item for own in objects.values() for item in own]
         found += link.link(
             shop, subject, "a kernel with every module built in", everything, provided
@@ -89,6 +90,8 @@ def _examine(
         found += [_over_budget(f, budget, subject) for f in frames if f.size > budget.frame_bytes]
     if all(item.path for item in objects):
         found += _link(shop, subject, build, made)
+        for item in objects if build.preboot else ():
+            found += link.relocations(shop, subject, item)
     return found, max((frame.size for frame in frames if budget), default=0)
 
 

@@ -104,6 +104,10 @@ def _findings(result: tools.Result, folder: Path, subject: Subject) -> Iterator[
         yield Finding("assertion", f"an assertion fails: {code}", failed[1], line)
     elif fault := _FAULT.search(log):
         yield _fault(fault[1], fault[2], log, folder, subject)
+    elif "\nHANG\n" in f"\n{log}":
+        stack = _stack(log.rpartition("HANG\n")[2], subject)
+        message = "it does not finish" + (f", and was in {_chain(stack)}" if stack else "")
+        yield Finding("timeout", message, *(stack[0][1:] if stack else ("", 0)))
     elif report := _SANITIZER.search(before):
         stack = _stack(before[report.end() :], subject)
         message = f"{report[1]}: {report[2]}" + (f" in {_chain(stack)}" if stack else "")

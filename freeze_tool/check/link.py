@@ -7,10 +7,13 @@ from freeze_tool import tools
 from freeze_tool.check.compiler import Job, Object, Workshop, check_surroundings
 from freeze_tool.check.messages import FLOAT_HINT
 from freeze_tool.check.subject import Subject
+from freeze_tool.csource import includes
 from freeze_tool.errors import Finding
 from freeze_tool.kbuild.diagnostics import DIVISION
+from freeze_tool.text import line_at
 
 _EXPORTED = re.compile(r"(?m)^standin_export_(\w+) ")
+_RELOCATED = re.compile(r"(?m)^(?:\w+\.)?([A-Za-z_]\w*)[.\d]* *\|.*\|\.data\.rel[.\w]*$")
 _PROBLEM = re.compile(r"(undefined|duplicate) (?:hidden )?symbol: (\S+)")
 _SOFT_FLOAT = re.compile(r"__\w*([sdxt]f[23]|[sdxt]f[sdt]i|[sdt]i[sdxt]f|[sdxt]c3)")
 _WIDE_DIVISION = re.compile(r"__u?(div|mod|divmod)ti[34]")
@@ -21,6 +24,20 @@ _FUNCTION = re.compile(r"\.o:\((\w+)")
 def exports(shop: Workshop, objects: Sequence[Object]) -> set[str]:
     paths = [made.path for made in objects]
     return set(_EXPORTED.findall(tools.run(["nm", "-Pg", *paths], cwd=shop.root, check=True).out))
+
+
+def relocations(shop: Workshop, subject: Subject, made: Object) -> Iterator[Finding]:
+    """Nothing fixes up addresses before boot, so the stub's link refuses data that holds one."""
+    listing = tools.run(["nm", "--format=sysv", made.path], cwd=shop.root, check=True).out
+    code = includes.closure(subject.tree, [made.job.source])
+    for name in _RELOCATED.findall(listing):
+        pattern = re.compile(rf"\b{name}\b[^;=(){{}}]*=")
+        uses = ((p, m.start()) for p in code if (m := pattern.search(subject.tree[p])))
+        path, offset = next(uses, (made.job.source, 0))
+        message = f"{name} holds an address, which the pre-boot stub cannot relocate"
+        hint = "Use a switch, or fill it in at run time."
+        line = line_at(subject.tree[path], offset)
+        yield subject.placed(Finding("relocation", message, path, line, hint))
 
 
 def _complaints(shop: Workshop, objects: Sequence[Object], offered: Collection[str]) -> list[str]:

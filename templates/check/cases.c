@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0+ OR BSD-3-Clause
 /*
- * The behaviour tests. The first argument names a case. Its inputs lie in the
- * folder above, and it may write to the current one.
+ * The behaviour tests. The arguments are a case and its seconds of CPU time.
+ * Its inputs lie in the folder above, and it may write to the current one.
  */
 
 #include "caller.h"
@@ -385,8 +385,9 @@ int main(int count, char **words)
 
 	text = host_read("../text");
 	noise = host_read("../noise");
-	for (size_t i = 0; count == 2 && i < ARRAY_SIZE(cases); i++) {
+	for (size_t i = 0; count == 3 && i < ARRAY_SIZE(cases); i++) {
 		if (!__builtin_strcmp(words[1], cases[i].name)) {
+			limit_cpu_time(words[2]);
 			cases[i].run();
 			doing("done");
 			return 0;

@@ -2,11 +2,15 @@
 /* freeze reads the lines that start with a word in capitals. */
 
 #include <errno.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/time.h>
+
+#include <sanitizer/common_interface_defs.h>
 
 #include "host.h"
 
@@ -81,6 +85,21 @@ void fault(const char *function, const char *format, ...)
 	say(format, arguments);
 	va_end(arguments);
 	abort();
+}
+
+static void hang(int signal)
+{
+	fputs("HANG\n", stderr);
+	__sanitizer_print_stack_trace();
+	_Exit(1);
+}
+
+void limit_cpu_time(const char *seconds)
+{
+	struct itimerval limit = { .it_value.tv_sec = atoi(seconds) };
+
+	signal(SIGVTALRM, hang);
+	setitimer(ITIMER_VIRTUAL, &limit, NULL);
 }
 
 void standin_warn(const char *file, int line)

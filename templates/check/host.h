@@ -25,6 +25,9 @@ void doing(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void fault(const char *function, const char *format, ...)
 	__attribute__((format(printf, 2, 3), noreturn));
 
+/* After this much, the run ends and says where it was. */
+void limit_cpu_time(const char *seconds);
+
 /* Between these two, failed assertions are counted and end nothing. */
 void host_count_assertions(void);
 int host_assertions_counted(void);

@@ -147,3 +147,9 @@ def test_a_wrapper_that_takes_a_pledge_of_0_literally(monkeypatch):
     assert (
         "which must mean unknown" in only(run_stage(behaviour, subject), "wrong-result")["message"]
     )
+
+
+def test_an_endless_loop_is_named(caught, monkeypatch):
+    monkeypatch.setattr(behaviour, "CPU_SECONDS", 1)
+    found, place = caught("dictionaries", DDICT, TAKE_DICTIONARY, "while (ddict->dictSize) {}")
+    assert "was in ZSTD_loadEntropy_intoDDict" in only(found, "timeout", place)["message"]

@@ -98,3 +98,10 @@ def test_warnings_and_a_trailing_array_fail_only_under_strict(zstd):
     assert only(found, "compile", unused)["severity"] == "warning"
     assert only(found, "flexible-array", array)["severity"] == "warning"
     check(zstd, "--stage", "build", "--strict", expect=1)
+
+
+def test_a_table_of_addresses_cannot_go_into_the_preboot_stub(zstd):
+    table = 'static const char* const names[] = { "one", "two", "three" };'
+    code = function("const char* ZSTD_x(int a)", table, "return names[a];")
+    place = append(zstd, DDICT, code, table)
+    assert "names holds an address" in only(findings(zstd, "build"), "relocation", place)["message"]

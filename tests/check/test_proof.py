@@ -32,7 +32,7 @@ def test_a_rename_to_another_function(zstd):
 
 def test_the_shipped_renames_are_not_taken_on_trust(zstd):
     place = append(
-        zstd, DDICT, function("void ZSTD_x(char* p)", "memmove(p, p + 1, 9);"), "memmove"
+        zstd, DDICT, function("void ZSTD_x(char* p)", "memmove(p, p + 1, 9);"), "memmove(p"
     )
     found = under(zstd, "", sources=('memmove = "ZSTD_memmove"', 'memmove = "ZSTD_memcpy"'))
     assert only(found, "meaning", place)["message"].startswith("ZSTD_x ")
@@ -56,6 +56,7 @@ def test_a_changed_redefine(zstd):
     (finding,) = [f for f in found if f["message"].startswith("ZSTD_defaultCLevel ")]
     assert "`return 3;` and the generated code `return 4;`" in finding["message"]
     assert finding["path"] == "lib/compress/zstd_compress.c"
+    assert "The rule planted redefines ZSTD_CLEVEL_DEFAULT" in finding["hint"]
 
 
 def test_a_wrong_include(zstd):

@@ -20,6 +20,8 @@ class Difference(NamedTuple):
     entity: Entity
     """Upstream's, unless only the generated code has it."""
     message: str
+    words: tuple[str, ...] = ()
+    """Those that only one side has, in the first line that differs."""
 
 
 def _renamed(reading: Reading, paths: Collection[str], renames: Mapping[str, str]) -> list[Entity]:
@@ -52,13 +54,15 @@ def _by_name(entities: Iterable[Entity], paths: Collection[str]) -> dict[str, di
     return found
 
 
-def _contrast(theirs: str, ours: str) -> str:
-    pairs = zip_longest(theirs.split("\n"), ours.split("\n"), fillvalue="")
+def _contrast(theirs: Entity, ours: Entity) -> Difference:
+    pairs = zip_longest(theirs.text.split("\n"), ours.text.split("\n"), fillvalue="")
     old, new = (line.strip() for line in next(pair for pair in pairs if pair[0] != pair[1]))
+    words = set(re.findall(r"\w+", old)) ^ set(re.findall(r"\w+", new))
     same = next((n for n, pair in enumerate(zip_longest(old, new)) if pair[0] != pair[1]), 0)
     start = max(0, same - 40)
     old, new = (("..." if start else "") + line[start : start + 100] for line in (old, new))
-    return f"upstream has `{old}` and the generated code `{new}`"
+    contrast = f"upstream has `{old}` and the generated code `{new}`"
+    return Difference(theirs, f"{theirs.name} has changed its meaning: {contrast}", tuple(words))
 
 
 def differences(
@@ -75,8 +79,7 @@ def differences(
             for a, b in ((old, new), (new, old))
         )
         if lost and gained:
-            contrast = _contrast(lost[0].text, gained[0].text)
-            yield Difference(lost[0], f"{name} has changed its meaning: {contrast}")
+            yield _contrast(lost[0], gained[0])
         elif lost:
             yield Difference(lost[0], f"{name} is missing from the generated code")
         elif gained:

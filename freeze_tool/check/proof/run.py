@@ -45,21 +45,28 @@ class _Proof:
         self.renames = {old: new for rule in self.rules.rename for old, new in rule.names.items()}
 
     def suspect(self, difference: compare.Difference) -> Finding:
-        """The finding, with the rule to look at if one names what differs."""
-        entity, message = difference
-        source = self.upstream.get(entity.path, "").split("\n")[entity.line - 1 :]
-        end = next((n for n, line in enumerate(source) if line.startswith("}")), 0)
-        words = [set(re.findall(r"\w+", line)) for line in source[: end * entity.is_definition + 1]]
-        shown = set(re.findall(r"\w+", message))
-        named = [(r, n) for r in self.rules.rename for n in r.names if {n, r.names[n]} & shown]
-        for rule, name in named:
-            for offset in (offset for offset, line in enumerate(words) if name in line):
-                hint = f"The rule {rule.id} renames {name} to something that is not the same."
-                return Finding("meaning", message, entity.path, entity.line + offset, hint)
-        hint = (
-            "Look at the [[redefine]], [[rename]] and [[include]] rules for what it uses. "
-            "Only a [[resolve]] rule may choose a macro's value."
-        )
+        """The finding, at the line of a name that a rule changes if the declaration has one."""
+        entity, message, words = difference
+        lines = self.upstream.get(entity.path, "").split("\n")[entity.line - 1 :]
+        end = next((n for n, line in enumerate(lines) if line.startswith("}")), 0)
+        lines = lines[: end + 1 if entity.is_definition else 1]
+        # A macro such as ZSTD_memcpy leaves only the end of its name behind.
+        suspects = [
+            (name, f"The rule {rule.id} renames {name} to something that is not the same.")
+            for rule in self.rules.rename
+            for name in rule.names
+            if name.endswith(words)
+        ] + [
+            (name, f"The rule {rule.id} redefines {name}. Only a [[resolve]] rule may set a value.")
+            for rule in self.rules.redefine
+            for name, body in rule.define.items()
+            if set(words) & set(re.findall(r"\w+", body))
+        ]
+        for name, hint in suspects:
+            for offset, line in enumerate(lines):
+                if re.search(rf"\b{name}\b", line):
+                    return Finding("meaning", message, entity.path, entity.line + offset, hint)
+        hint = "Look at the rules for the names, macros and headers that it uses."
         return Finding("meaning", message, entity.path, entity.line, hint)
 
     def compare(self, theirs: Tree, ours: Tree, sources: list[str], target: Target) -> Outcome:
