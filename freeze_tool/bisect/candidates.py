@@ -9,7 +9,7 @@ from freeze_tool import cache, tools
 from freeze_tool.errors import FreezeError, Refusal
 from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.base import _closest, find_base, header_path
+from freeze_tool.merge.base import closest, find_base, header_path
 from freeze_tool.merge.normalise import read_copy
 from freeze_tool.pipeline.options import Options
 from freeze_tool.pipeline.update import plan_update
@@ -63,7 +63,7 @@ def settle_base(
     rivals = [end for end in rivals if end.digest(rules) != base.snapshot.digest(rules)]
     if base.how != "version" or not rivals:
         return base.snapshot
-    return _closest([base.snapshot, *rivals], copy, tailored)
+    return closest([base.snapshot, *rivals], copy, tailored)
 
 
 @dataclass(frozen=True)

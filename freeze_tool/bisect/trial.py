@@ -33,7 +33,7 @@ class Command:
         """A relative program is the tree's if the tree has it, and else the current folder's."""
         program, *rest = words
         if program == "freeze":
-            head = [sys.executable, "-m", "freeze_tool"]
+            head = [sys.executable, "-P", "-m", "freeze_tool"]
         elif "/" not in program:
             head = [tools.find(program) or ""]
         elif not os.path.isabs(program) and tree.exists(os.path.normpath(program)):

@@ -9,6 +9,7 @@ from freeze_tool.legacy.source import MEMBER_OF, Source
 from freeze_tool.text import Splice
 
 _TAGS = ("struct", "union", "enum")
+_TAKE_A_MEMBER = ("container_of", "offsetof", "offsetofend", "sizeof_field")
 # These turn their argument into a name that user space sees.
 _PUBLISHES = re.compile(r"module_param\w*|core_param|\w*ATTR\w*|__stringify")
 
@@ -16,6 +17,11 @@ _PUBLISHES = re.compile(r"module_param\w*|core_param|\w*ATTR\w*|__stringify")
 def _is_apart(source: Source, index: int) -> bool:
     """Whether the name is a tag or a member, which live apart from functions and types."""
     if source.word(index - 1) in (*MEMBER_OF, *_TAGS):
+        return True
+    if source.callee(index) in _TAKE_A_MEMBER and source.words(index - 1, index + 2)[::2] == [
+        ",",
+        ")",
+    ]:
         return True
     opener = source.opener(index)
     if opener and source.words(opener, index) == ["(", "*"]:
@@ -32,7 +38,7 @@ def _is_private(source: Source, uses: Sequence[int]) -> bool:
     name, item = source.word(uses[0]), source.item(uses[0])
     if item is None or source.macro(uses[0]) or item.kind == "directive":
         return item is not None
-    words = item.code.split(" ")
+    words = [*item.code.split(" "), name]
     local = item.kind in ("function", "prototype") and item.name != name
     return local or not {"static", "typedef", "enum"}.isdisjoint(words[: words.index(name)])
 

@@ -54,7 +54,7 @@ def replace_names(
     """`plain` overrides adapters, and the tokens in `skipped` are left for the semantic patch."""
     replacements = {**api.renamed, **api.constants, **api.adapters, **plain}
     for index, token in source.find(api.changed | header.added):
-        if index in skipped:
+        if index in skipped and not _is_declared(source, index):
             continue
         if finding := _obstacle(source, index, api, header):
             yield finding

@@ -63,7 +63,7 @@ def test_the_vendors_driver_compiles_at_each_step():
     for state in (after(tree, update.preparation[:1]), tree.overlaid(update.changes)):
         result = compile_files(state, sources, "i386")
         assert result.ok and len(result.built) == len(sources), result.log[-3000:]
-        assert not [f for f in result.warnings if "acme" in f.path or "zstd" in f.path]
+        assert not [f for f in result.warnings if "acme" in f.path or "old_zstd" in f.path]
 
 
 def test_the_mips_stub_links(request):

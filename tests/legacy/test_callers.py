@@ -65,6 +65,7 @@ def refused(bare, files):
             'zstd_dctx *a; g("no zstd_dctx", "ZSTD_DCtx");',
         ),
         ("ZSTD_DCtx *zstd_dctx = g(zstd_dctx);", "zstd_dctx *user_zstd_dctx = g(user_zstd_dctx);"),
+        ("ZSTD_DCtx *a = offsetof(t, zstd_dctx);", "zstd_dctx *a = offsetof(t, zstd_dctx);"),
         ("struct zstd_dctx *a; ZSTD_DCtx *b;", "struct zstd_dctx *a; zstd_dctx *b;"),
         (
             "ZSTD_frameParams h; ZSTD_getFrameParams(&h, a, b); if (h.windowSize > 9) g();",
@@ -113,6 +114,7 @@ def test_a_use_with_no_equivalent_is_a_finding_with_its_place(bare, code, messag
 @pytest.mark.parametrize(
     ("code", "message"),
     [
+        ("size_t ZSTD_CCtxWorkspaceBound(ZSTD_compressionParameters);", "declares it for itself"),
         ("extern size_t ZSTD_compressBound(size_t n);", "declares it for itself"),
         ('#include "../../lib/zstd/zstd_common.h"', "private to the old library"),
         ("int zstd_is_error(int n) { return n; }", "the new API takes the name zstd_is_error"),
