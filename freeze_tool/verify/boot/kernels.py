@@ -67,7 +67,8 @@ def _compile_init(build: Build, board: Board) -> bytes:
 
 
 def _build(build: Build, board: Board, options: list[str]) -> Kernel:
-    made = build.configure(options)
+    known = [each for each in recipes().guest if each.partition("=")[0] in build.symbols]
+    made = build.configure([*options, *(each.rstrip("?") for each in known)])
     if made.ok:
         made = build.make(board.target, "modules", checks=False)
     modules = [*symbols.read_modules(build), f"freeze/{TEST_MODULE}.ko"]
