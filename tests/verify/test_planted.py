@@ -113,3 +113,12 @@ def test_each_patch_of_a_series_must_build(tmp_path):
     result = freeze(*words, expect=1).json
     assert [build["status"] for build in result["builds"]] == ["failed", "passed"]
     assert all("patch 1]" in finding["message"] for finding in result["findings"])
+
+
+@matrix
+def test_a_warning_in_a_module_of_an_old_tree(tmp_path):
+    tree, include = plants.linux("5.10"), '#include "error_private.h"\n'
+    plant = "lib/zstd/zstd_common.c", include, f"{include}static int forgotten;\n"
+    patch = plants.patch(tmp_path / "p", plant, tree=tree)
+    result = freeze("verify", "--kernel", tree.root, "--patch", patch, *MODULES, "--json", expect=1)
+    assert "forgotten" in causes(result.json, "warning")[0]

@@ -16,6 +16,7 @@ from freeze_tool.text import Changes
 from freeze_tool.verify.build.configs import Configuration, recipes
 
 LIBRARY = "lib/zstd/"
+_CHECKED = re.compile(r"(?m)^  CHECK +(.*)")
 _NOT_FOR_THE_KERNEL = (LIBRARY, "tools/", "scripts/", "Documentation/", "usr/")
 
 
@@ -72,9 +73,11 @@ def _measure(build: Build, made: Sequence[Made], sources: Sequence[str]) -> Surv
     )
 
 
-def _link_warnings(made: Made) -> tuple[Finding, ...]:
-    """Modpost's on zstd. The rest of a link's warnings depend on what was out of date."""
-    return tuple(w for w in made.warnings if w.kind == "modpost" and "zstd" in w.message.lower())
+def _about_library(warning: Finding) -> bool:
+    """A build's other warnings depend on what happened to be out of date."""
+    if warning.kind == "modpost":
+        return "zstd" in warning.message.lower()
+    return warning.path.startswith((LIBRARY, "include/linux/zstd"))
 
 
 def _library(build: Build, config: Configuration, sparse: bool) -> Survey:
@@ -99,20 +102,17 @@ def _library(build: Build, config: Configuration, sparse: bool) -> Survey:
     if not config.measure:
         return survey
     exports = symbols.read_exports(build)
-    failed = {error.path for error in survey.errors}
-    absent = [] if not runs[0].ok else [p for p in sources if p not in {*survey.built, *failed}]
+    compiled = runs[0].ok and all(error.kind != "compile" for error in survey.errors)
+    absent = [path for path in sources if compiled and path not in survey.built]
+    # In older trees a folder as the target leaves modules out, and the second make compiles them.
+    warnings = dict.fromkeys(w for each in runs for w in each.warnings if _about_library(w))
     return replace(
         survey,
-        warnings=tuple(
-            dict.fromkeys(
-                [w for w in survey.warnings if "zstd" in str(w).lower()]
-                + [*_link_warnings(runs[-1])]
-            )
-        ),
+        warnings=tuple(warnings),
         not_built=dict.fromkeys(absent, "no Makefile lists its object"),
         exports={name: exports[name] for name in survey.defined if name in exports},
         needs={},
-        sparse=sparse,
+        sparse=sparse and f"{build.source}/{LIBRARY}" in "".join(_CHECKED.findall(build.log)),
     )
 
 
