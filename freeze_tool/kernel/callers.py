@@ -12,7 +12,7 @@ from pathlib import Path
 from freeze_tool import cache, tools
 from freeze_tool.csource import lexer
 from freeze_tool.errors import FreezeError
-from freeze_tool.kernel.tree import KernelTree, _sparse
+from freeze_tool.kernel.tree import KernelTree, sparse_files
 from freeze_tool.text import encode
 
 _NEEDLE = "linux/zstd"
@@ -94,7 +94,7 @@ def _includes(text: str) -> list[str]:
 
 def zstd_callers(tree: KernelTree) -> list[str]:
     """The files, other than zstd's own, that include one of its headers."""
-    if _sparse(tree.root):
+    if sparse_files(tree.root):
         found = set(tree.containing(_NEEDLE))
     else:
         found = _mentions(tree.root) | {p for p, text in tree.changes.items() if text}

@@ -22,7 +22,7 @@ _LANDMARKS = (
 
 
 @cache
-def _sparse(root: Path) -> frozenset[str]:
+def sparse_files(root: Path) -> frozenset[str]:
     """Files that a sparse checkout tracks but has not written."""
     if not (root / ".git").exists():
         return frozenset()
@@ -74,7 +74,7 @@ class KernelTree:
     def exists(self, path: str) -> bool:
         if path in self.changes:
             return self.changes[path] is not None
-        return os.path.isfile(self.root / path) or path in _sparse(self.root)
+        return os.path.isfile(self.root / path) or path in sparse_files(self.root)
 
     def read(self, path: str) -> str | None:
         """The file's exact content, or None if there is no such file."""
@@ -82,7 +82,7 @@ class KernelTree:
             return self.changes[path]
         if os.path.isfile(self.root / path):
             return self._as_committed(path, files.read_text(self.root / path))
-        if path in _sparse(self.root):
+        if path in sparse_files(self.root):
             return gitenv.in_repository(self.root, "cat-file", "blob", f":0:{path}").out
         return None
 
@@ -97,7 +97,7 @@ class KernelTree:
     def below(self, folder: str) -> list[str]:
         """Every file at any depth of a folder ("" is the top), hidden ones aside."""
         prefix = folder.rstrip("/") + "/" if folder.strip("./") else ""
-        found = {path for path in (*self.changes, *_sparse(self.root)) if path.startswith(prefix)}
+        found = {path for path in (*self.changes, *sparse_files(self.root)) if path.startswith(prefix)}
         for parent, folders, names in os.walk(self.root / prefix):
             folders[:] = [name for name in folders if not name.startswith(".")]
             relative = Path(parent).relative_to(self.root)
@@ -116,7 +116,7 @@ class KernelTree:
             argv = ["grep", "-rlsFZ", *only, "--exclude-dir=.git", "-e", needle, "--", *present]
             listed = tools.run(argv, cwd=self.root).out.split("\0")
             found = {os.path.normpath(path) for path in listed if path}
-        if absent := _sparse(self.root):
+        if absent := sparse_files(self.root):
             search = ("grep", "--cached", "-lFz", "-e", needle)
             found |= absent & {
                 *gitenv.in_repository(self.root, *search, check=False).out.split("\0")
