@@ -99,7 +99,7 @@ class History:
         added = self._git(
             "log", "--no-patch", "--format=%H", "--diff-filter=A", "--", header
         ).split()
-        listing = ("diff-tree", "-rz", "--name-only", "--no-commit-id")
+        listing = ("diff-tree", "-r", "-z", "--name-only", "--no-commit-id")
         return [
             (commit, self._git(*listing, commit.hash, "--", *self.paths).split("\0")[:-1])
             for commit in self.commits.values()

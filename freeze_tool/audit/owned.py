@@ -8,48 +8,25 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
 
+from freeze_tool.audit.keyed import Key, by_key, codes, key_of, source_of
 from freeze_tool.audit.model import Change, Edit, Upstream
-from freeze_tool.csource.items import Item, items
+from freeze_tool.csource import groups
+from freeze_tool.csource.items import items
+from freeze_tool.csource.statements import keys
 from freeze_tool.kernel.probe import Facts
 from freeze_tool.ruleset.schema import Owned, Ruleset
 from freeze_tool.text import Tree, line_at, tidy
 from freeze_tool.upstream.snapshot import Snapshot
 from freeze_tool.wiring.adapt import template
 
-Key = tuple[str, str]
+_TEMPLATES_ONLY = (
+    "freeze's templates, which shows only the exports that those lack. For all changes to them, "
+    "give an upstream that has contrib/linux-kernel"
+)
 _LISTS_OBJECTS = re.compile(
     r"\s*(?:#.*|(?:obj-\$\(\w+\)|\w+-y)\s*[:+]?=)?(?:\s*[\w/.-]+\.o)*\s*\\?"
 )
-
-
-def key_of(item: Item) -> Key:
-    words = item.code.split(" ")
-    if item.kind == "invocation":
-        return ("export", words[2]) if item.name.startswith("EXPORT_SYMBOL") else ("tag", item.name)
-    if item.kind == "directive" and item.name == "include":
-        return "include", posixpath.basename("".join(words[2:]).strip('<>"\n'))
-    return (item.kind, item.name if item.kind != "directive" and item.name else item.code.strip())
-
-
-@lru_cache(maxsize=128)
-def by_key(text: str) -> dict[Key, list[Item]]:
-    """A name may be defined in several branches. `#else` and `#endif` say nothing alone."""
-    found: dict[Key, list[Item]] = {}
-    for item in items(text):
-        if not (item.kind == "directive" and item.name in ("else", "endif")):
-            found.setdefault(key_of(item), []).append(item)
-    return found
-
-
-def codes(text: str, key: Key) -> list[str]:
-    return [item.code for item in by_key(text).get(key, ())]
-
-
-def source_of(text: str, key: Key) -> str:
-    found = by_key(text).get(key, ())
-    return "".join(text[item.code_start : item.end].rstrip("\n") + "\n" for item in found)
 
 
 def shipped_path(rule: Owned, rules: Ruleset) -> str:
@@ -64,6 +41,15 @@ def _is_frame(text: str, key: Key) -> bool:
     return key[0] == "directive" or (key[0] == "macro" and empty)
 
 
+def _frames_nothing(text: str, key: Key) -> bool:
+    """Whether it is part of a conditional that holds nothing but more of the same."""
+    start = by_key(text)[key][0].code_start
+    spans = [(g.head.start, g.endif.end) for g in groups.walk(groups.parse(text))]
+    low, high = max((span for span in spans if span[0] <= start < span[1]), default=(0, len(text)))
+    inside = (item for item in items(text) if low <= item.code_start < high)
+    return all(_is_frame(text, key_of(item)) and item.name != "undef" for item in inside)
+
+
 def _removed(ours: str, references: Sequence[str]) -> Iterator[Key]:
     """What every reference has and the tree lacks. A block is known by what it defines."""
     text = references[-1]
@@ -74,20 +60,40 @@ def _removed(ours: str, references: Sequence[str]) -> Iterator[Key]:
         elif runs[-1]:
             runs.append([])
     for run in runs:
-        yield from [key for key in run if not _is_frame(text, key)] or run
+        telling = [key for key in run if not _is_frame(text, key)]
+        yield from telling or (key for key in run if not _frames_nothing(text, key))
 
 
 class _File:
     def __init__(
-        self, rule: Owned, ours: str, source: str, refs: Sequence[Snapshot], at: int
+        self,
+        rule: Owned,
+        ours: str,
+        usual: str,
+        facts: Facts,
+        texts: Sequence[tuple[str, str]],
+        at: int,
     ) -> None:
-        """`refs` are oldest first, and `refs[at]` is the base."""
-        self.rule, self.ours = rule, ours
-        texts = [(ref.name, tidy(ref.files[source]) if source in ref.files else "") for ref in refs]
+        """`texts` are each ref's name and version of the file, oldest first; `at` is the base."""
+        self.rule, self.ours, self.usual, self.facts = rule, ours, usual, facts
         self.later = [entry for entry in texts[at + 1 :] if entry[1]]
-        self.older = [entry for entry in texts[: at + 1] if entry[1]][-1:]
+        self.earlier = [entry for entry in texts[: at + 1] if entry[1]]
+        self.older = self.earlier[-1:]
         self.exact = bool(texts[at][1])
         self.references = self.older if self.exact else self.older + self.later[:1]
+        # A file that began as freeze's template still opens as that does.
+        self.from_template = keys(ours)[:2] == keys(usual)[:2]
+        if self.from_template:
+            self.references = [*self.references, ("freeze's template", usual)]
+
+    def _is_fitting(self, key: Key, edit: Edit) -> bool:
+        """Whether an import makes this edit, to fit a shim to the sources or to the tree."""
+        if key[0] == "include" and any(name in edit.new for name in self.facts.headers.values()):
+            return True
+        written = key[1].startswith(('"', "# undef")) or codes(self.usual, key) == codes(
+            self.ours, key
+        )
+        return bool(self.rule.replaces) and not edit.old and written
 
     def _change(self, key: Key) -> Change:
         here = by_key(self.ours).get(key)
@@ -101,19 +107,24 @@ class _File:
         for release, text in self.later:
             if codes(text, key) == codes(self.ours, key):
                 return replace(change, upstream=Upstream.HAS, since=release)
+        # An import takes less than all that upstream ships, so the tree may simply lag.
+        for release, text in reversed(self.earlier):
+            if codes(text, key) == codes(self.ours, key):
+                return replace(change, upstream=Upstream.SUPERSEDED, note=f"still as in {release}")
         if self.later and edit.old and key not in by_key(self.later[-1][1]):
             return replace(
                 change, upstream=Upstream.SUPERSEDED, note="upstream has since removed it"
             )
-        if not self.rule.shipped:
-            return replace(
-                change, upstream=Upstream.KERNEL_ONLY, note="an import computes this file"
-            )
+        if not self.rule.shipped or self._is_fitting(key, edit):
+            return replace(change, upstream=Upstream.KERNEL_ONLY, note="an import works this out")
+        if not (here or self.rule.replaces):
+            note = "upstream ships it, and the tree does without"
+            return replace(change, upstream=Upstream.KERNEL_ONLY, note=note)
         if self.later and not edit.old and key in by_key(self.later[-1][1]):
             since = next(release for release, text in self.later if key in by_key(text))
             note = "upstream has one of this name, with other code"
             return replace(change, upstream=Upstream.SIMILAR, since=since, note=note)
-        if edit.old and not self.older:
+        if edit.old and not (self.older or self.from_template):
             note = (
                 f"it differs from {self.references[0][0]}'s, which may be upstream's later change"
             )
@@ -136,12 +147,13 @@ class _File:
                 edits = [replace(change.edits[0], old="")]
                 yield Change(change.name, edits, Upstream.SUPERSEDED, note=note)
         # What only a newer release has, the tree may never have had.
-        yield from map(self._change, _removed(self.ours, texts) if self.older else ())
+        yield from map(
+            self._change, _removed(self.ours, texts) if self.older or self.from_template else ()
+        )
 
 
-def _by_name(rule: Owned, ours: str, rules: Ruleset, facts: Facts) -> Iterator[Change]:
+def _by_name(rule: Owned, ours: str, usual: str) -> Iterator[Change]:
     """freeze's templates are worded in their own way, so only names can be compared with them."""
-    usual = template(rule, rules, facts)
     for key, found in by_key(ours).items():
         if key[0] == "export" and key not in by_key(usual):
             line = line_at(ours, found[0].code_start)
@@ -168,18 +180,15 @@ def owned_changes(
         if not rule.path.endswith((".c", ".h")):
             changes += _makefile(rule.path, ours)
             continue
-        file = _File(rule, ours, shipped_path(rule, rules), refs, refs.index(base))
-        changes += file.changes() if file.references else _by_name(rule, ours, rules, facts)
+        usual, source = template(rule, rules, facts), shipped_path(rule, rules)
+        texts = [(ref.name, tidy(ref.files.get(source, ""))) for ref in refs]
+        file = _File(rule, ours, usual, facts, texts, refs.index(base))
+        changes += file.changes() if file.references else _by_name(rule, ours, usual)
         if not file.exact:
-            against = " and ".join(name for name, _ in file.references)
-            against = (
-                f"with those of {against}"
-                if against
-                else "with freeze's templates, by exports alone"
-            )
+            against = " and ".join(name for name, _ in file.references) or _TEMPLATES_ONLY
             compared.setdefault(against, []).append(posixpath.basename(rule.path))
     notes = [
-        f"{base.name} does not ship {', '.join(names)} here; compared {against}."
+        f"This copy of {base.name} ships no {', '.join(names)}; compared with {against}."
         for against, names in compared.items()
     ]
     return changes, notes

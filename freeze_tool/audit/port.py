@@ -8,9 +8,9 @@ from itertools import accumulate, islice, takewhile
 from operator import eq
 
 from freeze_tool import linediff
+from freeze_tool.audit.keyed import by_key, codes, key_of, source_of
 from freeze_tool.audit.library import CLASH
 from freeze_tool.audit.model import Edit
-from freeze_tool.audit.owned import by_key, codes, key_of, source_of
 from freeze_tool.csource import includes, lexer
 from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import atoms, join, keys, statements

@@ -13,7 +13,7 @@ _HEADINGS = {
     Upstream.SIMILAR: "Upstream has something like these; compare them",
     Upstream.UNKNOWN: "Not known whether upstream has these",
     Upstream.KERNEL_ONLY: "These have no place upstream",
-    Upstream.SUPERSEDED: "Upstream has since removed what these touch",
+    Upstream.SUPERSEDED: "Upstream has moved on from these",
     Upstream.HAS: "Upstream has these",
 }
 _EXCERPT_LINES = 6

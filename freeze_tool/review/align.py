@@ -37,7 +37,7 @@ def _pieces(text: str) -> list[list[Piece]]:
 
 def _paired(old: list[Piece], new: list[Piece]) -> Iterator[tuple[int, int]]:
     """Within one statement, by how many characters come before."""
-    if len(old) == len(new) or not old:
+    if not old or [text for _, text in old] == [text for _, text in new]:
         yield from ((n[0], o[0]) for o, n in zip(old, new, strict=False))
         return
     starts = list(accumulate((len(text) for _, text in old[:-1]), initial=0))

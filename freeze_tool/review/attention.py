@@ -12,6 +12,7 @@ from freeze_tool.review.api import api_changes
 from freeze_tool.review.model import Point, Section
 from freeze_tool.text import Changes, count, split_lines
 
+_FEW = 8
 _OPTIONS = {
     "--discard-local": "no kernel change to upstream's files is kept",
     "--prefer": "that side is taken in every conflict that has no resolution",
@@ -41,8 +42,8 @@ def choices(update: Update) -> list[Point]:
     return points
 
 
-def _quoted(change: LocalChange, note: str = "") -> Point:
-    text = ": ".join(filter(None, [change.where, note or change.reason])) or change.status
+def _quoted(change: LocalChange, fate: str) -> Point:
+    text = f"{change.where + ': ' if change.where else ''}{fate}. The kernel's change:"
     return Point(text, change.path, change.line, excerpt(change.old, change.new), "old")
 
 
@@ -54,7 +55,7 @@ def _dropped(update: Update) -> Iterator[Point]:
     if update.base is None:
         yield Point(NO_BASE, lines=[f" {line}" for line in update.history])
     for change in _having(update, Status.DISCARDED, Status.SUPERSEDED):
-        yield _quoted(change, f"{change.status}, as {change.reason}")
+        yield _quoted(change, f"{change.status} ({change.reason})")
     upstream: dict[str, list[LocalChange]] = {}
     for change in _having(update, Status.ALREADY_UPSTREAM):
         upstream.setdefault(change.path, []).append(change)
@@ -68,7 +69,7 @@ def _resolutions(update: Update) -> Iterator[Point]:
     """A resolution's text is the author's own code, so all of it is quoted."""
     settled = _having(update, Status.RESOLVED)
     for change in settled:
-        yield _quoted(change, f"{change.reason}. The kernel's change was")
+        yield _quoted(change, change.reason)
     for resolution in update.resolutions:
         if resolution.take == "text":
             path = next((c.path for c in settled if resolution.key in c.reason), "")
@@ -102,17 +103,18 @@ def _migration(tree: KernelTree, update: Update) -> Iterator[Point]:
 
 
 def _kept(update: Update) -> Iterator[Point]:
-    """A merge by tokens makes a line that nobody wrote. The others are not in the diff."""
+    """A merge by tokens makes a line that nobody wrote, so it is quoted even among many."""
     kept = _having(update, Status.KEPT)
-    merged = [change for change in kept if "by tokens" in change.reason]
-    yield from map(_quoted, merged)
+    few = len(kept) <= _FEW
+    merged = [change for change in kept if "by tokens" in change.reason or (few and change.line)]
+    yield from (_quoted(change, change.reason or "kept as it is") for change in merged)
     others: dict[str, list[str]] = {}
     for change in kept:
         if change not in merged:
             name = change.where or (f"line {change.line}" if change.line else change.reason)
             others.setdefault(change.path, []).append(name)
     for path, names in others.items():
-        yield Point(f"untouched: {', '.join(dict.fromkeys(names))}", path)
+        yield Point(f"kept as it is: {', '.join(dict.fromkeys(names))}", path)
     if own := update.wired.own_wrappers:
         yield Point(f"{count(len(own), 'wrapper')} that upstream does not ship")
 

@@ -71,7 +71,14 @@ def _commits(root: Path, spec: str) -> tuple[str, list[str]]:
 def _part(root: Path, commit: str, faults: list[Point]) -> Part:
     """A merge brings its whole branch, messages included."""
     raw = _git(
-        root, "diff-tree", "-rz", "--no-renames", "--ignore-submodules=none", f"{commit}^", commit
+        root,
+        "diff-tree",
+        "-r",
+        "-z",
+        "--no-renames",
+        "--ignore-submodules=none",
+        f"{commit}^",
+        commit,
     )
     fields = raw.split("\0")[:-1]
     if len(fields) > 2 * _MOST_FILES:

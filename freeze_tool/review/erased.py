@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from freeze_tool.audit.excerpt import excerpt
-from freeze_tool.audit.owned import Key, by_key, codes, owned_changes, source_of
+from freeze_tool.audit.keyed import Key, by_key, codes, source_of
+from freeze_tool.audit.owned import owned_changes
 from freeze_tool.audit.run import line_of_descent
 from freeze_tool.csource import items
 from freeze_tool.csource.statements import join, statements

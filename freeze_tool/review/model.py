@@ -22,14 +22,14 @@ class Kind(StrEnum):
 
 MEANINGS = {
     Kind.UNEXPLAINED: "not what regeneration gives",
-    Kind.UPSTREAM: "upstream's changes",
+    Kind.UPSTREAM: "from upstream",
     Kind.RULE: "written or removed by a rule",
-    Kind.KEPT: "kernel changes that were kept",
-    Kind.DROPPED: "kernel changes that were dropped",
-    Kind.RESOLUTION: "resolutions of conflicts",
+    Kind.KEPT: "from kernel changes that were kept",
+    Kind.DROPPED: "from kernel changes that were dropped",
+    Kind.RESOLUTION: "from resolutions of conflicts",
     Kind.TEMPLATE: "from freeze's templates",
-    Kind.CLEANUP: "kmap cleanups",
-    Kind.MIGRATION: "the move off the old API",
+    Kind.CLEANUP: "from kmap cleanups",
+    Kind.MIGRATION: "from the move off the old API",
     Kind.FORMATTING: "formatting alone",
 }
 

@@ -8,7 +8,7 @@ from freeze_tool.pipeline.update import Update
 from freeze_tool.review.align import align
 from freeze_tool.review.history import History, Removers
 from freeze_tool.review.model import Origin
-from freeze_tool.review.origins.tracer import FORMATTING, REPLACED, Tracer, of_change, of_rule
+from freeze_tool.review.origins.tracer import REPLACED, Tracer, of_change, of_rule
 
 
 class LibraryTracer(Tracer):
@@ -44,21 +44,19 @@ class LibraryTracer(Tracer):
         return next((source[at] + 1 for at in range(line, 0, -1) if at in source), 1)
 
     def added(self, line: int) -> Origin | None:
-        if line in align(self.old, self.new).relaid:
-            return FORMATTING
         from_target = align(self.target.text if self.target else "", self.new)
         if line in from_target.changed:
             change = self._nearest(self._in_old(line), Status.KEPT, Status.RESOLVED)
             return of_change(change) if change else None
         if self.target is None or (at := from_target.source.get(line)) is None:
             return None
-        if rules := self.target.line_rules[at - 1]:
-            return of_rule(self.rules, rules[0])
         in_base = align(self.was, self.target.text).source.get(at)
         if in_base and self.ours and in_base in align(self.ours.text, self.was).changed:
             lost = Status.DISCARDED, Status.SUPERSEDED, Status.RESOLVED
             if change := self._nearest(self._in_old(line), *lost):
                 return of_change(change)
+        if rules := self.target.line_rules[at - 1]:
+            return of_rule(self.rules, rules[0])
         if in_base and not self.old and self.local:
             return of_change(self.local[0])
         return self.history.added(self.target.source, self.target.source_line(at))
@@ -87,8 +85,6 @@ class LibraryTracer(Tracer):
         return self.history.removers(self.path, self.base.original if self.base else "")
 
     def removed(self, line: int) -> Origin | None:
-        if line in align(self.new, self.old).relaid:
-            return FORMATTING
         if self.ours is None:
             return REPLACED
         if (at := self._survivors.get(line)) is None:

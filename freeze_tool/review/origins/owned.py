@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate
 
-from freeze_tool.audit.owned import codes, key_of
+from freeze_tool.audit.keyed import codes, key_of
 from freeze_tool.csource import lexer
 from freeze_tool.csource.items import Item, enclosing, items
 from freeze_tool.kernel.probe import Facts
@@ -13,7 +13,6 @@ from freeze_tool.review.align import align
 from freeze_tool.review.history import History
 from freeze_tool.review.model import Kind, Origin
 from freeze_tool.review.origins.tracer import (
-    FORMATTING,
     KINDS,
     REPLACED,
     Tracer,
@@ -36,7 +35,8 @@ class OwnedTracer(Tracer):
         self.shipped = "" if rule.replaces else tidy(update.release.files.get(rule.shipped, ""))
         self.fresh = update.base is None or not old
         self.template = Origin(Kind.TEMPLATE, f"templates/{rule.template}", rule.reason)
-        self.fallback = self.template if self.fresh else self._noted(self.notes[:1]) or FORMATTING
+        own = of_rule(update.rules, rule.id)
+        self.fallback = self.template if self.fresh else self._noted(self.notes[:1]) or own
         self._starts = {
             t: list(accumulate(map(len, split_lines(t)), initial=0)) for t in (old, new)
         }
@@ -84,8 +84,6 @@ class OwnedTracer(Tracer):
         return template(self.rule, self.update.rules, Facts())
 
     def added(self, line: int) -> Origin | None:
-        if not self.fresh and line in align(self.old, self.new).relaid:
-            return FORMATTING
         if not self.new[self._starts[self.new][line - 1] : self._starts[self.new][line]].strip():
             return None
         item = self._item(self.new, line)
@@ -97,6 +95,4 @@ class OwnedTracer(Tracer):
     def removed(self, line: int) -> Origin | None:
         if self.fresh:
             return REPLACED
-        if line in align(self.new, self.old).relaid:
-            return FORMATTING
         return self._about(self.old, line, self._item(self.old, line))

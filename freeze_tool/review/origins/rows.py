@@ -1,6 +1,7 @@
 """The patch's diff, with an origin on each changed line."""
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -10,15 +11,16 @@ from freeze_tool.passes.run import Transformed
 from freeze_tool.patch import unified
 from freeze_tool.patch.diff import make_diff
 from freeze_tool.pipeline.update import Update
+from freeze_tool.review.align import align
 from freeze_tool.review.history import History
 from freeze_tool.review.model import FileDiff, Kind, Origin, Row
 from freeze_tool.review.origins.library import LibraryTracer
 from freeze_tool.review.origins.owned import OwnedTracer
 from freeze_tool.review.origins.steps import StepTracer
-from freeze_tool.review.origins.tracer import FORMATTING, Tracer
+from freeze_tool.review.origins.tracer import UNEXPLAINED, Tracer
 from freeze_tool.text import Changes, split_lines, tidy
 
-UNEXPLAINED = Origin(Kind.UNEXPLAINED, "unexplained", "Regenerating the import does not give this")
+FORMATTING = Origin(Kind.FORMATTING, "layout")
 
 
 def _tracer(
@@ -46,20 +48,32 @@ def _rows(hunk: unified.PatchHunk) -> list[Row]:
 
 def _with_neighbours(run: list[Row], fallback: Origin) -> list[Row]:
     """In one run of changed lines, give each line that has no origin that of the nearest."""
-    known = [at for at, row in enumerate(run) if row.origin and row.origin != UNEXPLAINED]
-    telling = [at for at in known if run[at].origin != FORMATTING] or known
-    if not any(row.text.strip() for row in run):
-        fallback = FORMATTING
+    known = [at for at, row in enumerate(run) if row.origin not in (None, UNEXPLAINED, FORMATTING)]
 
     def nearest(at: int) -> Origin | None:
-        place = bisect_left(telling, at)
-        near = telling[max(0, place - 1) : place + 1]
-        best = min(
-            near, key=lambda other: (run[other].sign != run[at].sign, abs(other - at)), default=None
-        )
-        return fallback if best is None else run[best].origin
+        place = bisect_left(known, at)
+        if not (near := known[max(0, place - 1) : place + 1]):
+            return fallback if run[at].text.strip() else FORMATTING
+        best = min(near, key=lambda other: (run[other].sign != run[at].sign, abs(other - at)))
+        return run[best].origin
 
     return [row if row.origin else row._replace(origin=nearest(at)) for at, row in enumerate(run)]
+
+
+def _relaid(file: FileDiff, hunk: Sequence[Row]) -> set[Row]:
+    """The lines whose statement this hunk both removes and adds, in another layout."""
+    if not file.path.endswith((".c", ".h")):
+        return set()
+    old, new = tidy(file.before or ""), tidy(file.after or "")
+    minus = {row.old: row for row in hunk if row.sign == "-"}
+    plus = {row.new: row for row in hunk if row.sign == "+"}
+    sides = (plus, align(old, new), minus), (minus, align(new, old), plus)
+    return {
+        row
+        for rows, aligned, others in sides
+        for line, row in rows.items()
+        if line in aligned.relaid and aligned.source[line] in others
+    }
 
 
 def _traced(file: FileDiff, expected: str | None, tracer: Tracer) -> FileDiff:
@@ -71,20 +85,19 @@ def _traced(file: FileDiff, expected: str | None, tracer: Tracer) -> FileDiff:
         {at for new, at in linediff.matches(before, wanted).items() if new in lost} if lost else ()
     )
 
-    def origin(row: Row) -> Origin | None:
-        if row.sign == "+":
-            return (
-                tracer.added(generated[row.new - 1] + 1)
-                if row.new - 1 in generated
-                else UNEXPLAINED
-            )
-        return UNEXPLAINED if row.old - 1 in staying else tracer.removed(row.old)
+    def origin(row: Row, relaid: set[Row]) -> Origin | None:
+        if row.new - 1 not in generated if row.sign == "+" else row.old - 1 in staying:
+            return UNEXPLAINED
+        if row in relaid:
+            return FORMATTING
+        return tracer.added(generated[row.new - 1] + 1) if row.new else tracer.removed(row.old)
 
     hunks = []
     for hunk in file.hunks:
         rows: list[Row] = []
+        relaid = _relaid(file, hunk)
         for changed, group in groupby(hunk, lambda row: row.sign != " "):
-            run = [row._replace(origin=origin(row)) if changed else row for row in group]
+            run = [row._replace(origin=origin(row, relaid)) if changed else row for row in group]
             rows += _with_neighbours(run, tracer.fallback) if changed else run
         hunks.append(rows)
     return replace(file, hunks=hunks)

@@ -3,7 +3,7 @@
 from freeze_tool import linediff
 from freeze_tool.pipeline.update import Update
 from freeze_tool.review.model import Kind, Origin
-from freeze_tool.review.origins.tracer import FORMATTING, REPLACED, Tracer, of_rule
+from freeze_tool.review.origins.tracer import REPLACED, UNEXPLAINED, Tracer, of_rule
 from freeze_tool.text import split_lines, tidy
 
 
@@ -24,7 +24,7 @@ class StepTracer(Tracer):
             (Origin(Kind.CLEANUP, "kmap", helpers), update.cleanup.changes),
         ]
         stages = [(origin, changes) for origin, changes in stages if path in changes]
-        self.fallback = stages[-1][0] if stages else FORMATTING
+        self.fallback = stages[-1][0] if stages else UNEXPLAINED
         lines = split_lines(old)
         self._makers: list[Origin | int] = list(range(1, len(lines) + 1))
         self._removers: dict[int, Origin] = {}

@@ -6,7 +6,7 @@ from freeze_tool.merge.changes import LocalChange, Status
 from freeze_tool.review.model import Kind, Origin
 from freeze_tool.ruleset.schema import Ruleset
 
-FORMATTING = Origin(Kind.FORMATTING, "layout")
+UNEXPLAINED = Origin(Kind.UNEXPLAINED, "unexplained", "Regenerating the import does not give this")
 REPLACED = Origin(
     Kind.MIGRATION, "old copy", "It has no base to merge against, and is replaced whole"
 )

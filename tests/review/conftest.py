@@ -1,0 +1,48 @@
+import pytest
+
+from tests.review.support import World, small_upstream
+from tests.support import inputs
+from tests.support.run import slim_kernel
+
+
+@pytest.fixture(scope="session")
+def linux(tmp_path_factory):
+    """Shared: copy it before changing it."""
+    return slim_kernel("6.12", tmp_path_factory.mktemp("linux") / "a tree ü")
+
+
+@pytest.fixture(scope="session")
+def real(linux, tmp_path_factory):
+    return World(inputs.upstream(), linux, tmp_path_factory.mktemp("real"))
+
+
+@pytest.fixture(scope="session")
+def real_patch(real):
+    """1.5.7 into 6.12."""
+    return real.make("--tag", "v1.5.7")
+
+
+@pytest.fixture(scope="session")
+def real_review(real, real_patch):
+    return real.review(real_patch)
+
+
+@pytest.fixture(scope="session")
+def history(tmp_path_factory):
+    repo = tmp_path_factory.mktemp("upstream")
+    return repo, small_upstream(repo)
+
+
+@pytest.fixture(scope="session")
+def small(history, linux, tmp_path_factory):
+    return World(history[0], linux, tmp_path_factory.mktemp("small"))
+
+
+@pytest.fixture(scope="session")
+def small_patch(small):
+    return small.make("--tag", "v1.5.3", "--no-cleanups")
+
+
+@pytest.fixture(scope="session")
+def small_review(small, small_patch):
+    return small.review(small_patch)
