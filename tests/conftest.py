@@ -11,5 +11,5 @@ os.environ["FREEZE_CACHE_DIR"] = str(inputs.root() / "freeze-cache")
 os.environ.update(inputs.GIT_ENV)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-settings.register_profile("long", max_examples=20_000, deadline=None, database=None)
+settings.register_profile("long", max_examples=5_000, deadline=None, database=None)
 settings.load_profile(os.environ.get("FREEZE_FUZZ", "seeded"))

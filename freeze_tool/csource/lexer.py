@@ -76,9 +76,9 @@ def comments(text: str) -> list[Token]:
 
 def _blank(match: re.Match[str]) -> str:
     piece = match[0]
-    if piece[0] in "/\\" or len(piece) < 2:
+    if piece[0] in "/\\":
         return " " * len(piece)
-    return piece[0] + " " * (len(piece) - 2) + piece[0]
+    return piece[0].ljust(len(piece) - 1) + piece[0] * (len(piece) > 1)
 
 
 @lru_cache(maxsize=2048)

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from freeze_tool import linediff
@@ -94,6 +94,7 @@ def test_lexing_loses_nothing(text):
 
 
 @given(SOURCES)
+@example("'")
 def test_statements_lose_nothing(text):
     found = statements(text)
     assert "".join(s.text for s in found) == text or not (found or lexer.logical(text).strip())
