@@ -10,6 +10,7 @@ from freeze_tool import tools
 from freeze_tool.check import arrays, samples
 from freeze_tool.check.subject import Subject
 from freeze_tool.errors import Finding, FreezeError
+from freeze_tool.text import Tree, line_at
 
 _FRAME = re.compile(r"(?m)^\s+#(\d+) 0x\w+ in (\w+)\S* (.+?):(\d+)(?::\d+)?$")
 _UNDEFINED = re.compile(r"(?m)^(.+?):(\d+):\d+: runtime error: (.*)")
@@ -47,16 +48,21 @@ def _definition(name: str, subject: Subject) -> tuple[str, int, str] | None:
     pattern = re.compile(rf"(?m)^(?:\w[^\n;(]*[ *])?{name}\s*\([^;{{]*\{{((?s:.*?))^\}}")
     for path in subject.sources:
         if name in subject.tree[path] and (match := pattern.search(subject.tree[path])):
-            return path, subject.tree[path].count("\n", 0, match.start()) + 1, match[1]
+            return path, line_at(subject.tree[path], match.start()), match[1]
     return None
+
+
+def assert_shim(owned: Tree) -> tuple[str, int]:
+    for path, text in owned.items():
+        if match := re.search(r"#\s*define\s+assert\b", text):
+            return path, line_at(text, match.start())
+    return "", 0
 
 
 def place_of(wrapper: str, subject: Subject) -> tuple[str, int]:
     """The function of upstream's that a wrapper hands its work to, else the wrapper."""
     if wrapper == "assert":
-        for path, text in subject.generated.wired.files.items():
-            if match := re.search(r"#\s*define\s+assert\b", text):
-                return path, text.count("\n", 0, match.start()) + 1
+        return assert_shim(subject.generated.wired.files)
     if not (own := _definition(wrapper, subject)):
         return "", 0
     last = re.findall(r"\breturn\b[^;]*?\b([A-Z]\w+)\s*\(", own[2])[-1:]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from freeze_tool import cache, kbuild, linediff
+from freeze_tool.check import assertion
 from freeze_tool.check.result import Outcome, merged
 from freeze_tool.check.subject import Subject
 from freeze_tool.errors import Finding, Refusal
@@ -86,6 +87,7 @@ class KernelCheck:
         # W=1 has much to say about the callers, and none of that is upstream's doing.
         warnings = [finding for finding in compiled.warnings if finding.path in update.formatted]
         found = [("", _traced(f, after, update)) for f in (*compiled.errors, *warnings)]
+        found += [("", f) for f in assertion.inverted(update.formatted, update.wired.files)]
         kept = sum(change.status == Status.KEPT for change in update.local)
         summary = (
             f"{count(kept, 'kernel change')} kept; "

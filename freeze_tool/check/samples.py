@@ -29,7 +29,7 @@ def text(size: int = 280_000) -> bytes:
     return bytes(made[:size])
 
 
-def noise(size: int = 200_000) -> bytes:
+def noise(size: int = 400_000) -> bytes:
     return random.Random(2).randbytes(size)
 
 

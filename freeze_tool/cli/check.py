@@ -33,6 +33,7 @@ _NEEDS = {
     "base": "kernel",
     "base_upstream": "kernel",
     "resolutions": "kernel",
+    "discard_local": "kernel",
     "arch": "kernel",
 }
 
@@ -81,6 +82,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--kernel", metavar="TREE", type=Path, help="also merge into this tree and run its kbuild")
     options.add_base(parser)
     add("--resolutions", metavar="FILE", type=Path, help="conflicts that `import` has settled")
+    add("--discard-local", action="store_true", help="merge none of the tree's own changes")
     add("--arch", metavar="NAME", help="what kbuild compiles for (default: x86_64)")
     add("--format", choices=report.FORMATS, help="of standard output (default: text)")
     add("--junit", metavar="FILE", type=Path, help="also write JUnit XML here")
@@ -113,7 +115,13 @@ def _kernel(args: Namespace, rules: Ruleset, source: Source, console: Console) -
     from freeze_tool.pipeline.options import Options
 
     settled = load_resolutions(args.resolutions) if args.resolutions else {}
-    choices = Options(args.base, cleanups=False, allow_downgrade=True, resolutions=settled)
+    choices = Options(
+        args.base,
+        discard_local=args.discard_local,
+        cleanups=False,
+        allow_downgrade=True,
+        resolutions=settled,
+    )
     base_source = options.open_base_source(args, rules, console)
     tree = KernelTree.open(args.kernel)
     return KernelCheck.open(tree, source, base_source, choices, args.arch, console.progress)

@@ -321,7 +321,12 @@ static size_t boot_margin(struct bytes plain)
 static void in_place(void)
 {
 	struct bytes frame = checksummed(noise, 1);
+	struct bytes literals = some(noise, noise.size);
 
+	/* Blocks that barely shrink keep the input close ahead of the output. */
+	for (size_t at = 0; at < literals.size; at++)
+		literals.at[at] /= 2;
+	overlay(checksummed(literals, 1), literals, boot_margin(literals));
 	overlay(checksummed(text, 1), text, boot_margin(text));
 	overlay(frame, noise, boot_margin(noise));
 	/* Stored blocks need next to no margin, as long as they are moved. */

@@ -72,6 +72,11 @@ def test_an_overlapping_copy_in_place(caught):
     assert "memcpy-param-overlap in ZSTD_copyRawBlock" in only(found, "memory", place)["message"]
 
 
+def test_literals_that_are_stored_over_the_input(caught):
+    found, _ = caught("in_place", DECOMPRESS, "ip >= op && ip < oBlockEnd", "0")
+    assert any("400000 bytes in place" in f["message"] and f["line"] for f in found)
+
+
 def test_a_decoder_that_fails_once_the_kernel_is_large(caught):
     limit = 'RETURN_ERROR_IF(op - ostart > (32 << 20), corruption_detected, "");'
     found, _ = caught("image", DECOMPRESS, DECODED, limit)

@@ -1,5 +1,6 @@
 import pytest
 
+from freeze_tool.check import assertion
 from tests.check.planting import HIST, check, findings, function, only, plant
 from tests.support import inputs
 from tests.support.run import edit, slim_kernel
@@ -25,12 +26,22 @@ def test_a_folder_that_is_no_kernel(zstd, tmp_path):
     assert "not a Linux source tree" in check(zstd, "--kernel", tmp_path, expect=2).err
 
 
+@pytest.mark.parametrize(("version", "warnings"), [("6.1", 1), ("6.12", 0)])
+def test_the_inverted_assert_that_linux_once_had(version, warnings):
+    path = "lib/zstd/common/zstd_deps.h"
+    shim = {path: (inputs.kernel(version) / path).read_text()}
+    assert [finding.path for finding in assertion.inverted(shim, shim)] == [path] * warnings
+
+
 @pytest.mark.matrix
-@pytest.mark.parametrize("version", ["6.1", "6.12"])
-def test_kbuild_compiles_the_merged_library_and_its_callers(version):
+@pytest.mark.parametrize(
+    ("version", "base"), [("6.1", ["--base=v1.4.9", "--discard-local"]), ("6.12", [])]
+)
+def test_kbuild_compiles_the_merged_library_and_its_callers(version, base):
     words = ("--tag=v1.5.7", "--stage=kernel", "--kernel", inputs.kernel(version), "--json")
-    (stage,) = check(inputs.upstream(), *words, expect=0).json["stages"]
+    (stage,) = check(inputs.upstream(), *words, *base, expect=0).json["stages"]
     assert {"lib/compress/zstd_preSplit.c", "fs/btrfs/zstd.c"} <= set(stage["built"])
+    assert any(f["kind"] == "assertion" for f in stage["findings"]) == (version == "6.1")
 
 
 @pytest.mark.matrix

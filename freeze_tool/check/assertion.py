@@ -1,0 +1,25 @@
+"""The sense of a tree's own assert() shim, which nothing notices while assertions are off."""
+
+from collections.abc import Iterator
+
+from freeze_tool import tools
+from freeze_tool.check import flavours
+from freeze_tool.check.compiler import Job, workshop
+from freeze_tool.check.crashes import assert_shim
+from freeze_tool.errors import Finding
+from freeze_tool.progress import silent
+from freeze_tool.text import Tree
+from freeze_tool.wiring.symbols import standins
+
+
+def inverted(library: Tree, owned: Tree) -> Iterator[Finding]:
+    """A shim that needs more of the kernel than the stand-in headers have is not judged."""
+    path, line = assert_shim(owned)
+    probe = f'#define ZSTD_DEPS_NEED_ASSERT\n#include "{path}"\nvoid probe(void) {{ assert(1); }}\n'
+    job = Job(flavours.freestanding("gcc", 64), "probe.c")
+    with workshop({**standins(), **library, "probe.c": probe}, silent, 1) as shop:
+        made = shop.build([job])[job]
+        if made.path and "standin_warn" in tools.run(["nm", "-u", made.path], cwd=shop.root).out:
+            message = "the tree's assert() fires when its condition holds"
+            hint = "Negate the condition that it gives WARN_ON(). The import keeps this line."
+            yield Finding("assertion", message, path, line, hint, "warning")
