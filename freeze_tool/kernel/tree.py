@@ -97,7 +97,9 @@ class KernelTree:
     def below(self, folder: str) -> list[str]:
         """Every file at any depth of a folder ("" is the top), hidden ones aside."""
         prefix = folder.rstrip("/") + "/" if folder.strip("./") else ""
-        found = {path for path in (*self.changes, *sparse_files(self.root)) if path.startswith(prefix)}
+        found = {
+            path for path in (*self.changes, *sparse_files(self.root)) if path.startswith(prefix)
+        }
         for parent, folders, names in os.walk(self.root / prefix):
             folders[:] = [name for name in folders if not name.startswith(".")]
             relative = Path(parent).relative_to(self.root)

@@ -1,10 +1,10 @@
 """The last look at a merged library, before it may become a patch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from freeze_tool import linediff
-from freeze_tool.csource import groups, includes
+from freeze_tool.csource import groups, includes, lexer
 from freeze_tool.errors import Finding, SourceError
 from freeze_tool.kernel.probe import has_header
 from freeze_tool.kernel.tree import KernelTree
@@ -12,10 +12,11 @@ from freeze_tool.merge.library import Merged
 from freeze_tool.passes.leftovers import leftovers, stale_rules
 from freeze_tool.passes.run import Transformed
 from freeze_tool.pipeline.generate import in_upstream
-from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.ruleset.schema import Ruleset, matches
 from freeze_tool.text import Tree, split_lines
 from freeze_tool.wiring import objects
 from freeze_tool.wiring.adapt import Existing, Wired, check
+from freeze_tool.wiring.symbols import line_of_use
 
 
 def _traced(finding: Finding, merged: Tree, target: Transformed) -> Finding:
@@ -61,6 +62,23 @@ def _broken_includes(
                 yield Finding(
                     "foreign-include", message, path, directive.line, "Change it in the tree."
                 )
+
+
+def stranded_callers(
+    tree: KernelTree, callers: Sequence[str], old: Tree, new: Tree, rules: Ruleset
+) -> Iterator[Finding]:
+    """Callers that name something which the public headers no longer have."""
+    before, after = (
+        {n for path, text in side.items() if path.startswith("include/") for n in lexer.names(text)}
+        for side in (old, new)
+    )
+    gone = {name for name in before - after if matches(name.upper(), rules.lib.own_macros)}
+    for path in callers if gone else ():
+        text = tree.read(path) or ""
+        for name in sorted(gone & lexer.names(text)):
+            message = f"{name} is no longer in zstd's headers"
+            hint = "If this is zstd's, change the caller in a commit before the import."
+            yield Finding("caller", message, path, line_of_use(text, name, 1), hint, "warning")
 
 
 def unbalanced(files: Tree) -> Iterator[Finding]:

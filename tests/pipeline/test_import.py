@@ -239,3 +239,13 @@ def test_an_installed_freeze_imports_from_anywhere(reference, kernel, tmp_path, 
     )
     assert diff_of(next(tmp_path.glob("out/0001-*"))) == diff_of(reference.patch)
     assert b"memzero_page" in next(tmp_path.glob("out/0002-*")).read_bytes()
+
+
+def test_a_caller_of_a_name_that_upstream_removed_gets_a_warning(reference, kernel):
+    (kernel / "crypto/vendor.c").write_text(
+        "#include <linux/zstd.h>\nint a = ZSTD_c_useBlockSplitter;\n"
+    )
+    assert (
+        "crypto/vendor.c:2: warning: ZSTD_c_useBlockSplitter is no longer" in run_import(kernel).err
+    )
+    assert reference.outcome.json["findings"] == []
