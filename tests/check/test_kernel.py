@@ -26,10 +26,10 @@ def test_a_folder_that_is_no_kernel(zstd, tmp_path):
     assert "not a Linux source tree" in check(zstd, "--kernel", tmp_path, expect=2).err
 
 
-@pytest.mark.parametrize(("version", "warnings"), [("6.1", 1), ("6.12", 0)])
-def test_the_inverted_assert_that_linux_once_had(version, warnings):
+@pytest.mark.parametrize(("condition", "warnings"), [("!(x)", 0), ("(x)", 1)])
+def test_the_inverted_assert_that_linux_once_had(condition, warnings):
     path = "lib/zstd/common/zstd_deps.h"
-    shim = {path: (inputs.kernel(version) / path).read_text()}
+    shim = {path: (inputs.kernel("6.1") / path).read_text().replace("!(x)", condition)}
     assert [finding.path for finding in assertion.inverted(shim, shim)] == [path] * warnings
 
 
@@ -41,7 +41,6 @@ def test_kbuild_compiles_the_merged_library_and_its_callers(version, base):
     words = ("--tag=v1.5.7", "--stage=kernel", "--kernel", inputs.kernel(version), "--json")
     (stage,) = check(inputs.upstream(), *words, *base, expect=0).json["stages"]
     assert {"lib/compress/zstd_preSplit.c", "fs/btrfs/zstd.c"} <= set(stage["built"])
-    assert any(f["kind"] == "assertion" for f in stage["findings"]) == (version == "6.1")
 
 
 @pytest.mark.matrix

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.check.planting import check
+from tests.check.planting import HIST, append, check, function, only
 from tests.support import inputs
 
 
@@ -22,3 +22,17 @@ def test_an_older_release_fails_only_in_place(version):
     assert all("in place" in finding["message"] for finding in errors)
     dtable = [f for f in report["findings"] if "dtable[1]" in f["message"]]
     assert bool(dtable) == (version >= "1.5")
+
+
+def test_awkward_sources_and_folders(zstd, tmp_path):
+    code = function("U64 HIST_x(U64 a, U64 b)", "return a % b;")
+    place = append(zstd, HIST, code, "a % b")
+    for path in (zstd / HIST, zstd / "lib/common/error_private.h"):
+        path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    with (zstd / HIST).open("ab") as stream:
+        stream.write(b'/* caf\xe9 */ _Static_assert(1, "plain");\r\n')
+    (tmp_path / "link").symlink_to(zstd)
+    (scratch := tmp_path / "temp é: files").mkdir()
+    report = check(tmp_path / "link", "--json", expect=1, env={"TMPDIR": str(scratch)}).json
+    assert report["findings"] == [only(report["findings"], "division", place)]
+    assert not any(scratch.iterdir())

@@ -20,9 +20,10 @@ _FLAGS = (
 )
 # String literals come first in each, so that nothing inside one is touched.
 STRING = r'"(?:[^"\\\n]|\\.)*"'
+_ATTRIBUTE = r'__attribute__\(\((?:visibility\("\w+"\)|unused|gnu_inline)\)\)'
 _IDLE = re.compile(
     rf"({STRING})"
-    r'|(?: ?__attribute__\(\((?:visibility\("\w+"\)|unused|gnu_inline)\)\))+ ?'
+    rf"| {_ATTRIBUTE}|{_ATTRIBUTE} ?"
     r"|(?<=\n) *(?:__attribute__\(\(fallthrough\)\) *)?;\n"
     r"|__builtin_(?=mem(?:cpy|move|set|cmp)\()"
     r"| at [^\n]*?:\d+:\d+(?=\))"
