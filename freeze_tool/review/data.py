@@ -43,6 +43,7 @@ def summary(review: Review) -> dict[str, Any]:
     lines, share = text.eyes_size(review)
     return {
         "ok": review.ok,
+        "explained": review.explained,
         "verdict": text.verdict(review),
         "caveats": review.caveats,
         "subject": review.subject,

@@ -12,7 +12,7 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.normalise import read_copy
 from freeze_tool.review.model import Function
 from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import Changes, Tree
+from freeze_tool.text import Changes, Tree, tidy
 from freeze_tool.wiring.exports import without_exports
 from freeze_tool.wiring.symbols import _contained, standins
 
@@ -20,10 +20,12 @@ Definitions = dict[tuple[str, str], tuple[int, str]]
 """By name and path, each function's line and a digest of its code."""
 
 _FLAGS = (*TARGETS[0].flags, "-ffreestanding", "-D__KERNEL__", "-Wno-everything")
+# The text is the patch's, and clang has pragmas that crash it on purpose.
+_UNTRUSTED = ("-Xclang", "-disable-pragma-debug-crash")
 
 
 def _units(root: Path, sources: list[str]) -> list[Unit]:
-    flags = [*_FLAGS, *(f"-I{root}/{folder}" for folder in ("include", "standin"))]
+    flags = [*_FLAGS, *_UNTRUSTED, *(f"-I{root}/{folder}" for folder in ("include", "standin"))]
     files.write_tree(root, {"unit.c": "".join(f'#include "{path}"\n' for path in sources)})
     whole = Unit(root, "unit.c", flags)
     if not any("redefinition" in each.message for each in whole.diagnostics()):
@@ -46,9 +48,11 @@ def _parse(copy: Tree) -> Iterator[tuple[str, str, int, str]]:
                     yield each.name, path, line, cache.digest(*own or [each.text.partition("{")[2]])
 
 
-def _definitions(tree: KernelTree, rules: Ruleset) -> Definitions:
+def _definitions(files_by_path: Changes) -> Definitions:
     copy = {
-        path: text for path, text in read_copy(tree, rules).items() if path[-2:] in (".c", ".h")
+        path: tidy(text)
+        for path, text in sorted(files_by_path.items())
+        if text is not None and path.endswith((".c", ".h"))
     }
     inputs = (part for pair in (*copy.items(), *standins().items()) for part in pair)
     key = cache.digest(cache.code_digest("csource", "review"), *inputs)
@@ -60,7 +64,11 @@ def _definitions(tree: KernelTree, rules: Ruleset) -> Definitions:
 
 def changed_functions(tree: KernelTree, changes: Changes, rules: Ruleset) -> list[Function]:
     """As they are compiled for x86-64, so with those that macros define."""
-    old, new = (_definitions(side, rules) for side in (tree, tree.overlaid(changes)))
+    before = read_copy(tree, rules)
+    own = (rules.lib.folder, *(rule.to for rule in rules.select), *(r.path for r in rules.owned))
+    # The patched files may not even be well formed, so they are not read as a tree's copy.
+    after = {**before, **{path: text for path, text in changes.items() if path.startswith(own)}}
+    old, new = _definitions(before), _definitions(after)
     left = {name: code for (name, path), (_, code) in old.items() if (name, path) not in new}
     found = []
     for (name, path), (line, code) in new.items():

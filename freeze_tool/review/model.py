@@ -132,6 +132,11 @@ class Review:
     def ok(self) -> bool:
         return not any(section.fails for section in self.sections)
 
+    @property
+    def explained(self) -> bool:
+        """Whatever the attached results say."""
+        return not any(section.fails and section.id != "results" for section in self.sections)
+
     def origins(self) -> Counter[Origin]:
         return Counter(row.origin for file in self.files for row in file.changed if row.origin)
 

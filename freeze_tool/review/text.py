@@ -51,10 +51,15 @@ def eyes_size(review: Review) -> tuple[int, float]:
 
 def verdict(review: Review) -> str:
     sizes = {section.id: len(section.points) for section in review.sections}
-    if review.ok:
+    failed = (
+        f" The attached results have {count(sizes['results'], 'finding')}."
+        if "results" in sizes
+        else ""
+    )
+    if review.explained:
         text = "Every line is explained: regenerating the import gives the same files."
         chosen = "choices" in sizes or "resolutions" in sizes
-        return text + " That rests on choices of the author's, which are listed first." * chosen
+        return text + " That rests on choices of the author's, listed below." * chosen + failed
     parts = []
     if "erased" in sizes:
         parts.append(f"It erases {count(sizes['erased'], 'kernel change')}.")
@@ -62,9 +67,9 @@ def verdict(review: Review) -> str:
         parts.append(
             f"It differs from the regenerated import in {count(review.unexplained, 'line')}."
         )
-    if others := sum(sizes.get(name, 0) for name in ("form", "claims", "results")):
+    if others := sum(sizes.get(name, 0) for name in ("form", "claims")):
         parts.append(f"It has {count(others, 'finding')} beyond its lines.")
-    return " ".join(["This patch is NOT fully explained.", *parts])
+    return " ".join(["This patch is NOT fully explained.", *parts]) + failed
 
 
 def _origins(review: Review, *, whole: bool) -> Iterator[str]:

@@ -23,7 +23,7 @@ function drawTree() {
   const [failing, noted] = [flagged(sections.filter((section) => section.fails)), flagged(sections)];
   const folders = new Map();
   for (const file of listedFiles()) {
-    const cut = file.path.lastIndexOf("/") + 1;
+    const cut = folderOf(file).length;
     const rows = file.changed.filter(passes);
     const entry = link("a", address(file.path),
       el("span.name", file.path.slice(cut)),
@@ -190,7 +190,9 @@ $("#keys").addEventListener("click", () => $("#keys").close());
 
 document.title = `${review.subject || "Patch"} – freeze review`;
 $("#subject").textContent = review.subject;
-fill($("#badge"), { class: review.ok ? "good" : "bad" }, [review.ok ? "✓ explained" : "✕ not explained"]);
+fill($("#badge"), { class: review.ok ? "good" : "bad" }, [
+  review.ok ? "✓ explained" : review.explained ? "✕ tests failed" : "✕ not explained",
+]);
 drawFilters();
 route();
 performance.mark("ready");

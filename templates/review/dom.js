@@ -40,6 +40,9 @@ for (const file of review.files) {
   file.changed = file.rows.filter((row) => row.origin);
 }
 
+// In the order of the file tree, which shows a folder's own files before its subfolders.
+const folderOf = (file) => file.path.slice(0, file.path.lastIndexOf("/") + 1);
+review.files.sort((a, b) => (folderOf(a) > folderOf(b)) - (folderOf(a) < folderOf(b)));
 const files = new Map(review.files.map((file) => [file.path, file]));
 const sections = review.needs_eyes.sections;
 

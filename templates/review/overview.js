@@ -29,7 +29,7 @@ function sectionCard(section, points = section.points) {
   return card(section.title, number(points.length), () => points.map(pointView), { open, fails: section.fails });
 }
 
-// One cell for each changed line, in the patch's order, with a gap after each file.
+// One cell for each changed line, file by file, with a gap after each file.
 function drawMap(canvas, caption) {
   const cells = review.files.flatMap((file) => [...file.changed, null, null, null]);
   const width = canvas.clientWidth;

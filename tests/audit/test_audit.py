@@ -203,6 +203,7 @@ def test_what_an_import_itself_wrote_is_not_for_upstream(tmp_path):
     """One shim comes from the template, and the other files lag behind upstream's."""
     tree = slim_kernel("6.1", tmp_path / "linux", under_git=False)
     (tree / "lib/zstd/common/mem.h").unlink()
+    edit(tree / "lib/zstd/common/zstd_deps.h", "WARN_ON(!(x))", "WARN_ON((x))")
     words = "--base", "v1.4.9", "--discard-local", "--no-cleanups", "--apply"
     freeze("import", "--upstream", inputs.upstream(), "--kernel", tree, *words, expect=0)
     done = audit(tree, "--json").json

@@ -3,14 +3,25 @@
 import base64
 import quopri
 import re
+import shutil
 
 import pytest
 
 from freeze_tool.errors import FreezeError, Refusal
 from freeze_tool.patch.diff import make_diff
 from freeze_tool.review import witness
-from tests.review.support import COMMON, HIST, failing, new_file, points, said, swap, with_diff
-from tests.support.run import freeze
+from tests.review.support import (
+    COMMON,
+    HIST,
+    World,
+    failing,
+    new_file,
+    points,
+    said,
+    swap,
+    with_diff,
+)
+from tests.support.run import commit_all, freeze
 
 NEXT_MAIL = (
     "From 1 Mon Sep 17 00:00:00 2001\nFrom: A <a@example.invalid>\nSubject: [PATCH] Tidy\n\n"
@@ -156,3 +167,26 @@ def test_the_wrong_tree_and_no_patch_are_bad_input(small, small_patch):
     assert stop.value.exit_code == 2 and "--commit" in stop.value.hint
     with pytest.raises(FreezeError, match="holds no patch"):
         small.submit("Hello\n")
+
+
+def test_text_that_would_upset_the_compiler_is_only_reported(small, small_patch):
+    patch = swap(
+        small_patch, "+unsigned ZSTD_answer(void)\n+{\n", "+#pragma clang __debug crash\n+#if 1\n"
+    )
+    patch = swap(patch, "+    return 42 + ZSTD_VERSION_MINOR;", '+#include "/dev/zero"')
+    done = freeze("review", *small.words, "--patch", small.save(patch), expect=1)
+    assert "  | +#pragma clang __debug crash\n" in done.out
+
+
+def test_a_tree_with_crlf_and_latin_1(small, tmp_path):
+    world = World(small.upstream, shutil.copytree(small.kernel, tmp_path / "k"), tmp_path)
+    path = world.kernel / HIST
+    data = path.read_bytes().replace(b"Histogram functions", b"Histogram caf\xe9", 1)
+    path.write_bytes(data.replace(b"\n", b"\r\n"))
+    commit_all(world.kernel, "As an editor left it")
+    words = "--tag", "v1.5.3", "--no-cleanups", "-o", tmp_path / "p"
+    freeze("import", *world.words, *words, expect=0)
+    done = freeze(
+        "review", *world.words, "--patch", tmp_path / "p", "-o", tmp_path / "page", expect=0
+    )
+    assert done.out.startswith("Every line") and "caf\\u00e9" in (tmp_path / "page").read_text()

@@ -7,11 +7,13 @@ import pytest
 
 from freeze_tool.bench.result import Benchmark, Figures, Row, Speed
 from freeze_tool.bench.statistics import Change
+from freeze_tool.errors import Finding
 from freeze_tool.kbuild.series import changes_digest
 from freeze_tool.review import page
+from freeze_tool.review.run import review
 from freeze_tool.verify.result import BuildResult, Frame, Side, StepResult, Verification
 from tests.review.browser import chromium
-from tests.review.support import GCC_11, HOSTILE, new_file, swap, with_diff
+from tests.review.support import GCC_11, HOSTILE, new_file, said, swap, with_diff
 from tests.support.run import freeze
 
 BIG = "lib/zstd/compress/zstd_compress.c"
@@ -202,3 +204,12 @@ def test_results_are_plotted_and_only_for_their_own_diff(browser, small, small_p
     browser.open(tmp_path / "x.html")
     assert len(browser.texts("svg")) == 6
     assert {"<b>btrfs</b>, level 3", "-2.0%", "350,000"} <= set(browser.texts("svg text"))
+
+
+def test_a_failed_result_is_a_finding_of_its_own(small, small_patch):
+    submission = small.submit(small_patch)
+    digest = changes_digest(submission.tree, submission.changes)
+    bench = results(digest, submission.tree.version)["bench"]
+    slower = replace(bench, findings=(Finding("slower", "btrfs level 3 is slower"),))
+    result = review(submission, small.request(), [slower])
+    assert result.explained and not result.ok and "is slower" in said(result, "results")
