@@ -5,6 +5,7 @@ import posixpath
 import select
 import shlex
 import subprocess
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,11 +78,19 @@ class Machine:
         return [*argv, "-kernel", "kernel", "-initrd", "initramfs", "-append", cmdline]
 
     def _run(self, argv: list[str]) -> console.Transcript:
-        output, hung = b"", False
+        output, hung, heard, deadline = b"", False, -1, 0.0
         with tools.spawn(argv, cwd=self.folder, stderr=subprocess.STDOUT) as process:
             assert process.stdout
             while len(output) < _LOG_BYTES and b"System halted" not in output[-200:]:
-                if hung := not select.select([process.stdout], [], [], self.timeout)[0]:
+                # Once init runs, only its reports are signs of life: a stuck kernel may chatter.
+                report = output.rfind(b"freeze: ")
+                if report < 0 or report > heard:
+                    heard, deadline = report, time.monotonic() + self.timeout
+                patience = deadline - time.monotonic()
+                if (
+                    hung := patience <= 0
+                    or not select.select([process.stdout], [], [], patience)[0]
+                ):
                     break
                 if not (piece := os.read(process.stdout.fileno(), 1 << 16)):
                     process.wait()
