@@ -17,7 +17,10 @@ from freeze_tool.progress import Progress
 from freeze_tool.text import Tree, count
 
 _IN_THE_SOURCE = re.compile(r"(?m)^[^\s:]+:\d+:(?:\d+:)? (?:fatal )?[Ee]rror")
-_NOT_THE_SOURCE = re.compile(r"No space left|Disk quota|File too large|[Oo]ut of memory|Killed")
+# A line of source that a compiler quotes is indented, or at least names no program.
+_NOT_THE_SOURCE = re.compile(
+    r"(?m)^\S[^\n\"]*: [^\n\"]*(No space left|Disk quota|File too large|out of memory|Killed)"
+)
 
 
 @dataclass(frozen=True)

@@ -51,3 +51,14 @@ def test_a_damaged_entry_is_rebuilt(tmp_path):
 def test_a_compiler_that_cannot_work_is_not_blamed_on_the_source():
     with pytest.raises(FreezeError, match="gcc cannot build for test"):
         compiled({}, GCC.plus("-mno-such-machine"))
+
+
+def test_a_full_disk_is_not_a_finding_and_a_string_about_one_is():
+    full = GCC.plus("-Wp,-MD,/dev/full")
+    with pytest.raises(FreezeError, match="No space left"):
+        compiled({}, full)
+    source = {"c.c": 'const char* c = wrong("error: No space left, out of memory");\n'}
+    for compiler in ("gcc", "clang"):
+        with workshop(source, lambda _: None, 0) as shop:
+            (made,) = shop.build([Job(Flavour("test", compiler, ()), "c.c")]).values()
+            assert (made.path, "c.c:1:" in made.log) == ("", True)
