@@ -132,9 +132,9 @@ class _File:
         return change
 
     def _is_withdrawn(self, key: Key) -> bool:
-        """Not known to be the base's, and not the newest release's either."""
-        known = [*self.older, *self.later[-1:]]
-        return bool(self.later) and all(key not in by_key(text) for _, text in known)
+        """A release after the base had it, and the newest does not."""
+        had = any(key in by_key(text) for _, text in self.later)
+        return had and all(key not in by_key(text) for _, text in (*self.older, self.later[-1]))
 
     def changes(self) -> Iterator[Change]:
         texts = [text for _, text in self.references]

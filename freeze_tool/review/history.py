@@ -83,7 +83,7 @@ class History:
             (Commit(*entries[at : at + 2]), entries[at + 2]) for at in range(0, len(entries), 3)
         ]
 
-    @property
+    @cached_property
     def log(self) -> Sequence[Commit] | None:
         return [commit for commit, _ in self._changes] if self._range else None
 

@@ -101,6 +101,18 @@ def test_origins(real_review, path, line, kind, words):
     assert origin.kind == kind and words in f"{origin.label} {origin.detail}"
 
 
+def test_without_history_the_same_lines_are_upstreams(real, real_patch, real_review):
+    world = World(inputs.release("1.5.7"), real.kernel, real.scratch)
+    result = world.review(real_patch, base_source=real.request().source)
+
+    def kinds(review):
+        return [
+            row.origin.kind for file in review.files for row in file.changed if row.text.strip()
+        ]
+
+    assert result.ok and result.log is None and kinds(result) == kinds(real_review)
+
+
 def test_functions(real_review):
     found = {function.name: function for function in real_review.functions}
     assert found["ZSTD_splitBlock"][1::2] == ("lib/zstd/compress/zstd_preSplit.c", "added")
@@ -210,4 +222,5 @@ def test_other_trees_and_options(tmp_path, version, words, kinds):
     result = world.review(world.make(*words))
     assert result.ok and kinds <= result.kinds().keys()
     assert sum(result.kinds().values()) == sum(result.totals())
+    assert result.kinds()[Kind.RULE] * 20 < result.kinds()[Kind.UPSTREAM]
     assert all(word in said(result, "choices") for word in words if word != "--base")

@@ -59,7 +59,8 @@ class LibraryTracer(Tracer):
             return of_rule(self.rules, rules[0])
         if in_base and not self.old and self.local:
             return of_change(self.local[0])
-        return self.history.added(self.target.source, self.target.source_line(at))
+        commit = self.history.added(self.target.source, self.target.source_line(at))
+        return commit or (None if in_base else self.history.release)
 
     @cached_property
     def _survivors(self) -> dict[int, int]:
@@ -105,4 +106,5 @@ class LibraryTracer(Tracer):
         if self.target and in_base in align(self.target.text, self.was).source:
             change = self._nearest(line, Status.RESOLVED)
             return of_change(change) if change and abs(change.line - line) < 20 else None
-        return self._from_base.of(self.base.source_line(in_base))
+        commit = self._from_base.of(self.base.source_line(in_base))
+        return commit or (self.history.release if self.history.log is None else None)

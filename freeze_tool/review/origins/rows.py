@@ -47,10 +47,16 @@ def _rows(hunk: unified.PatchHunk) -> list[Row]:
 
 
 def _with_neighbours(run: list[Row], fallback: Origin) -> list[Row]:
-    """In one run of changed lines, give each line that has no origin that of the nearest."""
-    known = [at for at, row in enumerate(run) if row.origin not in (None, UNEXPLAINED, FORMATTING)]
+    """In one run of changed lines, give each line that has no origin that of the nearest.
+
+    A blank line goes with any neighbour. Code takes only a closer name for the file's `fallback`,
+    or one line that a rule touched would claim all of upstream's around it.
+    """
+    named = [at for at, row in enumerate(run) if row.origin not in (None, UNEXPLAINED, FORMATTING)]
+    alike = [at for at, row in enumerate(run) if row.origin and row.origin.kind == fallback.kind]
 
     def nearest(at: int) -> Origin | None:
+        known = alike if run[at].text.strip() else named
         place = bisect_left(known, at)
         if not (near := known[max(0, place - 1) : place + 1]):
             return fallback if run[at].text.strip() else FORMATTING
