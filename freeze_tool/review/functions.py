@@ -14,7 +14,7 @@ from freeze_tool.review.model import Function
 from freeze_tool.ruleset.schema import Ruleset
 from freeze_tool.text import Changes, Tree, tidy
 from freeze_tool.wiring.exports import without_exports
-from freeze_tool.wiring.symbols import _contained, standins
+from freeze_tool.wiring.symbols import contained, standins
 
 Definitions = dict[tuple[str, str], tuple[int, str]]
 """By name and path, each function's line and a digest of its code."""
@@ -35,7 +35,7 @@ def _units(root: Path, sources: list[str]) -> list[Unit]:
 
 def _parse(copy: Tree) -> Iterator[tuple[str, str, int, str]]:
     with files.scratch() as root:
-        contained = {p: _contained(p, without_exports(text), copy) for p, text in copy.items()}
+        contained = {p: contained(p, without_exports(text), copy) for p, text in copy.items()}
         files.write_tree(root, {**standins(), **contained})
         for unit in _units(root, [p for p in copy if re.fullmatch(r"[\w/.+-]+\.c", p)]):
             for each in unit.declarations():

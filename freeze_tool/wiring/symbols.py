@@ -91,7 +91,7 @@ def _parse(root: Path, sources: Sequence[str], target: Target) -> Symbols:
     return _combine(tools.in_parallel(lambda path: _read(Unit(root, path, flags), {path}), sources))
 
 
-def _contained(path: str, text: str, tree: Tree) -> str:
+def contained(path: str, text: str, tree: Tree) -> str:
     """Blank the includes of files that are not in the tree, which could be anywhere."""
     for directive in reversed(includes.directives(text)):
         target = includes.target(path, directive.argument)
@@ -112,8 +112,8 @@ def analyse(tree: Tree, sources: Sequence[str], target: Target) -> Symbols:
         defined, needed = ({n: tuple(p) for n, p in data[k].items()} for k in ("defined", "needed"))
         return Symbols(defined, needed, [Diagnostic(*item) for item in data["diagnostics"]])
     with files.scratch() as root:
-        contained = {path: _contained(path, text, tree) for path, text in inputs.items()}
-        files.write_tree(root, {**standins(), **contained})
+        safe = {path: contained(path, text, tree) for path, text in inputs.items()}
+        files.write_tree(root, {**standins(), **safe})
         result = _parse(root, sources, target)
     cache.store("symbols", key, json.dumps(asdict(result)).encode())
     return result
