@@ -35,8 +35,8 @@ def _units(root: Path, sources: list[str]) -> list[Unit]:
 
 def _parse(copy: Tree) -> Iterator[tuple[str, str, int, str]]:
     with files.scratch() as root:
-        contained = {p: contained(p, without_exports(text), copy) for p, text in copy.items()}
-        files.write_tree(root, {**standins(), **contained})
+        safe = {p: contained(p, without_exports(text), copy) for p, text in copy.items()}
+        files.write_tree(root, {**standins(), **safe})
         for unit in _units(root, [p for p in copy if re.fullmatch(r"[\w/.+-]+\.c", p)]):
             for each in unit.declarations():
                 if not each.text or each.cursor.kind.name != "FUNCTION_DECL":
