@@ -12,16 +12,15 @@ def test_a_sound_release_survives(tmp_path):
     assert not (tmp_path / "kept").exists()
 
 
-def test_a_crash_is_placed_and_its_input_kept_and_tried_again(zstd, tmp_path):
-    """No seed starts with this byte, and no frame that the compressor writes."""
-    old = "    int moreThan1Frame = 0;"
-    overrun = "if (srcSize > 3 && *(const BYTE*)src == 0xA7) ((BYTE*)dst)[dstCapacity] = 0;"
-    place = plant(zstd, DECOMPRESS, old, f"{old} {overrun}")
-    kept = tmp_path / "kept here"
-    finding = only(findings(zstd, "fuzz", "--fuzz=6", "--artifacts", kept), "memory", place)
-    (reproducer,) = kept.iterdir()
+def test_a_crash_is_placed_and_its_input_kept(zstd, tmp_path):
+    """Only one input crashes, and it is among the old reproducers, so that luck has no part."""
+    old, data = "    int moreThan1Frame = 0;", b"needle!?"
+    test = f"srcSize == 8 && MEM_readBE64(src) == 0x{data.hex()}ULL"
+    place = plant(zstd, DECOMPRESS, old, f"{old} if ({test}) ((BYTE*)dst)[dstCapacity] = 0;")
+    (kept := tmp_path / "kept here").mkdir()
+    (kept / "decompress-old").write_bytes(data)
+    finding = only(findings(zstd, "fuzz", "--fuzz=1", "--artifacts", kept), "memory", place)
+    (reproducer,) = set(kept.iterdir()) - {kept / "decompress-old"}
     assert "heap-buffer-overflow" in finding["message"]
     assert str(reproducer) in finding["hint"]
-    assert reproducer.read_bytes()[0] == 0xA7
-    again = only(findings(zstd, "fuzz", "--fuzz=1", "--artifacts", kept), "memory", place)
-    assert again["hint"] == finding["hint"]
+    assert reproducer.read_bytes() == data
