@@ -20,7 +20,7 @@ _numbers = itertools.count()
 
 def touch(root, name=CHANGED):
     with (root / name).open("a") as stream:
-        stream.write(f"typedef int change_{next(_numbers)};\n")
+        stream.write(f"const int ZSTD_change{next(_numbers)} = 1;\n")
 
 
 def cold(name, words, scratch):
@@ -98,11 +98,18 @@ def against_test(scratch, make):
         [*make, "test"],
         lambda: shutil.rmtree(make[-1] / "linux", ignore_errors=True),
     )
+    first = cold("`check`, empty cache", check, scratch)
+
+    def after(what, name):
+        """These follow the cold run, and use the cache that it leaves."""
+        return Work(f"`check`, {what}", FREEZE + check, lambda: touch(folder, name), first.cache)
+
     works = [
         peer,
-        cold("`check`, empty cache", check, scratch),
-        warm("`check`, one file changed", check, scratch, lambda: touch(folder)),
-        warm("`check`, an unrelated change", check, scratch, lambda: touch(folder, "README")),
+        first,
+        after("`hist.c` changed", "lib/compress/hist.c"),
+        after("`zstd_lazy.c` changed", "lib/compress/zstd_lazy.c"),
+        after("an unrelated change", "README"),
     ]
     in_turn(works, 3)
     show("Against `make test`", [(work, peer, 1) for work in works])
@@ -146,6 +153,7 @@ def growth(scratch):
 
 def main(parts):
     os.environ.update(inputs.GIT_ENV)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed copy has its bytecode
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         source = shutil.copytree(inputs.release("1.5.7"), scratch / "zstd", symlinks=True)
