@@ -9,6 +9,8 @@ from tests.support import inputs
 os.environ["FREEZE_INPUTS_DIR"] = str(inputs.root())
 os.environ["FREEZE_CACHE_DIR"] = str(inputs.root() / "freeze-cache")
 os.environ.update(inputs.GIT_ENV)
+# The tests start freeze hundreds of times, and each would compile it anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.register_profile("long", max_examples=5_000, deadline=None, database=None)
