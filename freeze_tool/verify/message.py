@@ -73,8 +73,8 @@ def _sizes(builds: Sequence[BuildResult]) -> list[str]:
 def _boots(boots: Sequence[BootResult]) -> list[str]:
     groups: dict[str, list[str]] = {}
     for boot in boots:
-        bad = {check.name for check in boot.checks if check.status != "passed"}
-        good = [check.name for check in boot.checks if check.name not in bad]
+        bad = {check.name for check in boot.checks if check.status in ("failed", "unjudged")}
+        good = [c.name for c in boot.checks if c.status == "passed" and c.name not in bad]
         packed = "a zstd kernel and initramfs" if boot.zstd_kernel else "a zstd initramfs"
         names = [packed if name == "initramfs" else _CHECKS.get(name, name) for name in good]
         if names:

@@ -52,3 +52,11 @@ def test_it_builds_with_llvm(update):
 def test_pstore_is_tried_where_it_can_use_zstd(tmp_path):
     result = freeze("verify", *imported(tmp_path, "6.1"), "--boot", expect=0).json
     assert passed(result) == EVERY_BOOT | {"pstore"}
+
+
+def test_a_tree_whose_f2fs_builds_zstd_in(tmp_path):
+    words = ("--config", "modules", "--boot")
+    result = freeze("verify", *imported(tmp_path, "5.10"), *words, expect=0).json
+    assert passed(result) == EVERY_BOOT | {"pstore"}
+    skipped = [each for each in result["boots"][0]["checks"] if each["status"] == "skipped"]
+    assert [(each["name"], each["kernel"]) for each in skipped] == [("f2fs", "modules")]

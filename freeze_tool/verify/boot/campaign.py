@@ -163,6 +163,8 @@ class _Campaign:
             return None if old.errors else self.suite(old, "old modules")
 
         self.record("modules", self.suite(new, "new modules"), control)
+        if "F2FS_FS_ZSTD" not in new.config:
+            self.checks.append(Check("f2fs", "modules", "skipped", "it cannot use a modular zstd"))
 
     def build(self, kind: str) -> Kernel | None:
         new = self.kernels.get(self.changes, kind)

@@ -68,7 +68,11 @@ def _compile_init(build: Build, board: Board) -> bytes:
 
 def _build(build: Build, board: Board, options: list[str]) -> Kernel:
     known = [each for each in recipes().guest if each.partition("=")[0] in build.symbols]
-    made = build.configure([*options, *(each.rstrip("?") for each in known)])
+    wanted = [*options, *(each.rstrip("?") for each in known)]
+    made = build.configure(wanted)
+    if not made.ok and "ZSTD_COMPRESS=m!" in options:
+        # In older trees this bool builds zstd in, even when f2fs is a module.
+        made = build.configure([*wanted, "F2FS_FS_ZSTD=n"])
     if made.ok:
         made = build.make(board.target, "modules", checks=False)
     modules = [*symbols.read_modules(build), f"freeze/{TEST_MODULE}.ko"]
