@@ -14,7 +14,7 @@ from freeze_tool.cleanup.run import clean
 from freeze_tool.cli.console import Console
 from freeze_tool.errors import FreezeError
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.patch import mail
+from freeze_tool.patch import folder, mail
 from freeze_tool.patch.diff import make_diff
 from freeze_tool.text import count
 
@@ -50,6 +50,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
     tree = KernelTree.open(args.kernel)
     if args.output.is_dir():
         raise FreezeError(f"{args.output} is a folder", "Give -o the name of a file.")
+    folder.spare_sources(args.output, tree.root)
     author = mail.Author.of(tree.root)
     trailers = [author.sign_off()] if args.signoff else []
     result = clean(tree, args.paths or None, console.progress)

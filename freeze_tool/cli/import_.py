@@ -139,6 +139,8 @@ def run(args: argparse.Namespace, console: Console) -> int:
     if args.output:
         folder.check_destination(args.output, series=args.series)
     tree = KernelTree.open(args.kernel)
+    for path in (args.output, args.cover_letter):
+        folder.spare_sources(path, tree.root)
     author = mail.Author.of(tree.root)
     trailers = [author.sign_off()] if args.signoff else []
     if args.apply:

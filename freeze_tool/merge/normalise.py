@@ -51,7 +51,7 @@ def _module_lines(document: Document, base: str) -> Iterator[tuple[Change, Local
     for start, end, symbol in spans:
         if (line := text[start:end]) not in base:
             place = document.source, text.count("\n", 0, start) + 1, symbol
-            reason = "exports and module tags are now generated"
+            reason = "exports and module tags are now generated, in the module's own file"
             yield (
                 Change(start, end, "", ()),
                 LocalChange(*place, "", line, Status.SUPERSEDED, reason),
@@ -125,11 +125,14 @@ def normalise(copy: Tree, paths: Collection[str], base: Transformed, rules: Rule
         for m in groups.definitions(text)
     }
     undefined = base.inferred - own
-    transformed = run_passes(documents, rules, undefined, infer=False)
+    originals = {path: document.original for path, document in base.documents.items()}
+    transformed = run_passes(documents, rules, undefined, infer=False, upstream=originals)
     if revived := undefined & {
         m.name for t in transformed.files.values() for m in groups.definitions(t)
     }:
-        transformed = run_passes(documents, rules, undefined - revived, infer=False)
+        transformed = run_passes(
+            documents, rules, undefined - revived, infer=False, upstream=originals
+        )
     for path, document in transformed.documents.items():
         original = base.documents.get(path) or Document.of(path, "")
         dropped += _lost_in_passes(path, document, original, rules)

@@ -8,7 +8,7 @@ from freeze_tool.csource import groups
 from freeze_tool.errors import Finding, SourceError
 from freeze_tool.passes import conditionals
 from freeze_tool.passes.comments import rewrite_comments
-from freeze_tool.passes.document import Document
+from freeze_tool.passes.document import Change, Document
 from freeze_tool.passes.includes import rewrite_includes
 from freeze_tool.passes.licence import add_spdx
 from freeze_tool.passes.redefine import redefine
@@ -38,15 +38,27 @@ def _redefined(document: Document, rules: Ruleset) -> Document:
     return document.changed(redefine(document.text, rules))
 
 
+def _surroundings(text: str, change: Change) -> str:
+    """The line of a change, and the next too if it says little, as the opener of a comment."""
+    start = text.rfind("\n", 0, change.start) + 1
+    lines = text[start : change.end + 400].split("\n")
+    return "\n".join(lines[: 1 if len(lines[0].strip()) > 8 else 2]).strip()
+
+
 @lru_cache(maxsize=512)
-def respell(path: str, document: Document, rules: Ruleset) -> Document:
-    """The passes that leave conditionals alone."""
+def respell(path: str, document: Document, rules: Ruleset, upstream: str | None = None) -> Document:
+    """The passes that leave conditionals alone.
+
+    Given `upstream`, only lines that stand in that text change: the rest are a kernel's own.
+    """
     text = document.text
     includes = list(rewrite_includes(text, rules))
     others = [*rename(text, rules), *spell_out(text, rules), *rewrite_comments(text, rules)]
     others = [c for c in others if not any(i.start <= c.start < i.end for i in includes)]
-    tag = list(add_spdx(path, text, rules))
-    return document.changed([*tag, *includes, *others])
+    changes = [*includes, *others]
+    if upstream is not None:
+        changes = [change for change in changes if _surroundings(text, change) in upstream]
+    return document.changed([*add_spdx(path, text, rules), *changes])
 
 
 def run_passes(
@@ -56,6 +68,7 @@ def run_passes(
     *,
     infer: bool = True,
     fired: frozenset[str] = frozenset(),
+    upstream: Tree | None = None,
 ) -> Transformed:
     for document in documents.values():
         try:
@@ -64,7 +77,10 @@ def run_passes(
             raise error.in_file(document.source) from error
     redefined = {path: _redefined(doc, rules) for path, doc in documents.items()}
     resolved = conditionals.resolve(redefined, rules, undefined, infer=infer)
-    done = {path: respell(path, doc, rules) for path, doc in resolved.documents.items()}
+    done = {
+        path: respell(path, doc, rules, (upstream or {}).get(path))
+        for path, doc in resolved.documents.items()
+    }
     fired |= {rule for doc in done.values() for edit in doc.edits for rule in edit.rules}
     return Transformed(done, resolved.inferred, fired, resolved.findings)
 

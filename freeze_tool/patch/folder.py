@@ -22,6 +22,14 @@ def check_destination(path: Path, *, series: bool) -> None:
             raise FreezeError(f"{path} holds {entry.name}, which freeze did not write", hint)
 
 
+def spare_sources(path: Path | None, tree: Path) -> None:
+    """Refuse to write a mail over a file of the kernel tree that is not one."""
+    if path and path.is_file() and path.resolve().is_relative_to(tree):
+        with path.open("rb") as stream:
+            if not b"From ".startswith(stream.read(5)):
+                raise FreezeError(f"{path} is a file of the kernel tree", "Name a new file.")
+
+
 def write_series(path: Path, mails: Tree) -> None:
     """The folder is replaced whole, so no patch of an earlier series stays in it."""
     check_destination(path, series=True)

@@ -37,7 +37,7 @@ def refuse_errors(findings: Iterable[Finding], release: Snapshot) -> None:
         raise Refusal(
             f"{release.name} cannot go into a kernel as it is: {count(len(errors), 'finding')}",
             findings,
-            "Nothing was written. To change the rules, copy them and pass --rules.",
+            "Nothing was written. If a rule must change, copy the rules and pass --rules.",
         )
 
 

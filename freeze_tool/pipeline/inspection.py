@@ -8,6 +8,7 @@ from freeze_tool.csource import groups, includes, lexer
 from freeze_tool.errors import Finding, SourceError
 from freeze_tool.kernel.probe import has_header
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.merge.changes import LocalChange, Status
 from freeze_tool.merge.library import Merged
 from freeze_tool.passes.leftovers import leftovers, stale_rules
 from freeze_tool.passes.run import Transformed
@@ -79,6 +80,17 @@ def stranded_callers(
             message = f"{name} is no longer in zstd's headers"
             hint = "If this is zstd's, change the caller in a commit before the import."
             yield Finding("caller", message, path, line_of_use(text, name, 1), hint, "warning")
+
+
+def after_resolutions(findings: Sequence[Finding], changes: Sequence[LocalChange]) -> list[Finding]:
+    """Taking one side of a conflict drops all of the other, which is the likelier cause."""
+    if not (settled := [change.place for change in changes if change.status == Status.RESOLVED]):
+        return list(findings)
+    hint = (
+        f"A conflict's resolution may have removed or broken this. Check {', '.join(settled[:5])}."
+    )
+    broken = ("compile", "undefined-name")
+    return [replace(f, hint=hint) if f.kind in broken else f for f in findings]
 
 
 def unbalanced(files: Tree) -> Iterator[Finding]:

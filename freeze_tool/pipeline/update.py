@@ -129,6 +129,7 @@ def _plan(
     if arbiter.conflicts:
         raise Conflicts(arbiter.conflicts)
     findings = inspection.inspect(tree, existing, target, merged, wired, tailored)
+    findings = inspection.after_resolutions(findings, arbiter.changes)
     refuse_errors(findings, release)
 
     files = {**merged.files, **wired.files}

@@ -155,8 +155,8 @@ class _Adapter:
             new[makefile] = objects.update_makefile(self.files[makefile], modules, gone, rules)
         for rule in rules.owned:
             if new.get(rule.path, self.files[rule.path]) != self.files[rule.path]:
-                note = Adaptation(rule.path, rule.id, "lists the sources of this release")
-                self.put(rule.path, (new[rule.path], [note]))
+                what = objects.describe(self.files[rule.path], new[rule.path])
+                self.put(rule.path, (new[rule.path], [Adaptation(rule.path, rule.id, what)]))
         return modules
 
     def internal(self, names: Collection[str], users: tuple[str, ...]) -> set[str]:

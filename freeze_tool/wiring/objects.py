@@ -5,8 +5,9 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 
 from freeze_tool.csource import includes
+from freeze_tool.errors import SourceError
 from freeze_tool.ruleset.schema import Module, Ruleset
-from freeze_tool.text import Tree, splice
+from freeze_tool.text import Tree, count, line_at, splice
 
 _WORD = re.compile(r"[^\s\\]+")
 
@@ -17,7 +18,23 @@ def _assignment(module: Module) -> re.Pattern[str]:
 
 def _listed(makefile: str, module: Module) -> list[str]:
     match = _assignment(module).search(makefile)
-    return _WORD.findall(re.sub(r"#.*", "", match[1])) if match else []
+    words = _WORD.findall(re.sub(r"#.*", "", match[1])) if match else []
+    if match and (stray := next((w for w in words if w.endswith("=") or w == ":"), None)):
+        line = line_at(makefile, makefile.index(stray, match.start(1)))
+        problem = f"a backslash makes this line part of the list {module.name}-y"
+        raise SourceError(problem, line, "zstd's Makefile", "Put a blank line above it.")
+    return words
+
+
+def describe(old: str, new: str) -> str:
+    """Which sources a Makefile or a pre-boot unit gains and loses."""
+    before, after = (set(re.findall(r"[\w/.+-]+\.[co]\b", text)) for text in (old, new))
+    parts = [
+        f"{verb} {', '.join(sorted(names)) if len(names) < 7 else count(len(names), 'file')}"
+        for verb, names in (("now lists", after - before), ("no longer lists", before - after))
+        if names
+    ]
+    return " and ".join(parts) or "moves objects between the modules"
 
 
 def _object(path: str, rules: Ruleset) -> str:

@@ -89,7 +89,19 @@ def series_into_a_used_folder(kernel, folder):
     return ["--series", "-o", kernel], {}, "which freeze did not write"
 
 
+def output_over_a_source(kernel, folder):
+    return ["-o", kernel / "lib/zstd/Makefile"], {}, "is a file of the kernel tree"
+
+
+def line_swallowed_by_a_list(kernel, folder):
+    with (kernel / "lib/zstd/Makefile").open("a") as makefile:
+        makefile.write("CFLAGS_compress/zstd_opt.o += -Os\n")
+    return [], {}, "Makefile:44: a backslash"
+
+
 CASES = [
+    output_over_a_source,
+    line_swallowed_by_a_list,
     missing_tag,
     option_as_tag,
     not_zstd,

@@ -78,3 +78,16 @@ def test_a_backport_that_upstream_has_since_reworked_is_no_conflict(tmp_path):
     outcome = run_import(kernel, "--apply", tag="HEAD", upstream=repo)
     assert f"g{commits[0][:12]} has it" in outcome.out
     assert UPSTREAM in (kernel / FILE).read_text()
+
+
+def test_a_resolution_that_breaks_the_build_is_named(kernel):
+    edit(
+        kernel / "lib/zstd/compress/hist.c",
+        "unsigned HIST_count_simple(",
+        "int own;\nunsigned HIST_count_simple(",
+    )
+    outcome = run_import(kernel, "--prefer", "kernel", expect=1)
+    assert "HIST_add" in outcome.err
+    assert (
+        "resolution may have removed or broken this. Check lib/zstd/compress/hist.c" in outcome.err
+    )

@@ -249,3 +249,18 @@ def test_a_caller_of_a_name_that_upstream_removed_gets_a_warning(reference, kern
         "crypto/vendor.c:2: warning: ZSTD_c_useBlockSplitter is no longer" in run_import(kernel).err
     )
     assert reference.outcome.json["findings"] == []
+
+
+def test_the_kernels_own_spelling_is_not_undone_by_a_rule(kernel):
+    path = kernel / "lib/zstd/compress/hist.c"
+    edit(path, "ZSTD_memset(count, 0, (maxSymbolValue+1)", "memset(count, 0, (maxSymbolValue+1)")
+    edit(
+        path,
+        "size_t HIST_count_wksp(",
+        "/**\n * HIST_count() - real kernel-doc\n */\nsize_t HIST_count_wksp(",
+    )
+    edit(path, '#include "hist.h"', '#include "hist.h"\n#include <linux/string.h>')
+    commit_all(kernel, "Let FORTIFY see it")
+    assert ("HIST_count_simple", "kept") in statuses(run_import(kernel, "--apply", "--json"))
+    assert " memset(count, 0, (maxSymbolValue+1)" in path.read_text()
+    assert "/**\n * HIST_count() - real" in path.read_text()
