@@ -1,6 +1,6 @@
 """All the passes, in order."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -38,11 +38,15 @@ def _redefined(document: Document, rules: Ruleset) -> Document:
     return document.changed(redefine(document.text, rules))
 
 
+def _bare(lines: Iterable[str]) -> str:
+    return "\n" + "".join(f"{line.strip()}\n" for line in lines)
+
+
 def _surroundings(text: str, change: Change) -> str:
     """The line of a change, and the next too if it says little, as the opener of a comment."""
     start = text.rfind("\n", 0, change.start) + 1
     lines = text[start : change.end + 400].split("\n")
-    return "\n".join(lines[: 1 if len(lines[0].strip()) > 8 else 2]).strip()
+    return _bare(lines[: 1 if len(lines[0].strip()) > 8 else 2])
 
 
 @lru_cache(maxsize=512)
@@ -56,8 +60,9 @@ def respell(path: str, document: Document, rules: Ruleset, upstream: str | None 
     others = [*rename(text, rules), *spell_out(text, rules), *rewrite_comments(text, rules)]
     others = [c for c in others if not any(i.start <= c.start < i.end for i in includes)]
     changes = [*includes, *others]
-    if upstream is not None:
-        changes = [change for change in changes if _surroundings(text, change) in upstream]
+    if upstream is not None and changes:
+        theirs = _bare(upstream.split("\n"))
+        changes = [change for change in changes if _surroundings(text, change) in theirs]
     return document.changed([*add_spdx(path, text, rules), *changes])
 
 
