@@ -28,24 +28,12 @@ def upgrade(tree):
 @pytest.mark.parametrize("arch", ["x86_64", "i386"])
 def test_every_patch_builds_and_the_last_boots(tmp_path, arch):
     kernel = ("--kernel", inputs.kernel("5.10"))
-    freeze(
-        "import",
-        "--upstream",
-        inputs.upstream(),
-        *kernel,
-        "--series",
-        "-o",
-        tmp_path / "s",
-        expect=0,
-    )
+    output = ("--series", "-o", tmp_path / "s")
+    freeze("import", "--upstream", inputs.upstream(), *kernel, *output, expect=0)
     words = ("--patch", tmp_path / "s", "--arch", arch, "--boot", "--json")
     result = freeze("verify", *kernel, *words, expect=0).json
-    assert {build["step"] for build in result["builds"] if build["status"] == "passed"} == {
-        1,
-        2,
-        3,
-        4,
-    }
+    passed = {build["step"] for build in result["builds"] if build["status"] == "passed"}
+    assert passed == {1, 2, 3, 4}
     (boot,) = result["boots"]
     checks = {check["name"]: check["status"] for check in boot["checks"]}
     assert checks["btrfs-from-old"] == "passed"
