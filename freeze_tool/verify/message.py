@@ -15,7 +15,7 @@ _LISTED = 8
 _LEVELS_SHOWN = (1, 3, 9, 15)
 _CHECKS = {
     "btrfs-from-old": "reading the old kernel's btrfs image",
-    "btrfs-to-old": "the old kernel reading the new one's",
+    "btrfs-to-old": "the old kernel reading the new one's btrfs image",
     "separate-modules": "loading each half of zstd alone",
     "crypto": "the crypto API",
 }

@@ -144,11 +144,13 @@ class _Campaign:
             note = f"the unpatched kernel wrote no btrfs image: {cause}"
             self.checks.append(Check(FROM_OLD, "builtin", "unjudged", note))
         run = self.suite(new, "new builtin", old_image=shared)
+        back = None
         if shared and "btrfs" in run.passed:
             steps = {TO_OLD: plan.btrfs_read(old, "new")}
             back = self._logged("old reads", lambda: self.machine.boot(old, steps, ["btrfs"]))
-            self.record("builtin", back, lambda: None)
         self.record("builtin", run, lambda: None if old.errors else self.suite(old, "old builtin"))
+        if back:
+            self.record("builtin", back, lambda: None)
         if "PSTORE_ZSTD_COMPRESS" not in new.config:
             self.checks.append(Check("pstore", "builtin", "skipped", "it cannot use zstd here"))
         elif BOOT not in run.failed:
