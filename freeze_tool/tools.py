@@ -101,6 +101,29 @@ def _kill(process: "subprocess.Popen[bytes]") -> None:
         os.killpg(process.pid, signal.SIGKILL)
 
 
+def _end_all() -> None:
+    _interrupted.set()
+    for process in list(_running):
+        _kill(process)
+
+
+def end_programs_on_signals() -> None:
+    """Let any signal that has a handler end the running programs, from a thread of its own.
+
+    The handler alone is not enough: the main thread can miss a signal that comes just as it
+    starts to wait for a worker, and would then wait for as long as the program runs.
+    """
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+
+    def watch() -> None:
+        os.read(reader, 1)
+        _end_all()
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 @contextmanager
 def spawn(
     argv: Argv,
@@ -178,9 +201,7 @@ def workers(jobs: int = 0) -> Iterator[ThreadPoolExecutor]:
     try:
         yield pool
     except KeyboardInterrupt:
-        _interrupted.set()
-        for process in list(_running):
-            _kill(process)
+        _end_all()
         raise
     finally:
         pool.shutdown(cancel_futures=True)

@@ -14,6 +14,7 @@ from freeze_tool.bench.run import Request, bench
 from freeze_tool.bench.statistics import FEWEST_ROUNDS
 from freeze_tool.cli import judging
 from freeze_tool.cli.console import Console
+from freeze_tool.cli.values import whole_number
 from freeze_tool.errors import FreezeError
 from freeze_tool.kbuild.series import Step
 from freeze_tool.kernel.tree import KernelTree
@@ -45,7 +46,7 @@ def configure(parser: ArgumentParser) -> None:
     add(
         "--size",
         metavar="MIB",
-        type=judging.whole_number,
+        type=whole_number,
         default=Request.size,
         help="use at most this much of the corpus, evenly sampled (default: %(default)s)",
     )
@@ -60,7 +61,7 @@ def configure(parser: ArgumentParser) -> None:
     add(
         "--rounds",
         metavar="N",
-        type=judging.whole_number,
+        type=whole_number,
         default=Request.rounds,
         help="more rounds narrow the noise (default: %(default)s)",
     )

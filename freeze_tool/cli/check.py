@@ -13,6 +13,7 @@ from freeze_tool.check import report
 from freeze_tool.check.run import DEFAULT_STAGES, STAGES, Candidate, Checker, Request
 from freeze_tool.cli import options
 from freeze_tool.cli.console import Console
+from freeze_tool.cli.values import whole_number
 from freeze_tool.errors import FreezeError
 from freeze_tool.ruleset.schema import Ruleset
 from freeze_tool.upstream.plain import PlainSource
@@ -36,12 +37,6 @@ _NEEDS = {
     "discard_local": "kernel",
     "arch": "kernel",
 }
-
-
-def _number(text: str) -> int:
-    if not re.fullmatch(r"[1-9][0-9]{0,6}", text):
-        raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
-    return int(text)
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -77,7 +72,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     add("--strict", action="store_true", help="fail on a stale rule, and on any other warning")
     add("--fail-fast", action="store_true", help="stop at the first stage that fails")
-    add("--fuzz", metavar="SECONDS", type=_number, help="also fuzz each target for this long")
+    add("--fuzz", metavar="SECONDS", type=whole_number, help="also fuzz each target for this long")
     add("--artifacts", metavar="DIR", type=Path, help="keep reproducers here (default: the cache)")
     add("--kernel", metavar="TREE", type=Path, help="also merge into this tree and run its kbuild")
     options.add_base(parser)
@@ -86,7 +81,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--arch", metavar="NAME", help="what kbuild compiles for (default: x86_64)")
     add("--format", choices=report.FORMATS, help="of standard output (default: text)")
     add("--junit", metavar="FILE", type=Path, help="also write JUnit XML here")
-    add("-j", "--jobs", metavar="N", type=_number, default=0, help="default: one a core")
+    add("-j", "--jobs", metavar="N", type=whole_number, default=0, help="default: one a core")
 
 
 def _check_usage(args: Namespace) -> None:

@@ -3,12 +3,13 @@
 import json
 import os
 import shlex
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from freeze_tool import files
 from freeze_tool.cli.console import SCHEMA, Console
+from freeze_tool.cli.values import whole_number
 from freeze_tool.errors import FreezeError
 from freeze_tool.kbuild.series import Step, read_steps
 from freeze_tool.kernel.tree import KernelTree
@@ -19,12 +20,6 @@ Judge = Callable[[KernelTree, list[Step]], int]
 
 def bisecting() -> bool:
     return os.environ.get("FREEZE_BISECT") == "1"
-
-
-def whole_number(text: str) -> int:
-    if not (text.isascii() and text.isdigit() and int(text)):
-        raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
-    return int(text)
 
 
 def add_options(parser: ArgumentParser) -> None:

@@ -14,7 +14,7 @@ from importlib import import_module
 from types import FrameType, ModuleType
 from typing import NoReturn
 
-from freeze_tool import __version__, gitenv
+from freeze_tool import __version__, gitenv, tools
 from freeze_tool.cli.console import Console
 from freeze_tool.errors import FreezeError, Refusal
 
@@ -103,6 +103,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
+    tools.end_programs_on_signals()
     try:
         command = _top_parser().parse_args(words[:1]).command
         args = command_parser(command).parse_args(words[1:])

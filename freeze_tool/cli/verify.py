@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 
 from freeze_tool.cli import judging
 from freeze_tool.cli.console import Console
+from freeze_tool.cli.values import whole_number
 from freeze_tool.kbuild import architectures
 from freeze_tool.kbuild.series import Step
 from freeze_tool.kernel.tree import KernelTree
@@ -49,7 +50,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--timeout",
         metavar="SECONDS",
-        type=judging.whole_number,
+        type=whole_number,
         default=Request.timeout,
         help="a guest that is silent this long has hung (default: %(default)s)",
     )

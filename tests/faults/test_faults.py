@@ -173,3 +173,16 @@ def test_ctrl_c_leaves_no_spatch_behind(tmp_path, monkeypatch):
         status = Path(f"/proc/{pid}/stat")
         assert not status.exists() or status.read_text().split()[2] in "ZX"
     assert not (tmp_path / "out").exists()
+
+
+def test_a_signal_that_the_main_thread_misses_still_ends_the_programs():
+    """The handler does nothing here, which is what a missed signal amounts to."""
+    code = """if True:
+        import signal
+        from freeze_tool import tools
+        signal.signal(signal.SIGINT, lambda *_: None)
+        tools.end_programs_on_signals()
+        tools.in_parallel(tools.run, [["sh", "-c", "kill -INT $PPID; sleep 600"]])
+    """
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=120)
+    assert b"KeyboardInterrupt" in done.stderr
