@@ -104,7 +104,7 @@ def statements(text: str) -> tuple[Statement, ...]:
     found: list[Statement] = []
     start = 0
     for kind, end in _spans(text):
-        key = _key(kind, text[start:end].strip(" \t\n"))
+        key = _key(kind, text[start:end].lstrip(" \t\n"))
         if blank := _TRAILING.match(text, end):
             end = blank.end()
         found.append(Statement(kind, text[start:end], start, key))

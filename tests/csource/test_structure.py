@@ -75,3 +75,7 @@ def test_a_style_that_changes_tokens_is_refused():
 )
 def test_templates_are_in_kernel_style(path):
     assert formatter.format_file(path.name, path.read_text(), STYLE) == path.read_text()
+
+
+def test_a_backslash_before_a_blank_line_is_no_token():
+    assert keys("#define A 1 \\\n\nint a;\n") == keys("#define A 1\n\nint a;\n")

@@ -46,7 +46,7 @@ SLOW_MATCH_FINDER = (
     "lib/zstd/compress/zstd_double_fast.c",
     "            const size_t hs0 = ZSTD_hashPtr(ip, hBitsS, mls);\n",
     "            const size_t hs0 = ZSTD_hashPtr(ip, hBitsS, mls) +\n"
-    "                ({ volatile int spin; for (spin = 0; spin < 12; spin++) {} 0; });\n",
+    "                ({ volatile int spin; for (spin = 0; spin < 200; spin++) {} 0; });\n",
 )
 
 
