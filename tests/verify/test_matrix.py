@@ -50,7 +50,8 @@ def test_it_builds_with_llvm(update):
 
 
 def test_pstore_is_tried_where_it_can_use_zstd(tmp_path):
-    result = freeze("verify", *imported(tmp_path, "6.1"), "--boot", expect=0).json
+    update = imported(tmp_path, "6.1", "--base", "v1.4.9", "--discard-local")
+    result = freeze("verify", *update, "--config", "modules", "--boot", expect=0).json
     assert passed(result) == EVERY_BOOT | {"pstore"}
 
 
