@@ -17,6 +17,7 @@ from freeze_tool.kernel import apply
 from freeze_tool.kernel.tree import KernelTree
 from tests.support import inputs
 from tests.support.run import freeze, slim_kernel, snapshot
+from tests.verify import plants
 
 IMPORT = ["import", "--kernel", "linux", "--no-cleanups"]
 COMMANDS = {
@@ -43,6 +44,11 @@ def start(words, folder, **how):
     argv = [sys.executable, "-m", "freeze_tool", *map(str, words)]
     pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
     return subprocess.Popen(argv, cwd=folder, start_new_session=True, **pipes, **how)
+
+
+def interruptible():
+    """A background job inherits an ignored SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def place(folder, name):
@@ -158,9 +164,6 @@ def test_ctrl_c_leaves_no_spatch_behind(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
     monkeypatch.setenv("FREEZE_CACHE_DIR", str(tmp_path / "cache"))
 
-    def interruptible():
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
     with start(
         words_of("cleanup"), place(tmp_path, "cleanup"), preexec_fn=interruptible
     ) as process:
@@ -186,3 +189,20 @@ def test_a_signal_that_the_main_thread_misses_still_ends_the_programs():
     """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=120)
     assert b"KeyboardInterrupt" in done.stderr
+
+
+@pytest.mark.matrix
+def test_ctrl_c_leaves_no_qemu_behind(tmp_path):
+    patch = plants.patch(tmp_path / "p", plants.COMMENT)
+    words = ["verify", "-q", "--kernel", plants.linux().root, "--patch", patch]
+    words += ["--config", "modules", "--boot", "--accel", "tcg"]
+    with start(words, tmp_path, preexec_fn=interruptible) as process:
+        guests = []
+        while not guests:
+            assert process.poll() is None
+            time.sleep(0.05)
+            search = ["pgrep", "-P", str(process.pid), "-f", "qemu-system.* -kernel "]
+            guests = subprocess.run(search, capture_output=True, text=True).stdout.split()
+        os.killpg(process.pid, signal.SIGINT)
+        assert "interrupted" in process.stderr.read().decode()
+    assert not any(Path(f"/proc/{pid}").exists() for pid in guests)

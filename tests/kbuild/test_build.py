@@ -78,7 +78,7 @@ def test_a_build_that_is_stopped_leaves_no_child_and_the_next_one_works(linux, n
     )
 
     def members(session):
-        listed = subprocess.run(["ps", "-o", "stat=,args=", "-s", session], capture_output=True)
+        listed = subprocess.run(["ps", "-wwo", "stat=,args=", "-s", session], capture_output=True)
         return [line for line in listed.stdout.decode().splitlines() if line[0] != "Z"]
 
     argv = [sys.executable, "-c", program, linux.root, slow]
