@@ -89,6 +89,7 @@ class Build:
         self._running = self.path / ".freeze-running"
         self.path.mkdir(exist_ok=True)
         if self._running.exists():
+            recovery.end_orphans(self.path, self._running.read_text(errors="replace"))
             recovery.drop_unfinished(self.path, self._running.stat().st_mtime_ns)
             self._running.unlink()
 
@@ -185,6 +186,7 @@ class Build:
         with cache.lock("kbuild", self.builder.progress):
             self._running.touch()
             with tools.spawn(argv, env=self._environment(), stderr=subprocess.STDOUT) as process:
+                self._running.write_text(str(process.pid))
                 for line in map(decode, process.stdout or ()):
                     lines.append(line)
                     if (step := _STEP.match(line)) and (steps := steps + 1) % 50 == 0:

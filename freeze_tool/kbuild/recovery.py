@@ -2,6 +2,9 @@
 
 import os
 import re
+import signal
+import time
+from contextlib import suppress
 from pathlib import Path
 
 DAMAGED = re.compile(
@@ -23,6 +26,26 @@ def _recorded(target: Path, written: int) -> bool:
     except OSError:
         return False
     return text.endswith(b"\n") and (b"\ndeps_" not in text or b"):\n" in text)
+
+
+def _working_in(folder: Path, session: int) -> list[int]:
+    found = []
+    for entry in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            pid = int(entry.name)
+            if os.getsid(pid) == session and (entry / "cwd").readlink().is_relative_to(folder):
+                found.append(pid)
+    return found
+
+
+def end_orphans(folder: Path, session: str) -> None:
+    """End the make that outlived a killed run, if its session still works in this folder."""
+    for _ in range(100):
+        if not session.isdecimal() or not _working_in(folder.resolve(), int(session)):
+            return
+        with suppress(OSError):
+            os.killpg(int(session), signal.SIGKILL)
+        time.sleep(0.05)
 
 
 def drop_unfinished(folder: Path, since: int) -> None:
