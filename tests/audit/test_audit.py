@@ -168,6 +168,7 @@ def test_what_cannot_be_ported_is_a_finding(linux, tmp_path):
     assert "Upstream lacks these (19)" in done.out and "  | +|| (__GNUC__ >= 11)) \\\n" in done.out
 
 
+@pytest.mark.matrix
 def test_6_1_whose_release_has_no_tag(tmp_path):
     done = audit(slim_kernel("6.1", tmp_path, under_git=False), "--json").json
     assert (done["base"]["name"], done["base"]["confidence"]) == ("v1.4.9", "low")
@@ -199,6 +200,7 @@ def test_an_upstream_that_ships_no_wrappers(linux, tmp_path):
     assert by_name(done)["zstd_own"]["upstream"] == "unknown"
 
 
+@pytest.mark.matrix
 def test_what_an_import_itself_wrote_is_not_for_upstream(tmp_path):
     """One shim comes from the template, and the other files lag behind upstream's."""
     tree = slim_kernel("6.1", tmp_path / "linux", under_git=False)

@@ -95,6 +95,7 @@ def everything(root):
     return {p: (p.read_bytes(), p.stat().st_mtime_ns) for p in root.rglob("*") if p.is_file()}
 
 
+@pytest.mark.matrix
 def test_two_hundred_commits(world):
     upstream = repository(world.folder / "long.git", two_hundred(fault_at=111))
     assert git(upstream, "rev-list", "--count", "v1.5.7..c199") == "200"
@@ -147,6 +148,7 @@ def test_128_and_signals_stop_and_the_search_resumes(world, stop):
     assert not set(world.runs) & set(world.id("start", "last"))
 
 
+@pytest.mark.matrix
 def test_restart_and_an_edited_script_forget(world):
     script = world.folder / "test it.sh"
     for words, change in ((["--restart"], ""), ([], "# edited\n")):
@@ -187,6 +189,7 @@ def test_output_and_untouched_files_stay_between_candidates(world):
     assert rebuilt == {"zstd_decompress.c", "zstd_ldm.c"}
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("history", [True, False], ids=["provenance", "plain"])
 def test_a_tree_that_is_already_at_the_bad_end(world, history):
     kernel = world.folder / "updated"
@@ -221,6 +224,7 @@ def test_a_log_inside_the_tree_does_no_harm(world):
         log.unlink()
 
 
+@pytest.mark.matrix
 def test_a_tree_from_before_the_wrapper_api(world):
     kernel = slim_kernel("5.10", world.folder / "old", under_git=False)
     command = ["sh", "-c", "grep -q zstd_init_cctx crypto/zstd.c && ! grep -rq PLANTED_FAULT lib"]

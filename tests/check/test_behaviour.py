@@ -58,6 +58,7 @@ def test_a_bad_frame_is_blamed_on_the_compressor(caught):
     assert finding["path"] == COMPRESS
 
 
+@pytest.mark.matrix
 def test_a_checksum_that_only_this_code_agrees_with(caught):
     old = "U32 const checksum = (U32) XXH64_digest(&cctx->xxhState);"
     found, _ = caught("to_zstd", COMPRESS, old, old.replace("(U32) ", "1 ^ (U32)"))
@@ -72,11 +73,13 @@ def test_an_overlapping_copy_in_place(caught):
     assert "memcpy-param-overlap in ZSTD_copyRawBlock" in only(found, "memory", place)["message"]
 
 
+@pytest.mark.matrix
 def test_literals_that_are_stored_over_the_input(caught):
     found, _ = caught("in_place", DECOMPRESS, "ip >= op && ip < oBlockEnd", "0")
     assert any("400000 bytes in place" in f["message"] and f["line"] for f in found)
 
 
+@pytest.mark.matrix
 def test_a_decoder_that_fails_once_the_kernel_is_large(caught):
     limit = 'RETURN_ERROR_IF(op - ostart > (32 << 20), corruption_detected, "");'
     found, _ = caught("image", DECOMPRESS, DECODED, limit)
@@ -127,6 +130,7 @@ def test_what_only_a_checked_build_sees(caught, code, kind, text):
     assert text in only(found, kind, place)["message"]
 
 
+@pytest.mark.matrix
 def test_an_index_into_upstreams_own_trailing_array_is_a_warning(caught):
     code = "{ struct old { int a[1]; }* p = (void*)&ddict->entropy; p->a[1] = 0; }"
     found, place = caught("from_zstd", DDICT, TAKE_DICTIONARY, code + TAKE_DICTIONARY)
@@ -134,6 +138,7 @@ def test_an_index_into_upstreams_own_trailing_array_is_a_warning(caught):
     assert found[0]["severity"] == "warning"
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(
     ("new", "text"), [("WARN_ON(holds)", "fires when its condition holds"), ("0", "is silent")]
 )
@@ -146,6 +151,7 @@ def test_an_assert_shim_with_the_wrong_sense(new, text):
     assert finding["path"] == shim
 
 
+@pytest.mark.matrix
 def test_a_wrapper_that_takes_a_pledge_of_0_literally(monkeypatch):
     monkeypatch.setattr(behaviour, "CASES", ("pledges",))
     subject = subject_with("lib/zstd/zstd_compress_module.c", " || !pledged_src_size", "")
@@ -154,6 +160,7 @@ def test_a_wrapper_that_takes_a_pledge_of_0_literally(monkeypatch):
     )
 
 
+@pytest.mark.matrix
 def test_an_endless_loop_is_named(caught, monkeypatch):
     monkeypatch.setattr(behaviour, "CPU_SECONDS", 1)
     found, place = caught("dictionaries", DDICT, TAKE_DICTIONARY, "while (ddict->dictSize) {}")

@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from freeze_tool.check import build
 from tests.check.planting import (
     DDICT,
@@ -50,6 +52,7 @@ def test_a_large_local_array(zstd):
     assert message.endswith("[gcc 64-bit, gcc 32-bit, clang 64-bit, clang 32-bit]")
 
 
+@pytest.mark.matrix
 def test_each_word_size_has_its_own_budget_in_the_rules(zstd, tmp_path):
     rules = rules_with(tmp_path / "rules", kernel=("frame_bytes = 1024", "frame_bytes = 700"))
     found = findings(zstd, "build", "--rules", rules)
@@ -58,6 +61,7 @@ def test_each_word_size_has_its_own_budget_in_the_rules(zstd, tmp_path):
     assert not any("64-bit" in f["message"] for f in found)
 
 
+@pytest.mark.matrix
 def test_a_libc_call_that_only_the_compiler_makes(zstd):
     code = function("size_t HIST_x(const char* s)", "return __builtin_strlen(s);")
     place = append(zstd, HIST, code, "__builtin_strlen")
@@ -77,12 +81,14 @@ def test_a_symbol_that_is_not_exported():
     assert finding["path"] == "lib/compress/huf_compress.c"
 
 
+@pytest.mark.matrix
 def test_one_name_in_two_modules(zstd):
     append(zstd, HIST, "int ZSTD_twice = 1;", "ZSTD_twice")
     place = append(zstd, DDICT, "int ZSTD_twice = 2;", "ZSTD_twice")
     assert "built in" in only(findings(zstd, "build"), "duplicate", place)["message"]
 
 
+@pytest.mark.matrix
 def test_the_preboot_unit_must_build_alone(zstd):
     code = "__attribute__((used)) static int planted(void) { return 1; }"
     append(zstd, "lib/common/zstd_common.c", code, code)
@@ -91,6 +97,7 @@ def test_the_preboot_unit_must_build_alone(zstd):
     assert message.endswith("[gcc 32-bit pre-boot, clang 64-bit pre-boot]")
 
 
+@pytest.mark.matrix
 def test_warnings_and_a_trailing_array_fail_only_under_strict(zstd):
     unused = append(zstd, HIST, function("void HIST_x(void)", "int idle;"), "int idle")
     array = append(zstd, HIST, "typedef struct {\nint size;\nint tail[1];\n} HIST_t;", "tail[1]")
@@ -100,6 +107,7 @@ def test_warnings_and_a_trailing_array_fail_only_under_strict(zstd):
     check(zstd, "--stage", "build", "--strict", expect=1)
 
 
+@pytest.mark.matrix
 def test_a_table_of_addresses_cannot_go_into_the_preboot_stub(zstd):
     table = 'static const char* const names[] = { "one", "two", "three" };'
     code = function("const char* ZSTD_x(int a)", table, "return names[a];")

@@ -1,9 +1,12 @@
 import re
 
+import pytest
+
 from tests.check.planting import DECOMPRESS, check, findings, only, plant
 from tests.support import inputs
 
 
+@pytest.mark.matrix
 def test_a_sound_release_survives(tmp_path):
     words = ("--stage=fuzz", "--fuzz=2", "--artifacts", tmp_path / "kept", "--json")
     (stage,) = check(inputs.release("1.5.7"), *words, expect=0).json["stages"]
@@ -12,6 +15,7 @@ def test_a_sound_release_survives(tmp_path):
     assert not (tmp_path / "kept").exists()
 
 
+@pytest.mark.matrix
 def test_a_crash_is_placed_and_its_input_kept(zstd, tmp_path):
     """Only one input crashes, and it is among the old reproducers, so that luck has no part."""
     old, data = "    int moreThan1Frame = 0;", b"needle!?"

@@ -109,7 +109,9 @@ def test_first_parent_leaves_out_a_merged_branch(history, tmp_path):
     assert "1 commit checked" in over(repo, "base..trunk", "--first-parent", expect=0).out
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "how", [pytest.param(signal.SIGINT, marks=pytest.mark.matrix), signal.SIGKILL]
+)
 def test_an_interrupted_run_goes_on_where_it_stopped(tmp_path, how):
     span = ("--range", "v1.5.4..v1.5.7", "--stage", "import,proof", "--json")
     env = {"FREEZE_CACHE_DIR": str(tmp_path / "cache"), "TMPDIR": str(tmp_path)}

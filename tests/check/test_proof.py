@@ -30,6 +30,7 @@ def test_a_rename_to_another_function(zstd):
     assert "The rule planted" in finding["hint"]
 
 
+@pytest.mark.matrix
 def test_the_shipped_renames_are_not_taken_on_trust(zstd):
     place = append(
         zstd, DDICT, function("void ZSTD_x(char* p)", "memmove(p, p + 1, 9);"), "memmove(p"
@@ -38,6 +39,7 @@ def test_the_shipped_renames_are_not_taken_on_trust(zstd):
     assert only(found, "meaning", place)["message"].startswith("ZSTD_x ")
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(
     ("old", "new"), [("__builtin_parity", "__builtin_ffs"), ("_Alignof", "sizeof")]
 )
@@ -46,11 +48,13 @@ def test_an_unused_name_is_no_excuse_if_it_has_a_meaning(zstd, old, new):
     assert only(under(zstd, rule("rename", f'names = {{ {old} = "{new}" }}')), "meaning", place)
 
 
+@pytest.mark.matrix
 def test_a_thing_may_be_given_a_name_of_its_own(zstd):
     names = 'names = { ZSTD_loadEntropy_intoDDict = "zstd_fresh_name", internalBuffer = "inner" }'
     assert under(zstd, rule("rename", names), expect=0) == []
 
 
+@pytest.mark.matrix
 def test_a_changed_redefine(zstd):
     found = under(zstd, rule("redefine", 'define = { ZSTD_CLEVEL_DEFAULT = "4" }'))
     (finding,) = [f for f in found if f["message"].startswith("ZSTD_defaultCLevel ")]
@@ -59,6 +63,7 @@ def test_a_changed_redefine(zstd):
     assert "The rule planted redefines ZSTD_CLEVEL_DEFAULT" in finding["hint"]
 
 
+@pytest.mark.matrix
 def test_a_wrong_include(zstd):
     for name, value in (("one", 1), ("two", 2)):
         (zstd / f"lib/decompress/{name}.h").write_text(f"#define PLANTED {value}\n")
@@ -68,6 +73,7 @@ def test_a_wrong_include(zstd):
     assert only(under(zstd, wrong), "meaning", place)
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(
     ("macro", "value", "test", "targets"),
     [
@@ -96,6 +102,7 @@ def test_a_fault_in_the_passes_themselves(old, new, message):
     assert any(message in f["message"] and f["path"] == DDICT for f in run_stage(proof, subject))
 
 
+@pytest.mark.matrix
 def test_upstream_changes_an_accessor_that_the_kernel_replaces(zstd):
     path = "lib/common/mem.h"
     plant(zstd, path, "(U16)(p[0] + (p[1]<<8))", "(U16)(p[1] + (p[0]<<8))")

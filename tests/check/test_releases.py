@@ -24,6 +24,7 @@ def test_an_older_release_fails_only_in_place(version):
     assert bool(dtable) == (version >= "1.5")
 
 
+@pytest.mark.matrix
 def test_awkward_sources_and_folders(zstd, tmp_path):
     code = function("U64 HIST_x(U64 a, U64 b)", "return a % b;")
     place = append(zstd, HIST, code, "a % b")

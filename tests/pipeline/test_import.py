@@ -86,7 +86,9 @@ def test_a_fix_that_reaches_upstream_later_survives(kernel):
     assert "customMem);\n    if (!cdict)\n        return NULL;\n" in text
 
 
-@pytest.mark.parametrize("under_git", [True, False], ids=["git", "plain"])
+@pytest.mark.parametrize(
+    "under_git", [True, pytest.param(False, marks=pytest.mark.matrix)], ids=["git", "plain"]
+)
 def test_two_steps_give_what_one_gives_and_then_it_is_up_to_date(reference, tmp_path, under_git):
     kernel = slim_kernel("6.12", tmp_path / "linux", under_git=under_git)
     run_import(kernel, "--apply", tag="1.5.5")
@@ -101,6 +103,7 @@ def test_two_steps_give_what_one_gives_and_then_it_is_up_to_date(reference, tmp_
     assert (tmp_path / "zstd.patch").read_bytes() == stale
 
 
+@pytest.mark.matrix
 def test_a_downgrade_needs_its_flag_and_drops_newer_wrappers(kernel, tmp_path):
     run_import(kernel, "--apply")
     assert "--allow-downgrade" in run_import(kernel, tag="v1.5.4", expect=2).err
@@ -134,6 +137,7 @@ def test_6_1_needs_its_own_base_or_flags(tmp_path):
     )
 
 
+@pytest.mark.matrix
 def test_kernel_format_changes_no_token_and_hides_no_change(reference, kernel):
     run_import(kernel, "--format", "kernel", "--apply", tag="v1.5.6")
     assert b"\n\treturn " in library(kernel)["lib/zstd/common/zstd_common.c"]
@@ -206,7 +210,7 @@ def test_a_kept_change_that_no_longer_compiles_stops_the_import(kernel, tmp_path
     assert not (tmp_path / "zstd.patch").exists()
 
 
-@pytest.mark.parametrize("how", ["wheel", "git"])
+@pytest.mark.parametrize("how", ["wheel", pytest.param("git", marks=pytest.mark.matrix)])
 def test_an_installed_freeze_imports_from_anywhere(reference, kernel, tmp_path, how, pytestconfig):
     """The project's files as they lie, installed with their dependencies into a new venv."""
     source, root = tmp_path / "source", pytestconfig.rootpath
