@@ -1,4 +1,5 @@
 import os
+import signal
 
 from hypothesis import settings
 
@@ -11,6 +12,8 @@ os.environ["FREEZE_CACHE_DIR"] = str(inputs.root() / "freeze-cache")
 os.environ.update(inputs.GIT_ENV)
 # The tests start freeze hundreds of times, and each would compile it anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# A shell starts a background job with Ctrl-C ignored, which freeze would inherit and respect.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.register_profile("long", max_examples=5_000, deadline=None, database=None)

@@ -27,6 +27,7 @@ def opened(linux):
     return Builder(linux).open(Toolchain.find(find_arch("x86_64")), {})
 
 
+@pytest.mark.matrix
 def test_errors_and_warnings_come_with_their_places(linux, tmp_path, monkeypatch):
     monkeypatch.setenv("KCONFIG_CONFIG", str(tmp_path / "users.config"))
     broken = "lib/decompress_unzstd.c"
