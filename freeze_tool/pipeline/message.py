@@ -24,7 +24,16 @@ _HEADINGS = {
 }
 
 
+def _same_release(update: Update) -> bool:
+    """Whether the tree has this release already, in the form that other rules or tools gave it."""
+    if update.base is None or update.base.doubtful:
+        return False
+    return update.base.snapshot.digest(update.rules) == update.release.digest(update.rules)
+
+
 def subject(update: Update) -> str:
+    if _same_release(update):
+        return f"zstd: Reimport upstream {update.release.name}"
     return f"zstd: Import upstream {update.release.name}"
 
 
@@ -81,11 +90,14 @@ def import_body(update: Update, signature: Signature, extra_flags: Sequence[str]
     release, base = update.release, update.base
     origin = f"commit {release.commit}" if release.commit else "from a tarball or folder"
     was = f"from {base.snapshot.name} " if base else ""
+    opening = f"Update zstd {was}to upstream {release.name}, {origin}."
+    if _same_release(update):
+        opening = (
+            f"The tree already has upstream {release.name}, {origin}. "
+            "Bring its copy into the form that the import rules give."
+        )
     paragraphs = [
-        wrap(
-            f"Update zstd {was}to upstream {release.name}, {origin}. "
-            f"Tag signature: {signature.description}."
-        ),
+        wrap(f"{opening} Tag signature: {signature.description}."),
         f"This patch is generated. To make it again:\n\n{_command(update, extra_flags)}",
     ]
     if base is None:

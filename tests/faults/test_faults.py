@@ -46,11 +46,6 @@ def start(words, folder, **how):
     return subprocess.Popen(argv, cwd=folder, start_new_session=True, **pipes, **how)
 
 
-def interruptible():
-    """A background job inherits an ignored SIGINT."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-
 def place(folder, name):
     return slim_kernel("6.12", folder / "linux", under_git=name == "apply-git").parent
 
@@ -164,9 +159,7 @@ def test_ctrl_c_leaves_no_spatch_behind(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
     monkeypatch.setenv("FREEZE_CACHE_DIR", str(tmp_path / "cache"))
 
-    with start(
-        words_of("cleanup"), place(tmp_path, "cleanup"), preexec_fn=interruptible
-    ) as process:
+    with start(words_of("cleanup"), place(tmp_path, "cleanup")) as process:
         while process.poll() is None and not (tmp_path / "pids").exists():
             time.sleep(0.01)
         os.killpg(process.pid, signal.SIGINT)
@@ -196,7 +189,7 @@ def test_ctrl_c_leaves_no_qemu_behind(tmp_path):
     patch = plants.patch(tmp_path / "p", plants.COMMENT)
     words = ["verify", "-q", "--kernel", plants.linux().root, "--patch", patch]
     words += ["--config", "modules", "--boot", "--accel", "tcg"]
-    with start(words, tmp_path, preexec_fn=interruptible) as process:
+    with start(words, tmp_path) as process:
         guests = []
         while not guests:
             assert process.poll() is None

@@ -103,6 +103,20 @@ def test_two_steps_give_what_one_gives_and_then_it_is_up_to_date(reference, tmp_
     assert (tmp_path / "zstd.patch").read_bytes() == stale
 
 
+def test_the_same_release_in_another_form_is_not_called_an_update(reference, kernel):
+    git(kernel, "am", reference.patch)
+    edit(
+        kernel / "lib/zstd/common/bitstream.h",
+        "#if defined(__x86_64__)\n",
+        "#if defined(__x86_64__) || defined(_M_X64)\n",
+    )
+    commit_all(kernel, "zstd: As another tool leaves it")
+    run_import(kernel, "--apply")
+    assert git(kernel, "log", "-1", "--format=%s") == "zstd: Reimport upstream v1.5.7"
+    assert git(kernel, "log", "-1", "--format=%b").startswith("The tree already has upstream")
+    assert library(kernel) == reference.files
+
+
 @pytest.mark.matrix
 def test_a_downgrade_needs_its_flag_and_drops_newer_wrappers(kernel, tmp_path):
     run_import(kernel, "--apply")
