@@ -83,7 +83,9 @@ class KernelCheck:
         after = self.tree.overlaid(update.changes)
         library = [path for paths in update.wired.modules.values() for path in paths]
         callers = [path for path in zstd_callers(after) if path.endswith(".c")]
-        compiled = kbuild.compile_files(after, library + callers, self.arch, progress=progress)
+        compiled = kbuild.compile_files(
+            after, library + callers, self.arch, optional=callers, progress=progress
+        )
         # W=1 has much to say about the callers, and none of that is upstream's doing.
         warnings = [finding for finding in compiled.warnings if finding.path in update.formatted]
         found = [("", _traced(f, after, update)) for f in (*compiled.errors, *warnings)]
@@ -93,6 +95,8 @@ class KernelCheck:
             f"{count(kept, 'kernel change')} kept; "
             f"kbuild compiled {count(len(compiled.built), 'file')} for {self.arch}"
         )
+        if compiled.ok and (left := sorted({*callers} - {*compiled.built})):
+            summary += f", which cannot build {', '.join(left)}"
         built = tuple(subject.origin(path) or path for path in compiled.built)
         return Outcome(summary, merged(found), built, repeatable=compiled.ok)
 

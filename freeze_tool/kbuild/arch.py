@@ -14,7 +14,8 @@ from freeze_tool.resources import shipped
 class Preboot:
     """Where the decompressor that unpacks the kernel itself is compiled."""
 
-    object: str
+    sources: tuple[str, ...]
+    """The first that the tree has counts."""
     target: str = ""
     options: tuple[str, ...] = ()
 

@@ -97,6 +97,10 @@ class Build:
     def symbols(self) -> dict[str, kconfig.Symbol]:
         return kconfig.read_symbols(self.tree, self.toolchain.arch.source)
 
+    def known(self, options: Iterable[str]) -> list[str]:
+        """The options whose symbol this tree has. Kernels add, rename and drop them."""
+        return [each for each in options if kconfig.Option.parse(each).name in self.symbols]
+
     def configure(self, options: Iterable[str]) -> Made:
         """Turn everything off but these. An option that kconfig drops is an error."""
         every = map(kconfig.Option.parse, (*BASE_OPTIONS, *self.toolchain.arch.options, *options))

@@ -36,6 +36,8 @@ class Option:
 class Symbol:
     prompt: bool = False
     needs: list[str] = field(default_factory=list)
+    selects: list[str] = field(default_factory=list)
+    """Those that it selects under no condition."""
 
 
 def _conjuncts(expression: str) -> list[str]:
@@ -76,6 +78,10 @@ def read_symbols(tree: KernelTree, srcarch: str) -> dict[str, Symbol]:
                 current = Symbol()
             elif word == "depends":
                 current.needs += _conjuncts(rest.removeprefix("on"))
+            elif word == "select" and rest.isidentifier():
+                current.selects.append(rest)
+            elif word == "transitional":  # an old name, which is read and never written
+                del symbols[next(name for name, known in symbols.items() if known is current)]
             elif word == "source":
                 if (name := rest.strip('"').replace("$(SRCARCH)", srcarch)) not in seen:
                     read(name)
@@ -84,6 +90,11 @@ def read_symbols(tree: KernelTree, srcarch: str) -> dict[str, Symbol]:
 
     read("Kconfig")
     return symbols
+
+
+def _expands(makefile: str, name: str) -> bool:
+    words = makefile.split()
+    return f"$({name}-y)" in words and f"{name}.o" not in words
 
 
 def _makefile_options(tree: KernelTree, folder: str, item: str, depth: int = 0) -> list[str]:
@@ -99,10 +110,13 @@ def _makefile_options(tree: KernelTree, folder: str, item: str, depth: int = 0) 
         elif line.startswith(("else", "endif")):
             guards[-1:] = [[]] if line.startswith("else") else []
         rule = re.match(r"([\w-]+?)-(y|m|objs|\$\(.*?\))\s*[:+]?=(.*)", line)
-        if rule and item in rule[3].split() and depth < 20:
+        wanted = item.removesuffix("/") if rule and rule[1] == "subdir" else item
+        if rule and wanted in rule[3].split() and depth < 20:
             own = [*_NAMES.findall(rule[2]), *(name for guard in guards for name in guard)]
-            if rule[1] not in ("obj", "lib") and f"{rule[1]}.o" != item:
-                return own + _makefile_options(tree, folder, f"{rule[1]}.o", depth + 1)
+            # A list is either an object made of parts, or a variable that another list expands.
+            whole = f"$({rule[1]}-y)" if _expands(text, rule[1]) else f"{rule[1]}.o"
+            if rule[1] not in ("obj", "lib", "subdir") and whole != item:
+                return own + _makefile_options(tree, folder, whole, depth + 1)
             parent, name = posixpath.split(folder)
             return own + (_makefile_options(tree, parent, f"{name}/") if folder else [])
     parent, name = posixpath.split(folder)
@@ -138,10 +152,19 @@ def options_for(
             for needed in symbol.needs:
                 want(needed, force=False)
 
+    def switch(name: str) -> str:
+        """The symbol itself, or if it has no prompt, the first with a prompt that selects it."""
+        if name not in symbols or symbols[name].prompt:
+            return name
+        return next((n for n, s in symbols.items() if s.prompt and name in s.selects), name)
+
     for path in paths:
         folder, name = posixpath.split(path)
         for option in _makefile_options(tree, folder, f"{name[:-2]}.o"):
-            want(option, force=path.startswith("lib/"))
+            if path.startswith("lib/"):
+                want(option, force=True)
+            else:
+                want(switch(option), force=False)
         for option in _guards(tree.read(path) or "", re.compile(about)):
             want(option, force=False)
     # Of the members of a choice, the last one named wins.

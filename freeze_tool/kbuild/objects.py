@@ -1,12 +1,12 @@
 """Compiling single files of a tree, with whatever options they need. Nothing is linked."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from freeze_tool.errors import Finding
 from freeze_tool.kbuild import kconfig
 from freeze_tool.kbuild.arch import find_arch
-from freeze_tool.kbuild.build import Build, Builder
+from freeze_tool.kbuild.build import Build, Builder, Made
 from freeze_tool.kbuild.toolchain import Toolchain
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.progress import Progress, silent
@@ -28,11 +28,35 @@ def object_of(path: str) -> str:
     return f"{path[:-2]}.o"
 
 
-def compile_in(
-    build: Build, paths: Sequence[str], options: Sequence[str] = (), *, sparse: bool = False
-) -> Compiled:
+def configure_for(
+    build: Build, paths: Sequence[str], options: Sequence[str] = ()
+) -> tuple[Made, dict[str, str]]:
+    """Turn on what these files need. Also says which of them cannot be built here, and why."""
+    reasons = {}
+    for path in paths:
+        parts = path.split("/")
+        if parts[0] == "arch" and parts[1] != build.toolchain.arch.source:
+            reasons[path] = "it belongs to another architecture"
+        elif parts[0] == "arch" and parts[2] == "boot":
+            reasons[path] = "it belongs to the pre-boot stub"
+    paths = [path for path in paths if path not in reasons]
     needed = kconfig.options_for(build.tree, build.symbols, paths, ABOUT)
     made = build.configure([*needed, *options])
+    for path in paths if made.ok else ():
+        if off := kconfig.lacking(build.tree, build.config, path):
+            reasons[path] = f"CONFIG_{off[0]} could not be turned on"
+    return made, reasons
+
+
+def _compile(
+    build: Build,
+    paths: Sequence[str],
+    options: Sequence[str],
+    optional: Collection[str],
+    sparse: bool,
+) -> Compiled:
+    made, reasons = configure_for(build, paths, options)
+    paths = [path for path in paths if path not in reasons or path not in optional]
     if not made.ok or not paths:
         return Compiled(made.ok, made.errors, (), (), build.log)
     objects = [object_of(path) for path in paths]
@@ -52,14 +76,16 @@ def compile_files(
     arch: str = "x86_64",
     options: Sequence[str] = (),
     *,
+    optional: Collection[str] = (),
     sparse: bool = False,
     progress: Progress = silent,
 ) -> Compiled:
     """Compile C files of `tree`, pending changes included, with W=1.
 
     The options that reach each file, and its lines about zstd or kmap, are worked out from the
-    tree. `options`, such as "DEBUG_HIGHMEM=y", are added, and must stick.
+    tree. `options`, such as "DEBUG_HIGHMEM=y", are added, and must stick. A file in `optional`
+    is left out if no configuration of this architecture reaches it.
     """
     toolchain = Toolchain.find(find_arch(arch))
     with Builder(tree, progress=progress).open(toolchain, {}) as build:
-        return compile_in(build, paths, options, sparse=sparse)
+        return _compile(build, paths, options, optional, sparse)

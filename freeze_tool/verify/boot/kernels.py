@@ -67,8 +67,7 @@ def _compile_init(build: Build, board: Board) -> bytes:
 
 
 def _build(build: Build, board: Board, options: list[str]) -> Kernel:
-    known = [each for each in recipes().guest if each.partition("=")[0] in build.symbols]
-    wanted = [*options, *(each.rstrip("?") for each in known)]
+    wanted = [*build.known(options), *(each.rstrip("?") for each in build.known(recipes().guest))]
     made = build.configure(wanted)
     if not made.ok and "ZSTD_COMPRESS=m!" in options:
         # In older trees this bool builds zstd in, even when f2fs is a module.

@@ -8,8 +8,8 @@ from dataclasses import asdict, dataclass, field, replace
 
 from freeze_tool import cache, tools
 from freeze_tool.errors import Finding
-from freeze_tool.kbuild import Build, Builder, Made, Toolchain, datafile, kconfig, symbols
-from freeze_tool.kbuild.objects import ABOUT, object_of
+from freeze_tool.kbuild import Build, Builder, Made, Toolchain, datafile, symbols
+from freeze_tool.kbuild.objects import configure_for, object_of
 from freeze_tool.kernel.callers import zstd_callers
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.text import Changes
@@ -81,7 +81,7 @@ def _about_library(warning: Finding) -> bool:
 
 
 def _library(build: Build, config: Configuration, sparse: bool) -> Survey:
-    made = build.configure([*recipes().base(build.toolchain.arch), *config.options])
+    made = build.configure([*build.known(recipes().base(build.toolchain.arch)), *config.options])
     if not made.ok:
         return Survey(made.errors)
     build.forget(
@@ -119,17 +119,19 @@ def _library(build: Build, config: Configuration, sparse: bool) -> Survey:
 def _preboot(build: Build, config: Configuration) -> Survey:
     arch = build.toolchain.arch
     unable = Survey(skipped="the tree cannot compress this kernel with zstd")
-    if not arch.preboot or not build.tree.exists(source := f"{arch.preboot.object[:-2]}.c"):
+    sources = arch.preboot.sources if arch.preboot else ()
+    source = next(filter(build.tree.exists, sources), None)
+    if not arch.preboot or not source:
         return unable
-    base = recipes().base(arch) if arch.preboot.target else []
+    base = build.known(recipes().base(arch)) if arch.preboot.target else []
     made = build.configure([*base, *arch.preboot.options, *config.options])
     if not made.ok:
         return Survey(made.errors)
     if "KERNEL_ZSTD" not in build.config:
         return unable
-    build.forget([arch.preboot.object])
-    made = build.make(arch.preboot.target or arch.preboot.object, checks=False)
-    read = build.sources_of(arch.preboot.object)
+    build.forget([object_of(source)])
+    made = build.make(arch.preboot.target or object_of(source), checks=False)
+    read = build.sources_of(object_of(source))
     if made.ok and not any(path.startswith(LIBRARY) for path in read):
         return Survey((Finding("not-built", "it was compiled without zstd", source),))
     return replace(
@@ -142,21 +144,10 @@ def _preboot(build: Build, config: Configuration) -> Survey:
 
 
 def _callers(build: Build, config: Configuration, watched: Sequence[str], sparse: bool) -> Survey:
-    reasons = {}
-    for path in filter(build.tree.exists, watched):
-        parts = path.split("/")
-        if parts[0] == "arch" and parts[1] != build.toolchain.arch.source:
-            reasons[path] = "it belongs to another architecture"
-        elif parts[0] == "arch" and parts[2] == "boot":
-            reasons[path] = "it belongs to the pre-boot stub"
-    paths = [path for path in watched if build.tree.exists(path) and path not in reasons]
-    needed = kconfig.options_for(build.tree, build.symbols, paths, ABOUT)
-    made = build.configure([*needed, *config.options])
+    paths = list(filter(build.tree.exists, watched))
+    made, reasons = configure_for(build, paths, config.options)
     if not made.ok:
         return Survey(made.errors)
-    for path in paths:
-        if off := kconfig.lacking(build.tree, build.config, path):
-            reasons[path] = f"CONFIG_{off[0]} could not be turned on"
     paths = [path for path in paths if path not in reasons]
     if not paths:
         return Survey(skipped="no caller can be built here", not_built=reasons)
