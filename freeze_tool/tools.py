@@ -37,6 +37,7 @@ TOOLS = (
     Tool("clang", "clang", "check, verify with LLVM=1"),
     Tool("ld.lld", "lld", "check, verify with LLVM=1"),
     Tool("nm", "binutils", "check, verify"),
+    Tool("ar", "binutils", "verify, bench"),
     Tool("zstd", "zstd", "check, verify --boot"),
     Tool("make", "make", "verify, bench"),
     Tool("flex", "flex", "verify, bench"),

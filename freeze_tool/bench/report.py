@@ -79,7 +79,7 @@ def render(result: Benchmark) -> str:
     lines = [table(rows, left=1), "", f"{LEGEND} (past {result.threshold:g}%)."]
     for name, sides in (result.workspaces or {}).items():
         old, new = (", ".join(map(str, judge.dips(sizes))) or "none" for sizes in sides.values())
-        lines.append(f"Levels whose {name} workspace is below the last: {new} (before: {old}).")
+        lines.append(f"The {name} workspace shrinks on going up to level: {new} (before: {old}).")
     lines += ["The machine code is the same before and after."] * result.identical_code
     lines.append(
         f"{result.corpus_bytes / (1 << 20):g} MiB of {result.corpus}; "

@@ -80,7 +80,7 @@ def run(subject: Subject, progress: Progress, jobs: int) -> Outcome:
             return Outcome("assert() is broken", tuple(broken))
         # The image has nothing to tell MSan that a small frame does not.
         runs = [(f, case) for case in CASES for f in ready if (f, case) != (memory, "image")]
-        progress(f"running {count(len(runs), 'case')}")
+        progress("running the cases under each sanitizer")
         with tools.workers(jobs) as pool:
             results = pool.map(lambda run: _try(subject, ready[run[0]], run[1]), runs)
             for (flavour, _), findings in zip(runs, results, strict=True):

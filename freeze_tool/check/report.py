@@ -37,6 +37,8 @@ def _conclusion(report: Report) -> Iterator[str]:
     )
     if failures:
         yield f"The first that fails is {_label(failures[0])}."
+    if report.continued and failures and failures[0] is report.verdicts[0]:
+        yield "This shard starts there, so the fault may be from a commit of an earlier shard."
     for verdict in failures[1 : _LISTED + 1]:
         yield f"  also {_label(verdict)}: {_failed_stages(verdict)}"
     if failures[_LISTED + 1 :]:

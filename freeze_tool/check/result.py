@@ -93,6 +93,8 @@ class Report:
     """The range and the shard, if a range was checked."""
     unchecked: int = 0
     """Commits left out after the first failure."""
+    continued: bool = False
+    """The range has earlier commits, which are in another shard."""
 
     @property
     def first_failure(self) -> Verdict | None:

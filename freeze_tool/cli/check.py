@@ -5,6 +5,7 @@ Needs no kernel tree. The behaviour and fuzz stages run the code that they check
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -122,14 +123,16 @@ def _kernel(args: Namespace, rules: Ruleset, source: Source, console: Console) -
     return KernelCheck.open(tree, source, base_source, choices, args.arch, console.progress)
 
 
-def _range(args: Namespace, rules: Ruleset, source: Source) -> list[Candidate]:
+def _range(args: Namespace, rules: Ruleset, source: Source) -> tuple[list[Candidate], bool]:
+    """The shard's commits, and whether the range has earlier ones."""
     from freeze_tool.check import history
     from freeze_tool.upstream.repository import GitSource
 
     if not isinstance(source, GitSource):
         raise FreezeError(f"{source.label} has no history", "--range needs a git repository.")
     commits = history.commits(source, args.range, first_parent=args.first_parent)
-    return history.candidates(source, history.shard(commits, *(args.shard or (1, 1))), rules)
+    ours = history.shard(commits, *(args.shard or (1, 1)))
+    return history.candidates(source, ours, rules), ours[:1] != commits[:1]
 
 
 def _single(args: Namespace, rules: Ruleset, source: Source) -> Candidate:
@@ -142,9 +145,10 @@ def run(args: Namespace, console: Console) -> int:
     _check_usage(args)
     rules, source = options.open_upstream(args, console)
     asked = [*(args.stage or DEFAULT_STAGES), *(n for n in ("fuzz", "kernel") if getattr(args, n))]
-    chosen = (
-        _range(args, rules, source) if args.range is not None else [_single(args, rules, source)]
-    )
+    if args.range is None:
+        chosen, continued = [_single(args, rules, source)], False
+    else:
+        chosen, continued = _range(args, rules, source)
     request = Request(
         stages=asked,
         strict=args.strict,
@@ -156,6 +160,7 @@ def run(args: Namespace, console: Console) -> int:
     )
     span = (args.range or "") + (", shard {}/{}".format(*args.shard) if args.shard else "")
     result = Checker(rules, request, console.progress).report(chosen, span)
+    result = replace(result, continued=continued)
     if args.junit:
         files.write_whole(args.junit, report.junit(result))
     console.result(report.FORMATS[args.format or "text"](result), result.as_json())

@@ -47,7 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--discard-local", action="store_true", help="keep no kernel change to upstream's files")
     add("--no-cleanups", action="store_true", help="leave out the kmap cleanups")
     add("--format", choices=layout.MODES, default="touched", help="what clang-format lays out")
-    add("--verify", action="store_true", help="run verify and bench, and tell of it in the message")
+    add("--verify", action="store_true", help="run verify --boot and bench, for the message")
     add("--arch", action="append", default=[], metavar="NAME", help="an architecture for --verify")
     add(
         "--attach",
@@ -90,11 +90,11 @@ def _tested(
     from freeze_tool.verify import attach
 
     patches = [step.changes for step in commits.steps(update, wording)]
-    results = [attach.load(path) for path in args.attach]
-    attach.describe(tree, patches, results)
+    results, found = attach.saved(tree, patches, args.attach)
     if args.verify:
-        results += attach.measure(tree, patches, archs=args.arch, progress=console.progress)
-    return attach.describe(tree, patches, results), attach.findings(results)
+        measured = attach.measure(tree, patches, archs=args.arch, progress=console.progress)
+        results, found = results + measured, found + attach.findings(measured)
+    return attach.describe(tree, patches, results), found
 
 
 def _write(

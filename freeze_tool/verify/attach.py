@@ -20,6 +20,7 @@ from freeze_tool.verify.result import Verification
 
 Result = Verification | Benchmark
 _KINDS: dict[str, type[Result]] = {"verify": Verification, "bench": Benchmark}
+_TRADE_OFFS = ("slowdown", "ratio", "workspace")
 
 
 def measure(
@@ -79,6 +80,30 @@ def findings(results: Sequence[Result]) -> list[Finding]:
             for reason in doubts
         ),
     ]
+
+
+def saved(
+    tree: KernelTree, patches: Sequence[Changes], paths: Sequence[Path]
+) -> tuple[list[Result], list[Finding]]:
+    """The results in these files, each once, and their findings.
+
+    To attach a benchmark is to accept its figures, so those are warnings. A failure stays one.
+    """
+    results: list[Result] = []
+    found = []
+    for path in paths:
+        if (result := load(path)) in results:
+            continue
+        try:
+            describe(tree, patches, [result])
+        except FreezeError as error:
+            raise FreezeError(f"{path}: {error.message}", error.hint) from error
+        results.append(result)
+        for finding in findings([result]):
+            severity = "warning" if finding.kind in _TRADE_OFFS else finding.severity
+            message = f"{finding.message} (from {path})"
+            found.append(replace(finding, message=message, severity=severity))
+    return results, found
 
 
 def describe(tree: KernelTree, patches: Sequence[Changes], results: Sequence[Result]) -> str:

@@ -44,6 +44,16 @@ def test_a_64_bit_division_fails_on_32_bit_only(zstd):
     assert message.endswith("[gcc 32-bit, clang 32-bit]")
 
 
+def test_the_hint_for_a_division_works_and_a_remainder_does_not_get_it(zstd):
+    include = '#define ZSTD_DEPS_NEED_MATH64\n#include "../common/zstd_deps.h"\n'
+    divide = function("U64 HIST_x(U64 a, U32 b)", "return ZSTD_div64(a, b);")
+    remainder = function("U64 HIST_y(U64 a, U64 b)", "return a % b;")
+    place = append(zstd, HIST, f"{include}{divide}\n{remainder}", "a % b")
+    found = findings(zstd, "build")
+    assert found == [only(found, "division", place)]
+    assert "ZSTD_div64" not in found[0]["hint"]
+
+
 def test_a_large_local_array(zstd):
     lines = ("volatile char big[16384];", "big[at] = 1;", "return big[at / 2];")
     path, line = append(zstd, HIST, function("int HIST_x(int at)", *lines), "int HIST_x(int at)\n")

@@ -74,6 +74,12 @@ def test_shards_cover_the_range_once(history):
     assert "0 commits checked" in over(repo, "base..HEAD", "--shard=1/9", expect=0).out
 
 
+def test_a_shard_that_starts_with_a_failure_does_not_blame_that_commit(history):
+    doubt = "may be from a commit of an earlier shard"
+    assert doubt in over(history[0], "base..HEAD", "--shard=3/3", expect=1).out
+    assert doubt not in over(history[0], "base..HEAD", "--shard=2/3", expect=1).out
+
+
 def test_fail_fast(history):
     report = over(history[0], "base..HEAD", "--fail-fast", "--json", expect=1).json
     assert (len(report["commits"]), report["unchecked"]) == (3, 2)

@@ -44,6 +44,22 @@ def test_errors_and_warnings_come_with_their_places(linux, tmp_path, monkeypatch
     assert not os.listdir(tmp_path)
 
 
+@pytest.mark.matrix
+def test_a_file_that_nothing_reaches_is_left_out_only_if_it_is_optional(linux):
+    stub = "drivers/firmware/efi/libstub/arm64-stub.c"
+    assert not compile_files(linux, [CALLER, stub]).ok
+    result = compile_files(linux, [CALLER, stub], optional=[CALLER, stub])
+    assert (result.ok, result.built) == (True, (CALLER,))
+
+
+def test_an_option_that_the_tree_does_not_have_is_not_known(linux):
+    with opened(linux) as build:
+        assert build.known(["RENAMED=y", "PROC_FS=y", "ZSMALLOC=m!?"]) == [
+            "PROC_FS=y",
+            "ZSMALLOC=m!?",
+        ]
+
+
 def test_a_part_of_a_tree_is_refused(tmp_path):
     with pytest.raises(FreezeError, match="cannot be built: it has no Kconfig"):
         Builder(small_tree(tmp_path))

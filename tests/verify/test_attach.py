@@ -66,6 +66,21 @@ def test_a_result_belongs_to_one_diff(tree, tmp_path):
         attach.describe(tree, [BOTH], [replace(result, kernel="9.2.0")])
 
 
+def test_attaching_accepts_a_slowdown_but_no_failure(tree, tmp_path):
+    path = tmp_path / "bench.json"
+    found = (Finding("slowdown", "slower"), Finding("round-trip", "corrupt"))
+    result = replace(benchmark(changes_digest(tree, BOTH)), findings=found)
+    path.write_text(json.dumps({"schema": 1, "command": "bench", **result.as_json()}))
+    results, findings = attach.saved(tree, [BOTH], [path, path])
+    assert results == [result]
+    assert [(finding.severity, finding.message) for finding in findings] == [
+        ("warning", f"slower (from {path})"),
+        ("error", f"corrupt (from {path})"),
+    ]
+    with pytest.raises(FreezeError, match=r"bench\.json: .* another diff"):
+        attach.saved(tree, [FIRST], [path])
+
+
 def test_each_patch_is_claimed_only_if_each_was_built(tree):
     digests = [step.digest for step in steps_of(tree, [FIRST, SECOND])]
     each = verification(digests, [build(), build(step=2)])
