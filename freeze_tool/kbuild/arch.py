@@ -14,10 +14,20 @@ from freeze_tool.resources import shipped
 class Preboot:
     """Where the decompressor that unpacks the kernel itself is compiled."""
 
-    sources: tuple[str, ...]
+    sources: tuple[str, ...] = ()
     """The first that the tree has counts."""
     target: str = ""
     options: tuple[str, ...] = ()
+    object: str = ""
+    """Names a single source by its object file."""
+
+    def __post_init__(self) -> None:
+        if not self.sources and not self.object:
+            raise ValueError("[preboot] has no `sources`")
+
+    @property
+    def candidates(self) -> tuple[str, ...]:
+        return self.sources or (f"{self.object.removesuffix('.o')}.c",)
 
 
 @dataclass(frozen=True)

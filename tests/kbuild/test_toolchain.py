@@ -64,6 +64,7 @@ def test_a_missing_toolchain_is_named_with_its_package(monkeypatch, tmp_path):
         ('source = "arm"\n', "", "source"),
         ("schema = 1", "schema = 2", "schema = 1"),
         ("[boot]", "[boot", "line"),
+        ("sources = ", "# ", "has no `sources`"),
     ],
 )
 def test_a_data_file_is_read_strictly(tmp_path, old, new, complaint):
@@ -73,3 +74,11 @@ def test_a_data_file_is_read_strictly(tmp_path, old, new, complaint):
     path.write_text(text.replace(old, new))
     with pytest.raises(FreezeError, match=complaint):
         find_arch(str(path))
+
+
+def test_a_data_file_may_name_the_decompressor_by_its_object(tmp_path):
+    path, text = tmp_path / "mine.toml", shipped("rules/arch/arm.toml").read_text()
+    stub = "arch/arm/boot/compressed/decompress"
+    path.write_text(text.replace(f'sources = ["{stub}.c"]', f'object = "{stub}.o"'))
+    preboot = find_arch(str(path)).preboot
+    assert (preboot.sources, preboot.candidates) == ((), (f"{stub}.c",))

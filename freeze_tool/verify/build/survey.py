@@ -80,8 +80,12 @@ def _about_library(warning: Finding) -> bool:
     return warning.path.startswith((LIBRARY, "include/linux/zstd"))
 
 
+def _linkable(build: Build) -> list[str]:
+    return build.known(recipes().base(build.toolchain.arch))
+
+
 def _library(build: Build, config: Configuration, sparse: bool) -> Survey:
-    made = build.configure([*build.known(recipes().base(build.toolchain.arch)), *config.options])
+    made = build.configure([*_linkable(build), *config.options])
     if not made.ok:
         return Survey(made.errors)
     build.forget(
@@ -119,11 +123,11 @@ def _library(build: Build, config: Configuration, sparse: bool) -> Survey:
 def _preboot(build: Build, config: Configuration) -> Survey:
     arch = build.toolchain.arch
     unable = Survey(skipped="the tree cannot compress this kernel with zstd")
-    sources = arch.preboot.sources if arch.preboot else ()
+    sources = arch.preboot.candidates if arch.preboot else ()
     source = next(filter(build.tree.exists, sources), None)
     if not arch.preboot or not source:
         return unable
-    base = build.known(recipes().base(arch)) if arch.preboot.target else []
+    base = _linkable(build) if arch.preboot.target else []
     made = build.configure([*base, *arch.preboot.options, *config.options])
     if not made.ok:
         return Survey(made.errors)
