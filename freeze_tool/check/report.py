@@ -1,11 +1,15 @@
 """A report as text, as JUnit XML and as GitHub's annotations."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from freeze_tool.check.result import Report, StageResult, Verdict
-from freeze_tool.errors import Finding
+from freeze_tool.errors import Finding, FreezeError
 from freeze_tool.text import count, readable
+
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
 
 _LISTED = 20
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -83,46 +87,70 @@ def github(report: Report) -> str:
     return "\n".join([*lines, plain])
 
 
-def junit(report: Report) -> str:
-    """A suite for each commit, and a case for each stage."""
+def _add(parent: "Element", tag: str, body: str = "", **fields: object) -> "Element":
+    element = parent.makeelement(tag, {key: str(value) for key, value in fields.items()})
+    element.text = body or None
+    parent.append(element)
+    return element
+
+
+def _root(totals: dict[str, str]) -> "Element":
+    from xml.etree.ElementTree import Element
+
+    return Element("testsuites", {"name": "freeze check", **totals})
+
+
+def _document(root: "Element") -> str:
     from xml.etree import ElementTree
 
-    def add(
-        parent: ElementTree.Element, tag: str, body: str = "", **fields: object
-    ) -> ElementTree.Element:
-        element = ElementTree.SubElement(parent, tag, {k: str(v) for k, v in fields.items()})
-        element.text = body or None
-        return element
+    ElementTree.indent(root)
+    document = _NOT_XML.sub("?", readable(ElementTree.tostring(root, encoding="unicode")))
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}\n'
 
-    def totals(stages: list[StageResult]) -> dict[str, str]:
-        return {
-            "tests": str(len(stages)),
-            "failures": str(sum(stage.status == "failed" for stage in stages)),
-            "errors": "0",
-            "skipped": str(sum(stage.status == "skipped" for stage in stages)),
-            "time": f"{sum(stage.seconds for stage in stages):.3f}",
-        }
 
-    everything = [stage for verdict in report.verdicts for stage in verdict.stages]
-    root = ElementTree.Element("testsuites", {"name": "freeze check", **totals(everything)})
+def _totals(stages: Sequence[StageResult]) -> dict[str, str]:
+    return {
+        "tests": str(len(stages)),
+        "failures": str(sum(stage.status == "failed" for stage in stages)),
+        "errors": "0",
+        "skipped": str(sum(stage.status == "skipped" for stage in stages)),
+        "time": f"{sum(stage.seconds for stage in stages):.3f}",
+    }
+
+
+def junit(report: Report) -> str:
+    """A suite for each commit, and a case for each stage."""
+    root = _root(_totals([stage for verdict in report.verdicts for stage in verdict.stages]))
     for verdict in report.verdicts:
-        suite = add(root, "testsuite", "", name=_label(verdict), **totals([*verdict.stages]))
+        suite = _add(root, "testsuite", "", name=_label(verdict), **_totals(verdict.stages))
         for stage in verdict.stages:
             time = f"{stage.seconds:.3f}"
-            case = add(suite, "testcase", classname=verdict.name, name=stage.name, time=time)
+            case = _add(suite, "testcase", classname=verdict.name, name=stage.name, time=time)
             details = "\n".join(map(str, stage.outcome.findings))
             errors = [finding for finding in stage.outcome.findings if finding.severity == "error"]
             if errors:
                 first = errors[0]
                 case.attrib |= {"file": first.path, "line": str(first.line)} if first.line else {}
-                add(case, "failure", details, message=first.message, type=first.kind)
+                _add(case, "failure", details, message=first.message, type=first.kind)
             elif stage.status == "skipped":
-                add(case, "skipped", message=stage.outcome.summary)
+                _add(case, "skipped", message=stage.outcome.summary)
             elif details:
-                add(case, "system-out", details)
-    ElementTree.indent(root)
-    document = _NOT_XML.sub("?", readable(ElementTree.tostring(root, encoding="unicode")))
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}\n'
+                _add(case, "system-out", details)
+    return _document(root)
+
+
+def could_not_run(error: FreezeError, form: str) -> str:
+    """What a machine reads in place of a report. Text has the error on standard error alone."""
+    if form == "github":
+        return _annotation(Finding("error", error.message, hint=error.hint), "freeze check")
+    if form != "junit":
+        return ""
+    totals = {**_totals([]), "tests": "1", "errors": "1"}
+    root = _root(totals)
+    suite = _add(root, "testsuite", "", name="freeze check", **totals)
+    case = _add(suite, "testcase", classname="freeze check", name="run")
+    _add(case, "error", error.hint, message=error.message)
+    return _document(root)
 
 
 FORMATS = {"text": text, "junit": junit, "github": github}

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from freeze_tool import files
 from freeze_tool.check import report
+from freeze_tool.check.result import Report
 from freeze_tool.check.run import DEFAULT_STAGES, STAGES, Candidate, Checker, Request
 from freeze_tool.cli import options
 from freeze_tool.cli.console import Console
@@ -141,8 +142,7 @@ def _single(args: Namespace, rules: Ruleset, source: Source) -> Candidate:
     return Candidate.of(snapshot, rules, f"The working tree ({snapshot.name})" * loose)
 
 
-def run(args: Namespace, console: Console) -> int:
-    _check_usage(args)
+def _report(args: Namespace, console: Console) -> Report:
     rules, source = options.open_upstream(args, console)
     asked = [*(args.stage or DEFAULT_STAGES), *(n for n in ("fuzz", "kernel") if getattr(args, n))]
     if args.range is None:
@@ -160,7 +160,20 @@ def run(args: Namespace, console: Console) -> int:
     )
     span = (args.range or "") + (", shard {}/{}".format(*args.shard) if args.shard else "")
     result = Checker(rules, request, console.progress).report(chosen, span)
-    result = replace(result, continued=continued)
+    return replace(result, continued=continued)
+
+
+def run(args: Namespace, console: Console) -> int:
+    _check_usage(args)
+    try:
+        result = _report(args, console)
+    except FreezeError as error:
+        # An earlier run's file must not pass for this one's.
+        if args.junit:
+            files.write_whole(args.junit, report.could_not_run(error, "junit"))
+        if args.format:
+            console.result(report.could_not_run(error, args.format), {})
+        raise
     if args.junit:
         files.write_whole(args.junit, report.junit(result))
     console.result(report.FORMATS[args.format or "text"](result), result.as_json())

@@ -56,3 +56,14 @@ def test_every_format_from_the_command_line(zstd, tmp_path):
         assert (case.get("file"), case.get("line"), case[0].tag) == (path, str(line), "failure")
     data = check(zstd, "--stage=import", "--json", expect=1).json
     assert (data["schema"], data["ok"], data["findings"][0]["path"]) == (1, False, path)
+
+
+def test_a_check_that_cannot_run_says_so_in_each_format(zstd, tmp_path):
+    saved = tmp_path / "report.xml"
+    check(zstd, "--stage=import", "--junit", saved, expect=0)
+    github = check(zstd, "--tag=v99", "--format=github", "--junit", saved, expect=2)
+    assert github.out.startswith("::error title=freeze check::") and "v99" in github.out
+    for document in (saved.read_text(), check(zstd, "--tag=v99", "--format=junit", expect=2).out):
+        root = ElementTree.fromstring(document.encode())
+        assert root.get("errors") == "1" and "v99" in root.find(".//error").get("message")
+    assert check(zstd, "--tag=v99", "--format=text", expect=2).out == ""
