@@ -12,7 +12,7 @@ from freeze_tool.bench.judge import NOISY
 from freeze_tool.bench.result import Benchmark
 from freeze_tool.bench.run import Request, bench
 from freeze_tool.bench.statistics import FEWEST_ROUNDS
-from freeze_tool.cli import judging
+from freeze_tool.cli import judging, skipping
 from freeze_tool.cli.console import Console
 from freeze_tool.cli.values import whole_number
 from freeze_tool.errors import FreezeError
@@ -77,7 +77,7 @@ def configure(parser: ArgumentParser) -> None:
 def exit_code(result: Benchmark, *, bisecting: bool) -> int:
     """In a bisection, a candidate that cannot be timed, or only in too much noise, is skipped."""
     noisy = result.ok and any(finding.kind == NOISY for finding in result.findings)
-    return judging.SKIP if bisecting and (noisy or not result.rows) else int(not result.ok)
+    return skipping.SKIP if bisecting and (noisy or not result.rows) else int(not result.ok)
 
 
 def run(args: Namespace, console: Console) -> int:
@@ -106,6 +106,6 @@ def run(args: Namespace, console: Console) -> int:
         result = bench(tree, steps[-1], request, console.progress)
         console.findings(result.findings)
         judging.deliver(args, console, report.render(result), result.as_json())
-        return exit_code(result, bisecting=judging.bisecting())
+        return exit_code(result, bisecting=skipping.bisecting())
 
     return judging.run(args, console, judge)

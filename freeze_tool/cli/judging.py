@@ -1,4 +1,4 @@
-"""What `verify` and `bench` share: inputs, the saved result and their part in a bisection."""
+"""What `verify` and `bench` share: their inputs and the saved result."""
 
 import json
 import os
@@ -9,17 +9,13 @@ from pathlib import Path
 
 from freeze_tool import files
 from freeze_tool.cli.console import SCHEMA, Console
+from freeze_tool.cli.skipping import bisecting
 from freeze_tool.cli.values import whole_number
 from freeze_tool.errors import FreezeError
 from freeze_tool.kbuild.series import Step, read_steps
 from freeze_tool.kernel.tree import KernelTree
 
-SKIP = 125
 Judge = Callable[[KernelTree, list[Step]], int]
-
-
-def bisecting() -> bool:
-    return os.environ.get("FREEZE_BISECT") == "1"
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -61,18 +57,10 @@ def deliver(args: Namespace, console: Console, text: str, data: Mapping[str, obj
 
 
 def run(args: Namespace, console: Console, judge: Judge) -> int:
-    """In a bisection, whatever is not a verdict must not be read as "bad"."""
-    try:
-        tree = KernelTree.open(args.kernel)
-        if bisecting() and args.patch.is_file() and not args.patch.stat().st_size:
-            console.result("This candidate changes nothing.", {"ok": True, "findings": []})
-            return 0
-        if args.output and (args.output.is_dir() or args.output.resolve() == args.patch.resolve()):
-            raise FreezeError(f"cannot save the result as {args.output}", "Give -o a new file.")
-        return judge(tree, read_steps(tree, args.patch))
-    except Exception as error:
-        if not bisecting():
-            raise
-        skip = error if isinstance(error, FreezeError) else FreezeError(f"cannot judge: {error!r}")
-        skip.exit_code = SKIP
-        raise skip from None
+    tree = KernelTree.open(args.kernel)
+    if bisecting() and args.patch.is_file() and not args.patch.stat().st_size:
+        console.result("This candidate changes nothing.", {"ok": True, "findings": []})
+        return 0
+    if args.output and (args.output.is_dir() or args.output.resolve() == args.patch.resolve()):
+        raise FreezeError(f"cannot save the result as {args.output}", "Give -o a new file.")
+    return judge(tree, read_steps(tree, args.patch))

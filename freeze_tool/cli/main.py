@@ -15,6 +15,7 @@ from types import FrameType, ModuleType
 from typing import NoReturn
 
 from freeze_tool import __version__, gitenv, tools
+from freeze_tool.cli import skipping
 from freeze_tool.cli.console import Console
 from freeze_tool.errors import FreezeError, Refusal
 
@@ -88,7 +89,7 @@ def _fail(console: Console, error: FreezeError) -> int:
             "findings": [finding.as_json() for finding in findings],
         },
     )
-    return error.exit_code
+    return skipping.failure_code(console.command, error.exit_code)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -5,7 +5,7 @@ The tree is only read. ARCH, CROSS_COMPILE and LLVM mean what they mean to make.
 
 from argparse import ArgumentParser, Namespace
 
-from freeze_tool.cli import judging
+from freeze_tool.cli import judging, skipping
 from freeze_tool.cli.console import Console
 from freeze_tool.cli.values import whole_number
 from freeze_tool.kbuild import architectures
@@ -60,10 +60,10 @@ def exit_code(result: Verification, *, bisecting: bool) -> int:
     checks = [check for boot in result.boots for check in boot.checks]
     failed = {check.name for check in checks if check.status == "failed"}
     if bisecting and failed == {"build"}:
-        return judging.SKIP  # The question was how it boots.
+        return skipping.SKIP  # The question was how it boots.
     if result.failed or result.ok:
         return int(result.failed)
-    return judging.SKIP if bisecting else 2
+    return skipping.SKIP if bisecting else 2
 
 
 def run(args: Namespace, console: Console) -> int:
@@ -86,6 +86,6 @@ def run(args: Namespace, console: Console) -> int:
         for reason in result.unjudged:
             console.note(f"freeze: could not judge {reason}")
         judging.deliver(args, console, report.render(result), result.as_json())
-        return exit_code(result, bisecting=judging.bisecting())
+        return exit_code(result, bisecting=skipping.bisecting())
 
     return judging.run(args, console, judge)

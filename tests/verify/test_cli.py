@@ -25,13 +25,19 @@ def candidate(tmp_path):
         ("verify -o /", "cannot save the result"),
         ("bench --kernel /", "not a Linux source tree"),
         ("bench --corpus /absent", "the corpus /absent is absent"),
-        ("bench --rounds 3", "cannot tell a change from noise"),
+        ("bench --rounds 03", "3 rounds cannot tell a change from noise"),
+        ("verify --bot", "unrecognized arguments: --bot"),
+        ("bench --workload disk", "invalid choice: 'disk'"),
     ],
 )
 def test_bad_input_is_exit_2_or_in_a_bisection_125(candidate, words, complaint):
     assert complaint in freeze(*words.split(), env=candidate, expect=2).err
     skipped = freeze(*words.split(), "--json", env={**candidate, "FREEZE_BISECT": "1"}, expect=125)
     assert complaint in skipped.err and skipped.json["ok"] is False
+
+
+def test_other_commands_keep_their_exit_codes_in_a_bisection():
+    assert "unrecognized" in freeze("doctor", "--bot", env={"FREEZE_BISECT": "1"}, expect=2).err
 
 
 def test_a_missing_tool_is_not_a_verdict(candidate, tmp_path):
