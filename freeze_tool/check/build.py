@@ -1,6 +1,6 @@
 """The build stage: freestanding, with the kernel's flags and only the kernel's symbols."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from freeze_tool import tools
@@ -55,6 +55,17 @@ def _over_budget(frame: messages.Frame, budget: Budget, subject: Subject) -> Fin
     return subject.placed(Finding("stack-frame", message, frame.path, frame.line, hint))
 
 
+def _over_budgets(
+    measured: Sequence[tuple[_Build, messages.Frame]], subject: Subject
+) -> Iterator[tuple[str, Finding]]:
+    """By the build's name. Where builds differ, each gives the figure of the one furthest over."""
+    over = [(b, f, b.budget) for b, f in measured if b.budget and f.size > b.budget.frame_bytes]
+    ranked = sorted(over, key=lambda each: each[1].size - each[2].frame_bytes)
+    worst = {(f.path, f.line or f.function): (f, budget) for _, f, budget in ranked}
+    for build, f, _ in over:
+        yield build.flavour.name, _over_budget(*worst[f.path, f.line or f.function], subject)
+
+
 def _link(
     shop: Workshop, subject: Subject, build: _Build, made: Mapping[Job, Object]
 ) -> Iterator[Finding]:
@@ -81,18 +92,16 @@ def _link(
 
 def _examine(
     shop: Workshop, subject: Subject, build: _Build, made: Mapping[Job, Object]
-) -> tuple[list[Finding], int]:
-    """The findings, and the largest frame."""
+) -> tuple[list[Finding], list[messages.Frame]]:
+    """The findings, and the frames that a budget applies to."""
     objects = [made[job] for job in build.jobs]
     found = [finding for item in objects for finding in messages.diagnostics(item, subject)]
     frames = [frame for item in objects for frame in messages.frames(item, subject)]
-    if budget := build.budget:
-        found += [_over_budget(f, budget, subject) for f in frames if f.size > budget.frame_bytes]
     if all(item.path for item in objects):
         found += _link(shop, subject, build, made)
         for item in objects if build.preboot else ():
             found += link.relocations(shop, subject, item)
-    return found, max((frame.size for frame in frames if budget), default=0)
+    return found, frames if build.budget else []
 
 
 def run(subject: Subject, progress: Progress, jobs: int) -> Outcome:
@@ -101,10 +110,15 @@ def run(subject: Subject, progress: Progress, jobs: int) -> Outcome:
         made = shop.build(job for build in builds for job in build.jobs)
         results = [_examine(shop, subject, build, made) for build in builds]
     found = []
-    largest = dict.fromkeys(sorted(flavours.WORD_BITS), 0)
-    for build, (findings, frame) in zip(builds, results, strict=True):
+    measured = []
+    for build, (findings, own) in zip(builds, results, strict=True):
         found += [(build.flavour.name, finding) for finding in findings]
-        largest[build.bits] = max(largest[build.bits], frame)
+        measured += [(build, frame) for frame in own]
+    found += _over_budgets(measured, subject)
+    largest = {
+        bits: max((frame.size for build, frame in measured if build.bits == bits), default=0)
+        for bits in sorted(flavours.WORD_BITS)
+    }
     trailing = tools.in_parallel(
         lambda sources: list(arrays.trailing_arrays(subject, sources)), subject.modules.values()
     )

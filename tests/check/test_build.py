@@ -55,10 +55,14 @@ def test_the_hint_for_a_division_works_and_a_remainder_does_not_get_it(zstd):
 
 
 def test_a_large_local_array(zstd):
-    lines = ("volatile char big[16384];", "big[at] = 1;", "return big[at / 2];")
+    lines = (
+        "volatile char big[sizeof(long) == 4 ? 16384 : 8192];",
+        "big[at] = 1;",
+        "return big[at / 2];",
+    )
     path, line = append(zstd, HIST, function("int HIST_x(int at)", *lines), "int HIST_x(int at)\n")
     message = only(findings(zstd, "build"), "stack-frame", (path, line))["message"]
-    assert re.match(r"the stack frame of HIST_x is 16,\d\d\d bytes", message)
+    assert re.match(r"the stack frame of HIST_x is 16,\d\d\d bytes, over .* 1,024", message)
     assert message.endswith("[gcc 64-bit, gcc 32-bit, clang 64-bit, clang 32-bit]")
 
 
