@@ -45,7 +45,7 @@ def judge(samples: Samples, threshold: float, *, identical: bool) -> tuple[Row, 
     for name, change in zip(("compress", "decompress"), changes, strict=True):
         if change.percent < -threshold and not identical:
             text = f"{where}: {name}ion is {-change.percent:.1f}% slower "
-            text += f"({change.low:+.1f}% to {change.high:+.1f}% over {change.rounds} rounds)"
+            text += f"({change.low:+z.1f}% to {change.high:+z.1f}% over {change.rounds} rounds)"
             doubt = Finding(
                 NOISY,
                 f"{text}, which the noise could explain",

@@ -12,7 +12,7 @@ LEGEND = "~ within the noise, ! flagged"
 def percent(change: Change | None, *, flagged: bool) -> str:
     if change is None:
         return ""
-    return f"{change.percent:+.1f}%{'!' if flagged else ' ' if change.real else '~'}"
+    return f"{change.percent:+z.1f}%{'!' if flagged else ' ' if change.real else '~'}"
 
 
 def label(row: Row) -> str:

@@ -112,7 +112,7 @@ def _row(row: Row) -> list[str]:
         row.workload,
         report.label(row),
         f"{new.ratio:.2f}",
-        f"{100 * (new.ratio / old.ratio - 1):+.1f}%{mark}" if old and old.ratio else "",
+        f"{100 * (new.ratio / old.ratio - 1):+z.1f}%{mark}" if old and old.ratio else "",
         f"{new.compress.mb_per_s:.0f}",
         report.percent(row.compress_change, flagged="compress" in row.flagged),
         f"{new.decompress.mb_per_s:.0f}",

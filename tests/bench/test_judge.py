@@ -1,6 +1,6 @@
 import random
 
-from freeze_tool.bench import judge, statistics
+from freeze_tool.bench import judge, report, statistics
 from freeze_tool.bench.measure import Packed, Samples
 from freeze_tool.bench.workloads import Case, Workload
 
@@ -48,3 +48,7 @@ def test_pure_noise_is_called_real_about_as_rarely_as_promised():
 def test_an_outlier_hides_nothing_once_there_are_rounds_to_spare():
     change = statistics.change([1.0] * 20, [1.1] * 19 + [0.1])
     assert change.real and change.high < -9
+
+
+def test_a_change_that_rounds_to_nothing_has_no_minus_sign():
+    assert report.percent(statistics.Change(-0.01, -1, 1, False, 20), flagged=False) == "+0.0%~"
