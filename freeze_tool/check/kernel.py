@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from freeze_tool import cache, kbuild, linediff
+from freeze_tool import cache, kbuild
 from freeze_tool.check import assertion
 from freeze_tool.check.result import Outcome, merged
 from freeze_tool.check.subject import Subject
@@ -11,7 +11,7 @@ from freeze_tool.kernel.callers import zstd_callers
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import Status
 from freeze_tool.merge.resolutions import Conflict, Conflicts
-from freeze_tool.pipeline.generate import in_upstream
+from freeze_tool.pipeline.generate import merged_in_upstream
 from freeze_tool.pipeline.update import Options, Update, plan_update
 from freeze_tool.progress import Progress
 from freeze_tool.text import count, split_lines
@@ -42,10 +42,8 @@ def _traced(finding: Finding, after: KernelTree, update: Update) -> Finding:
     """Upstream's line, if the line that kbuild names is upstream's."""
     if not finding.line:
         return finding
-    if theirs := update.transformed.files.get(finding.path):
-        same = linediff.matches(_lines(theirs), _lines(after.read(finding.path) or ""))
-        if (line := same.get(finding.line - 1)) is not None:
-            return in_upstream(replace(finding, line=line + 1), update.transformed)
+    if traced := merged_in_upstream(finding, after.read(finding.path) or "", update.transformed):
+        return traced
     return replace(finding, message=f"in the kernel's own code: {finding.message}")
 
 

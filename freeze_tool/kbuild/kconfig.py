@@ -123,6 +123,12 @@ def _makefile_options(tree: KernelTree, folder: str, item: str, depth: int = 0) 
     return _makefile_options(tree, parent, f"{name}/{item}") if folder else []
 
 
+def _asked_for(tree: KernelTree, path: str) -> list[str]:
+    """The options that the Makefiles ask for, to compile this C file."""
+    folder, name = posixpath.split(path)
+    return _makefile_options(tree, folder, f"{name[:-2]}.o")
+
+
 def _guards(source: str, about: re.Pattern[str]) -> list[str]:
     """The options that hide a line of interest, or that such a line tests."""
     guards: list[list[str]] = []
@@ -159,8 +165,7 @@ def options_for(
         return next((n for n, s in symbols.items() if s.prompt and name in s.selects), name)
 
     for path in paths:
-        folder, name = posixpath.split(path)
-        for option in _makefile_options(tree, folder, f"{name[:-2]}.o"):
+        for option in _asked_for(tree, path):
             if path.startswith("lib/"):
                 want(option, force=True)
             else:
@@ -176,8 +181,5 @@ def read_config(text: str) -> dict[str, str]:
 
 
 def lacking(tree: KernelTree, config: Mapping[str, str], path: str) -> list[str]:
-    """The options that the Makefiles ask for, to compile this file, and `config` leaves off."""
-    folder, name = posixpath.split(path)
-    return [
-        each for each in _makefile_options(tree, folder, f"{name[:-2]}.o") if each not in config
-    ]
+    """The options that this file needs and `config` leaves off."""
+    return [each for each in _asked_for(tree, path) if each not in config]

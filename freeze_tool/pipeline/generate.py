@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from freeze_tool import linediff
 from freeze_tool.errors import Finding, Refusal
 from freeze_tool.passes.leftovers import leftovers, stale_rules
 from freeze_tool.passes.run import Transformed, transform
 from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import Tree, count
+from freeze_tool.text import Tree, count, split_lines
 from freeze_tool.upstream.snapshot import Snapshot
 from freeze_tool.wiring.adapt import Existing, Wired, wire
 
@@ -29,6 +30,14 @@ def in_upstream(finding: Finding, transformed: Transformed) -> Finding:
     if document := transformed.documents.get(finding.path):
         return replace(finding, path=document.source, line=document.source_line(finding.line))
     return finding
+
+
+def merged_in_upstream(finding: Finding, merged: str, transformed: Transformed) -> Finding | None:
+    """The same for a finding in `merged`, a file's text. None if the line is the kernel's own."""
+    sides = (transformed.files.get(finding.path, ""), merged)
+    same = linediff.matches(*([line.strip() for line in split_lines(side)] for side in sides))
+    line = same.get(finding.line - 1)
+    return None if line is None else in_upstream(replace(finding, line=line + 1), transformed)
 
 
 def refuse_errors(findings: Iterable[Finding], release: Snapshot) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from freeze_tool import linediff
 from freeze_tool.csource import groups, includes, lexer
 from freeze_tool.errors import Finding, SourceError
 from freeze_tool.kernel.probe import has_header
@@ -12,9 +11,9 @@ from freeze_tool.merge.changes import LocalChange, Status
 from freeze_tool.merge.library import Merged
 from freeze_tool.passes.leftovers import leftovers, stale_rules
 from freeze_tool.passes.run import Transformed
-from freeze_tool.pipeline.generate import in_upstream
+from freeze_tool.pipeline.generate import merged_in_upstream
 from freeze_tool.ruleset.schema import Ruleset, matches
-from freeze_tool.text import Tree, split_lines
+from freeze_tool.text import Tree
 from freeze_tool.wiring import objects
 from freeze_tool.wiring.adapt import Existing, Wired, check
 from freeze_tool.wiring.symbols import line_of_use
@@ -22,12 +21,8 @@ from freeze_tool.wiring.symbols import line_of_use
 
 def _traced(finding: Finding, merged: Tree, target: Transformed) -> Finding:
     """Name upstream's line where the line is upstream's, and else say whose it is."""
-    if finding.path in target.files and finding.path in merged:
-        sides = (
-            [line.strip() for line in split_lines(t[finding.path])] for t in (target.files, merged)
-        )
-        if (line := linediff.matches(*sides).get(finding.line - 1)) is not None:
-            return in_upstream(replace(finding, line=line + 1), target)
+    if traced := merged_in_upstream(finding, merged.get(finding.path, ""), target):
+        return traced
     hint = "This line is the kernel's own and does not fit the new sources. Change it in the tree."
     return replace(finding, hint=hint)
 

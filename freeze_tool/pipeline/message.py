@@ -24,15 +24,8 @@ _HEADINGS = {
 }
 
 
-def _same_release(update: Update) -> bool:
-    """Whether the tree has this release already, in the form that other rules or tools gave it."""
-    if update.base is None or update.base.doubtful:
-        return False
-    return update.base.snapshot.digest(update.rules) == update.release.digest(update.rules)
-
-
 def subject(update: Update) -> str:
-    if _same_release(update):
+    if update.is_reimport:
         return f"zstd: Reimport upstream {update.release.name}"
     return f"zstd: Import upstream {update.release.name}"
 
@@ -91,7 +84,7 @@ def import_body(update: Update, signature: Signature, extra_flags: Sequence[str]
     origin = f"commit {release.commit}" if release.commit else "from a tarball or folder"
     was = f"from {base.snapshot.name} " if base else ""
     opening = f"Update zstd {was}to upstream {release.name}, {origin}."
-    if _same_release(update):
+    if update.is_reimport:
         opening = (
             f"The tree already has upstream {release.name}, {origin}. "
             "Bring its copy into the form that the import rules give."

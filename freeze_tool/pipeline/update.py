@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 from freeze_tool import tools
 from freeze_tool.cleanup.outcome import Cleanup
@@ -63,6 +63,13 @@ class Update:
     def changes(self) -> Changes:
         steps = (*(step.changes for step in self.preparation), self.library, self.cleanup.changes)
         return {path: text for changes in steps for path, text in changes.items()}
+
+    @cached_property
+    def is_reimport(self) -> bool:
+        """Whether the tree has this release already, in the form that other rules gave it."""
+        if self.base is None or self.base.doubtful:
+            return False
+        return self.base.snapshot.digest(self.rules) == self.release.digest(self.rules)
 
 
 def _as_the_tree_has_them(tree: KernelTree, files: Changes) -> Changes:

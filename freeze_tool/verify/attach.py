@@ -82,6 +82,21 @@ def findings(results: Sequence[Result]) -> list[Finding]:
     ]
 
 
+def _refuse_foreign(result: Result, tree: KernelTree, digest: str) -> None:
+    kind = "verify" if isinstance(result, Verification) else "bench"
+    if result.digest != digest:
+        raise FreezeError(
+            f"this {kind} result was measured on another diff "
+            f"({result.digest[:12]}, not {digest[:12]})",
+            f"Run `freeze {kind}` again on the patch as it is now.",
+        )
+    if result.kernel != tree.version:
+        raise FreezeError(
+            f"this {kind} result was measured on Linux {result.kernel}, not {tree.version}",
+            f"Run `freeze {kind}` again on this tree.",
+        )
+
+
 def saved(
     tree: KernelTree, patches: Sequence[Changes], paths: Sequence[Path]
 ) -> tuple[list[Result], list[Finding]]:
@@ -91,11 +106,12 @@ def saved(
     """
     results: list[Result] = []
     found = []
+    digest = steps_of(tree, patches)[-1].digest
     for path in paths:
         if (result := load(path)) in results:
             continue
         try:
-            describe(tree, patches, [result])
+            _refuse_foreign(result, tree, digest)
         except FreezeError as error:
             raise FreezeError(f"{path}: {error.message}", error.hint) from error
         results.append(result)
@@ -111,18 +127,7 @@ def describe(tree: KernelTree, patches: Sequence[Changes], results: Sequence[Res
     digests = [step.digest for step in steps_of(tree, patches)]
     paragraphs = []
     for result in results:
-        kind = "verify" if isinstance(result, Verification) else "bench"
-        if result.digest != digests[-1]:
-            raise FreezeError(
-                f"this {kind} result was measured on another diff "
-                f"({result.digest[:12]}, not {digests[-1][:12]})",
-                f"Run `freeze {kind}` again on the patch as it is now.",
-            )
-        if result.kernel != tree.version:
-            raise FreezeError(
-                f"this {kind} result was measured on Linux {result.kernel}, not {tree.version}",
-                f"Run `freeze {kind}` again on this tree.",
-            )
+        _refuse_foreign(result, tree, digests[-1])
         if isinstance(result, Verification):
             paragraphs += message.verification(result, digests)
         else:
