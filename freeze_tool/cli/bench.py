@@ -105,7 +105,7 @@ def run(args: Namespace, console: Console) -> int:
             )
         result = bench(tree, steps[-1], request, console.progress)
         console.findings(result.findings)
-        judging.deliver(args, console, report.render(result), result.as_json())
+        judging.deliver(args, console, report.render(result), result)
         return exit_code(result, bisecting=skipping.bisecting())
 
     return judging.run(args, console, judge)

@@ -93,7 +93,8 @@ def _tested(
     results, found = attach.saved(tree, patches, args.attach)
     if args.verify:
         measured = attach.measure(tree, patches, archs=args.arch, progress=console.progress)
-        results, found = results + measured, found + attach.findings(measured)
+        results += measured
+        found += [*attach.findings(measured), *attach.keep(measured)]
     return attach.describe(tree, patches, results), found
 
 

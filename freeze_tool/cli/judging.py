@@ -1,19 +1,19 @@
 """What `verify` and `bench` share: their inputs and the saved result."""
 
-import json
 import os
 import shlex
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 
 from freeze_tool import files
-from freeze_tool.cli.console import SCHEMA, Console
+from freeze_tool.cli.console import Console
 from freeze_tool.cli.skipping import bisecting
 from freeze_tool.cli.values import whole_number
 from freeze_tool.errors import FreezeError
 from freeze_tool.kbuild.series import Step, read_steps
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.verify import stored
 
 Judge = Callable[[KernelTree, list[Step]], int]
 
@@ -47,13 +47,12 @@ def command_line(command: str, args: Namespace, *words: object) -> str:
     return " ".join([*variables, "freeze", command, shlex.join(map(str, (*inputs, *words)))])
 
 
-def deliver(args: Namespace, console: Console, text: str, data: Mapping[str, object]) -> None:
+def deliver(args: Namespace, console: Console, text: str, result: stored.Result) -> None:
     """Save the result beside the logs and at -o, and show it."""
-    document = json.dumps({"schema": SCHEMA, "command": console.command, **data}, indent=2) + "\n"
-    files.write_whole(Path(str(data["logs"]), "result.json"), document, durable=False)
+    stored.keep(result)
     if args.output:
-        files.write_whole(args.output, document)
-    console.result(text, data)
+        files.write_whole(args.output, stored.document(result))
+    console.result(text, result.as_json())
 
 
 def run(args: Namespace, console: Console, judge: Judge) -> int:

@@ -85,7 +85,7 @@ def run(args: Namespace, console: Console) -> int:
         console.findings(result.findings)
         for reason in result.unjudged:
             console.note(f"freeze: could not judge {reason}")
-        judging.deliver(args, console, report.render(result), result.as_json())
+        judging.deliver(args, console, report.render(result), result)
         return exit_code(result, bisecting=skipping.bisecting())
 
     return judging.run(args, console, judge)

@@ -1,25 +1,24 @@
 """Results of `verify` and `bench` in a commit message: what ran, and only on the diff it ran on."""
 
-import json
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from freeze_tool import files
 from freeze_tool.bench import run as benchmarking
-from freeze_tool.bench.result import Benchmark
 from freeze_tool.errors import Finding, FreezeError
-from freeze_tool.kbuild import datafile, toolchain
+from freeze_tool.kbuild import toolchain
 from freeze_tool.kbuild.series import steps_of
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.progress import Progress, silent
 from freeze_tool.text import Changes
-from freeze_tool.verify import message
+from freeze_tool.verify import message, stored
 from freeze_tool.verify import run as verifying
 from freeze_tool.verify.result import Verification
+from freeze_tool.verify.stored import Result, command_of, load
 
-Result = Verification | Benchmark
-_KINDS: dict[str, type[Result]] = {"verify": Verification, "bench": Benchmark}
+__all__ = ["Result", "describe", "findings", "keep", "load", "measure", "saved"]
+
 _TRADE_OFFS = ("slowdown", "ratio", "workspace")
 
 
@@ -49,25 +48,6 @@ def measure(
     return [verified, benchmarking.bench(tree, steps[-1], timing, progress)]
 
 
-def load(path: Path) -> Result:
-    """A result that `verify` or `bench` saved with -o or printed with --json."""
-    try:
-        table = json.loads(files.read_text(path))
-        if not isinstance(table, dict) or table.get("command") not in list(_KINDS):
-            raise ValueError("neither of them wrote it")
-        if table.pop("schema", None) != datafile.SCHEMA:
-            raise ValueError("its schema is not this version's")
-        if "error" in table:
-            raise ValueError("that run ended in an error")
-        table.pop("ok", None)
-        return datafile.from_table(_KINDS[table.pop("command")], table)
-    except (ValueError, RecursionError) as error:
-        raise FreezeError(
-            f"{path} is not a result of `freeze verify` or `freeze bench`: {error}",
-            "Save one with -o FILE.",
-        ) from error
-
-
 def findings(results: Sequence[Result]) -> list[Finding]:
     """What the results hold against the patch, and as warnings what they could not judge."""
     doubts = [
@@ -82,8 +62,19 @@ def findings(results: Sequence[Result]) -> list[Finding]:
     ]
 
 
+def keep(results: Sequence[Result]) -> list[Finding]:
+    """Save fresh results. If only their figures stand against the patch, say how to accept them."""
+    words = [word for result in results for word in ("--attach", str(stored.keep(result)))]
+    errors = {finding.kind for finding in findings(results) if finding.severity == "error"}
+    if not errors or not errors.issubset(_TRADE_OFFS):
+        return []
+    cause = "only the benchmark's figures stand against this patch"
+    hint = f"To accept them, replace --verify (and --arch) with: {shlex.join(words)}"
+    return [Finding("trade-off", cause, hint=hint, severity="warning")]
+
+
 def _refuse_foreign(result: Result, tree: KernelTree, digest: str) -> None:
-    kind = "verify" if isinstance(result, Verification) else "bench"
+    kind = command_of(result)
     if result.digest != digest:
         raise FreezeError(
             f"this {kind} result was measured on another diff "

@@ -81,6 +81,18 @@ def test_attaching_accepts_a_slowdown_but_no_failure(tree, tmp_path):
         attach.saved(tree, [FIRST], [path])
 
 
+def test_fresh_results_are_kept_and_only_a_trade_off_has_a_way_out(tree, tmp_path):
+    def way_out(*kinds):
+        found = tuple(Finding(kind, "x") for kind in kinds)
+        result = replace(benchmark(changes_digest(tree, BOTH), found), logs=str(tmp_path / "a b"))
+        text = "".join(finding.hint for finding in attach.keep([result]))
+        assert attach.load(tmp_path / "a b/result.json") == result
+        return text
+
+    assert way_out() == way_out("slowdown", "round-trip") == ""
+    assert way_out("slowdown").endswith(f"--attach '{tmp_path}/a b/result.json'")
+
+
 def test_each_patch_is_claimed_only_if_each_was_built(tree):
     digests = [step.digest for step in steps_of(tree, [FIRST, SECOND])]
     each = verification(digests, [build(), build(step=2)])

@@ -43,6 +43,21 @@ def test_it_builds(update, arch):
     assert skipped == (["preboot"] if arch == "powerpc" else [])
 
 
+def test_import_runs_both_and_writes_down_what_ran(tmp_path):
+    """Whether the update is slower depends on the machine, so either exit code may be right."""
+    patch = tmp_path / "update"
+    given = ("--upstream", inputs.upstream(), "--kernel", inputs.kernel("6.12"))
+    done = freeze("import", *given, "--tag", "v1.5.7", "-o", patch, "--verify", "--json")
+    errors = {each["kind"] for each in done.json["findings"] if each["severity"] == "error"}
+    assert errors <= {"slowdown"} and done.code == len(errors), done.err[-3000:]
+    assert ("with: --attach" in done.err) == bool(errors)
+    message = " ".join(patch.read_text().partition("\n---\n")[0].split())
+    assert "builtin, preboot, modules, compress, decompress, callers" in message
+    assert "a zstd kernel and initramfs" in message and "the old kernel's btrfs image" in message
+    assert "in user space" in message and "btrfs zstd 3 3." in message
+    freeze("review", *given, "--patch", patch, expect=0)
+
+
 def test_it_builds_with_llvm(update):
     result = freeze("verify", *update, "--config", "modules", env={"LLVM": "1"}, expect=0).json
     (build,) = result["builds"]
