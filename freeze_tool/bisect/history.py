@@ -69,10 +69,11 @@ def read_history(source: GitSource, rules: Ruleset, good: str, bad: str) -> Hist
         source, "rev-list", "--topo-order", "--reverse", "--parents", bad, f"^{good}", "--"
     )
     parents = {row[0]: row[1:] for row in map(str.split, listing.splitlines())}
+    if good == bad:
+        raise FreezeError("--good and --bad are the same commit", "Give an older --good.")
     if not parents:
-        problem = "are the same commit" if good == bad else "are the wrong way round"
         raise FreezeError(
-            f"--good and --bad {problem}",
+            "--good and --bad are the wrong way round",
             "--bad must be the later one. To find a fix, swap them and invert the command.",
         )
     forks = gitenv.in_repository(

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from freeze_tool import cache, files, tools
+from freeze_tool.bisect.running import Running
 from freeze_tool.errors import FreezeError
 from freeze_tool.kbuild.snapshot import Snapshot
 from freeze_tool.kbuild.view import View
@@ -40,10 +41,15 @@ class Command:
             head = [program]
         else:
             head = [os.path.abspath(program)]
-        if not (os.path.isfile(tree.root / head[0]) and os.access(tree.root / head[0], os.X_OK)):
+        if not os.path.isfile(tree.root / head[0]):
             raise FreezeError(
                 f"cannot run {shlex.quote(program)}: there is no such program",
-                "Check its path and that it is executable. For shell syntax, use sh -c '...'.",
+                "Check its path. For shell syntax, use sh -c '...'.",
+            )
+        if not os.access(tree.root / head[0], os.X_OK):
+            raise FreezeError(
+                f"cannot run {shlex.quote(program)}: it is not executable",
+                "Use chmod +x, or put its interpreter before it.",
             )
         argv = (*head, *rest)
         stamps = [_stamp(tree.root / word) for word in argv]
@@ -107,9 +113,11 @@ class Stage:
 
     def run(self, commit: str, changes: Changes, baseline: Changes) -> int:
         """The command's status. `baseline` makes the tree that the patch is to be applied to."""
+        patch = self.view.home / "candidate.patch"
+        running = Running(self.view.path, f"FREEZE_PATCH={patch}")
+        running.clear_up()
         with self.view.holding(changes) as folder, self._kernel(baseline) as kernel:
             self._configure(folder)
-            patch = self.view.home / "candidate.patch"
             files.write_whole(patch, difference(self.tree, baseline, changes).text, durable=False)
             env = {
                 **dict.fromkeys(_UNSET),
@@ -123,5 +131,10 @@ class Stage:
                 "PWD": str(folder),
             }
             streams = {"stdout": self.output, "stderr": self.output}
+            running.begin()
             with tools.spawn(self.command.argv, cwd=folder, env=env, **streams) as process:
-                return process.wait()
+                running.note(process.pid)
+                status = process.wait()
+            if 0 <= status < 128:
+                running.end()
+            return status

@@ -148,6 +148,19 @@ def test_128_and_signals_stop_and_the_search_resumes(world, stop):
     assert not set(world.runs) & set(world.id("start", "last"))
 
 
+def test_a_run_that_outlives_a_kill_does_not_decide_the_next(world):
+    stay = 'echo $$ > "$LOG.pid"; exec > /dev/null 2>&1; echo half > product.o; kill -9 $PPID'
+    stay += "; cd /; while sleep 0.1; do echo late > $PWD0/late; done"
+    also = f'PWD0=$PWD; test "$(wc -l < "$LOG")" != 3 || {{ {stay}; }}'
+    world.bisect("start", "last", also=also, expect=-9)
+    status = Path("/proc", (world.folder / "log.pid").read_text().strip(), "environ")
+    assert status.read_bytes()
+    done = world.bisect(
+        "start", "last", also="sleep 0.3; ! ls product.o || exit 200; ! ls late || exit 201"
+    )
+    assert "resuming after 2 runs" in done.err and done.out.startswith(world.id("fault")[0])
+
+
 @pytest.mark.matrix
 def test_restart_and_an_edited_script_forget(world):
     script = world.folder / "test it.sh"
@@ -258,6 +271,7 @@ def test_the_ends_are_checked_first(world, good, bad, also, message, runs):
 
 def test_bad_input(world):
     assert "no such program" in world.bisect("start", "last", command=["./absent"], expect=2).err
+    assert "not executable" in world.bisect("start", "last", command=["./Makefile"], expect=2).err
     plain = world.bisect("start", "last", upstream=inputs.release("1.5.7"), expect=2)
     assert "has no history" in plain.err
     missing = world.bisect("start", "last", "--resolutions", world.folder / "none", expect=2)
