@@ -15,7 +15,10 @@ from freeze_tool.patch.mail import one_line, wrap
 from freeze_tool.patch.step import Step
 from freeze_tool.progress import Progress, silent
 from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import count
+from freeze_tool.text import count, tidy
+
+_WRAPPER_SUBJECT = "zstd: Add the kernel-style API and move callers to it"
+_PREBOOT_SUBJECT = f"zstd: Put the pre-boot decompressor behind {preboot.SOURCES}"
 
 
 @dataclass(frozen=True)
@@ -63,8 +66,7 @@ def _wrapper_step(done: Migration) -> Step:
     if done.warnings:
         parts += ["To check, at lines from before this patch:"]
         parts += [_listed(f"{f.path}:{f.line}: {f.message}" for f in done.warnings)]
-    subject = "zstd: Add the kernel-style API and move callers to it"
-    return Step(subject, "\n\n".join(parts), done.changes)
+    return Step(_WRAPPER_SUBJECT, "\n\n".join(parts), done.changes)
 
 
 def _preboot_step(stubs: preboot.Stubs) -> Step:
@@ -83,8 +85,7 @@ def _preboot_step(stubs: preboot.Stubs) -> Step:
             "The new decoder needs more of the compiler's helpers for 64-bit words. Link them "
             f"in {', '.join(stubs.makefiles)}."
         ]
-    subject = f"zstd: Put the pre-boot decompressor behind {preboot.SOURCES}"
-    return Step(subject, "\n\n".join(map(wrap, parts)), stubs.changes)
+    return Step(_PREBOOT_SUBJECT, "\n\n".join(map(wrap, parts)), stubs.changes)
 
 
 def _own_files(tree: KernelTree, paths: Iterable[str]) -> Iterator[Finding]:
@@ -111,7 +112,17 @@ def _history(tree: KernelTree, old: OldLibrary, paths: Sequence[str]) -> tuple[s
     commits = log("--", *paths)
     # The commit that brought the copy is not a change to it.
     origin = log("--diff-filter=A", "--", old.header)[-1:]
-    return tuple(commit for commit in commits if commit not in origin)
+    ours = tuple(f'("{subject}")' for subject in (_WRAPPER_SUBJECT, _PREBOOT_SUBJECT))
+    return tuple(each for each in commits if each not in origin and not each.endswith(ours))
+
+
+def _uncommitted(tree: KernelTree, paths: Iterable[str]) -> Iterator[Finding]:
+    """No commit lists these changes, and they are lost with the rest."""
+    for path in paths if tree.under_git else ():
+        blob = gitenv.in_repository(tree.root, "cat-file", "blob", f"HEAD:./{path}", check=False)
+        if not blob.status and tidy(blob.out) != tidy(tree.read(path) or ""):
+            message = "this file has changes that are not committed, and they are not carried over"
+            yield Finding("removed", message, path, severity="warning")
 
 
 def prepare(
@@ -136,5 +147,5 @@ def prepare(
         tuple(step for step in (_wrapper_step(done), _preboot_step(stubs)) if step.changes),
         tuple(sorted(obsolete)),
         _history(tree, api.library, [api.library.header, folder]),
-        (*done.warnings, *own),
+        (*done.warnings, *own, *_uncommitted(tree, [api.library.header, *library])),
     )

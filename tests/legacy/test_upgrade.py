@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from freeze_tool import files
 from freeze_tool.csource import lexer
 from freeze_tool.errors import Refusal
 from freeze_tool.kernel.tree import KernelTree
@@ -106,3 +107,14 @@ def test_the_series_applies_and_the_next_import_is_ordinary(tmp_path):
     assert [path.name for path in (tmp_path / "later").iterdir()] == [
         "0001-zstd-Import-upstream-v1.5.7.patch"
     ]
+
+
+def test_what_is_lost_has_uncommitted_edits_and_not_the_first_patches(tmp_path):
+    kernel = old_kernel(tmp_path / "linux")
+    for step in prepared(KernelTree.open(kernel)).steps:
+        files.write_tree(kernel, step.changes)
+        commit_all(kernel, step.subject)
+    edit(kernel / "lib/zstd/decompress.c", "#include <linux/module.h>", "/* tuned */")
+    result = prepared(KernelTree.open(kernel))
+    assert result.history == ()
+    assert [finding.path for finding in result.warnings] == ["lib/zstd/decompress.c"]
