@@ -1,10 +1,12 @@
 """The rules and the templates, held against the real headers."""
 
 import re
+import subprocess
+from functools import partial
 
 import pytest
 
-from freeze_tool.csource import items, lexer
+from freeze_tool.csource import groups, items, lexer
 from freeze_tool.legacy import adapters, calls
 from freeze_tool.legacy.api import load_api
 from freeze_tool.legacy.header import defined_names, examine, template
@@ -44,3 +46,21 @@ def test_each_release_has_the_names_that_callers_keep(release):
     text = "".join(path.read_text() for path in (lib / "zstd.h", *lib.rglob("zstd_errors.h")))
     wanted = API.kept | set(re.findall(r"ZSTD\w+", " ".join(API.constants.values())))
     assert wanted <= set(lexer.words(text))
+
+
+@pytest.mark.parametrize("release", inputs.RELEASES)
+def test_each_macro_that_callers_keep_has_its_old_value(bare, release, tmp_path):
+    old = bare.read(API.library.header)
+    macros = sorted(API.kept & {macro.name for macro in groups.definitions(old)})
+    pairs = {**{name: name for name in macros}, **API.constants}
+    pairs = {old: new for old, new in pairs.items() if not re.match("ZSTD_(error|bt)", old)}
+
+    def values(header, expressions):
+        shown = "".join(f'printf("%lld\\n", (long long)({each}));' for each in expressions)
+        source = f"#include <stdio.h>\n{header}\nint main(void) {{ {shown} }}\n"
+        run = partial(subprocess.run, check=True, capture_output=True, text=True)
+        run(["gcc", "-w", "-xc", "-", "-o", tmp_path / "values"], input=source)
+        return dict(zip(pairs, run([tmp_path / "values"]).stdout.split(), strict=True))
+
+    new = f'#define ZSTD_STATIC_LINKING_ONLY\n#include "{inputs.release(release)}/lib/zstd.h"'
+    assert len(macros) > 5 and values(new, pairs.values()) == values(old, pairs)

@@ -55,6 +55,16 @@ def refused(bare, files):
         ),
         ("n = ({ g(); ZSTD_resetDStream(s); });", "n = ({ g(); old_zstd_reset_dstream(s); });"),
         ("n = (int)ZSTD_resetDStream(s);", "n = (int)old_zstd_reset_dstream(s);"),
+        ("for (; ZSTD_resetDStream(s); ) g();", "for (; old_zstd_reset_dstream(s); ) g();"),
+        (
+            "n =\n#if (A)\nZSTD_resetDStream(s);\n#else\nZSTD_resetDStream(t);\n#endif",
+            "n =\n#if (A)\nold_zstd_reset_dstream(s);\n#else\nold_zstd_reset_dstream(t);\n#endif",
+        ),
+        (
+            "n = ({\n#if A\ng(); ZSTD_resetDStream(s);\n#endif\n});",
+            "n = ({\n#if A\ng(); old_zstd_reset_dstream(s);\n#endif\n});",
+        ),
+        ("g(ZSTD_TARGETLENGTH_MAX);", "g(999 /* longest target length */);"),
         ("#if 0\nZSTD_endStream(a, b);\n#endif", "#if 0\nzstd_end_stream(a, b);\n#endif"),
         (
             "n = offsetof(ZSTD_compressionParameters, searchLength);",
