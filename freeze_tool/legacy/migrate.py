@@ -9,7 +9,16 @@ from freeze_tool import linediff
 from freeze_tool.csource import formatter, groups, lexer
 from freeze_tool.errors import Finding, Refusal, SourceError
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.legacy import adapters, calls, clashes, members, names, selects
+from freeze_tool.legacy import (
+    adapters,
+    calls,
+    clashes,
+    members,
+    names,
+    presets,
+    renumbering,
+    selects,
+)
 from freeze_tool.legacy.api import Api
 from freeze_tool.legacy.header import Header, defined_names, examine, template
 from freeze_tool.legacy.owners import Owners
@@ -102,8 +111,8 @@ class _Mover:
                 *names.pasted_names(source, around, api),
                 *names.new_tests(source, around, macros),
                 *clashes.avoid_clashes(source, around, reserved),
-                *members.renumbered_strategies(source, around, owners),
-                *members.renumbered_errors(source),
+                *renumbering.renumbered(source, around, owners),
+                *presets.unnamed_strategies(source, around, owners),
                 *_fixed_workspaces(source, self.callers),
             ]
         )

@@ -54,7 +54,7 @@ class Source:
 
     def macro(self, index: int) -> groups.Definition | None:
         """The `#define` that a token is part of."""
-        directive = self.directive(self.tokens[index].start)
+        directive = self.directive(self.tokens[index].start) if self.word(index) else None
         return groups.definition(directive) if directive else None
 
     def item(self, index: int) -> items.Item | None:
