@@ -9,6 +9,7 @@ from freeze_tool.legacy.source import MEMBER_OF, Source
 from freeze_tool.text import Splice
 
 _TAGS = ("struct", "union", "enum")
+_BEFORE_A_USE = ("return", "else", "case", "do", "ifdef", "ifndef", "defined")
 _TAKE_A_MEMBER = ("container_of", "offsetof", "offsetofend", "sizeof_field")
 # These turn their argument into a name that user space sees.
 _PUBLISHES = re.compile(r"module_param\w*|core_param|\w*ATTR\w*|__stringify")
@@ -29,6 +30,22 @@ def _is_apart(source: Source, index: int) -> bool:
     if not opener or source.word(opener) != "{":
         return False
     return not {"struct", "union"}.isdisjoint(source.words(opener - 2, opener))
+
+
+def _may_declare(source: Source, index: int) -> bool:
+    """False where the name is plainly only used, as in a branch written for newer kernels."""
+    before, after = source.word(index - 1), source.word(index + 1)
+    if before == "define":
+        return True
+    if after.isidentifier() and not after.startswith("__"):
+        return False
+    homes = {source.directive(source.tokens[at].start) for at in (max(index - 1, 0), index)}
+    typed = before == "*" or (before.isidentifier() and before not in _BEFORE_A_USE)
+    if len(homes) == 1 and after != "*" and typed:
+        return True
+    if callee := source.callee(index):
+        return callee.isupper() and after in (",", ")")
+    return after in (",", "}", "=", ";", "[") and (len(homes) > 1 or before in ("{", ",", "}"))
 
 
 def _is_private(source: Source, uses: Sequence[int]) -> bool:
@@ -61,7 +78,8 @@ def avoid_clashes(
     for name in sorted(source.names & set(reserved)):
         tokens = dict(source.find([name]))
         uses = [index for index in tokens if not _is_apart(source, index)]
-        if not uses:
+        declared = (_may_declare(other, at) for other in around for at, _ in other.find([name]))
+        if not uses or not any(declared):
             continue
         shared = [other for other in around if other is not source and name in other.names]
         if source.path.endswith(".c") and not shared and _is_private(source, uses):

@@ -139,7 +139,7 @@ def migrate(
     mover = _Mover(tree, api, header, callers)
     present = defined_names(old_header) | api.kept | api.changed | header.added
     present |= defined_names(tree.read(adapters.PATH) or "")
-    theirs = {name for name in defined_names(incoming) if name.startswith("ZSTD")}
+    theirs = {name for name in lexer.words(incoming) if name.startswith("ZSTD")}
     ours = defined_names(template("kernel/zstd.h")) | defined_names(template("legacy/wrappers.h"))
     reserved = frozenset(ours | theirs | adapters.names()) - present
     macros = frozenset(macro.name for macro in groups.definitions(incoming)) & reserved

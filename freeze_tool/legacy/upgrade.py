@@ -133,7 +133,7 @@ def prepare(
     incoming: str = "",
     formatting: bool = True,
 ) -> Prepared:
-    """`incoming` is upstream's zstd.h, whose names the callers must leave free."""
+    """`incoming` is upstream's public headers, whose names the callers must leave free."""
     api, folder = load_api(), rules.lib.folder
     library = [path for path in tree.below(folder) if not path.endswith(".mod.c")]
     library = [path for path in library if path.endswith((".c", ".h", ".S", "/Makefile"))]

@@ -77,11 +77,12 @@ def by_replacing(tree: KernelTree, new: Incoming) -> Start:
             f"{tree.root} has no {header_path(new.rules)}, nor an older zstd to replace",
             "Restore it. If the tree never had zstd, copy in what `freeze generate` writes.",
         )
+    errors = (text for path, text in new.release.files.items() if path.endswith("/zstd_errors.h"))
     prepared = upgrade.prepare(
         tree,
         new.rules,
         new.progress,
-        incoming=new.release.files[new.rules.lib.version_header],
+        incoming="\n".join([new.release.files[new.rules.lib.version_header], *errors]),
         formatting=new.options.format != "none",
     )
     return Start(

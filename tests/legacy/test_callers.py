@@ -76,6 +76,13 @@ def refused(bare, files):
         ),
         ("ZSTD_DCtx *zstd_dctx = g(zstd_dctx);", "zstd_dctx *user_zstd_dctx = g(user_zstd_dctx);"),
         ("ZSTD_DCtx *a = offsetof(t, zstd_dctx);", "zstd_dctx *a = offsetof(t, zstd_dctx);"),
+        (
+            "#if NEW\nzstd_cctx *a = zstd_init_cctx(ZSTD_e_end);\n#else\nZSTD_CCtx *a;\n#endif",
+            "#if NEW\nzstd_cctx *a = zstd_init_cctx(ZSTD_e_end);\n#else\nzstd_cctx *a;\n#endif",
+        ),
+        ("int a, zstd_dctx; g(zstd_dctx);", "int a, user_zstd_dctx; g(user_zstd_dctx);"),
+        ("DEFINE_WAIT(zstd_dctx);", "DEFINE_WAIT(user_zstd_dctx);"),
+        ("void (*ZSTD_freeDCtx)(void);", "void (*user_ZSTD_freeDCtx)(void);"),
         ("struct zstd_dctx *a; ZSTD_DCtx *b;", "struct zstd_dctx *a; zstd_dctx *b;"),
         (
             "ZSTD_frameParams h; ZSTD_getFrameParams(&h, a, b); if (h.windowSize > 9) g();",
@@ -128,6 +135,7 @@ def test_a_use_with_no_equivalent_is_a_finding_with_its_place(bare, code, messag
         ("extern size_t ZSTD_compressBound(size_t n);", "declares it for itself"),
         ('#include "../../lib/zstd/zstd_common.h"', "private to the old library"),
         ("int zstd_is_error(int n) { return n; }", "the new API takes the name zstd_is_error"),
+        ("size_t ZSTD_compress(void *to) { return 0; }", "takes the name ZSTD_compress"),
         ("static int zstd_strategy;\nmodule_param(zstd_strategy, int, 0);", "takes the name"),
     ],
 )
