@@ -83,7 +83,9 @@ class _Judge:
 
     def _index(self, span: Span, table: str) -> Verdict:
         if self.kind.constant.fullmatch(self.source.word(span[0])):
-            lays_out = table in ("{", ",") or self._is_laid_out_by_name(table)
+            if table == "{":
+                return "warning", "lays out a table, which gains empty entries"
+            lays_out = table == "," or self._is_laid_out_by_name(table)
             return None if lays_out else ("warning", "sizes or indexes a table, and it changes")
         if self._is_laid_out_by_name(table):
             return "warning", "indexes a table, which has no entry for the new library's additions"
@@ -164,9 +166,13 @@ def _casts(source: Source, kind: Enumeration, holders: set[Span]) -> Iterator[Fi
 
 def _raw_results(source: Source) -> Iterator[Finding]:
     """A function's result is its error code negated, so `ret == -12` tests for one."""
-    results = {source.word(at + 2) for at, _ in source.find(_TAKE_A_RESULT)}
+    results = {(source.item(at), source.word(at + 2)) for at, _ in source.find(_TAKE_A_RESULT)}
     called = [at for at, _ in source.find({n for n in source.names if n.startswith(_PREFIXES)})]
-    results |= {source.word(at - 2) for at in called if source.word(at - 1) == "="}
+    results |= {
+        (source.item(at), source.word(at - 2))
+        for at in called
+        if source.word(at - 1) == "=" and source.word(at) not in _TAKE_A_RESULT
+    }
     for at in range(len(source.tokens)) if called else ():
         digits = re.fullmatch(r"(\d+)[uUlL]*", source.word(at + 1))
         if source.word(at) != "-" or not digits or int(digits[1]) not in _OLD_CODES:
@@ -174,7 +180,7 @@ def _raw_results(source: Source) -> Iterator[Finding]:
         cast = source.words(at - 3, at) == ["(", "size_t", ")"]
         sign = at - 4 if cast else at - 1
         operand = source.word(uses.start_of(source, sign - 1))
-        known = operand in results or operand.startswith(_PREFIXES)
+        known = (source.item(at), operand) in results or operand.startswith(_PREFIXES)
         if source.word(sign) in COMPARISONS and (known or cast):
             message = f"-{digits[1]} may stand for an error code, and the numbers change"
             yield source.finding(
