@@ -14,6 +14,10 @@ _HOW = {
     "version": "the closest tag of the version in the tree's header",
     "given": "as given",
 }
+_READ_DRIVERS = (
+    "The new library also behaves differently in ways that no finding shows. If the tree has "
+    "callers of its own, read them against the list at the end of docs/old-kernels.md."
+)
 
 
 def as_text(update: Update, signature: Signature) -> str:
@@ -28,6 +32,8 @@ def as_text(update: Update, signature: Signature) -> str:
         tally = Counter(change.status for change in update.local)
         totals = ", ".join(f"{tally[status]} {status}" for status in Status if tally[status])
         lines += ["", f"The kernel's own changes: {totals or 'none'}"]
+    else:
+        lines += ["", _READ_DRIVERS]
     for change in sorted(update.local, key=lambda change: list(Status).index(change.status)):
         notes = ", ".join(filter(None, ["a comment" * change.comment_only, change.reason]))
         lines.append(f"  {change.status:<17}{change.place}" + (f": {notes}" if notes else ""))

@@ -96,6 +96,8 @@ def test_the_series_applies_and_the_next_import_is_ordinary(tmp_path):
     for text in (done.out, patches[2].read_text(), (tmp_path / "one.patch").read_text()):
         assert "no base" in " ".join(text.split()) and "Our own fix" in text
 
+    assert "docs/old-kernels.md" in done.out
+
     git(kernel, "am", "-q", tmp_path / "one.patch")
     as_one = snapshot(kernel)
     git(kernel, "reset", "-q", "--hard", "HEAD~")
