@@ -5,7 +5,7 @@ any other is a warning.
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from freeze_tool.errors import Finding
@@ -28,16 +28,10 @@ _OLD_CODES = range(2, 23)
 
 
 class _Judge:
-    def __init__(
-        self,
-        kind: Enumeration,
-        source: Source,
-        around: Sequence[Source],
-        is_zstds: Callable[[int], bool],
-    ) -> None:
-        self.kind, self.source, self.around = kind, source, around
-        self.holders = Holders(kind, source, around, is_zstds)
-        self.spans = set(self.holders.spans(source))
+    def __init__(self, holders: Holders, around: Sequence[Source]) -> None:
+        self.holders, self.around = holders, around
+        self.kind, self.source = holders.kind, holders.source
+        self.spans = set(holders.spans(self.source))
 
     def _is_number(self, span: Span) -> bool:
         word = self.source.word(span[0])
@@ -193,7 +187,7 @@ def renumbered(source: Source, around: Sequence[Source], owners: Owners) -> Iter
         return members.may_be_zstds(source, index, around, owners)
 
     for kind in (STRATEGY, ERROR_CODE):
-        judge = _Judge(kind, source, around, is_zstds)
+        judge = _Judge(Holders(kind, source, around, is_zstds), around)
         yield from judge.findings()
         yield from _casts(source, kind, judge.spans)
     yield from _raw_results(source)
