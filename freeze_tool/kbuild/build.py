@@ -31,6 +31,9 @@ _MACHINE_TROUBLE = re.compile(
     r"|Cannot allocate memory|Error 137|\] Killed).*"
 )
 _MISSING_HEADER = re.compile(r"\b(g?elf|libelf|openssl/\w+)\.h(: No such file|' file not found)")
+# ccache does not see the file that an `.incbin` reads, and would answer with an earlier kernel's
+# image. So make leaves it out for assembly, and for C that has the word.
+_CCACHE = "$(if $(filter %.S,$<)$(if $(filter %.c,$<),$(findstring incbin,$(file <$<))),,ccache )"
 
 
 @dataclass(frozen=True)
@@ -143,11 +146,17 @@ class Build:
             remove(self.path / path)
 
     def make(
-        self, *targets: str, checks: bool = True, sparse: bool = False, module: str = ""
+        self,
+        *targets: str,
+        checks: bool = True,
+        sparse: bool = False,
+        module: str = "",
+        stamp: str = "",
     ) -> Made:
         """Build with W=1, past any error. Only what is compiled now can warn: see `forget`.
 
-        `checks` runs kernel-doc, and `module` is the folder of an external module.
+        `checks` runs kernel-doc, `module` is the folder of an external module, and `stamp` is the
+        build number in the kernel's banner.
         """
         for target in targets:
             if not PLAIN_PATH.fullmatch(target):
@@ -156,6 +165,7 @@ class Build:
         words += [] if checks else ["cmd_checkdoc="]
         words += ["C=1", "CF=-fdiagnostic-prefix"] if sparse else []
         words += [f"M={self.path / module}"] if module else []
+        words += [f"KBUILD_BUILD_VERSION={stamp}"] if stamp else []
         made = self._run(words)
         if not made.ok and not module and recovery.DAMAGED.search(made.log):
             self.builder.progress(f"{self.label}: the build folder is damaged; starting afresh")
@@ -184,7 +194,7 @@ class Build:
     def _run(self, words: Sequence[str]) -> Made:
         argv = ["make", "-C", str(self.source), f"O={self.path}", f"-j{self.builder.jobs}"]
         argv += [*self.toolchain.variables, "W=1", "KCFLAGS=-fstack-usage"]
-        argv += [f"CC=ccache {self.toolchain.cc}"] if tools.find("ccache") else []
+        argv += [f"CC={_CCACHE}{self.toolchain.cc}"] if tools.find("ccache") else []
         argv += ["KBUILD_KCONFIG=Kconfig.freeze", *words]
         lines, steps = [f"$ {shlex.join(argv)}\n"], 0
         with cache.lock("kbuild", self.builder.progress):

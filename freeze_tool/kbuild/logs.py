@@ -5,12 +5,16 @@ from pathlib import Path
 
 from freeze_tool import cache, files
 
+RESULT = "result.json"
+
 
 class Logs:
     def __init__(self, kind: str, digest: str, command: str, folder: Path | None = None) -> None:
         name = f"{kind}-{digest[:12]}-{cache.digest(command)[:6]}"
         self.folder = (folder or cache.root() / "logs" / name).absolute()
         self.command = command
+        # If this run is cut short, an earlier one's result must not pass for its own.
+        (self.folder / RESULT).unlink(missing_ok=True)
         self.keep("command", f"{command}\n", ".txt")
 
     def keep(self, name: str, text: str, suffix: str = ".log") -> str:

@@ -1,6 +1,7 @@
 """Real kbuild, on single objects."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -111,3 +112,24 @@ def test_a_build_that_is_stopped_leaves_no_child_and_the_next_one_works(linux, n
         assert members(make) == []
     assert compile_files(linux, [CALLER]).ok
     assert members(make) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("blob.S", '\t.incbin\t"lib/blob.bin"\n'),
+        ("blob.c", 'asm(".incbin\\t\\"lib/blob.bin\\"");\n'),
+    ],
+)
+def test_an_included_binary_is_never_taken_from_the_compiler_cache(linux, name, text):
+    assert shutil.which("ccache")
+    files = {f"lib/{name}": text, "lib/Makefile": linux.read("lib/Makefile") + "obj-y += blob.o\n"}
+    with opened(linux.overlaid(files)) as build:
+        assert build.configure([]).ok
+        for payload in (b"the old kernel", b"the new kernel"):
+            build.forget(["lib/blob.o", "lib/.blob.o.cmd"])
+            (build.path / "lib").mkdir(exist_ok=True)
+            (build.path / "lib/blob.bin").write_bytes(payload)
+            assert build.make("lib/blob.o", "lib/sort.o").ok
+            assert payload in (build.path / "lib/blob.o").read_bytes()
+        assert "ccache gcc" in (build.path / "lib/.sort.o.cmd").read_text()

@@ -1,7 +1,10 @@
 """zstd 1.5.7 into real kernels, on every architecture."""
 
+from pathlib import Path
+
 import pytest
 
+from freeze_tool.verify.boot import console
 from tests.support import inputs
 from tests.support.run import freeze
 
@@ -30,6 +33,9 @@ def update(tmp_path_factory):
 def test_it_builds_and_boots(update, arch):
     result = freeze("verify", *update, "--arch", arch, "--boot", expect=0).json
     assert passed(result) == EVERY_BOOT | ({"highmem"} if arch == "i386" else set())
+    logs = {check["log"] for check in result["boots"][0]["checks"] if check["status"] == "passed"}
+    stamps = {console.stamp_in(Path(log).read_text()) for log in logs}
+    assert len(stamps - {None}) == 3, "the old kernel, and the new one in its two forms"
     assert result["boots"][0]["zstd_kernel"] == (arch != "arm")
     callers = result["builds"][-1]
     assert {"fs/btrfs/zstd.c", "fs/bcachefs/compress.c"} <= set(callers["files"])

@@ -21,6 +21,14 @@ class Transcript:
     """The cause, by check."""
     values: dict[str, str] = field(default_factory=dict)
     log: str = ""
+    unreached: list[str] = field(default_factory=list)
+    """The checks that the guest did not live to start."""
+
+
+def stamp_in(log: str) -> str | None:
+    """The build number in the kernel's banner."""
+    banner = re.search(r"Linux version .* #(\w+) ", log)
+    return banner[1] if banner else None
 
 
 def read(log: str, *, silent_for: float = 0) -> Transcript:

@@ -28,6 +28,8 @@ class Kernel:
     config: dict[str, str] = field(default_factory=dict)
     zram_dictionaries: bool = False
     errors: tuple[Finding, ...] = ()
+    stamp: str = ""
+    """The build number in its banner, which no kernel made from other sources has."""
 
     def module(self, name: str) -> str:
         """A module's path, or "" if it is built in or absent."""
@@ -66,14 +68,14 @@ def _compile_init(build: Build, board: Board) -> bytes:
         return (scratch / "init").read_bytes()
 
 
-def _build(build: Build, board: Board, options: list[str]) -> Kernel:
+def _build(build: Build, board: Board, options: list[str], stamp: str) -> Kernel:
     wanted = [*build.known(options), *(each.rstrip("?") for each in build.known(recipes().guest))]
     made = build.configure(wanted)
     if not made.ok and "ZSTD_COMPRESS=m!" in options:
         # In older trees this bool builds zstd in, even when f2fs is a module.
         made = build.configure([*wanted, "F2FS_FS_ZSTD=n"])
     if made.ok:
-        made = build.make(board.target, "modules", checks=False)
+        made = build.make(board.target, "modules", checks=False, stamp=stamp)
     modules = [*symbols.read_modules(build), f"freeze/{TEST_MODULE}.ko"]
     if made.ok:
         source = shipped("templates/verify", f"{TEST_MODULE}.c").read_text()
@@ -90,6 +92,7 @@ def _build(build: Build, board: Board, options: list[str]) -> Kernel:
         {path: (build.path / path).read_bytes() for path in modules},
         build.config,
         "algorithm_params" in (build.tree.read("drivers/block/zram/zram_drv.c") or ""),
+        stamp=stamp,
     )
 
 
@@ -124,7 +127,7 @@ class Kernels:
             label = f"{self.toolchain.arch.name} {kind} guest {'after' if changes else 'before'}"
             self.builder.progress(f"{label}: building")
             with self.builder.open(self.toolchain, changes, "linked", label) as build:
-                kernel = self._made[key] = _build(build, self.board, options)
+                kernel = self._made[key] = _build(build, self.board, options, key[:12])
             if not kernel.errors:
                 cache.store("kernels", key, marshal.dumps(vars(kernel)))
         return self._made[key]

@@ -4,6 +4,7 @@ import os
 import posixpath
 import select
 import shlex
+import signal
 import subprocess
 import time
 from collections.abc import Sequence
@@ -20,6 +21,8 @@ from freeze_tool.verify.boot.kernels import Kernel
 _CMDLINE = "panic=-1 oops=panic printk.devkmsg=on"
 _LOG_BYTES = 4 << 20
 MEMORY = "memory.img"
+CONSOLE = "console"
+"""What the latest guest has said so far."""
 
 
 def _host_key(board: Board) -> str:
@@ -60,7 +63,15 @@ class Machine:
         archive = images.initramfs(contents, compressed="RD_ZSTD" in kernel.config)
         (self.folder / "initramfs").write_bytes(archive)
         (self.folder / "kernel").write_bytes(kernel.image)
-        return self._run(self._command(disks, keep_memory))
+        run = self._run(self._command(disks, keep_memory))
+        if console.stamp_in(run.log) not in (None, kernel.stamp):
+            raise FreezeError(
+                f"the guest is build {console.stamp_in(run.log)}, not {kernel.stamp}: "
+                "its image holds a kernel that was made from other sources",
+                f"Take any compiler cache but freeze's own off PATH, and delete {cache.root()}.",
+            )
+        run.unreached = [name for name in checks if name not in (*run.passed, *run.failed)]
+        return run
 
     def _command(self, disks: Sequence[str], keep_memory: bool) -> list[str]:
         board = self.board
@@ -79,7 +90,10 @@ class Machine:
 
     def _run(self, argv: list[str]) -> console.Transcript:
         output, hung, heard, deadline = b"", False, -1, 0.0
-        with tools.spawn(argv, cwd=self.folder, stderr=subprocess.STDOUT) as process:
+        with (
+            (self.folder / CONSOLE).open("wb", buffering=0) as record,
+            tools.spawn(argv, cwd=self.folder, stderr=subprocess.STDOUT) as process,
+        ):
             assert process.stdout
             while len(output) < _LOG_BYTES and b"System halted" not in output[-200:]:
                 # Once init runs, only its reports are signs of life: a stuck kernel may chatter.
@@ -96,8 +110,14 @@ class Machine:
                     process.wait()
                     break
                 output += piece
+                record.write(piece)
             status = process.poll()
         text = decode(output).replace("\r", "")
+        if status == -signal.SIGKILL or "terminating on signal" in text[-300:]:
+            raise FreezeError(
+                "QEMU was killed from outside, which says nothing about the patch",
+                "Check that the machine has memory to spare, and run it again.",
+            )
         if status and self.accelerator == "tcg" and text.startswith("qemu"):
             raise FreezeError(
                 f"QEMU could not run the guest: {text.strip().splitlines()[-1]}",
