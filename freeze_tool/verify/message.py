@@ -19,6 +19,8 @@ _CHECKS = {
     "separate-modules": "loading each half of zstd alone",
     "crypto": "the crypto API",
 }
+_ONLY = {"builtin": " (as modules only)", "modules": " (built in only)"}
+"""By the kernel in which a check was skipped."""
 
 
 def _and(words: Iterable[str]) -> str:
@@ -76,7 +78,9 @@ def _boots(boots: Sequence[BootResult]) -> list[str]:
         bad = {check.name for check in boot.checks if check.status in ("failed", "unjudged")}
         good = [c.name for c in boot.checks if c.status == "passed" and c.name not in bad]
         packed = "a zstd kernel and initramfs" if boot.zstd_kernel else "a zstd initramfs"
-        names = [packed if name == "initramfs" else _CHECKS.get(name, name) for name in good]
+        half = {c.name: _ONLY.get(c.kernel, "") for c in boot.checks if c.status == "skipped"}
+        words = {**_CHECKS, "initramfs": packed}
+        names = [words.get(name, name) + half.get(name, "") for name in good]
         if names:
             groups.setdefault(_and(names), []).append(f"{boot.arch} ({boot.accelerator.upper()})")
     items = [wrap(f"{_and(archs)}: {checks}", "- ") for checks, archs in groups.items()]

@@ -118,8 +118,8 @@ class _Run:
         self.boots.append(result)
         for finding in findings:
             self.findings.setdefault(finding, []).append(f"{arch} boot")
-        if result.status == "unjudged":
-            self.unjudged.append(f"{arch} boot: {result.note}")
+        doubts = dict.fromkeys(check.note for check in result.checks if check.status == "unjudged")
+        self.unjudged += [f"{arch} boot: {note}" for note in doubts]
 
     def judge(
         self, tools: Toolchain, config: Configuration, number: int, old: State, new: State

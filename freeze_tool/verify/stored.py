@@ -6,7 +6,7 @@ from pathlib import Path
 from freeze_tool import files
 from freeze_tool.bench.result import Benchmark
 from freeze_tool.errors import FreezeError
-from freeze_tool.kbuild import datafile
+from freeze_tool.kbuild import datafile, logs
 from freeze_tool.verify.result import Verification
 
 Result = Verification | Benchmark
@@ -24,7 +24,7 @@ def document(result: Result) -> str:
 
 def keep(result: Result) -> Path:
     """Write it beside its logs."""
-    path = Path(result.logs, "result.json")
+    path = Path(result.logs, logs.RESULT)
     files.write_whole(path, document(result), durable=False)
     return path
 

@@ -119,6 +119,13 @@ def test_only_what_passed_is_claimed_and_failures_are_told(tree):
     assert not any(word in text for word in ("sparse", "preboot", "arm", "pstore", "bench"))
 
 
+def test_a_check_that_one_kernel_did_not_reach_is_claimed_for_the_other(tree):
+    checks = (Check("zram", "builtin", "skipped"), Check("zram", "modules", "passed"))
+    boot = BootResult("x86_64", "passed", "", "tcg", True, checks)
+    text = words(tree, [BOTH], verification([changes_digest(tree, BOTH)], [build()], [boot]))
+    assert "zram (as modules only)" in text
+
+
 def test_the_bench_table(tree):
     text = words(tree, [BOTH], benchmark(changes_digest(tree, BOTH), (Finding("slowdown", "x"),)))
     assert "in user space" in text and "lzo-rle" in text

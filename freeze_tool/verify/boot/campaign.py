@@ -9,7 +9,7 @@ from freeze_tool.errors import Finding, FreezeError
 from freeze_tool.kbuild.arch import Board
 from freeze_tool.kbuild.diagnostics import foremost
 from freeze_tool.kbuild.logs import Logs
-from freeze_tool.text import Changes
+from freeze_tool.text import Changes, decode
 from freeze_tool.verify.boot import images, plan, qemu
 from freeze_tool.verify.boot.console import BOOT, Transcript
 from freeze_tool.verify.boot.kernels import Kernel, Kernels
@@ -18,6 +18,7 @@ from freeze_tool.verify.result import BootResult, Check, overall
 
 _DISKS = ("btrfs", "f2fs", "squashfs")
 _KVM_PATIENCE = 15
+_UNREACHED = "the guest did not get this far"
 FROM_OLD, TO_OLD = "btrfs-from-old", "btrfs-to-old"
 
 
@@ -56,7 +57,13 @@ class _Campaign:
     def _logged(self, name: str, boot: Callable[[], Transcript]) -> Transcript:
         label = f"{self.kernels.toolchain.arch.name} console {name}"
         self.kernels.builder.progress(f"{label}: booting with {self.machine.accelerator}")
-        run = boot()
+        said = self.machine.folder / qemu.CONSOLE
+        said.write_bytes(b"")
+        try:
+            run = boot()
+        except (FreezeError, KeyboardInterrupt):
+            self.logs.keep(label, decode(said.read_bytes()))
+            raise
         run.log = self.logs.keep(label, run.log)
         return run
 
@@ -101,6 +108,7 @@ class _Campaign:
     def record(self, kind: str, run: Transcript, control: Callable[[], Transcript | None]) -> None:
         """`control` does the same with the old kernel. It runs only if something failed."""
         self.checks += [Check(name, kind, "passed", log=run.log) for name in run.passed]
+        self.checks += [Check(name, kind, "skipped", _UNREACHED, run.log) for name in run.unreached]
         old = control() if run.failed else None
         for name, cause in run.failed.items():
             if old and name in old.failed:
@@ -132,7 +140,8 @@ class _Campaign:
             qemu.give_up_kvm(patient.board)
         if accelerator == "kvm" and BOOT in run.failed:
             raise FreezeError(
-                f"KVM cannot boot the unpatched kernel: {run.failed[BOOT]}", "Use --accel tcg."
+                f"KVM cannot boot the unpatched kernel: {run.failed[BOOT]}",
+                f"Use --accel tcg. The console log is {run.log}",
             )
         return run
 
