@@ -48,6 +48,13 @@ def test_a_decoder_that_corrupts_one_byte_builds_cleanly_and_fails_in_the_guest(
 
 
 @matrix
+def test_the_corrupt_decoder_is_in_both_of_arms_guests(tmp_path):
+    """There the image is put into its stub by a source file that never changes."""
+    result = verify(tmp_path, [plants.CORRUPT_PAGES], "--arch=arm", "--config=modules", "--boot")
+    assert [statuses(result, kind)["btrfs"] for kind in ("builtin", "modules")] == ["failed"] * 2
+
+
+@matrix
 def test_an_object_missing_from_the_makefile(tmp_path):
     result = verify(tmp_path, [plants.MISSING_OBJECT], *MODULES)
     first = result["findings"][0]
