@@ -40,6 +40,14 @@ def _initializers(source: Source) -> Iterator[int]:
             yield index + 2
 
 
+def _unless_named(source: Source, index: int) -> Iterator[Finding]:
+    if source.word(index)[:1].isdigit():
+        yield source.finding(index, KIND, _NUMBERED, STRATEGY.hint)
+    elif not STRATEGY.constant.fullmatch(source.word(index)):
+        doubt = "this strategy may be a number, and the numbers change"
+        yield source.finding(index, KIND, doubt, STRATEGY.hint, "warning")
+
+
 def _positional(source: Source) -> Iterator[Finding]:
     for brace in _initializers(source):
         for at in range(brace, source.closer(brace) or brace):
@@ -49,9 +57,7 @@ def _positional(source: Source) -> Iterator[Finding]:
             if not {".", "[", "{"}.isdisjoint(values):
                 continue
             if marks and len(values) > len(_BEFORE_STRATEGY):
-                if values[len(_BEFORE_STRATEGY)][:1].isdigit():
-                    index = marks[len(_BEFORE_STRATEGY)] + 1
-                    yield source.finding(index, KIND, _NUMBERED, STRATEGY.hint)
+                yield from _unless_named(source, marks[len(_BEFORE_STRATEGY)] + 1)
             elif len(values) > _FRAME_FIELDS:
                 yield source.finding(at, KIND, _OMITTED, _NAME_IT)
 
@@ -122,10 +128,7 @@ def _raw_copies(source: Source, around: Sequence[Source]) -> Iterator[Finding]:
             or _is_member_of(around, types, source.words(b - 2, b))
             for a, b in pairwise(marks or ())
         ]
-        between_two = source.word(call).startswith(("memcpy", "memmove")) and named[:2] == [
-            True,
-            True,
-        ]
+        between_two = source.word(call).startswith(("memcpy", "memmove")) and all(named[:2])
         if any(named) and not between_two:
             message = "parameters are copied as bytes, and the number of their strategy changes"
             yield source.finding(call, KIND, message, STRATEGY.hint, "warning")

@@ -113,6 +113,7 @@ def test_a_use_of_the_number_is_an_error(bare, code):
         "struct job { int n; ZSTD_parameters z; };@struct job j; copy_from_user(&j, u, 64);",
         "struct job { ZSTD_parameters z; };@memcpy(disk, &job->z, 40);",
         "copy_to_user(u, p, sizeof(*p));",
+        "#define HOW 1\n@ZSTD_compressionParameters c = { 17, 9, 9, 1, 5, 4, HOW };",
         "return r == (size_t)-12;",
     ],
 )
