@@ -66,10 +66,9 @@ def _is_discarded(source: Source, index: int, end: int) -> bool:
     if before == ")" and (opener := source.opener(index - 1)):
         statement |= source.word(opener - 1) in ("if", "for", "while")
     # Not the `else` of an #else, the middle of a `for`, or what may end a statement expression.
-    homes = {source.directive(source.tokens[at].start) for at in (index - 1, index)}
     block = source.opener(index) or 0
     valued = "(" in source.words(block - 1, block + 1)
-    return statement and after[0] == ";" and len(homes) == 1 and not valued
+    return statement and after[0] == ";" and not source.is_cut_off(index) and not valued
 
 
 def find_calls(source: Source, around: Sequence[Source]) -> Iterator[Call]:

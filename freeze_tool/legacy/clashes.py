@@ -27,9 +27,7 @@ def _is_apart(source: Source, index: int) -> bool:
     opener = source.opener(index)
     if opener and source.words(opener, index) == ["(", "*"]:
         opener = source.opener(opener)
-    if not opener or source.word(opener) != "{":
-        return False
-    return not {"struct", "union"}.isdisjoint(source.words(opener - 2, opener))
+    return source.opens_structure(opener)
 
 
 def _may_declare(source: Source, index: int) -> bool:
@@ -39,13 +37,13 @@ def _may_declare(source: Source, index: int) -> bool:
         return True
     if after.isidentifier() and not after.startswith("__"):
         return False
-    homes = {source.directive(source.tokens[at].start) for at in (max(index - 1, 0), index)}
+    cut_off = source.is_cut_off(index)
     typed = before == "*" or (before.isidentifier() and before not in _BEFORE_A_USE)
-    if len(homes) == 1 and after != "*" and typed:
+    if not cut_off and after != "*" and typed:
         return True
     if callee := source.callee(index):
         return callee.isupper() and after in (",", ")")
-    return after in (",", "}", "=", ";", "[") and (len(homes) > 1 or before in ("{", ",", "}"))
+    return after in (",", "}", "=", ";", "[") and (cut_off or before in ("{", ",", "}"))
 
 
 def _is_private(source: Source, uses: Sequence[int]) -> bool:

@@ -86,9 +86,7 @@ class Holders:
                 continue
             if opener is None:
                 self._global.add(name)
-            elif {"struct", "union"} & {*other.words(opener - 2, opener)} and (
-                other.word(opener) == "{"
-            ):
+            elif other.opens_structure(opener):
                 self._members.add(name)
             elif other is self.source:
                 self._local.add((item, name))

@@ -100,8 +100,7 @@ def _holding_types(around: Sequence[Source]) -> set[str]:
             for at, _ in other.find(found)
             if other.word(at + 1) != "*"
             and (brace := other.opener(at))
-            and other.word(brace) == "{"
-            and {"struct", "union"} & {*other.words(brace - 2, brace)}
+            and other.opens_structure(brace)
             for name in (other.word(brace - 1), other.word((other.closer(brace) or brace) + 1))
             if name.isidentifier() and name not in ("struct", "union", "__packed", "__attribute__")
         }

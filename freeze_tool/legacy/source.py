@@ -80,6 +80,17 @@ class Source:
                 return at
         return None
 
+    def opens_structure(self, index: int | None) -> bool:
+        """Whether a token is the opening brace of a struct or a union."""
+        if index is None or self.word(index) != "{":
+            return False
+        return not {"struct", "union"}.isdisjoint(self.words(index - 2, index))
+
+    def is_cut_off(self, index: int) -> bool:
+        """Whether a directive begins or ends between a token and the one before it."""
+        before, own = (self.directive(self.tokens[at].start) for at in (max(index - 1, 0), index))
+        return before != own
+
     def callee(self, index: int) -> str:
         """The function or macro of which a token is, directly, part of an argument."""
         at = self.opener(index)

@@ -15,7 +15,9 @@ Span = tuple[int, int]
 
 _TRANSPARENT = ("likely", "unlikely", "READ_ONCE")
 _KEYWORDS = ("return", "case", "else", "do")
-_ENDS = ("", ";", ",", ")", "}", "]", "&&", "||", "?", ":")
+_ENDS_WHOLE = ("", ";", ",", ")", "}", "]")
+"""What ends a whole expression, and not just one operand."""
+_ENDS = (*_ENDS_WHOLE, "&&", "||", "?", ":")
 _STARTS = (";", ",", "(", "{", "}", "[", "&&", "||", "?", ":", "=", *_KEYWORDS)
 _TYPE = re.compile(r"const|unsigned|signed|char|short|int|long|_*[usUS]\d+|\w+_t|ZSTD_[a-zE]\w+")
 
@@ -100,14 +102,14 @@ def _choice_around(source: Source, span: Span) -> Span | None:
     """The `?:` of which this is one whole arm."""
     first, last = span
     before, after = source.word(first - 1), source.word(last + 1)
-    if not ((before, after) == ("?", ":") or (before == ":" and after in _ENDS[:6])):
+    if not ((before, after) == ("?", ":") or (before == ":" and after in _ENDS_WHOLE)):
         return None
     at = first - 1
     while (found := _operand_before(source, at - 1)[0] - 1) >= 0 and source.word(found) in (
         "?", ":", "&&", "||",
     ):  # fmt: skip
         at = found
-    whole = _operand_after(source, found + 1, _ENDS[:6])
+    whole = _operand_after(source, found + 1, _ENDS_WHOLE)
     return whole if "?" in source.words(whole[0], first) else None
 
 
@@ -162,7 +164,7 @@ def use_of(source: Source, span: Span) -> Use:
         if _starts_body(source, first):
             return Use("macro")
     if after == "=":
-        return Use("set", _operand_after(source, last + 2, _ENDS[:6]))
+        return Use("set", _operand_after(source, last + 2, _ENDS_WHOLE))
     if before == "!":
         return Use("tested")
     if after in COMPARISONS and (before in _STARTS or _starts_body(source, first)):
