@@ -1,12 +1,13 @@
 """Real zstd releases and kernels, fetched from package registries into a cache.
 
-    python -m tests.support.inputs upstream linux-6.12 zstd-1.5.7
+    python -m tests.support.inputs upstream linux-mainline linux-6.12 zstd-1.5.7
 
 prints the path of each. Everything returned is shared: never write to it.
 """
 
 import fcntl
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -22,9 +23,12 @@ CRATE_RELEASES = {
     "1.5.2": "2.0.1",
     "1.5.5": "2.0.8",
     "1.5.6": "2.0.10",
+    "1.6.0": "2.2.1",
 }
 RELEASES = sorted({**DEBIAN_RELEASES, **CRATE_RELEASES})
 KERNELS = {"5.10": "bullseye", "6.1": "bookworm", "6.12": "bookworm-security"}
+# This suite drops a kernel when it gets the next, so "mainline" is the newest that it has.
+BACKPORTS = "trixie-backports"
 
 GIT_ENV = {
     "GIT_CONFIG_GLOBAL": os.devnull,
@@ -74,8 +78,8 @@ def cached(name, make):
     return final
 
 
-def _apt_get(suite, kind, scratch, *command):
-    """Run apt-get against another suite of the system's own mirror, changing nothing there."""
+def _suite(suite, kind, scratch):
+    """apt's options for another suite of the system's own mirror, changing nothing there."""
     targets = _run(
         "apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE)"
     )
@@ -99,7 +103,7 @@ def _apt_get(suite, kind, scratch, *command):
         "-oAcquire::Retries=3",
     ]
     _run("apt-get", *options, "update")
-    _run("apt-get", *options, *command, cwd=scratch)
+    return options
 
 
 def _unpack(archive, scratch):
@@ -110,7 +114,8 @@ def _unpack(archive, scratch):
 
 
 def _debian_release(version, scratch):
-    _apt_get(DEBIAN_RELEASES[version], "deb-src", scratch, "source", "--download-only", "libzstd")
+    options = _suite(DEBIAN_RELEASES[version], "deb-src", scratch)
+    _run("apt-get", *options, "source", "--download-only", "libzstd", cwd=scratch)
     (archive,) = scratch.glob(f"libzstd_{version}*.orig.tar.*[!c]")
     return _unpack(archive, scratch)
 
@@ -151,17 +156,29 @@ def upstream():
             _run("git", "tag", "-am", f"zstd {version}", f"v{version}", cwd=repo, env=env)
         return repo
 
-    return cached("upstream", make)
+    return cached(f"upstream-{RELEASES[-1]}", make)
+
+
+def newest_kernel(packages):
+    """The highest version among these names of Debian packages."""
+    versions = re.findall(r"(?m)^linux-source-(\d+\.\d+)$", packages)
+    if not versions:
+        raise RuntimeError(f"{BACKPORTS} has no linux-source package")
+    return max(versions, key=lambda version: [int(part) for part in version.split(".")])
 
 
 def kernel(version):
-    """A whole kernel source tree, not under git."""
+    """A whole kernel source tree, not under git. `version` is one of KERNELS, or "mainline"."""
 
     def make(scratch):
-        _apt_get(KERNELS[version], "deb", scratch, "download", f"linux-source-{version}")
+        options = _suite(BACKPORTS if version == "mainline" else KERNELS[version], "deb", scratch)
+        number = version
+        if version == "mainline":
+            number = newest_kernel(_run("apt-cache", *options, "pkgnames", "linux-source-"))
+        _run("apt-get", *options, "download", f"linux-source-{number}", cwd=scratch)
         (package,) = scratch.glob("*.deb")
         _run("dpkg-deb", "-x", package, scratch / "package")
-        return _unpack(scratch / f"package/usr/src/linux-source-{version}.tar.xz", scratch)
+        return _unpack(scratch / f"package/usr/src/linux-source-{number}.tar.xz", scratch)
 
     return cached(f"linux-{version}", make)
 
