@@ -4,8 +4,8 @@ import re
 import textwrap
 from collections.abc import Sequence
 
-from freeze_tool import linediff
-from freeze_tool.text import readable
+from freeze_tool.support import linediff
+from freeze_tool.support.text import readable
 
 
 def excerpt(old: str, new: str) -> list[str]:

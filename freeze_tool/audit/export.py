@@ -10,8 +10,8 @@ from freeze_tool.audit.port import ByHand, port_library, port_owned
 from freeze_tool.csource import includes
 from freeze_tool.patch import mail
 from freeze_tool.patch.diff import make_diff
-from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import Tree, count, tidy
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support.text import Tree, count, tidy
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from freeze_tool import gitenv, tools
 from freeze_tool.audit.excerpt import excerpt
 from freeze_tool.audit.model import Change, Edit, KernelCommit
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.provenance import MARK
-from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import Tree
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support import gitenv, tools
+from freeze_tool.support.text import Tree
 
 UNCOMMITTED = KernelCommit("", "not committed yet", "", "", 0, "")
 

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Sequence
 from freeze_tool.audit.model import Identity
 from freeze_tool.csource import lexer
 from freeze_tool.csource.statements import keys
-from freeze_tool.errors import FreezeError
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.base import Base, find_base, tree_version
 from freeze_tool.merge.judge import differences
 from freeze_tool.passes.select import select
-from freeze_tool.progress import Progress
-from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import Tree
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.progress import Progress
+from freeze_tool.support.text import Tree
 from freeze_tool.upstream.snapshot import Snapshot, Source, Version, is_release
 
 # Linux 6.1 and 6.12 share 99.7% or more with their bases; 6.1 shares 98.8% with the one before.

@@ -8,14 +8,14 @@ from functools import lru_cache
 from freeze_tool.audit.model import Change, Edit, Upstream
 from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import join, statements
-from freeze_tool.linediff import Hunk
 from freeze_tool.merge.changes import LocalChange, Status
 from freeze_tool.merge.file import Arbiter
 from freeze_tool.merge.judge import code, differences
 from freeze_tool.merge.library import merge_library, merge_piece
 from freeze_tool.passes.run import Transformed, transform
-from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import Tree, line_at
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support.linediff import Hunk
+from freeze_tool.support.text import Tree, line_at
 from freeze_tool.upstream.snapshot import Snapshot
 
 CLASH = "upstream has since changed the same lines"

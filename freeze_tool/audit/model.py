@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from freeze_tool.audit.excerpt import excerpt
-from freeze_tool.linediff import Hunk
+from freeze_tool.support.linediff import Hunk
 from freeze_tool.upstream.snapshot import Snapshot
 
 

@@ -15,8 +15,8 @@ from freeze_tool.csource import groups
 from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import keys
 from freeze_tool.kernel.probe import Facts
-from freeze_tool.ruleset.schema import Owned, Ruleset
-from freeze_tool.text import Tree, line_at, tidy
+from freeze_tool.recipe.schema import Owned, Ruleset
+from freeze_tool.support.text import Tree, line_at, tidy
 from freeze_tool.upstream.snapshot import Snapshot
 from freeze_tool.wiring.adapt import template
 

@@ -7,15 +7,12 @@ from functools import partial
 from itertools import accumulate, islice, takewhile
 from operator import eq
 
-from freeze_tool import linediff
 from freeze_tool.audit.keyed import by_key, codes, key_of, source_of
 from freeze_tool.audit.library import CLASH
 from freeze_tool.audit.model import Edit
 from freeze_tool.csource import includes, lexer
 from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import atoms, join, keys, statements
-from freeze_tool.errors import SourceError
-from freeze_tool.linediff import Hunk
 from freeze_tool.merge.file import Arbiter
 from freeze_tool.merge.judge import differences
 from freeze_tool.merge.library import merge_piece
@@ -23,8 +20,11 @@ from freeze_tool.merge.regions import patched
 from freeze_tool.merge.tokens import similarity
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import Transformed, run_passes
-from freeze_tool.ruleset.schema import Ruleset, matches
-from freeze_tool.text import Tree, line_at, splice, split_lines
+from freeze_tool.recipe.schema import Ruleset, matches
+from freeze_tool.support import linediff
+from freeze_tool.support.errors import SourceError
+from freeze_tool.support.linediff import Hunk
+from freeze_tool.support.text import Tree, line_at, splice, split_lines
 from freeze_tool.wiring import editing
 
 

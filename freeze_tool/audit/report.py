@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from freeze_tool.audit.excerpt import quoted
 from freeze_tool.audit.model import Audit, Change, Upstream
 from freeze_tool.patch.mail import wrap
-from freeze_tool.text import count
+from freeze_tool.support.text import count
 
 _HEADINGS = {
     Upstream.LACKS: "Upstream lacks these",

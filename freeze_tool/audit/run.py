@@ -8,14 +8,14 @@ from freeze_tool.audit.history import History
 from freeze_tool.audit.library import CLASH, Sides, gathered, library_changes
 from freeze_tool.audit.model import Audit, Change, Edit, Upstream
 from freeze_tool.audit.owned import owned_changes
-from freeze_tool.errors import FreezeError
 from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.base import header_path, refs_between
 from freeze_tool.merge.normalise import read_copy
-from freeze_tool.progress import Progress, silent
-from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import Tree
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.progress import Progress, silent
+from freeze_tool.support.text import Tree
 from freeze_tool.upstream.snapshot import Snapshot, Source, Version, is_release
 
 _NO_BASE = (

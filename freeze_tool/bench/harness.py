@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from freeze_tool import tools
 from freeze_tool.bench.workloads import CODECS, Case
-from freeze_tool.errors import FreezeError
-from freeze_tool.text import decode
+from freeze_tool.support import tools
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import decode
 
 _PATIENCE = 60
 _PATIENCE_PER_MIB = 10

@@ -7,7 +7,7 @@ from dataclasses import replace
 from freeze_tool.bench import statistics
 from freeze_tool.bench.measure import AFTER, BEFORE, VERBS, Samples
 from freeze_tool.bench.result import Figures, Row, Speed
-from freeze_tool.errors import Finding
+from freeze_tool.support.errors import Finding
 
 NOISY = "noisy"
 

@@ -11,7 +11,7 @@ from freeze_tool.bench import harness, statistics
 from freeze_tool.bench.harness import Harness
 from freeze_tool.bench.objects import Linker
 from freeze_tool.bench.workloads import Case
-from freeze_tool.progress import Progress
+from freeze_tool.support.progress import Progress
 
 SIDES = BEFORE, AFTER = "before", "after"
 VERBS = ("compress", "expand")

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from freeze_tool import cache, files, tools
 from freeze_tool.csource import lexer
-from freeze_tool.errors import Finding
 from freeze_tool.kbuild import Build, Builder, Toolchain, diagnostics, symbols
-from freeze_tool.resources import shipped
-from freeze_tool.text import Changes
+from freeze_tool.support import cache, files, tools
+from freeze_tool.support.errors import Finding
+from freeze_tool.support.resources import shipped
+from freeze_tool.support.text import Changes
 
 _LIBRARIES = "ZSTD_COMPRESS ZSTD_DECOMPRESS ZLIB_DEFLATE ZLIB_INFLATE LZO_COMPRESS LZO_DECOMPRESS"
 _FOLDERS = ("lib/zstd/", "lib/zlib_deflate/", "lib/zlib_inflate/", "lib/lzo/")

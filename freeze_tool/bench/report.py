@@ -4,7 +4,7 @@ from freeze_tool.bench import judge
 from freeze_tool.bench.result import Benchmark, Row, Speed
 from freeze_tool.bench.statistics import Change
 from freeze_tool.kbuild.table import table
-from freeze_tool.text import count
+from freeze_tool.support.text import count
 
 LEGEND = "~ within the noise, ! flagged"
 

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from freeze_tool.bench.statistics import Change
-from freeze_tool.errors import Finding
+from freeze_tool.support.errors import Finding
 
 USER_SPACE = (
     "Measured in user space, not in a running kernel: kbuild's objects are linked into a program, "

@@ -6,20 +6,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from freeze_tool import files, tools
 from freeze_tool.bench import judge, workloads
 from freeze_tool.bench.harness import Broken
 from freeze_tool.bench.measure import AFTER, BEFORE, Session
 from freeze_tool.bench.objects import Linker, compile_objects
 from freeze_tool.bench.result import Benchmark
 from freeze_tool.bench.statistics import FEWEST_ROUNDS
-from freeze_tool.errors import Finding, FreezeError
 from freeze_tool.kbuild import Builder, Toolchain, architectures
 from freeze_tool.kbuild.diagnostics import foremost
 from freeze_tool.kbuild.logs import Logs
 from freeze_tool.kbuild.series import Step
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.progress import Progress, silent
+from freeze_tool.support import files, tools
+from freeze_tool.support.errors import Finding, FreezeError
+from freeze_tool.support.progress import Progress, silent
 
 
 @dataclass(frozen=True)

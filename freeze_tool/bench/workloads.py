@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from freeze_tool.errors import FreezeError
 from freeze_tool.kbuild import Snapshot
 from freeze_tool.kbuild.snapshot import LINK
+from freeze_tool.support.errors import FreezeError
 
 PAGE = 4096
 EXTENT = 128 << 10

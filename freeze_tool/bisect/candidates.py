@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from freeze_tool import cache, tools
-from freeze_tool.errors import FreezeError, Refusal
 from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.base import closest, find_base, header_path
 from freeze_tool.merge.normalise import read_copy
 from freeze_tool.pipeline.options import Options
 from freeze_tool.pipeline.update import plan_update
-from freeze_tool.progress import Progress, silent
-from freeze_tool.resources import shipped
-from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import Changes
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support import cache, tools
+from freeze_tool.support.errors import FreezeError, Refusal
+from freeze_tool.support.progress import Progress, silent
+from freeze_tool.support.resources import shipped
+from freeze_tool.support.text import Changes
 from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Snapshot, Source
 

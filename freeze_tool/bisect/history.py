@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from freeze_tool import cache, gitenv
-from freeze_tool.errors import FreezeError
 from freeze_tool.patch.mail import one_line
-from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support import cache, gitenv
+from freeze_tool.support.errors import FreezeError
 from freeze_tool.upstream.repository import GitSource
 
 

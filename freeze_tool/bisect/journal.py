@@ -2,7 +2,7 @@
 
 import json
 
-from freeze_tool import cache
+from freeze_tool.support import cache
 
 
 class Journal:

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from freeze_tool.bisect.history import Commit
 from freeze_tool.bisect.search import Verdict
 from freeze_tool.patch.diff import Diff
-from freeze_tool.text import count
+from freeze_tool.support.text import count
 
 
 @dataclass(frozen=True)

@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import IO
 
-from freeze_tool import cache
 from freeze_tool.bisect.candidates import Importer, Unimportable, settle_base
 from freeze_tool.bisect.history import History, describe, read_history
 from freeze_tool.bisect.journal import Journal
 from freeze_tool.bisect.result import Outcome, Trial
 from freeze_tool.bisect.search import Search, Verdict
 from freeze_tool.bisect.trial import Command, Stage, difference, without_logs
-from freeze_tool.errors import FreezeError, Refusal
 from freeze_tool.kbuild.snapshot import Snapshot as TreeSnapshot
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.resolutions import Conflicts
 from freeze_tool.pipeline.options import Options
-from freeze_tool.progress import Progress
-from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import Changes, count
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support import cache
+from freeze_tool.support.errors import FreezeError, Refusal
+from freeze_tool.support.progress import Progress
+from freeze_tool.support.text import Changes, count
 from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Snapshot, Source
 

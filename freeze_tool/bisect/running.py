@@ -6,8 +6,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from freeze_tool.errors import FreezeError
 from freeze_tool.kbuild import recovery
+from freeze_tool.support.errors import FreezeError
 
 _TRIES = 200
 

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from freeze_tool import cache, files, tools
 from freeze_tool.bisect.running import Running
-from freeze_tool.errors import FreezeError
 from freeze_tool.kbuild.snapshot import Snapshot
 from freeze_tool.kbuild.view import View
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.diff import Diff, make_diff
-from freeze_tool.progress import Progress
-from freeze_tool.text import Changes, encode
+from freeze_tool.support import cache, files, tools
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.progress import Progress
+from freeze_tool.support.text import Changes, encode
 
 # These would send a build in the view to the user's own output folder.
 _UNSET = ("KBUILD_OUTPUT", "KCONFIG_CONFIG", "OLDPWD")

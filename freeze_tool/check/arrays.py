@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from freeze_tool.check.proof import reader
 from freeze_tool.check.proof.run import MACHINES
 from freeze_tool.check.subject import Subject
-from freeze_tool.errors import Finding
+from freeze_tool.support.errors import Finding
 
 HINT = "If it is indexed past its size, declare it with []: the kernel's UBSAN reports each access."
 _TRAILING = re.compile(r"struct\b.*\b(\w+)\[([01])\];\n\}[^}]*", re.DOTALL)

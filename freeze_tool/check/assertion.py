@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from freeze_tool import tools
 from freeze_tool.check import flavours
 from freeze_tool.check.compiler import Job, workshop
 from freeze_tool.check.crashes import assert_shim
-from freeze_tool.errors import Finding
-from freeze_tool.progress import silent
-from freeze_tool.text import Tree
+from freeze_tool.support import tools
+from freeze_tool.support.errors import Finding
+from freeze_tool.support.progress import silent
+from freeze_tool.support.text import Tree
 from freeze_tool.wiring.symbols import standins
 
 

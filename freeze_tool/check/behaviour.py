@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from freeze_tool import tools
 from freeze_tool.check import crashes, flavours, programs, samples
 from freeze_tool.check.compiler import workshop
 from freeze_tool.check.result import Outcome, merged
 from freeze_tool.check.subject import Subject
-from freeze_tool.errors import Finding, FreezeError
-from freeze_tool.progress import Progress
-from freeze_tool.text import count
+from freeze_tool.support import tools
+from freeze_tool.support.errors import Finding, FreezeError
+from freeze_tool.support.progress import Progress
+from freeze_tool.support.text import count
 
 # The functions of templates/check/cases.c. Those that give the clearest findings come first.
 CASES = (

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from freeze_tool import tools
 from freeze_tool.check import arrays, flavours, link, messages
 from freeze_tool.check.compiler import Flavour, Job, Object, Workshop, workshop
 from freeze_tool.check.result import Outcome, merged
 from freeze_tool.check.subject import Subject
-from freeze_tool.errors import Finding
-from freeze_tool.progress import Progress
-from freeze_tool.ruleset.schema import Budget
-from freeze_tool.text import count
+from freeze_tool.recipe.schema import Budget
+from freeze_tool.support import tools
+from freeze_tool.support.errors import Finding
+from freeze_tool.support.progress import Progress
+from freeze_tool.support.text import count
 
 # Every frame above this size is reported, so that a new budget needs no new object.
 _NOTABLE_FRAME = 256

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from freeze_tool import cache, files, tools
 from freeze_tool.check import identity
-from freeze_tool.errors import FreezeError
-from freeze_tool.progress import Progress
-from freeze_tool.text import Tree, count
+from freeze_tool.support import cache, files, tools
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.progress import Progress
+from freeze_tool.support.text import Tree, count
 
 _IN_THE_SOURCE = re.compile(r"(?m)^[^\s:]+:\d+:(?:\d+:)? (?:fatal )?[Ee]rror")
 # A line of source that a compiler quotes is indented, or at least names no program.

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from freeze_tool import tools
 from freeze_tool.check import arrays, samples
 from freeze_tool.check.subject import Subject
-from freeze_tool.errors import Finding, FreezeError
-from freeze_tool.text import Tree, line_at
+from freeze_tool.support import tools
+from freeze_tool.support.errors import Finding, FreezeError
+from freeze_tool.support.text import Tree, line_at
 
 _FRAME = re.compile(r"(?m)^\s+#(\d+) 0x\w+ in (\w+)\S* (.+?):(\d+)(?::\d+)?$")
 _UNDEFINED = re.compile(r"(?m)^(.+?):(\d+):\d+: runtime error: (.*)")

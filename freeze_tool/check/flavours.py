@@ -2,8 +2,8 @@
 
 import platform
 
-from freeze_tool import tools
 from freeze_tool.check.compiler import Flavour, accepted
+from freeze_tool.support import tools
 
 # kbuild also reads the compiler's header before each file.
 _KERNEL = (

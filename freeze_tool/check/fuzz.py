@@ -4,13 +4,13 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from freeze_tool import cache, files, tools
 from freeze_tool.check import crashes, flavours, programs, samples
 from freeze_tool.check.compiler import workshop
 from freeze_tool.check.result import Outcome, merged
 from freeze_tool.check.subject import Subject
-from freeze_tool.errors import Finding
-from freeze_tool.progress import Progress
+from freeze_tool.support import cache, files, tools
+from freeze_tool.support.errors import Finding
+from freeze_tool.support.progress import Progress
 
 TARGETS = ("round_trip", "decompress")
 _SLOW_INPUT = 30

@@ -6,11 +6,11 @@ from functools import partial
 import git
 from git.objects.fun import tree_entries_from_data
 
-from freeze_tool import gitenv
 from freeze_tool.check import identity
 from freeze_tool.check.run import Candidate
-from freeze_tool.errors import FreezeError
-from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support import gitenv
+from freeze_tool.support.errors import FreezeError
 from freeze_tool.upstream.repository import GitSource
 
 _FOLDER, _FILE = 0o04, 0o10

@@ -5,11 +5,11 @@ import os
 from collections.abc import Iterable
 from functools import cache as memoised
 
-from freeze_tool import cache, tools
-from freeze_tool.errors import FreezeError
-from freeze_tool.resources import shipped
-from freeze_tool.ruleset.schema import Ruleset, matches
-from freeze_tool.text import encode
+from freeze_tool.recipe.schema import Ruleset, matches
+from freeze_tool.support import cache, tools
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.resources import shipped
+from freeze_tool.support.text import encode
 from freeze_tool.upstream.snapshot import Snapshot
 
 
@@ -46,7 +46,7 @@ def of_snapshot(snapshot: Snapshot, rules: Ruleset) -> str:
 def of_freeze() -> str:
     folders = [shipped("templates", name) for name in ("check", "kernel", "standin")]
     paths = sorted(path for folder in folders for path in folder.rglob("*") if path.is_file())
-    code = cache.code_digest("check", "csource", "passes", "pipeline", "ruleset", "wiring")
+    code = cache.code_digest("check", "csource", "passes", "pipeline", "recipe", "wiring")
     return cache.digest(code, *(path.read_bytes() for path in paths))
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from freeze_tool import cache
 from freeze_tool.check.result import Outcome, merged
 from freeze_tool.check.subject import Subject
-from freeze_tool.errors import Finding, SourceError
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import run_passes
-from freeze_tool.progress import Progress
-from freeze_tool.text import count, split_lines
+from freeze_tool.support import cache
+from freeze_tool.support.errors import Finding, SourceError
+from freeze_tool.support.progress import Progress
+from freeze_tool.support.text import count, split_lines
 
 _HINT = "A later import would take this for a kernel change. Make the rule's output final."
 # Files that a second run is known to leave alone. Along a range, that is nearly all of them.

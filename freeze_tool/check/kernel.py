@@ -2,19 +2,20 @@
 
 from dataclasses import dataclass, replace
 
-from freeze_tool import cache, kbuild
+from freeze_tool import kbuild
 from freeze_tool.check import assertion
 from freeze_tool.check.result import Outcome, merged
 from freeze_tool.check.subject import Subject
-from freeze_tool.errors import Finding, Refusal
 from freeze_tool.kernel.callers import zstd_callers
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import Status
 from freeze_tool.merge.resolutions import Conflict, Conflicts
 from freeze_tool.pipeline.generate import merged_in_upstream
 from freeze_tool.pipeline.update import Options, Update, plan_update
-from freeze_tool.progress import Progress
-from freeze_tool.text import count, split_lines
+from freeze_tool.support import cache
+from freeze_tool.support.errors import Finding, Refusal
+from freeze_tool.support.progress import Progress
+from freeze_tool.support.text import count, split_lines
 from freeze_tool.upstream.snapshot import Source
 
 DEFAULT_ARCH = "x86_64"
@@ -72,7 +73,7 @@ class KernelCheck:
         sources = [(each.label, each.tags()) for each in (source, base_source) if each]
         key = cache.digest(
             kbuild.Snapshot.of(tree, progress).digest,
-            cache.code_digest("kbuild", "kernel", "legacy", "merge"),
+            cache.code_digest("kbuild", "kernel", "libraries", "merge"),
             repr((toolchain, options, sources)),
         )
         return cls(tree, source, base_source, options, arch, key)

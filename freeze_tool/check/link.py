@@ -3,14 +3,14 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from freeze_tool import tools
 from freeze_tool.check.compiler import Job, Object, Workshop, check_surroundings
 from freeze_tool.check.messages import FLOAT_HINT
 from freeze_tool.check.subject import Subject
 from freeze_tool.csource import includes
-from freeze_tool.errors import Finding
 from freeze_tool.kbuild.diagnostics import DIVISION
-from freeze_tool.text import line_at
+from freeze_tool.support import tools
+from freeze_tool.support.errors import Finding
+from freeze_tool.support.text import line_at
 
 _EXPORTED = re.compile(r"(?m)^standin_export_(\w+) ")
 _RELOCATED = re.compile(r"(?m)^(?:\w+\.)?([A-Za-z_]\w*)[.\d]* *\|.*\|\.data\.rel[.\w]*$")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from freeze_tool.check.compiler import Object
 from freeze_tool.check.subject import Subject
-from freeze_tool.errors import Finding
+from freeze_tool.support.errors import Finding
 
 FLOAT_HINT = "Kernel code may not use floating point: compute it in fixed point."
 _MESSAGE = re.compile(r"([^\s:]+):(\d+):(?:\d+:)? (warning|(?:fatal )?[Ee]rror): (.*)")

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from functools import cache as memoised
 from pathlib import Path
 
-from freeze_tool import tools
 from freeze_tool.check import flavours, messages
 from freeze_tool.check.compiler import Flavour, Job, Object, Workshop, check_surroundings
 from freeze_tool.check.subject import Subject
-from freeze_tool.errors import Finding, FreezeError
+from freeze_tool.support import tools
+from freeze_tool.support.errors import Finding, FreezeError
 
 RUNTIME_HINT = "Install the sanitizers' libraries (on Debian: apt-get install libclang-rt-dev)."
 _COMMON = "allocator_may_return_null=0:handle_abort=0:color=never:symbolize=1"

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from freeze_tool.check.result import Report, StageResult, Verdict
-from freeze_tool.errors import Finding, FreezeError
-from freeze_tool.text import count, readable
+from freeze_tool.support.errors import Finding, FreezeError
+from freeze_tool.support.text import count, readable
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element

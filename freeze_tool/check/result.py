@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
-from freeze_tool.errors import Finding
+from freeze_tool.support.errors import Finding
 
 Status = Literal["passed", "failed", "skipped"]
 

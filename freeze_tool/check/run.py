@@ -11,13 +11,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from freeze_tool import cache
 from freeze_tool.check import identity
 from freeze_tool.check.result import Outcome, Report, StageResult, Verdict
-from freeze_tool.errors import Finding, FreezeError, SourceError
 from freeze_tool.passes.select import select
-from freeze_tool.progress import Progress
-from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support import cache
+from freeze_tool.support.errors import Finding, FreezeError, SourceError
+from freeze_tool.support.progress import Progress
 from freeze_tool.upstream.snapshot import Snapshot
 
 if TYPE_CHECKING:

@@ -4,10 +4,10 @@ import random
 import string
 from pathlib import Path
 
-from freeze_tool import tools
 from freeze_tool.check.compiler import check_surroundings
-from freeze_tool.errors import FreezeError
-from freeze_tool.limits import MIB
+from freeze_tool.support import tools
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.limits import MIB
 
 PAGE = 4096
 IMAGE_BYTES = 36 * MIB

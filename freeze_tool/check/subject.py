@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
-from freeze_tool.errors import Finding
 from freeze_tool.pipeline.generate import Generated, in_upstream
-from freeze_tool.resources import shipped
-from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import Tree
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support.errors import Finding
+from freeze_tool.support.resources import shipped
+from freeze_tool.support.text import Tree
 from freeze_tool.upstream.snapshot import Snapshot
 from freeze_tool.wiring.symbols import standins
 

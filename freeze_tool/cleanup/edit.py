@@ -9,7 +9,7 @@ from freeze_tool.cleanup.nodes import Stmt, Variable
 from freeze_tool.cleanup.plan import Site
 from freeze_tool.cleanup.pointer import mentions
 from freeze_tool.csource import formatter, lexer
-from freeze_tool.text import Splice, splice, split_lines
+from freeze_tool.support.text import Splice, splice, split_lines
 
 # Marks where code was removed. Decoding never yields this surrogate.
 _GONE = "\ud800"

@@ -11,8 +11,8 @@ from functools import cached_property
 from freeze_tool.cleanup.functions import conditions_at, top_level
 from freeze_tool.csource import lexer
 from freeze_tool.csource.lexer import Token
-from freeze_tool.errors import FreezeError
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.support.errors import FreezeError
 
 _INCLUDE = re.compile(r'#[ \t]*include[ \t]*([<"])([^>"\n]+)')
 _DEFINE = re.compile(r"#[ \t]*(?:define|undef)[ \t]+(\w+)")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 
 from freeze_tool.patch.mail import wrap
-from freeze_tool.text import count
+from freeze_tool.support.text import count
 
 
 class Leave(Exception):

@@ -4,17 +4,17 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from freeze_tool import tools
 from freeze_tool.cleanup import edit, helpers, spatch
 from freeze_tool.cleanup.functions import MAPPING, Function, mappings
 from freeze_tool.cleanup.headers import Library, Visible
 from freeze_tool.cleanup.outcome import Cleanup, Left, Rewrite
 from freeze_tool.cleanup.plan import Planner, Shapes
-from freeze_tool.errors import FreezeError
 from freeze_tool.kernel.callers import with_module_siblings, zstd_callers
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.progress import Progress, silent
-from freeze_tool.text import line_at
+from freeze_tool.support import tools
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.progress import Progress, silent
+from freeze_tool.support.text import line_at
 
 _OUTSIDE = "the mapping is in a macro definition, or in no function that could be parsed"
 _FILES_PER_MESSAGE = 50

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
-from freeze_tool import cache, files, tools
 from freeze_tool.cleanup.functions import Function
 from freeze_tool.cleanup.helpers import SIGNATURES
 from freeze_tool.csource import lexer
-from freeze_tool.errors import FreezeError
-from freeze_tool.resources import shipped
-from freeze_tool.text import decode, encode
+from freeze_tool.support import cache, files, tools
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.resources import shipped
+from freeze_tool.support.text import decode, encode
 
 PAGE_SCRIPT = "kmap_page.cocci"
 FOLIO_SCRIPT = "kmap_folio.cocci"

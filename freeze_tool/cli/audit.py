@@ -11,12 +11,12 @@ from freeze_tool.audit.export import Export, export
 from freeze_tool.audit.run import audit
 from freeze_tool.cli import options
 from freeze_tool.cli.console import Console
-from freeze_tool.errors import Finding, FreezeError
 from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.normalise import read_copy
 from freeze_tool.patch import folder, mail
-from freeze_tool.text import count
+from freeze_tool.support.errors import Finding, FreezeError
+from freeze_tool.support.text import count
 
 EXAMPLE = """
 freeze audit --upstream ~/src/zstd --kernel ~/src/linux

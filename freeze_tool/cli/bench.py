@@ -15,9 +15,9 @@ from freeze_tool.bench.statistics import FEWEST_ROUNDS
 from freeze_tool.cli import judging, skipping
 from freeze_tool.cli.console import Console
 from freeze_tool.cli.values import whole_number
-from freeze_tool.errors import FreezeError
 from freeze_tool.kbuild.series import Step
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.support.errors import FreezeError
 
 EXAMPLE = """
 freeze bench --kernel linux --patch zstd.patch -o bench.json

@@ -14,11 +14,11 @@ from pathlib import Path
 from freeze_tool.bisect.run import Request, bisect
 from freeze_tool.cli import options
 from freeze_tool.cli.console import Console
-from freeze_tool.errors import FreezeError
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.resolutions import load_resolutions
 from freeze_tool.pipeline.options import SIDES, Options
-from freeze_tool.progress import silent
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.progress import silent
 
 EXAMPLE = """
 freeze bisect --upstream zstd --kernel linux --good v1.5.5 --bad v1.5.7 -- ./boot-and-test.sh

@@ -9,15 +9,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from freeze_tool import files
 from freeze_tool.check import report
 from freeze_tool.check.result import Report
 from freeze_tool.check.run import DEFAULT_STAGES, STAGES, Candidate, Checker, Request
 from freeze_tool.cli import options
 from freeze_tool.cli.console import Console
 from freeze_tool.cli.values import whole_number
-from freeze_tool.errors import FreezeError
-from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support import files
+from freeze_tool.support.errors import FreezeError
 from freeze_tool.upstream.plain import PlainSource
 from freeze_tool.upstream.snapshot import Source
 

@@ -8,15 +8,15 @@ import argparse
 import posixpath
 from pathlib import Path
 
-from freeze_tool import files
 from freeze_tool.cleanup.outcome import Cleanup
 from freeze_tool.cleanup.run import clean
 from freeze_tool.cli.console import Console
-from freeze_tool.errors import FreezeError
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch import folder, mail
 from freeze_tool.patch.diff import make_diff
-from freeze_tool.text import count
+from freeze_tool.support import files
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import count
 
 EXAMPLE = """
 freeze cleanup --kernel ~/linux -o kmap.patch

@@ -7,8 +7,8 @@ import sys
 import threading
 from collections.abc import Iterable, Mapping
 
-from freeze_tool.errors import Finding
-from freeze_tool.text import encode, readable
+from freeze_tool.support.errors import Finding
+from freeze_tool.support.text import encode, readable
 
 SCHEMA = 1
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

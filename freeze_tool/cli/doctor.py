@@ -6,8 +6,8 @@ The exit code is 1 if `freeze import` itself could not run.
 import argparse
 from dataclasses import asdict
 
-from freeze_tool import doctor
 from freeze_tool.cli.console import Console
+from freeze_tool.doctor.examine import examine
 
 EXAMPLE = "freeze doctor"
 
@@ -17,7 +17,7 @@ def configure(_parser: argparse.ArgumentParser) -> None:
 
 
 def run(_args: argparse.Namespace, console: Console) -> int:
-    found = doctor.examine()
+    found = examine()
     width = max(len(tool.name) for tool in found) + 2
     lines = [f"{t.name:<{width}}{t.version or 'MISSING':<12}{t.used_for}" for t in found]
     for installer in sorted({tool.installer for tool in found if not tool.version}):

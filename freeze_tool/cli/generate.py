@@ -8,8 +8,8 @@ from freeze_tool.cli.console import Console
 from freeze_tool.pipeline import layout
 from freeze_tool.pipeline.generate import generate, refuse_errors
 from freeze_tool.pipeline.outdir import check_outdir, write_outdir
-from freeze_tool.resources import shipped
-from freeze_tool.text import count
+from freeze_tool.support.resources import shipped
+from freeze_tool.support.text import count
 
 EXAMPLE = "freeze generate --upstream ~/src/zstd --tag v1.5.7 -o out"
 

@@ -7,10 +7,8 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from freeze_tool import files
 from freeze_tool.cli import options
 from freeze_tool.cli.console import Console
-from freeze_tool.errors import Finding, FreezeError, Refusal
 from freeze_tool.kernel import apply
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.resolutions import Conflicts, load_resolutions, save_conflicts
@@ -19,7 +17,9 @@ from freeze_tool.pipeline import commits, layout, summary
 from freeze_tool.pipeline.commits import Wording
 from freeze_tool.pipeline.options import SIDES, Options
 from freeze_tool.pipeline.update import Update, plan_update
-from freeze_tool.text import count
+from freeze_tool.support import files
+from freeze_tool.support.errors import Finding, FreezeError, Refusal
+from freeze_tool.support.text import count
 from freeze_tool.upstream.snapshot import Signature
 
 EXAMPLE = """

@@ -6,13 +6,13 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
-from freeze_tool import files
 from freeze_tool.cli.console import Console
 from freeze_tool.cli.skipping import bisecting
 from freeze_tool.cli.values import whole_number
-from freeze_tool.errors import FreezeError
 from freeze_tool.kbuild.series import Step, read_steps
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.support import files
+from freeze_tool.support.errors import FreezeError
 from freeze_tool.verify import stored
 
 Judge = Callable[[KernelTree, list[Step]], int]

@@ -14,10 +14,11 @@ from importlib import import_module
 from types import FrameType, ModuleType
 from typing import NoReturn
 
-from freeze_tool import __version__, gitenv, tools
+from freeze_tool import __version__
 from freeze_tool.cli import skipping
 from freeze_tool.cli.console import Console
-from freeze_tool.errors import FreezeError, Refusal
+from freeze_tool.support import gitenv, tools
+from freeze_tool.support.errors import FreezeError, Refusal
 
 COMMANDS = {
     "import": "write a zstd update for a kernel tree as one patch",

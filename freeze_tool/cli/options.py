@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 from freeze_tool.cli.console import Console
-from freeze_tool.errors import FreezeError
-from freeze_tool.ruleset.load import load_rules
-from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.recipe.load import load_rules
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support.errors import FreezeError
 from freeze_tool.upstream.locate import open_source
 from freeze_tool.upstream.snapshot import Signature, Snapshot, Source
 

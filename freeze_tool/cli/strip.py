@@ -9,12 +9,12 @@ import re
 import sys
 from pathlib import Path
 
-from freeze_tool import files, limits
 from freeze_tool.cli.console import Console
 from freeze_tool.csource.condition import UNDEFINED, Macro
 from freeze_tool.csource.strip import strip
-from freeze_tool.errors import SourceError
-from freeze_tool.text import decode
+from freeze_tool.support import files, limits
+from freeze_tool.support.errors import SourceError
+from freeze_tool.support.text import decode
 
 EXAMPLE = "freeze strip -U_MSC_VER -DZSTD_TRACE=0 lib/common/compiler.h"
 

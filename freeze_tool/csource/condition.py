@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from freeze_tool import limits
 from freeze_tool.csource import arithmetic, expression, lexer
 from freeze_tool.csource.expression import Node, NotAnExpression, Word
+from freeze_tool.support import limits
 
 _MOST_WORDS = 10_000
 

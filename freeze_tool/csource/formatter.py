@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from freeze_tool import cache, files, linediff, tools
 from freeze_tool.csource import lexer
-from freeze_tool.errors import FreezeError
-from freeze_tool.text import decode, encode, split_lines
+from freeze_tool.support import cache, files, linediff, tools
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import decode, encode, split_lines
 
 # Whatever the style says, these would reorder or split tokens, or rewrite comments.
 _FORCED = {"SortIncludes": "false", "BreakStringLiterals": "false", "ReflowComments": "false"}

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from freeze_tool import limits
 from freeze_tool.csource import lexer
 from freeze_tool.csource.lexer import Directive
-from freeze_tool.errors import SourceError
+from freeze_tool.support import limits
+from freeze_tool.support.errors import SourceError
 
 OPENERS = ("if", "ifdef", "ifndef")
 TESTS = (*OPENERS, "elif", "elifdef", "elifndef")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from freeze_tool.csource import lexer
 from freeze_tool.csource.lexer import Directive
-from freeze_tool.text import Splice, Tree
+from freeze_tool.support.text import Splice, Tree
 
 
 def directives(text: str) -> list[Directive]:

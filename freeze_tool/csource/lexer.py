@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from freeze_tool.text import encode
+from freeze_tool.support.text import encode
 
 # No group is possessive: before Python 3.11.5 those give wrong matches.
 _SPLICE = r"\\[ \t]*\r?\n"

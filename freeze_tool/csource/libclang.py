@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from freeze_tool.errors import FreezeError
-from freeze_tool.text import decode, encode
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import decode, encode
 
 
 @dataclass(frozen=True)

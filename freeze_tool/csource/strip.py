@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from freeze_tool import limits
 from freeze_tool.csource import condition, groups, lexer
 from freeze_tool.csource.condition import UNDEFINED, Macro, Macros, Outcome
 from freeze_tool.csource.expression import TooDeep
 from freeze_tool.csource.groups import Branch, Group, Part
 from freeze_tool.csource.lexer import Directive
-from freeze_tool.errors import SourceError
-from freeze_tool.text import splice
+from freeze_tool.support import limits
+from freeze_tool.support.errors import SourceError
+from freeze_tool.support.text import splice
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from freeze_tool.errors import FreezeError
 from freeze_tool.kbuild import datafile
-from freeze_tool.resources import shipped
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.resources import shipped
 
 
 @dataclass(frozen=True)

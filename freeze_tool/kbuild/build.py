@@ -10,15 +10,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from freeze_tool import cache, files, tools
-from freeze_tool.errors import Finding, FreezeError
 from freeze_tool.kbuild import diagnostics, kconfig, recovery
 from freeze_tool.kbuild.snapshot import Snapshot
 from freeze_tool.kbuild.toolchain import Toolchain
 from freeze_tool.kbuild.view import PLAIN_PATH, View, remove, workspace
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.progress import Progress, silent
-from freeze_tool.text import Changes, decode
+from freeze_tool.support import cache, files, tools
+from freeze_tool.support.errors import Finding, FreezeError
+from freeze_tool.support.progress import Progress, silent
+from freeze_tool.support.text import Changes, decode
 
 BASE_OPTIONS = ("EXPERT=y", "MODULES=y", "CC_OPTIMIZE_FOR_PERFORMANCE=y", "SLUB=y?", "BUG=y")
 _INHERITED = re.compile(

@@ -6,8 +6,8 @@ from pathlib import Path
 from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin
 
-from freeze_tool import files
-from freeze_tool.errors import FreezeError
+from freeze_tool.support import files
+from freeze_tool.support.errors import FreezeError
 
 T = TypeVar("T")
 SCHEMA = 1

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
-from freeze_tool.errors import Finding
+from freeze_tool.support.errors import Finding
 
 _PLACED = re.compile(
     r"(?P<path>[^\s:]+):(?P<line>\d+):(?:\d+:)? (?P<sparse>sparse: )?"

@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from freeze_tool.errors import FreezeError
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.support.errors import FreezeError
 
 _OPTION = re.compile(r"(\w+)=(\w+)(!?)(\??)", re.ASCII)
 _NAMES = re.compile(r"CONFIG_(\w+)")

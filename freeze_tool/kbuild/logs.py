@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from freeze_tool import cache, files
+from freeze_tool.support import cache, files
 
 RESULT = "result.json"
 

@@ -3,13 +3,13 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from freeze_tool.errors import Finding
 from freeze_tool.kbuild import kconfig
 from freeze_tool.kbuild.arch import find_arch
 from freeze_tool.kbuild.build import Build, Builder, Made
 from freeze_tool.kbuild.toolchain import Toolchain
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.progress import Progress, silent
+from freeze_tool.support.errors import Finding
+from freeze_tool.support.progress import Progress, silent
 
 ABOUT = r"(?i)zstd|kmap"
 

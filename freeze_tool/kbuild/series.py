@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from freeze_tool import cache
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch import unified
 from freeze_tool.patch.diff import effective
 from freeze_tool.patch.reader import read_patches
-from freeze_tool.text import Changes
+from freeze_tool.support import cache
+from freeze_tool.support.text import Changes
 
 
 @dataclass(frozen=True)

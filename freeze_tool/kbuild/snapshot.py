@@ -12,9 +12,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from freeze_tool import cache, files
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.progress import Progress, silent
+from freeze_tool.support import cache, files
+from freeze_tool.support.progress import Progress, silent
 
 FILE, PROGRAM, LINK = "f", "x", "l"
 """An entry is one of these letters, then the content's hash or the link's target."""

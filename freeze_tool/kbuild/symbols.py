@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from freeze_tool import files, tools
 from freeze_tool.kbuild.build import Build
+from freeze_tool.support import files, tools
 
 _BOOKKEEPING = re.compile(r"__(pfx|crc|kstrtab|ksymtab|export_symbol|x86\.get_pc|UNIQUE_ID|mod_)")
 

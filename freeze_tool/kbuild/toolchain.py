@@ -6,9 +6,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from freeze_tool import tools
-from freeze_tool.errors import FreezeError
 from freeze_tool.kbuild.arch import Arch, architectures, find_arch
+from freeze_tool.support import tools
+from freeze_tool.support.errors import FreezeError
 
 _SHELL_SAFE = re.compile(r"[\w./+@-]*")
 

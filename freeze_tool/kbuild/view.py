@@ -13,12 +13,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from freeze_tool import cache, limits
-from freeze_tool.errors import FreezeError
 from freeze_tool.kbuild import snapshot
 from freeze_tool.kbuild.snapshot import LINK, PROGRAM, Index, Snapshot
-from freeze_tool.progress import Progress, silent
-from freeze_tool.text import Changes, encode
+from freeze_tool.support import cache, limits
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.progress import Progress, silent
+from freeze_tool.support.text import Changes, encode
 
 PLAIN_PATH = re.compile(r"[\w/.][\w/.+@-]*", re.ASCII)
 """What make and the shell take as one word."""

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from freeze_tool import files, gitenv, limits
-from freeze_tool.errors import FreezeError
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.text import Changes, encode
+from freeze_tool.support import files, gitenv, limits
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import Changes, encode
 
 STAGE = ".freeze-apply"
 _UNCHANGED = "The tree is as it was."

@@ -9,11 +9,11 @@ from collections.abc import Iterable, Iterator
 from functools import cache as memoised
 from pathlib import Path
 
-from freeze_tool import cache, tools
 from freeze_tool.csource import lexer
-from freeze_tool.errors import FreezeError
 from freeze_tool.kernel.tree import KernelTree, sparse_files
-from freeze_tool.text import encode
+from freeze_tool.support import cache, tools
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import encode
 
 _NEEDLE = "linux/zstd"
 _HEADER = re.compile(r'[<"]linux/zstd\w*\.h[>"]')

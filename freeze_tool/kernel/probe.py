@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from freeze_tool.csource.condition import Macro, Macros
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.ruleset.schema import Probe, Ruleset
+from freeze_tool.recipe.schema import Probe, Ruleset
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
-from freeze_tool import files, gitenv, tools
-from freeze_tool.errors import FreezeError
-from freeze_tool.resources import shipped
-from freeze_tool.text import Changes
+from freeze_tool.support import files, gitenv, tools
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.resources import shipped
+from freeze_tool.support.text import Changes
 
 _LANDMARKS = (
     "Kconfig",

@@ -4,16 +4,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from freeze_tool import gitenv
 from freeze_tool.csource.statements import keys
-from freeze_tool.errors import FreezeError
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.judge import differences, is_contained
 from freeze_tool.merge.normalise import normalise
 from freeze_tool.passes.run import transform
 from freeze_tool.patch.provenance import MARK, Ref, read_provenance
-from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import Tree
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support import gitenv
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import Tree
 from freeze_tool.upstream.snapshot import Snapshot, Source, Version
 
 

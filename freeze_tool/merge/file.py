@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 from freeze_tool.csource import items
 from freeze_tool.csource.statements import join, keys, statements
-from freeze_tool.linediff import Hunk
 from freeze_tool.merge.changes import LocalChange, Status
 from freeze_tool.merge.judge import Arrivals, code, differences, has_same_function, is_contained
 from freeze_tool.merge.regions import Region, patched, regions
 from freeze_tool.merge.resolutions import Conflict, Resolution, Resolutions
 from freeze_tool.merge.tokens import Statements, merge_tokens
-from freeze_tool.text import line_at
+from freeze_tool.support.linediff import Hunk
+from freeze_tool.support.text import line_at
 
 
 @dataclass

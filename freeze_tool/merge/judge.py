@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
-from freeze_tool import linediff
 from freeze_tool.csource import items, lexer
 from freeze_tool.csource.statements import Statement, atoms, code_of, keys, statements
-from freeze_tool.linediff import Hunk
 from freeze_tool.merge.regions import patched
 from freeze_tool.merge.tokens import Statements, similarity
-from freeze_tool.text import Tree, line_at
+from freeze_tool.support import linediff
+from freeze_tool.support.linediff import Hunk
+from freeze_tool.support.text import Tree, line_at
 
 
 @lru_cache(maxsize=256)

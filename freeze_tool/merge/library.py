@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from freeze_tool.csource.statements import keys
-from freeze_tool.errors import SourceError
 from freeze_tool.merge.changes import LocalChange, Status
 from freeze_tool.merge.file import Arbiter, FileMerge
 from freeze_tool.merge.judge import Arrivals
@@ -15,8 +14,9 @@ from freeze_tool.merge.resolutions import Conflict
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import Transformed, run_passes
 from freeze_tool.passes.select import select
-from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import Tree
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support.errors import SourceError
+from freeze_tool.support.text import Tree
 from freeze_tool.upstream.snapshot import Snapshot
 
 _MOST_SEARCHES = 400

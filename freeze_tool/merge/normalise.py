@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from freeze_tool.csource import groups, items, lexer
 from freeze_tool.csource.statements import code_of, statements
-from freeze_tool.errors import SourceError
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import LocalChange, Status
 from freeze_tool.passes.document import Change, Document
 from freeze_tool.passes.run import Transformed, respell, run_passes
-from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import Tree, tidy
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support.errors import SourceError
+from freeze_tool.support.text import Tree, tidy
 from freeze_tool.wiring.exports import exports_in
 
 _MODULE_TAG = re.compile(r"(?m)^MODULE_(?:LICENSE|DESCRIPTION)\s*\(.*\);[ \t]*\n")

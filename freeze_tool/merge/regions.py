@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from freeze_tool.linediff import Hunk
+from freeze_tool.support.linediff import Hunk
 
 T = TypeVar("T")
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from freeze_tool import cache, files, tomlfile
 from freeze_tool.csource.statements import keys
-from freeze_tool.errors import Finding, Refusal
-from freeze_tool.text import count, readable, tidy
+from freeze_tool.support import cache, files, tomlfile
+from freeze_tool.support.errors import Finding, Refusal
+from freeze_tool.support.text import count, readable, tidy
 
 SCHEMA = 1
 CHOICES = ("upstream", "kernel", "text")

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 
-from freeze_tool import linediff
 from freeze_tool.csource import lexer
 from freeze_tool.csource.statements import Atom, Statement, atoms
-from freeze_tool.linediff import Hunk
 from freeze_tool.merge.regions import patched
+from freeze_tool.support import linediff
+from freeze_tool.support.linediff import Hunk
 
 Statements = Sequence[Statement]
 

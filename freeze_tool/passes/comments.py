@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from freeze_tool.csource import lexer
 from freeze_tool.passes.document import Change
-from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.recipe.schema import Ruleset
 
 _LABEL = re.compile(r"\s*(?:case\b|default\s*:)")
 _ENDS_STATEMENT = re.compile(r"[;:}]\s*\Z")

@@ -6,9 +6,9 @@ from functools import lru_cache
 
 from freeze_tool.csource import groups, strip
 from freeze_tool.csource.condition import UNDEFINED
-from freeze_tool.errors import Finding, SourceError
 from freeze_tool.passes.document import Change, Document
-from freeze_tool.ruleset.schema import Ruleset, matches
+from freeze_tool.recipe.schema import Ruleset, matches
+from freeze_tool.support.errors import Finding, SourceError
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from freeze_tool.errors import Finding
-from freeze_tool.text import line_at, splice, tidy
+from freeze_tool.support.errors import Finding
+from freeze_tool.support.text import line_at, splice, tidy
 
 
 class Change(NamedTuple):

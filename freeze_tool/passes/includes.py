@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from freeze_tool.csource import includes
 from freeze_tool.passes.document import Change
-from freeze_tool.ruleset.schema import Ruleset, matches
+from freeze_tool.recipe.schema import Ruleset, matches
 
 
 def rewrite_includes(text: str, rules: Ruleset) -> Iterator[Change]:

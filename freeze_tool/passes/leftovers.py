@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterator
 
 from freeze_tool.csource import groups, includes, lexer
-from freeze_tool.errors import Finding
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.licence import check_licence
 from freeze_tool.passes.run import Transformed
-from freeze_tool.ruleset.schema import Ruleset, matches
-from freeze_tool.text import Tree
+from freeze_tool.recipe.schema import Ruleset, matches
+from freeze_tool.support.errors import Finding
+from freeze_tool.support.text import Tree
 
 
 def _foreign_includes(

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from freeze_tool.csource import lexer
-from freeze_tool.errors import Finding
 from freeze_tool.passes.document import Change, Document
-from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support.errors import Finding
 
 _TAG = "SPDX-License-Identifier:"
 _GRANT = re.compile(r"(?i)licen[sc]|permission|redistribut|public domain|rights reserved")

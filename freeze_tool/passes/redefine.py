@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from freeze_tool.csource import groups
 from freeze_tool.passes.document import Change
-from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.recipe.schema import Ruleset
 
 
 def redefine(text: str, rules: Ruleset) -> Iterator[Change]:

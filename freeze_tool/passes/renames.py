@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from freeze_tool.csource import groups, lexer
 from freeze_tool.passes.document import Change
-from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.recipe.schema import Ruleset
 
 _MEMBER = re.compile(r"(?:\.|->)\s*\Z")
 _BEING_DEFINED = re.compile(r"#\s*(?:define|undef)\s+\Z")

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from freeze_tool.csource import groups
-from freeze_tool.errors import Finding, SourceError
 from freeze_tool.passes import conditionals
 from freeze_tool.passes.comments import rewrite_comments
 from freeze_tool.passes.document import Change, Document
@@ -14,8 +13,9 @@ from freeze_tool.passes.licence import add_spdx
 from freeze_tool.passes.redefine import redefine
 from freeze_tool.passes.renames import rename, spell_out
 from freeze_tool.passes.select import select
-from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import Tree
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support.errors import Finding, SourceError
+from freeze_tool.support.text import Tree
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from freeze_tool import limits
-from freeze_tool.errors import FreezeError
-from freeze_tool.ruleset.schema import Ruleset, matches
-from freeze_tool.text import Tree
+from freeze_tool.recipe.schema import Ruleset, matches
+from freeze_tool.support import limits
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import Tree
 
 # A name ends up in a Makefile, an #include and a mail.
 _PLAIN = re.compile(r"\w[\w.+-]*(?:/\w[\w.+-]*)*", re.ASCII)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from freeze_tool import files, gitenv
-from freeze_tool.errors import FreezeError
-from freeze_tool.text import Changes, encode
+from freeze_tool.support import files, gitenv
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import Changes, encode
 
 Reader = Callable[[str], str | None]
 

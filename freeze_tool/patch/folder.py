@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from freeze_tool import files
-from freeze_tool.errors import FreezeError
-from freeze_tool.text import Tree
+from freeze_tool.support import files
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import Tree
 
 
 def check_destination(path: Path, *, series: bool) -> None:

@@ -11,10 +11,10 @@ from email.header import Header
 from email.utils import format_datetime, formataddr
 from pathlib import Path
 
-from freeze_tool import gitenv
-from freeze_tool.errors import FreezeError
 from freeze_tool.patch.diff import Diff
-from freeze_tool.text import readable
+from freeze_tool.support import gitenv
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import readable
 
 WIDTH = 75
 # `git am` ends the message at the first of these, and would apply what follows.

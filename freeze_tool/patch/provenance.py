@@ -5,8 +5,8 @@ import binascii
 import re
 from dataclasses import dataclass
 
-from freeze_tool.errors import FreezeError
-from freeze_tool.text import decode, encode
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import decode, encode
 
 FORMAT = 1
 MARK = "Freeze-Format"

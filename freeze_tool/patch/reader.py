@@ -7,10 +7,10 @@ from email.errors import MessageError
 from email.header import decode_header, make_header
 from pathlib import Path
 
-from freeze_tool import files, limits
-from freeze_tool.errors import FreezeError, SourceError
 from freeze_tool.patch import unified
-from freeze_tool.text import decode, encode
+from freeze_tool.support import files, limits
+from freeze_tool.support.errors import FreezeError, SourceError
+from freeze_tool.support.text import decode, encode
 
 _MBOX = re.compile(r"(?m)^From \S+ +\w{3} \w{3} +\d+ [\d:]+ .*\n")
 _HEADERS = re.compile(r"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*)+\n")

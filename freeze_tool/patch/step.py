@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 
-from freeze_tool.text import Changes
+from freeze_tool.support.text import Changes
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from freeze_tool import limits
-from freeze_tool.errors import FreezeError, SourceError
 from freeze_tool.patch.diff import Reader
-from freeze_tool.text import decode, encode, split_lines
+from freeze_tool.support import limits
+from freeze_tool.support.errors import FreezeError, SourceError
+from freeze_tool.support.text import decode, encode, split_lines
 
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@", re.ASCII)
 _EXTENDED = re.compile(

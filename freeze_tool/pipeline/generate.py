@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from freeze_tool import linediff
-from freeze_tool.errors import Finding, Refusal
 from freeze_tool.passes.leftovers import leftovers, stale_rules
 from freeze_tool.passes.run import Transformed, transform
-from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import Tree, count, split_lines
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support import linediff
+from freeze_tool.support.errors import Finding, Refusal
+from freeze_tool.support.text import Tree, count, split_lines
 from freeze_tool.upstream.snapshot import Snapshot
 from freeze_tool.wiring.adapt import Existing, Wired, wire
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from freeze_tool.csource import groups, includes, lexer
-from freeze_tool.errors import Finding, SourceError
 from freeze_tool.kernel.probe import has_header
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import LocalChange, Status
@@ -12,8 +11,9 @@ from freeze_tool.merge.library import Merged
 from freeze_tool.passes.leftovers import leftovers, stale_rules
 from freeze_tool.passes.run import Transformed
 from freeze_tool.pipeline.generate import merged_in_upstream
-from freeze_tool.ruleset.schema import Ruleset, matches
-from freeze_tool.text import Tree
+from freeze_tool.recipe.schema import Ruleset, matches
+from freeze_tool.support.errors import Finding, SourceError
+from freeze_tool.support.text import Tree
 from freeze_tool.wiring import objects
 from freeze_tool.wiring.adapt import Existing, Wired, check
 from freeze_tool.wiring.symbols import line_of_use

@@ -1,10 +1,10 @@
 """Choosing what clang-format lays out."""
 
-from freeze_tool import linediff, tools
 from freeze_tool.csource import formatter
 from freeze_tool.kernel.probe import Facts
-from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import Tree, split_lines
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support import linediff, tools
+from freeze_tool.support.text import Tree, split_lines
 from freeze_tool.wiring.adapt import template
 
 MODES = ("touched", "kernel", "none")

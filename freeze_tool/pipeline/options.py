@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from freeze_tool.errors import FreezeError
 from freeze_tool.merge.resolutions import CHOICES, Resolution, Resolutions
 from freeze_tool.patch.provenance import Provenance
 from freeze_tool.pipeline.layout import MODES
+from freeze_tool.support.errors import FreezeError
 
 SIDES = ("upstream", "kernel")
 

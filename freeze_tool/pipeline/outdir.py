@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from freeze_tool import files
-from freeze_tool.errors import FreezeError
-from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import Tree
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support import files
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import Tree
 
 
 def _is_generated(name: str, rules: Ruleset) -> bool:

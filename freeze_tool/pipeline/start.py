@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from freeze_tool.errors import Finding, FreezeError
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.base import Base, find_base, header_path, refs_between
 from freeze_tool.merge.file import Arbiter
@@ -13,9 +12,10 @@ from freeze_tool.merge.normalise import read_copy
 from freeze_tool.passes.run import Transformed, transform
 from freeze_tool.patch.step import Step
 from freeze_tool.pipeline.options import Options
-from freeze_tool.progress import Progress
-from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import Tree
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support.errors import Finding, FreezeError
+from freeze_tool.support.progress import Progress
+from freeze_tool.support.text import Tree
 from freeze_tool.upstream.snapshot import Snapshot, Source
 
 
@@ -70,7 +70,7 @@ def by_merging(
 
 
 def by_replacing(tree: KernelTree, new: Incoming) -> Start:
-    from freeze_tool.legacy import upgrade
+    from freeze_tool.libraries.zstd.legacy import upgrade
 
     if not upgrade.is_legacy(tree, new.rules):
         raise FreezeError(

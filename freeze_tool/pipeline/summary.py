@@ -6,7 +6,7 @@ from dataclasses import asdict
 from freeze_tool.merge.changes import Status
 from freeze_tool.pipeline import message
 from freeze_tool.pipeline.update import Update
-from freeze_tool.text import count
+from freeze_tool.support.text import count
 from freeze_tool.upstream.snapshot import Signature
 
 _HOW = {

@@ -4,11 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from freeze_tool import tools
 from freeze_tool.cleanup.outcome import Cleanup
 from freeze_tool.cleanup.run import clean
 from freeze_tool.csource import lexer
-from freeze_tool.errors import Finding
 from freeze_tool.kernel.callers import with_module_siblings, zstd_callers
 from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree
@@ -24,9 +22,11 @@ from freeze_tool.pipeline import inspection, layout
 from freeze_tool.pipeline.generate import refuse_errors
 from freeze_tool.pipeline.options import Options
 from freeze_tool.pipeline.start import Incoming, by_merging, by_replacing
-from freeze_tool.progress import Progress, silent
-from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import Changes, Tree, tidy
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support import tools
+from freeze_tool.support.errors import Finding
+from freeze_tool.support.progress import Progress, silent
+from freeze_tool.support.text import Changes, Tree, tidy
 from freeze_tool.upstream.snapshot import Snapshot, Source
 from freeze_tool.wiring import kconfig
 from freeze_tool.wiring.adapt import Existing, Wired, wire

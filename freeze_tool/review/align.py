@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
 
-from freeze_tool import linediff
 from freeze_tool.csource.statements import statements
-from freeze_tool.linediff import Hunk
 from freeze_tool.merge.judge import differences
+from freeze_tool.support import linediff
+from freeze_tool.support.linediff import Hunk
 
 Piece = tuple[int, str]
 """A line's number, and one statement's part of it without white space."""

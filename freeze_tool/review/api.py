@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 
 from freeze_tool.csource.items import items
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.recipe.schema import Ruleset
 from freeze_tool.review.model import Point
-from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import Changes, count, tidy
+from freeze_tool.support.text import Changes, count, tidy
 from freeze_tool.wiring.exports import exports_in
 
 _NOUNS = {"prototype": "function", "function": "function", "declaration": "type", "macro": "macro"}

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from freeze_tool import linediff
 from freeze_tool.audit.excerpt import excerpt
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import LocalChange, Status
@@ -10,7 +9,8 @@ from freeze_tool.pipeline.message import NO_BASE
 from freeze_tool.pipeline.update import Update
 from freeze_tool.review.api import api_changes
 from freeze_tool.review.model import Point, Section
-from freeze_tool.text import Changes, count, split_lines
+from freeze_tool.support import linediff
+from freeze_tool.support.text import Changes, count, split_lines
 
 _FEW = 8
 _OPTIONS = {

@@ -4,10 +4,9 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
-from freeze_tool import __version__, linediff
+from freeze_tool import __version__
 from freeze_tool.audit.excerpt import excerpt
 from freeze_tool.cleanup.outcome import Cleanup
-from freeze_tool.errors import FreezeError
 from freeze_tool.kernel.probe import probe
 from freeze_tool.merge.base import find_base, header_path
 from freeze_tool.merge.normalise import read_copy
@@ -16,11 +15,13 @@ from freeze_tool.patch.provenance import MARK, Provenance, Ref, read_provenance
 from freeze_tool.pipeline import message
 from freeze_tool.pipeline.options import Options
 from freeze_tool.pipeline.update import Update, plan_update
-from freeze_tool.progress import Progress, silent
+from freeze_tool.recipe.schema import Ruleset
 from freeze_tool.review.model import Point
 from freeze_tool.review.submission import Part, Submission
-from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import split_lines
+from freeze_tool.support import linediff
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.progress import Progress, silent
+from freeze_tool.support.text import split_lines
 from freeze_tool.upstream.snapshot import Snapshot, Source, Version, is_release
 
 _NAME = re.compile(r"\w[\w./+-]{0,99}", re.ASCII)

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from freeze_tool import files, gitenv, limits
-from freeze_tool.errors import FreezeError
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.review.model import Point
 from freeze_tool.review.submission import PLAIN, Part, Submission, mode_point
+from freeze_tool.support import files, gitenv, limits
+from freeze_tool.support.errors import FreezeError
 
 # Written out because they are read most. Any other file comes from git when it is asked for.
 _WRITTEN = "/Makefile\n/include/linux/\n/lib/zstd/\n"

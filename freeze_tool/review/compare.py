@@ -4,18 +4,18 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from freeze_tool import linediff
 from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import code_of, statements
-from freeze_tool.errors import SourceError
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import run_passes
 from freeze_tool.pipeline.update import Update
+from freeze_tool.recipe.schema import Ruleset
 from freeze_tool.review.align import align
 from freeze_tool.review.model import Point
 from freeze_tool.review.submission import Submission
-from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import count, line_at, split_lines, tidy
+from freeze_tool.support import linediff
+from freeze_tool.support.errors import SourceError
+from freeze_tool.support.text import count, line_at, split_lines, tidy
 
 
 @dataclass(frozen=True)

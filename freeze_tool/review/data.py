@@ -4,9 +4,9 @@ from dataclasses import asdict
 from itertools import groupby
 from typing import Any
 
-from freeze_tool.errors import Finding
 from freeze_tool.review import text
 from freeze_tool.review.model import FileDiff, Origin, Review
+from freeze_tool.support.errors import Finding
 
 
 def findings(review: Review) -> list[Finding]:

@@ -17,10 +17,10 @@ from freeze_tool.merge.changes import Status
 from freeze_tool.merge.judge import differences, is_contained
 from freeze_tool.merge.normalise import read_copy
 from freeze_tool.pipeline.update import Update
+from freeze_tool.recipe.schema import Ruleset
 from freeze_tool.review.compare import normalised
 from freeze_tool.review.model import Point
-from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import Changes, line_at, tidy
+from freeze_tool.support.text import Changes, line_at, tidy
 from freeze_tool.upstream.snapshot import Source
 
 _NOUNS = {"function": "wrapper", "prototype": "wrapper", "declaration": "type"}

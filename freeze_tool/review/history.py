@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from freeze_tool import gitenv, tools
 from freeze_tool.passes.select import select
 from freeze_tool.pipeline.update import Update
 from freeze_tool.review.model import Commit, Kind, Origin
-from freeze_tool.text import split_lines
+from freeze_tool.support import gitenv, tools
+from freeze_tool.support.text import split_lines
 from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Source
 

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from freeze_tool.audit.excerpt import visible
 from freeze_tool.csource import lexer
 from freeze_tool.csource.items import name_at
-from freeze_tool.resources import shipped
 from freeze_tool.review import data
 from freeze_tool.review.model import MEANINGS, FileDiff, Origin, Review, Row
-from freeze_tool.text import split_lines
+from freeze_tool.support.resources import shipped
+from freeze_tool.support.text import split_lines
 
 if TYPE_CHECKING:
     from freeze_tool.verify.attach import Result

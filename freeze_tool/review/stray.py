@@ -6,7 +6,7 @@ from itertools import groupby
 
 from freeze_tool.patch.reader import Patch
 from freeze_tool.review.model import Point
-from freeze_tool.text import split_lines
+from freeze_tool.support.text import split_lines
 
 _HEADER = re.compile(
     r"diff |--- |\+\+\+ |index |(?:old|new|new file|deleted file) mode |(?:rename|copy) \w+ "

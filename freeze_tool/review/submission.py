@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from freeze_tool import files, limits
-from freeze_tool.errors import Finding, FreezeError, Refusal, SourceError
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch import unified
 from freeze_tool.patch.diff import effective
@@ -14,7 +12,9 @@ from freeze_tool.patch.reader import Patch, read_patches
 from freeze_tool.review import witness
 from freeze_tool.review.model import Point
 from freeze_tool.review.stray import stray_text
-from freeze_tool.text import Changes, split_lines, tidy
+from freeze_tool.support import files, limits
+from freeze_tool.support.errors import Finding, FreezeError, Refusal, SourceError
+from freeze_tool.support.text import Changes, split_lines, tidy
 
 PLAIN = "100644"
 _MODES = {"100755": "executable", "120000": "a symbolic link", "160000": "a submodule"}

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from freeze_tool.audit.excerpt import quoted, visible
 from freeze_tool.patch.mail import one_line, wrap
 from freeze_tool.review.model import MEANINGS, Kind, Point, Review, Section
-from freeze_tool.text import count
+from freeze_tool.support.text import count
 
 _EXCERPT_LINES = 24
 _MINOR_POINTS = 10

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from freeze_tool import files, gitenv, limits
-from freeze_tool.errors import SourceError
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch import unified
 from freeze_tool.patch.reader import Patch
 from freeze_tool.review.model import Point
-from freeze_tool.text import Changes, encode
+from freeze_tool.support import files, gitenv, limits
+from freeze_tool.support.errors import SourceError
+from freeze_tool.support.text import Changes, encode
 
 
 def _shapes(patches: Iterable[unified.FilePatch]) -> Counter[tuple[str, ...]]:

@@ -4,10 +4,10 @@ import os
 import re
 from pathlib import Path
 
-from freeze_tool import tools
-from freeze_tool.errors import FreezeError
-from freeze_tool.progress import Progress, silent
-from freeze_tool.ruleset.schema import Ruleset
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support import tools
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.progress import Progress, silent
 from freeze_tool.upstream.plain import PlainSource
 from freeze_tool.upstream.snapshot import Source
 

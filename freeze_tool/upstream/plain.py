@@ -7,10 +7,10 @@ import tarfile
 import zlib
 from pathlib import Path
 
-from freeze_tool import files, limits, tools
-from freeze_tool.errors import FreezeError
-from freeze_tool.ruleset.schema import Library
-from freeze_tool.text import Tree, decode
+from freeze_tool.recipe.schema import Library
+from freeze_tool.support import files, limits, tools
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import Tree, decode
 from freeze_tool.upstream.snapshot import LazyFiles, Snapshot, Source, Version
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"

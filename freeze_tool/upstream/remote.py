@@ -7,10 +7,10 @@ from pathlib import Path
 
 import git
 
-from freeze_tool import cache, gitenv
-from freeze_tool.errors import FreezeError
-from freeze_tool.progress import Progress
-from freeze_tool.ruleset.schema import Library
+from freeze_tool.recipe.schema import Library
+from freeze_tool.support import cache, gitenv
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.progress import Progress
 from freeze_tool.upstream.repository import GitSource, git_says
 from freeze_tool.upstream.snapshot import Snapshot
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import git
 
-from freeze_tool import gitenv, limits
-from freeze_tool.errors import FreezeError
-from freeze_tool.ruleset.schema import Library
-from freeze_tool.text import decode
+from freeze_tool.recipe.schema import Library
+from freeze_tool.support import gitenv, limits
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import decode
 from freeze_tool.upstream.plain import link_error, read_folder
 from freeze_tool.upstream.snapshot import (
     LazyFiles,

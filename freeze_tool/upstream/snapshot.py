@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from freeze_tool import cache
-from freeze_tool.errors import FreezeError
 from freeze_tool.passes.select import select
-from freeze_tool.ruleset.schema import Library, Ruleset
-from freeze_tool.text import Tree, tidy
+from freeze_tool.recipe.schema import Library, Ruleset
+from freeze_tool.support import cache
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import Tree, tidy
 
 
 class Version(NamedTuple):

@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from freeze_tool.bench import run as benchmarking
-from freeze_tool.errors import Finding, FreezeError
 from freeze_tool.kbuild import toolchain
 from freeze_tool.kbuild.series import steps_of
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.progress import Progress, silent
-from freeze_tool.text import Changes
+from freeze_tool.support.errors import Finding, FreezeError
+from freeze_tool.support.progress import Progress, silent
+from freeze_tool.support.text import Changes
 from freeze_tool.verify import message, stored
 from freeze_tool.verify import run as verifying
 from freeze_tool.verify.result import Verification

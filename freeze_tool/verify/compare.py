@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from freeze_tool.csource import lexer
-from freeze_tool.errors import Finding
 from freeze_tool.kbuild import diagnostics
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.support.errors import Finding
 from freeze_tool.verify.build.survey import Survey
 
 _API = "include/linux/zstd.h"

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 
 from freeze_tool.bench import report
 from freeze_tool.bench.result import Benchmark, Row
-from freeze_tool.errors import Finding
 from freeze_tool.kbuild.table import table
 from freeze_tool.patch.mail import one_line, wrap
-from freeze_tool.text import count
+from freeze_tool.support.errors import Finding
+from freeze_tool.support.text import count
 from freeze_tool.verify.result import BootResult, BuildResult, Verification
 
 _LISTED = 8

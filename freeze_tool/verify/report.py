@@ -1,7 +1,7 @@
 """A verification, for a terminal."""
 
 from freeze_tool.kbuild.table import table
-from freeze_tool.text import count
+from freeze_tool.support.text import count
 from freeze_tool.verify.result import BootResult, BuildResult, Verification
 
 _NAMES_SHOWN = 8

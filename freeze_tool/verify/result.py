@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from freeze_tool.errors import Finding
+from freeze_tool.support.errors import Finding
 
 Status = Literal["passed", "failed", "skipped", "unjudged"]
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from freeze_tool.errors import Finding, FreezeError
 from freeze_tool.kbuild import Builder, Toolchain, toolchain
 from freeze_tool.kbuild.logs import Logs
 from freeze_tool.kbuild.series import Step
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.progress import Progress, silent
+from freeze_tool.support.errors import Finding, FreezeError
+from freeze_tool.support.progress import Progress, silent
 from freeze_tool.verify import compare
 from freeze_tool.verify.boot import campaign
 from freeze_tool.verify.boot.kernels import Kernels

@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
-from freeze_tool import files
 from freeze_tool.bench.result import Benchmark
-from freeze_tool.errors import FreezeError
 from freeze_tool.kbuild import datafile, logs
+from freeze_tool.support import files
+from freeze_tool.support.errors import FreezeError
 from freeze_tool.verify.result import Verification
 
 Result = Verification | Benchmark

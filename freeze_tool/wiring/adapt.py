@@ -7,11 +7,11 @@ from freeze_tool.csource import includes, lexer
 from freeze_tool.csource.groups import definitions
 from freeze_tool.csource.libclang import TARGETS
 from freeze_tool.csource.strip import strip
-from freeze_tool.errors import Finding
 from freeze_tool.kernel.probe import Facts
-from freeze_tool.resources import shipped
-from freeze_tool.ruleset.schema import Owned, Ruleset, matches
-from freeze_tool.text import Tree, splice, tidy
+from freeze_tool.recipe.schema import Owned, Ruleset, matches
+from freeze_tool.support.errors import Finding
+from freeze_tool.support.resources import shipped
+from freeze_tool.support.text import Tree, splice, tidy
 from freeze_tool.wiring import deprecated, exports, objects, reachable, shims, wrappers
 from freeze_tool.wiring.note import Adaptation
 from freeze_tool.wiring.symbols import Symbols, analyse

@@ -4,8 +4,8 @@ import re
 
 from freeze_tool.csource import lexer
 from freeze_tool.csource.items import items
-from freeze_tool.ruleset.schema import Deprecated, Ruleset
-from freeze_tool.text import Tree, splice
+from freeze_tool.recipe.schema import Deprecated, Ruleset
+from freeze_tool.support.text import Tree, splice
 from freeze_tool.wiring.note import Adaptation
 
 

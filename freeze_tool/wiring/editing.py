@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from freeze_tool.csource import groups, includes, lexer
 from freeze_tool.csource.groups import Group, Part
 from freeze_tool.csource.items import items
-from freeze_tool.text import splice
+from freeze_tool.support.text import splice
 
 
 def guard(text: str) -> Group | None:

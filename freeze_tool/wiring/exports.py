@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from freeze_tool.csource import groups, includes, lexer
-from freeze_tool.ruleset.schema import Module, Ruleset
-from freeze_tool.text import Tree, splice
+from freeze_tool.recipe.schema import Module, Ruleset
+from freeze_tool.support.text import Tree, splice
 from freeze_tool.wiring.editing import add_include, end_of_code
 from freeze_tool.wiring.note import Adaptation
 from freeze_tool.wiring.symbols import Symbols

@@ -2,8 +2,8 @@
 
 import re
 
-from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import splice
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support.text import splice
 
 PATH = "lib/Kconfig"
 

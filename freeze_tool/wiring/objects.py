@@ -5,9 +5,9 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 
 from freeze_tool.csource import includes
-from freeze_tool.errors import SourceError
-from freeze_tool.ruleset.schema import Module, Ruleset
-from freeze_tool.text import Tree, count, line_at, splice
+from freeze_tool.recipe.schema import Module, Ruleset
+from freeze_tool.support.errors import SourceError
+from freeze_tool.support.text import Tree, count, line_at, splice
 
 _WORD = re.compile(r"[^\s\\]+")
 

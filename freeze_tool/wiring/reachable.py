@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from freeze_tool import tools
 from freeze_tool.csource import groups, includes, lexer
 from freeze_tool.csource.libclang import TARGETS, Target
-from freeze_tool.errors import Finding
-from freeze_tool.ruleset.schema import Forbid, Ruleset, matches
-from freeze_tool.text import Tree, line_at
+from freeze_tool.recipe.schema import Forbid, Ruleset, matches
+from freeze_tool.support import tools
+from freeze_tool.support.errors import Finding
+from freeze_tool.support.text import Tree, line_at
 from freeze_tool.wiring.symbols import Place, Symbols, analyse_for, line_of_use
 
 _UNDECLARED = re.compile(r"(?:undeclared[\w ]*|unknown type name) '(\w+)'")

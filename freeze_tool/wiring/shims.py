@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from freeze_tool.csource import groups, lexer
 from freeze_tool.csource.items import Item, items
 from freeze_tool.csource.lexer import Directive
-from freeze_tool.ruleset.schema import Owned
-from freeze_tool.text import Tree, splice
+from freeze_tool.recipe.schema import Owned
+from freeze_tool.support.text import Tree, splice
 from freeze_tool.wiring import editing
 from freeze_tool.wiring.note import Adaptation
 

@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass
 from functools import cache as memoised
 from pathlib import Path
 
-from freeze_tool import cache, files, limits, tools
 from freeze_tool.csource import includes, lexer
 from freeze_tool.csource.libclang import Diagnostic, Target, Unit
-from freeze_tool.resources import shipped
-from freeze_tool.text import Tree
+from freeze_tool.support import cache, files, limits, tools
+from freeze_tool.support.resources import shipped
+from freeze_tool.support.text import Tree
 
 Place = tuple[str, int]
 _WARNINGS = ("-Wno-everything", "-Wdeprecated-declarations", "-Wmacro-redefined")

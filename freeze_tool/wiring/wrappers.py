@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Mapping
 
 from freeze_tool.csource import includes, lexer
 from freeze_tool.csource.items import Item, items
-from freeze_tool.ruleset.schema import Owned
-from freeze_tool.text import splice
+from freeze_tool.recipe.schema import Owned
+from freeze_tool.support.text import splice
 from freeze_tool.wiring import editing
 from freeze_tool.wiring.exports import exports_in
 from freeze_tool.wiring.note import Adaptation

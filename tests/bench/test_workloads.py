@@ -3,7 +3,7 @@ import random
 import pytest
 
 from freeze_tool.bench.workloads import EXTENT, PAGE, user_corpus, workloads
-from freeze_tool.errors import FreezeError
+from freeze_tool.support.errors import FreezeError
 
 
 def test_a_large_corpus_is_sampled_from_end_to_end(tmp_path):

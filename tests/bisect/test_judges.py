@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from freeze_tool import cache
 from freeze_tool.kbuild.view import workspace
+from freeze_tool.support import cache
 from tests.bisect.histories import Graph, code, repository
 from tests.support import inputs
 from tests.support.run import freeze, git

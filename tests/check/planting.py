@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from freeze_tool.check.subject import Subject
 from freeze_tool.pipeline.generate import generate
-from freeze_tool.resources import shipped
-from freeze_tool.ruleset.load import load_rules
+from freeze_tool.recipe.load import load_rules
+from freeze_tool.support.resources import shipped
 from freeze_tool.upstream.locate import open_source
 from tests.support import inputs
 from tests.support.run import edit, freeze

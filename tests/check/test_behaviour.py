@@ -3,7 +3,7 @@ import re
 import pytest
 
 from freeze_tool.check import behaviour
-from freeze_tool.resources import shipped
+from freeze_tool.support.resources import shipped
 from tests.check.planting import (
     DDICT,
     DECOMPRESS,

@@ -1,7 +1,7 @@
 import pytest
 
 from freeze_tool.check.compiler import Flavour, Job, workshop
-from freeze_tool.errors import FreezeError
+from freeze_tool.support.errors import FreezeError
 
 GCC = Flavour("test", "gcc", ("-nostdinc", "-Iinclude", "-Wall"))
 TREE = {

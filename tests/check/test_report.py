@@ -2,7 +2,7 @@ from xml.etree import ElementTree
 
 from freeze_tool.check import report
 from freeze_tool.check.result import Outcome, Report, StageResult, Verdict, merged
-from freeze_tool.errors import Finding
+from freeze_tool.support.errors import Finding
 from tests.check.planting import HIST, check, plant
 
 AWKWARD = Finding("compile", "100% <odd>\x1b\udce9\nsecond", "lib/a,b:c.c", 7, "Mend it.")

@@ -3,8 +3,8 @@ import pytest
 from freeze_tool.csource import formatter
 from freeze_tool.csource.items import items, name_at
 from freeze_tool.csource.statements import keys
-from freeze_tool.errors import FreezeError
-from freeze_tool.resources import shipped
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.resources import shipped
 
 STYLE = shipped("templates/clang-format.yaml").read_text()
 SOURCE = """\

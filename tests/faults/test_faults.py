@@ -175,7 +175,7 @@ def test_a_signal_that_the_main_thread_misses_still_ends_the_programs():
     """The handler does nothing here, which is what a missed signal amounts to."""
     code = """if True:
         import signal
-        from freeze_tool import tools
+        from freeze_tool.support import tools
         signal.signal(signal.SIGINT, lambda *_: None)
         tools.end_programs_on_signals()
         tools.in_parallel(tools.run, [["sh", "-c", "kill -INT $PPID; sleep 600"]])

@@ -5,9 +5,9 @@ import threading
 
 import pytest
 
-from freeze_tool.errors import FreezeError
 from freeze_tool.kbuild import Snapshot, View
 from freeze_tool.kbuild.view import PLAIN_PATH
+from freeze_tool.support.errors import FreezeError
 from tests.kbuild.trees import FILES, small_tree
 from tests.support.run import snapshot
 

@@ -1,7 +1,7 @@
 """A tree just large enough to be opened, for tests of copying that compile nothing."""
 
-from freeze_tool import files
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.support import files
 
 FILES = {
     "Makefile": "VERSION = 9\nPATCHLEVEL = 1\nSUBLEVEL = 0\n",

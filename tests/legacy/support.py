@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from freeze_tool.legacy.upgrade import prepare
-from freeze_tool.ruleset.load import load_rules
+from freeze_tool.libraries.zstd.legacy.upgrade import prepare
+from freeze_tool.recipe.load import load_rules
 from tests.support import inputs
 from tests.support.run import slim_kernel
 

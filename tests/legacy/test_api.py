@@ -7,9 +7,9 @@ from functools import partial
 import pytest
 
 from freeze_tool.csource import groups, items, lexer
-from freeze_tool.legacy import adapters, calls
-from freeze_tool.legacy.api import load_api
-from freeze_tool.legacy.header import defined_names, examine, template
+from freeze_tool.libraries.zstd.legacy import adapters, calls
+from freeze_tool.libraries.zstd.legacy.api import load_api
+from freeze_tool.libraries.zstd.legacy.header import defined_names, examine, template
 from tests.support import inputs
 
 API = load_api()

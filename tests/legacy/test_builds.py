@@ -6,11 +6,11 @@ import subprocess
 
 import pytest
 
-from freeze_tool import cache
 from freeze_tool.kbuild import Snapshot, View, compile_files
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.pipeline.update import Options, plan_update
-from freeze_tool.ruleset.load import load_rules
+from freeze_tool.recipe.load import load_rules
+from freeze_tool.support import cache
 from freeze_tool.upstream.locate import open_source
 from tests.legacy.support import VENDOR, after
 from tests.support import inputs

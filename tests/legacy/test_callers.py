@@ -3,8 +3,8 @@
 import pytest
 
 from freeze_tool.csource import lexer
-from freeze_tool.errors import FreezeError, Refusal
-from freeze_tool.legacy import adapters
+from freeze_tool.libraries.zstd.legacy import adapters
+from freeze_tool.support.errors import FreezeError, Refusal
 from tests.legacy.support import after, prepared
 
 PATH = "drivers/x/user.c"

@@ -2,9 +2,9 @@
 
 import pytest
 
-from freeze_tool.legacy import presets, renumbering
-from freeze_tool.legacy.owners import Owners
-from freeze_tool.legacy.source import Source
+from freeze_tool.libraries.zstd.legacy import presets, renumbering
+from freeze_tool.libraries.zstd.legacy.owners import Owners
+from freeze_tool.libraries.zstd.legacy.source import Source
 
 S = "p->cParams.strategy"
 E = "ZSTD_getErrorCode(r)"

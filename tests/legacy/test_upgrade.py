@@ -4,13 +4,13 @@ import re
 
 import pytest
 
-from freeze_tool import files
 from freeze_tool.csource import lexer
-from freeze_tool.errors import Refusal
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.legacy.api import load_api
-from freeze_tool.legacy.upgrade import is_legacy
-from freeze_tool.ruleset.load import load_rules
+from freeze_tool.libraries.zstd.legacy.api import load_api
+from freeze_tool.libraries.zstd.legacy.upgrade import is_legacy
+from freeze_tool.recipe.load import load_rules
+from freeze_tool.support import files
+from freeze_tool.support.errors import Refusal
 from tests.legacy.support import CALLERS, after, old_kernel, prepared
 from tests.support import inputs
 from tests.support.run import commit_all, edit, freeze, git, snapshot

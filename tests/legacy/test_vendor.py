@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
-from freeze_tool import files, tools
 from freeze_tool.pipeline.update import Options, plan_update
-from freeze_tool.resources import shipped
-from freeze_tool.ruleset.load import load_rules
+from freeze_tool.recipe.load import load_rules
+from freeze_tool.support import files, tools
+from freeze_tool.support.resources import shipped
 from freeze_tool.upstream.locate import open_source
 from tests.legacy.support import HERE, VENDOR, after, prepared
 from tests.support import inputs

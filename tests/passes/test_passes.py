@@ -1,10 +1,10 @@
 import pytest
 
-from freeze_tool.errors import FreezeError
 from freeze_tool.kernel.probe import Facts
 from freeze_tool.passes.leftovers import leftovers
 from freeze_tool.passes.run import transform
-from freeze_tool.ruleset.load import load_rules
+from freeze_tool.recipe.load import load_rules
+from freeze_tool.support.errors import FreezeError
 
 RULES = load_rules()
 NOTICE = "/* BSD or GPL licensed. */\n"

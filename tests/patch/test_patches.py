@@ -4,12 +4,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from freeze_tool.errors import FreezeError
 from freeze_tool.patch import mail, unified
 from freeze_tool.patch.diff import make_diff
 from freeze_tool.patch.provenance import Provenance, Ref, read_provenance
 from freeze_tool.patch.reader import parse_patches
-from freeze_tool.text import decode, encode
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import decode, encode
 from tests.support.run import commit_all, git, snapshot
 
 AUTHOR = mail.Author("Zoë", "z@example.invalid", datetime.fromtimestamp(0, UTC))

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from freeze_tool.resources import shipped
+from freeze_tool.support.resources import shipped
 from tests.support import inputs
 from tests.support.importing import release_copy, run_import
 from tests.support.run import edit, git, snapshot

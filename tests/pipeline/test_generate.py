@@ -8,8 +8,8 @@ from freeze_tool.csource.items import items
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import run_passes
 from freeze_tool.pipeline.generate import generate
-from freeze_tool.resources import shipped
-from freeze_tool.ruleset.load import load_rules
+from freeze_tool.recipe.load import load_rules
+from freeze_tool.support.resources import shipped
 from freeze_tool.upstream.locate import open_source
 from freeze_tool.upstream.snapshot import Snapshot
 from tests.support import inputs

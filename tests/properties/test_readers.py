@@ -5,17 +5,17 @@ from contextlib import suppress
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from freeze_tool import linediff
 from freeze_tool.csource import condition, lexer
 from freeze_tool.csource.condition import UNDEFINED, Macro
 from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import atoms, statements
 from freeze_tool.csource.strip import strip
-from freeze_tool.errors import FreezeError
 from freeze_tool.patch import unified
 from freeze_tool.patch.reader import parse_patches
-from freeze_tool.resources import shipped
-from freeze_tool.ruleset.load import parse_rules
+from freeze_tool.recipe.load import parse_rules
+from freeze_tool.support import linediff
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.resources import shipped
 
 
 def soup(pieces, size=40):

@@ -6,10 +6,10 @@ from functools import cache
 from pathlib import Path
 
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.recipe.load import load_rules
 from freeze_tool.review.claims import Request
 from freeze_tool.review.run import review
 from freeze_tool.review.submission import from_patch
-from freeze_tool.ruleset.load import load_rules
 from freeze_tool.upstream.locate import open_source
 from tests.support import inputs
 from tests.support.run import commit_all, edit, freeze, git

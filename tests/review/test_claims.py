@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from freeze_tool.errors import FreezeError
 from freeze_tool.review import text
 from freeze_tool.review.model import Kind
+from freeze_tool.support.errors import FreezeError
 from tests.review.support import GCC_11, failing, origins, points, said, swap
 from tests.support.run import edit, freeze
 

@@ -7,9 +7,9 @@ import shutil
 
 import pytest
 
-from freeze_tool.errors import FreezeError, Refusal
 from freeze_tool.patch.diff import make_diff
 from freeze_tool.review import witness
+from freeze_tool.support.errors import FreezeError, Refusal
 from tests.review.support import (
     COMMON,
     HIST,

@@ -7,10 +7,10 @@ import pytest
 
 from freeze_tool.bench.result import Benchmark, Figures, Row, Speed
 from freeze_tool.bench.statistics import Change
-from freeze_tool.errors import Finding
 from freeze_tool.kbuild.series import changes_digest
 from freeze_tool.review import page
 from freeze_tool.review.run import review
+from freeze_tool.support.errors import Finding
 from freeze_tool.verify.result import BuildResult, Frame, Side, StepResult, Verification
 from tests.review.browser import chromium
 from tests.review.support import GCC_11, HOSTILE, new_file, said, swap, with_diff

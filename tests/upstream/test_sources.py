@@ -8,9 +8,9 @@ import tarfile
 
 import pytest
 
-from freeze_tool import limits
-from freeze_tool.errors import FreezeError
-from freeze_tool.ruleset.load import load_rules
+from freeze_tool.recipe.load import load_rules
+from freeze_tool.support import limits
+from freeze_tool.support.errors import FreezeError
 from freeze_tool.upstream.locate import open_source
 from tests.support import inputs
 from tests.support.importing import release_copy, small_upstream

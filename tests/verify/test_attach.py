@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from freeze_tool.errors import Finding, FreezeError
 from freeze_tool.kbuild.series import changes_digest, steps_of
+from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.verify import attach
 from freeze_tool.verify.result import BootResult, Check
 from tests.kbuild.trees import small_tree

@@ -3,7 +3,7 @@
 import pytest
 
 from freeze_tool.cli import bench, verify
-from freeze_tool.errors import Finding
+from freeze_tool.support.errors import Finding
 from freeze_tool.verify.result import BootResult, Check
 from tests.support.run import freeze
 from tests.verify import plants

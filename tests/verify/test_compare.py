@@ -1,8 +1,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from freeze_tool.errors import Finding
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.support.errors import Finding
 from freeze_tool.verify.build.survey import Survey
 from freeze_tool.verify.compare import unexported, worsened
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from freeze_tool.errors import FreezeError
 from freeze_tool.kbuild import find_arch
 from freeze_tool.kbuild.logs import Logs
+from freeze_tool.support.errors import FreezeError
 from freeze_tool.verify.boot.kernels import Kernel
 from freeze_tool.verify.boot.qemu import Machine
 

@@ -6,7 +6,7 @@ from freeze_tool.kernel.probe import Facts, probe
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.file import Arbiter
 from freeze_tool.merge.library import merge_piece
-from freeze_tool.ruleset.load import load_rules
+from freeze_tool.recipe.load import load_rules
 from freeze_tool.wiring import deprecated, kconfig, objects, shims, wrappers
 from freeze_tool.wiring.adapt import template
 from tests.support import inputs

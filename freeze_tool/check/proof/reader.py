@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from freeze_tool import cache, files
 from freeze_tool.csource import libclang
-from freeze_tool.text import Tree
+from freeze_tool.support import cache, files
+from freeze_tool.support.text import Tree
 
 _FLAGS = (
     "-ffreestanding",

@@ -3,11 +3,11 @@
 import posixpath
 import re
 
-from freeze_tool import limits
 from freeze_tool.check.identity import matters
 from freeze_tool.check.subject import Subject, harness_files
-from freeze_tool.ruleset.schema import Ruleset
-from freeze_tool.text import Tree
+from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.support import limits
+from freeze_tool.support.text import Tree
 from freeze_tool.wiring.symbols import standins
 
 # What each libc header offers, said here so that a wrong [[include]] rule cannot say it.

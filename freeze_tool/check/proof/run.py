@@ -4,16 +4,16 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from freeze_tool import cache, tools
 from freeze_tool.check import identity
 from freeze_tool.check.proof import compare, reader, reference, shims
 from freeze_tool.check.result import Outcome, merged
 from freeze_tool.check.subject import Subject
 from freeze_tool.csource.libclang import Target
-from freeze_tool.errors import Finding
-from freeze_tool.progress import Progress
-from freeze_tool.ruleset.schema import Owned
-from freeze_tool.text import Tree, count
+from freeze_tool.recipe.schema import Owned
+from freeze_tool.support import cache, tools
+from freeze_tool.support.errors import Finding
+from freeze_tool.support.progress import Progress
+from freeze_tool.support.text import Tree, count
 
 _AS_GCC = ("-U__clang__", "-fgnuc-version=12")
 MACHINES = (

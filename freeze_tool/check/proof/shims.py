@@ -6,11 +6,11 @@ clang folds each accessor over bytes that all differ, for machines that cannot b
 import re
 from collections.abc import Iterator, Sequence
 
-from freeze_tool import files, tools
 from freeze_tool.check.proof import reader
-from freeze_tool.errors import Finding
-from freeze_tool.ruleset.schema import Owned
-from freeze_tool.text import Tree
+from freeze_tool.recipe.schema import Owned
+from freeze_tool.support import files, tools
+from freeze_tool.support.errors import Finding
+from freeze_tool.support.text import Tree
 
 _VALUE = "0xf1e2d3c4b5a69788ULL"
 _BUFFER = "unsigned char b[16] = { 1, 0x92, 0xa3, 0xb4, 0xc5, 0xd6, 0xe7, 0xf8, 0x89, 10 };"

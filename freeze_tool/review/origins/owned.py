@@ -9,6 +9,7 @@ from freeze_tool.csource import lexer
 from freeze_tool.csource.items import Item, enclosing, items
 from freeze_tool.kernel.probe import Facts
 from freeze_tool.pipeline.update import Update
+from freeze_tool.recipe.schema import Owned
 from freeze_tool.review.align import align
 from freeze_tool.review.history import History
 from freeze_tool.review.model import Kind, Origin
@@ -19,8 +20,7 @@ from freeze_tool.review.origins.tracer import (
     of_change,
     of_rule,
 )
-from freeze_tool.ruleset.schema import Owned
-from freeze_tool.text import split_lines, tidy
+from freeze_tool.support.text import split_lines, tidy
 from freeze_tool.wiring.adapt import template
 from freeze_tool.wiring.note import Adaptation
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from freeze_tool import linediff
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.passes.run import Transformed
 from freeze_tool.patch import unified
@@ -18,7 +17,8 @@ from freeze_tool.review.origins.library import LibraryTracer
 from freeze_tool.review.origins.owned import OwnedTracer
 from freeze_tool.review.origins.steps import StepTracer
 from freeze_tool.review.origins.tracer import UNEXPLAINED, Tracer
-from freeze_tool.text import Changes, split_lines, tidy
+from freeze_tool.support import linediff
+from freeze_tool.support.text import Changes, split_lines, tidy
 
 FORMATTING = Origin(Kind.FORMATTING, "layout")
 

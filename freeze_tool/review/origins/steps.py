@@ -1,10 +1,10 @@
 """Origins in the files outside the library."""
 
-from freeze_tool import linediff
 from freeze_tool.pipeline.update import Update
 from freeze_tool.review.model import Kind, Origin
 from freeze_tool.review.origins.tracer import REPLACED, UNEXPLAINED, Tracer, of_rule
-from freeze_tool.text import split_lines, tidy
+from freeze_tool.support import linediff
+from freeze_tool.support.text import split_lines, tidy
 
 
 class StepTracer(Tracer):

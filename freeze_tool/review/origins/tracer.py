@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 
 from freeze_tool.merge.changes import LocalChange, Status
+from freeze_tool.recipe.schema import Ruleset
 from freeze_tool.review.model import Kind, Origin
-from freeze_tool.ruleset.schema import Ruleset
 
 UNEXPLAINED = Origin(Kind.UNEXPLAINED, "unexplained", "Regenerating the import does not give this")
 REPLACED = Origin(

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from freeze_tool import files, tools
-from freeze_tool.errors import Finding, FreezeError
 from freeze_tool.kbuild.arch import Board
 from freeze_tool.kbuild.diagnostics import foremost
 from freeze_tool.kbuild.logs import Logs
-from freeze_tool.text import Changes, decode
+from freeze_tool.support import files, tools
+from freeze_tool.support.errors import Finding, FreezeError
+from freeze_tool.support.text import Changes, decode
 from freeze_tool.verify.boot import images, plan, qemu
 from freeze_tool.verify.boot.console import BOOT, Transcript
 from freeze_tool.verify.boot.kernels import Kernel, Kernels

@@ -5,9 +5,9 @@ import struct
 from collections.abc import Mapping
 from pathlib import Path
 
-from freeze_tool import tools
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.text import encode
+from freeze_tool.support import tools
+from freeze_tool.support.text import encode
 
 MAGIC = b"\x28\xb5\x2f\xfd"
 _KIB = 1024

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from freeze_tool import cache, files, tools
-from freeze_tool.errors import Finding
 from freeze_tool.kbuild import Build, Builder, Toolchain, symbols
 from freeze_tool.kbuild.arch import Board
-from freeze_tool.resources import shipped
-from freeze_tool.text import Changes
+from freeze_tool.support import cache, files, tools
+from freeze_tool.support.errors import Finding
+from freeze_tool.support.resources import shipped
+from freeze_tool.support.text import Changes
 from freeze_tool.verify.build.configs import recipes
 
 TEST_MODULE = "freeze_crypto"

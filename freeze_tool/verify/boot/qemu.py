@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from freeze_tool import cache, tools
-from freeze_tool.errors import FreezeError
 from freeze_tool.kbuild.arch import Board
-from freeze_tool.text import decode
+from freeze_tool.support import cache, tools
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import decode
 from freeze_tool.verify.boot import console, images, plan
 from freeze_tool.verify.boot.kernels import Kernel
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from freeze_tool.errors import FreezeError
 from freeze_tool.kbuild import Arch, datafile
-from freeze_tool.resources import shipped
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.resources import shipped
 
 
 @dataclass(frozen=True)

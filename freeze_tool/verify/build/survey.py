@@ -6,13 +6,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 
-from freeze_tool import cache, tools
-from freeze_tool.errors import Finding
 from freeze_tool.kbuild import Build, Builder, Made, Toolchain, datafile, symbols
 from freeze_tool.kbuild.objects import configure_for, object_of
 from freeze_tool.kernel.callers import zstd_callers
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.text import Changes
+from freeze_tool.support import cache, tools
+from freeze_tool.support.errors import Finding
+from freeze_tool.support.text import Changes
 from freeze_tool.verify.build.configs import Configuration, recipes
 
 LIBRARY = "lib/zstd/"

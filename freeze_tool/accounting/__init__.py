@@ -1,0 +1,1 @@
+"""A second opinion on the merge, which shares no logic with it."""

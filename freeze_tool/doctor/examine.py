@@ -1,0 +1,54 @@
+"""Which outside tools are here."""
+
+import re
+from dataclasses import dataclass
+from importlib import metadata
+
+from freeze_tool.csource import formatter, libclang
+from freeze_tool.support import tools
+from freeze_tool.support.errors import FreezeError
+
+
+@dataclass(frozen=True)
+class Found:
+    name: str
+    version: str
+    """Empty if it is missing or does not run."""
+    used_for: str
+    installer: str
+    package: str
+    essential: bool
+
+
+def _version(program: str | None, flag: str) -> str:
+    try:
+        result = tools.run([program, flag], timeout=20) if program else None
+    except FreezeError:
+        return ""
+    if result is None or result.status in (126, 127):
+        return ""
+    number = re.search(r"\d+(?:\.\d+)+", result.out + result.err)
+    return number[0] if number else "present"
+
+
+def _program(tool: tools.Tool) -> Found:
+    version = _version(tools.find(tool.name), tool.version_flag)
+    essential = "import" in tool.used_for or tool.name == "git"
+    return Found(tool.name, version, tool.used_for, "apt-get install", tool.package, essential)
+
+
+def _package(name: str) -> Found:
+    try:
+        version = metadata.version(name)
+        if name == "libclang":
+            libclang.bindings()
+        elif name == "clang-format":
+            version = _version(str(formatter.executable()), "--version")
+    except (ImportError, FreezeError):
+        version = ""
+    return Found(name, version, "import, generate, check", "pip install", name, essential=True)
+
+
+def examine() -> list[Found]:
+    packages = [_package(name) for name in ("GitPython", "libclang", "clang-format")]
+    return [*packages, *tools.in_parallel(_program, tools.TOOLS)]

@@ -1,0 +1,1 @@
+"""The little that a recipe cannot say as data, one package a library."""

@@ -1,0 +1,1 @@
+"""Errors, files, the cache and outside programs. Nothing here knows C or the kernel."""

@@ -1,0 +1,68 @@
+import shutil
+
+import pytest
+
+from freeze_tool.recipe.load import load_rules
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.resources import shipped
+from tests.support.run import edit
+
+MISTAKES = [
+    (
+        "macros.toml",
+        'undefine = ["NO_PREFETCH"]',
+        'undefined = ["NO_PREFETCH"]',
+        "Did you mean `undefine`?",
+    ),
+    ("macros.toml", 'undefine = ["NO_PREFETCH"]', 'undefine = "NO_PREFETCH"', "a list of strings"),
+    (
+        "macros.toml",
+        'undefine = ["NO_PREFETCH"]',
+        'undefine = ["NO PREFETCH"]',
+        "not a C identifier",
+    ),
+    ("macros.toml", "[[varying]]", "[[variing]]", "Did you mean `varying`?"),
+    ("macros.toml", "schema = 1", "schema = 2", "unknown schema 2"),
+    ("sources.toml", 'to = "<linux/limits.h>"', "to = <linux/limits.h>", "not valid TOML"),
+    ("sources.toml", 'to = "<linux/limits.h>"', 'to = "linux/limits.h"', "give <header>"),
+    ("sources.toml", '[[include]]\nid = "libc-limits"\n', "[[include]] \n", "lacks `id`"),
+    (
+        "sources.toml",
+        '[[include]]\nid = "libc-limits"',
+        '[[include]]\nid = "common"',
+        "already used at",
+    ),
+    ("sources.toml", "pattern = '(?i)", "pattern = '((?i)", "not a regular expression"),
+    ("files.toml", 'to = "lib/zstd/common/"', 'to = "lib/../../x/"', "not a plain relative path"),
+    ("kernel.toml", 'template = "kernel/mem.h"', 'template = "kernel/men.h"', "no template"),
+]
+
+
+@pytest.fixture
+def rules(tmp_path):
+    return shutil.copytree(shipped("rules"), tmp_path / "rules")
+
+
+@pytest.mark.parametrize(("name", "old", "new", "words"), MISTAKES)
+def test_a_mistake_is_named_with_its_line(rules, name, old, new, words):
+    line = (rules / name).read_text().partition(old)[0].count("\n") + 1
+    edit(rules / name, old, new)
+    with pytest.raises(FreezeError) as caught:
+        load_rules(rules)
+    assert f"{name}:{line}: " in caught.value.message
+    assert words in caught.value.message + caught.value.hint
+
+
+def test_the_hash_is_of_what_the_rules_say(rules):
+    for path in rules.glob("*.toml"):
+        path.write_bytes(
+            b"\xef\xbb\xbf# caf\xe9\r\n" + path.read_bytes().strip().replace(b"\n", b"\r\n")
+        )
+    assert load_rules(rules).digest == load_rules().digest
+    edit(rules / "macros.toml", 'ZSTD_LEGACY_SUPPORT = "0"', 'ZSTD_LEGACY_SUPPORT = "5"')
+    assert load_rules(rules).digest != load_rules().digest
+
+
+def test_one_file_of_several_is_not_enough(rules):
+    with pytest.raises(FreezeError, match=r"0 \[\[library\]\] tables"):
+        load_rules(rules / "macros.toml")
