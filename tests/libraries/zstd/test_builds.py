@@ -12,7 +12,7 @@ from freeze_tool.pipeline.update import Options, plan_update
 from freeze_tool.recipe.load import load_rules
 from freeze_tool.support import cache
 from freeze_tool.upstream.locate import open_source
-from tests.legacy.support import VENDOR, after
+from tests.libraries.zstd.support import VENDOR, after
 from tests.support import inputs
 from tests.support.run import freeze
 

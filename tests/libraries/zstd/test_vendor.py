@@ -9,7 +9,7 @@ from freeze_tool.recipe.load import load_rules
 from freeze_tool.support import files, tools
 from freeze_tool.support.resources import shipped
 from freeze_tool.upstream.locate import open_source
-from tests.legacy.support import HERE, VENDOR, after, prepared
+from tests.libraries.zstd.support import HERE, VENDOR, after, prepared
 from tests.support import inputs
 
 STRICT = (

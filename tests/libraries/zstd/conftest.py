@@ -1,7 +1,7 @@
 import pytest
 
 from freeze_tool.kernel.tree import KernelTree
-from tests.legacy.support import old_kernel
+from tests.libraries.zstd.support import old_kernel
 from tests.support import inputs
 
 

@@ -5,7 +5,7 @@ import pytest
 from freeze_tool.csource import lexer
 from freeze_tool.libraries.zstd.legacy import adapters
 from freeze_tool.support.errors import FreezeError, Refusal
-from tests.legacy.support import after, prepared
+from tests.libraries.zstd.support import after, prepared
 
 PATH = "drivers/x/user.c"
 HEADER = "include/linux/zstd.h"

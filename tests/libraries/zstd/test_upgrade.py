@@ -11,7 +11,7 @@ from freeze_tool.libraries.zstd.legacy.upgrade import is_legacy
 from freeze_tool.recipe.load import load_rules
 from freeze_tool.support import files
 from freeze_tool.support.errors import Refusal
-from tests.legacy.support import CALLERS, after, old_kernel, prepared
+from tests.libraries.zstd.support import CALLERS, after, old_kernel, prepared
 from tests.support import inputs
 from tests.support.run import commit_all, edit, freeze, git, snapshot
 
