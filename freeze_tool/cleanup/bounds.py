@@ -5,13 +5,13 @@ from contextlib import suppress
 
 from freeze_tool.cleanup.arithmetic import Machine, Path, TooInvolved, Value
 from freeze_tool.cleanup.effects import Meaning
-from freeze_tool.cleanup.expressions import parse_expression
 from freeze_tool.cleanup.flow import Flow, relevant
 from freeze_tool.cleanup.linear import Sum
-from freeze_tool.cleanup.nodes import Expr
 from freeze_tool.cleanup.outcome import Leave
 from freeze_tool.cleanup.sites import Mapping, Term, offset_tokens
 from freeze_tool.cleanup.values import Evaluator
+from freeze_tool.csource.syntax.expressions import parse_expression
+from freeze_tool.csource.syntax.nodes import Expr
 
 MACHINES = tuple(Machine(shift, bits) for shift in (12, 18, 13, 14, 15, 16) for bits in (64, 32))
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from freeze_tool.cleanup.functions import conditions_at
-from freeze_tool.cleanup.nodes import Stmt, Variable
 from freeze_tool.cleanup.plan import Site
 from freeze_tool.cleanup.pointer import mentions
 from freeze_tool.csource import formatter, lexer
+from freeze_tool.csource.syntax.nodes import Stmt, Variable
 from freeze_tool.support.text import Splice, splice, split_lines
 
 # Marks where code was removed. Decoding never yields this surrogate.

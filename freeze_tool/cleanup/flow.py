@@ -7,9 +7,9 @@ from dataclasses import replace
 from freeze_tool.cleanup.arithmetic import Path, Results, Value
 from freeze_tool.cleanup.effects import Effects, Meaning
 from freeze_tool.cleanup.linear import Sum
-from freeze_tool.cleanup.nodes import Expr, Stmt, Variable
 from freeze_tool.cleanup.typeinfo import INT, integer
 from freeze_tool.cleanup.values import Evaluator, Place
+from freeze_tool.csource.syntax.nodes import Expr, Stmt, Variable
 
 _MOST_PATHS = 32
 _ROUNDS_OF_RELEVANCE = 3

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from freeze_tool.cleanup.declarations import tokens_of
-from freeze_tool.cleanup.nodes import Stmt, Unreadable
-from freeze_tool.cleanup.statements import parse_function
 from freeze_tool.csource import lexer
+from freeze_tool.csource.syntax.declarations import tokens_of
+from freeze_tool.csource.syntax.nodes import Stmt, Unreadable
+from freeze_tool.csource.syntax.statements import parse_function
 
 MAPPING = re.compile(
     r"(?<![\w$.>])kmap(?:_atomic(?:_prot|_pfn)?|_local_(?:page(?:_\w+)?|folio|pfn(?:_prot)?))?"

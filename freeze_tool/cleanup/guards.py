@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from freeze_tool.cleanup.effects import JUMPS, Meaning
 from freeze_tool.cleanup.headers import is_public
-from freeze_tool.cleanup.nodes import Expr, Stmt
 from freeze_tool.cleanup.outcome import Leave
 from freeze_tool.cleanup.sites import Mapping
+from freeze_tool.csource.syntax.nodes import Expr, Stmt
 
 _PER_CPU = re.compile(r"(?i)(?:this|per|raw|get)_?cpu|smp_processor_id|numa_(?:node|mem)_id")
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from freeze_tool.cleanup.functions import Function, conditions_at, top_level
-from freeze_tool.cleanup.nodes import CType, Unreadable
+from freeze_tool.csource.syntax.nodes import CType, Unreadable
 from freeze_tool.kernel.tree import KernelTree
 
 HIGHMEM = "include/linux/highmem.h"

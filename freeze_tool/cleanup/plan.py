@@ -5,19 +5,19 @@ from dataclasses import dataclass, field
 
 from freeze_tool.cleanup import spatch
 from freeze_tool.cleanup.bounds import check_bound
-from freeze_tool.cleanup.declarations import tokens_of
 from freeze_tool.cleanup.effects import Meaning
-from freeze_tool.cleanup.expressions import parse_expression
 from freeze_tool.cleanup.functions import Function, conditions_at, top_level
 from freeze_tool.cleanup.guards import check_section, is_flush
 from freeze_tool.cleanup.headers import Visible, is_public
 from freeze_tool.cleanup.helpers import SIGNATURES, Helper
-from freeze_tool.cleanup.nodes import Expr, Stmt, Unreadable
 from freeze_tool.cleanup.outcome import Leave
 from freeze_tool.cleanup.pointer import check_pointer
 from freeze_tool.cleanup.sites import Mapping, offset_terms, offset_tokens, read_mapping
 from freeze_tool.cleanup.typeinfo import Types, is_byte
 from freeze_tool.csource import lexer
+from freeze_tool.csource.syntax.declarations import tokens_of
+from freeze_tool.csource.syntax.expressions import parse_expression
+from freeze_tool.csource.syntax.nodes import Expr, Stmt, Unreadable
 
 _ZEROS = (("0",), ("0x0",), ("0x00",), ("'\\0'",))
 Words = tuple[str, ...]

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from freeze_tool.cleanup.effects import Meaning
-from freeze_tool.cleanup.nodes import Expr, Stmt, Variable
 from freeze_tool.cleanup.outcome import Leave
 from freeze_tool.cleanup.sites import Mapping, assignment
+from freeze_tool.csource.syntax.nodes import Expr, Stmt, Variable
 
 
 def mentions(body: Stmt, variable: Variable) -> Iterator[tuple[Stmt, Expr]]:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from freeze_tool.cleanup.effects import Meaning
-from freeze_tool.cleanup.nodes import UNKNOWN, CType, Expr, Stmt, Variable
 from freeze_tool.cleanup.outcome import Leave
 from freeze_tool.cleanup.typeinfo import is_byte
 from freeze_tool.csource.lexer import Token
+from freeze_tool.csource.syntax.nodes import UNKNOWN, CType, Expr, Stmt, Variable
 
 UNMAPS = {
     "kmap": "kunmap",

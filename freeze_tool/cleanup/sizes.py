@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from freeze_tool.cleanup.nodes import CType, Expr
 from freeze_tool.cleanup.typeinfo import Types, integer, members
+from freeze_tool.csource.syntax.nodes import CType, Expr
 
 _NO_EFFECT_ON_SIZE = frozenset(
     {"const", "volatile", "static", "extern", "typedef", "__packed", "__user", "__rcu", "__bitwise"}

@@ -3,13 +3,13 @@
 import re
 from dataclasses import dataclass, replace
 
-from freeze_tool.cleanup.declarations import tokens_of
-from freeze_tool.cleanup.expressions import ExpressionParser
 from freeze_tool.cleanup.functions import conditions_at, top_level
 from freeze_tool.cleanup.headers import Visible, is_public
-from freeze_tool.cleanup.nodes import UNKNOWN, CType, Expr, Unreadable, Variable
 from freeze_tool.csource import lexer
 from freeze_tool.csource.lexer import Token
+from freeze_tool.csource.syntax.declarations import tokens_of
+from freeze_tool.csource.syntax.expressions import ExpressionParser
+from freeze_tool.csource.syntax.nodes import UNKNOWN, CType, Expr, Unreadable, Variable
 
 _SIZED = re.compile(r"(?:__)?([us]|le|be)(8|16|32|64)|(u?)(?:_?int)(8|16|32|64)_t")
 _SAME_AS = {

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from freeze_tool.cleanup.declarations import DeclarationParser
-from freeze_tool.cleanup.nodes import UNKNOWN, CType, Expr, Scope, Unreadable, Variable
 from freeze_tool.csource.lexer import Token
+from freeze_tool.csource.syntax.declarations import DeclarationParser
+from freeze_tool.csource.syntax.nodes import UNKNOWN, CType, Expr, Scope, Unreadable, Variable
 
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %")
 _PRECEDENCE = {word: level for level, words in enumerate(_LEVELS) for word in words.split()}

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from freeze_tool.cleanup.nodes import UNKNOWN, CType, Expr, Scope, Unreadable, Variable
 from freeze_tool.csource import lexer
 from freeze_tool.csource.lexer import Token
+from freeze_tool.csource.syntax.nodes import UNKNOWN, CType, Expr, Scope, Unreadable, Variable
 
 _BASIC = {"void", "char", "short", "int", "long", "signed", "unsigned", "float", "double", "_Bool"}
 _TAGS = {"struct", "union", "enum"}

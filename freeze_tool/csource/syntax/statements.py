@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from freeze_tool.cleanup.expressions import ExpressionParser
-from freeze_tool.cleanup.nodes import Expr, Stmt, Unreadable, Variable
 from freeze_tool.csource.lexer import Token
+from freeze_tool.csource.syntax.expressions import ExpressionParser
+from freeze_tool.csource.syntax.nodes import Expr, Stmt, Unreadable, Variable
 
 _OPENS = ("#if", "#ifdef", "#ifndef")
 _CONTINUES = ("#elif", "#elifdef", "#elifndef", "#else")
