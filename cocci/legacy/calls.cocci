@@ -1,5 +1,5 @@
 // Calls of the old zstd API whose arguments change. Plain renames are in
-// rules/legacy/api.toml.
+// rules/zstd/legacy/api.toml.
 //
 // freeze hands each call to these rules on its own, so that one in a macro or
 // under #if is treated like any other. Its arguments are reduced to their form:

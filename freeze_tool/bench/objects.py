@@ -32,7 +32,9 @@ class Objects:
 
 
 def _templates() -> dict[str, str]:
-    return {name: shipped("templates/bench", name).read_text() for name in ("codecs.c", "codecs.h")}
+    return {
+        name: shipped("templates/zstd/bench", name).read_text() for name in ("codecs.c", "codecs.h")
+    }
 
 
 def _compile(build: Build) -> Objects:
@@ -90,7 +92,7 @@ class Linker:
         self.folder = folder
         self.sides = sides
         self.random = random.Random()
-        self._cc("-O2", "-c", shipped("templates/bench/harness.c"))
+        self._cc("-O2", "-c", shipped("templates/zstd/bench/harness.c"))
         for size in _PADDINGS:
             (folder / f"pad{size}.s").write_text(f".text\n.skip {size}\n")
             self._cc("-c", f"pad{size}.s")

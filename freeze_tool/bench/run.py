@@ -45,7 +45,9 @@ def _cpu() -> str:
 def _toolchain() -> Toolchain:
     host = next(iter(architectures().values()))
     if not host.native:
-        raise FreezeError(f"no data file describes {platform.machine()}", "Add one to rules/arch/.")
+        raise FreezeError(
+            f"no data file describes {platform.machine()}", "Add one to rules/linux/arch/."
+        )
     tools.require("ar", "binutils")
     return Toolchain.find(host)
 

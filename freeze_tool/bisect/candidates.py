@@ -38,7 +38,7 @@ def _reason(error: FreezeError) -> str:
 
 def _own_digest() -> str:
     """Of all the code and data that decide what an import gives."""
-    folders = (shipped("templates"), shipped("rules/legacy"), shipped("cocci/legacy"))
+    folders = (shipped("templates"), shipped("rules/zstd/legacy"), shipped("cocci/legacy"))
     data = sorted(path for folder in folders for path in folder.rglob("*") if path.is_file())
     return cache.digest(cache.code_digest("."), *map(Path.read_bytes, data))
 

@@ -44,7 +44,7 @@ def of_snapshot(snapshot: Snapshot, rules: Ruleset) -> str:
 
 @memoised
 def of_freeze() -> str:
-    folders = [shipped("templates", name) for name in ("check", "kernel", "standin")]
+    folders = [shipped("templates")]
     paths = sorted(path for folder in folders for path in folder.rglob("*") if path.is_file())
     code = cache.code_digest("check", "csource", "passes", "pipeline", "recipe", "wiring")
     return cache.digest(code, *(path.read_bytes() for path in paths))

@@ -17,7 +17,7 @@ from freeze_tool.wiring.symbols import standins
 @cache
 def harness_files() -> Tree:
     return {
-        f"check/{p.name}": p.read_text() for p in sorted(shipped("templates", "check").iterdir())
+        f"check/{p.name}": p.read_text() for p in sorted(shipped("templates/zstd/check").iterdir())
     }
 
 

@@ -31,7 +31,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
     release, signature = options.open_release(args, source, console)
     generated = generate(release, rules)
     refuse_errors(generated.findings, release)
-    style = shipped("templates", "clang-format.yaml").read_text()
+    style = shipped("templates", "linux", "clang-format.yaml").read_text()
     tree = layout.lay_out(generated.files, {}, args.format, style, rules)
     write_outdir(args.output, tree, rules)
     console.findings(generated.findings)

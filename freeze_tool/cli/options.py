@@ -4,22 +4,34 @@ import argparse
 from pathlib import Path
 
 from freeze_tool.cli.console import Console
-from freeze_tool.recipe.load import load_rules
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.load import load_recipe
+from freeze_tool.recipe.places import default_library
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.upstream.locate import open_source
 from freeze_tool.upstream.snapshot import Signature, Snapshot, Source
+
+
+def add_recipe(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--library", metavar="NAME", help=f"which library (default: {default_library()})"
+    )
+    parser.add_argument(
+        "--rules", type=Path, metavar="PATH", help="a recipe of your own: a folder, or one file"
+    )
+
+
+def open_recipe(args: argparse.Namespace) -> Recipe:
+    return load_recipe(args.rules, args.library)
 
 
 def add_upstream(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--upstream",
         metavar="SRC",
-        help="a git URL or checkout, a tarball or a folder (default: zstd's public repository)",
+        help="a git URL or checkout, a tarball or a folder (default: the public repository)",
     )
-    parser.add_argument(
-        "--rules", type=Path, metavar="PATH", help="a file or folder to use as the rules"
-    )
+    add_recipe(parser)
 
 
 def add_release(parser: argparse.ArgumentParser) -> None:
@@ -40,12 +52,12 @@ def add_base(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def open_upstream(args: argparse.Namespace, console: Console) -> tuple[Ruleset, Source]:
-    rules = load_rules(args.rules)
+def open_upstream(args: argparse.Namespace, console: Console) -> tuple[Recipe, Source]:
+    rules = open_recipe(args)
     return rules, open_source(args.upstream, rules, console.progress, console.warn)
 
 
-def open_base_source(args: argparse.Namespace, rules: Ruleset, console: Console) -> Source | None:
+def open_base_source(args: argparse.Namespace, rules: Recipe, console: Console) -> Source | None:
     if args.base_upstream is None:
         return None
     return open_source(args.base_upstream, rules, console.progress, console.warn)

@@ -1,4 +1,4 @@
-"""Architectures, from the data files in `rules/arch/`."""
+"""Architectures, from the data files in `rules/linux/arch/`."""
 
 import platform
 from dataclasses import dataclass
@@ -72,7 +72,7 @@ class Arch:
 @cache
 def architectures() -> dict[str, Arch]:
     """The shipped ones, this machine's first."""
-    found = [_load(path) for path in sorted(shipped("rules", "arch").glob("*.toml"))]
+    found = [_load(path) for path in sorted(shipped("rules", "linux", "arch").glob("*.toml"))]
     found.sort(key=lambda arch: (arch.hosts[0] != platform.machine(), not arch.native))
     return {arch.name: arch for arch in found}
 

@@ -1,4 +1,4 @@
-"""Who calls zstd in a tree, and what is linked into the same modules."""
+"""Who calls a library in a tree, and what is linked into the same modules."""
 
 import json
 import os
@@ -11,13 +11,13 @@ from pathlib import Path
 
 from freeze_tool.csource import lexer
 from freeze_tool.kernel.tree import KernelTree, sparse_files
+from freeze_tool.recipe.load import load_recipe
+from freeze_tool.recipe.schema import Recipe, matches
 from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import encode
 
-_NEEDLE = "linux/zstd"
-_HEADER = re.compile(r'[<"]linux/zstd\w*\.h[>"]')
-_ZSTD_ITSELF = re.compile(r"lib/zstd/|include/linux/zstd\w*\.h$")
+_HEADER = re.compile(r'[<"]([^>"]*)[>"]')
 _NOT_KERNEL_CODE = ("Documentation/", "scripts/", "tools/")
 # A file this young could change again without its time stamps showing it.
 _SETTLED_NS = 3 * 10**9
@@ -56,19 +56,19 @@ def _folders(root: Path) -> Iterator[tuple[str, list[str], str]]:
             yield folder, [s[0] for s in stamps], cache.digest(repr(stamps)) if trusted else ""
 
 
-def _grep(root: Path, paths: list[str]) -> list[str]:
-    result = tools.run(["grep", "-lFZ", "-e", _NEEDLE, "--", *paths], cwd=root)
+def _grep(root: Path, needle: str, paths: list[str]) -> list[str]:
+    result = tools.run(["grep", "-lFZ", "-e", needle, "--", *paths], cwd=root)
     if result.status not in (0, 1):
         raise FreezeError(
-            f"cannot search {root} for zstd's callers: {result.err.strip()[:300]}",
+            f"cannot search {root} for callers: {result.err.strip()[:300]}",
             "Make the tree's source files readable.",
         )
     return result.out.split("\0")[:-1]
 
 
-def _mentions(root: Path) -> set[str]:
-    """Files on disk that name a zstd header. Only folders that changed since last time are read."""
-    key = cache.digest(str(root), _NEEDLE)
+def _mentions(root: Path, needle: str) -> set[str]:
+    """Files on disk that hold `needle`. Only folders that changed since last time are read."""
+    key = cache.digest(str(root), needle)
     before = json.loads(cache.load("callers", key) or "{}")
     now: dict[str, tuple[str, list[str]]] = {}
     unread: list[str] = []
@@ -80,7 +80,7 @@ def _mentions(root: Path) -> set[str]:
         now[folder] = stamp, hits
     if unread:
         batches = [unread[i : i + _FILES_PER_GREP] for i in range(0, len(unread), _FILES_PER_GREP)]
-        for found in tools.in_parallel(lambda batch: _grep(root, batch), batches):
+        for found in tools.in_parallel(lambda batch: _grep(root, needle, batch), batches):
             for path in found:
                 now[path[2 : path.rindex("/") + 1]][1].append(path[2:])
         cache.store("callers", key, encode(json.dumps(now)))
@@ -88,23 +88,30 @@ def _mentions(root: Path) -> set[str]:
 
 
 @memoised
-def _includes(text: str) -> list[str]:
-    return [d.argument for d in lexer.directives(text) if d.keyword == "include"]
+def _includes(text: str) -> tuple[str, ...]:
+    arguments = (d.argument for d in lexer.directives(text) if d.keyword == "include")
+    return tuple(found[1] for found in map(_HEADER.match, arguments) if found)
 
 
-def zstd_callers(tree: KernelTree) -> list[str]:
-    """The files, other than zstd's own, that include one of its headers."""
-    if sparse_files(tree.root):
-        found = set(tree.containing(_NEEDLE))
-    else:
-        found = _mentions(tree.root) | {p for p, text in tree.changes.items() if text}
+def find_callers(tree: KernelTree, recipe: Recipe) -> list[str]:
+    """The files, other than the library's own, that include one of its headers."""
+    headers = recipe.lib.api_headers
+    found = {path for path, text in tree.changes.items() if text}
+    sparse = sparse_files(tree.root)
+    for needle in {header.partition("*")[0] for header in headers}:
+        found.update(tree.containing(needle) if sparse else _mentions(tree.root, needle))
     return sorted(
         path
         for path in found
         if path.endswith((".c", ".h"))
-        and not (_ZSTD_ITSELF.match(path) or path.startswith(_NOT_KERNEL_CODE))
-        and any(map(_HEADER.match, _includes(tree.read(path) or "")))
+        and not (recipe.owns(path) or path.startswith(_NOT_KERNEL_CODE))
+        and any(matches(header, headers) for header in _includes(tree.read(path) or ""))
     )
+
+
+def zstd_callers(tree: KernelTree) -> list[str]:
+    """For code that holds no recipe yet. Use `find_callers`."""
+    return find_callers(tree, load_recipe())
 
 
 def _composites(tree: KernelTree, folder: str) -> list[set[str]]:

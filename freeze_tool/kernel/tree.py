@@ -66,7 +66,9 @@ class KernelTree:
     @property
     def style(self) -> str:
         """The content of the `.clang-format` to use here."""
-        return self.read(".clang-format") or shipped("templates/clang-format.yaml").read_text()
+        return (
+            self.read(".clang-format") or shipped("templates/linux/clang-format.yaml").read_text()
+        )
 
     def overlaid(self, changes: Changes) -> "KernelTree":
         return replace(self, changes={**self.changes, **changes})

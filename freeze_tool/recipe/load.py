@@ -1,18 +1,18 @@
 """Loading rules files, and refusing rules that contradict each other or could do harm."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from freeze_tool.recipe import schema
-from freeze_tool.recipe.schema import Rule, Ruleset
+from freeze_tool.recipe import places, schema
+from freeze_tool.recipe.places import Places
+from freeze_tool.recipe.schema import Recipe, Rule
 from freeze_tool.support import files, limits, tomlfile
 from freeze_tool.support.errors import FreezeError, SourceError
 from freeze_tool.support.resources import shipped
 
-_TABLES = {table.name: get_args(table.type)[0] for table in fields(Ruleset)}
 _PATH = re.compile(r"\w[\w./+-]*", re.ASCII)
 
 
@@ -43,6 +43,8 @@ def _problems(rule: Rule) -> Iterator[tuple[str, str]]:
                 yield key, f"{path!r} is not a plain relative path"
     for key in names:
         for name in _strings(getattr(rule, key, ())):
+            if not name and isinstance(rule, schema.Library) and key == "name":
+                continue
             if not (name.isidentifier() and name.isascii()):
                 yield key, f"{name!r} is not a C identifier"
     for key in ("pattern", "notice"):
@@ -55,20 +57,24 @@ def _problems(rule: Rule) -> Iterator[tuple[str, str]]:
         yield "to", "`source` and `to` must both be files, or both end with a slash"
     if isinstance(rule, schema.Include) and not re.fullmatch(r'|<[^\n>]+>|"[^\n"]+"', rule.to):
         yield "to", 'give <header>, "header", or an empty string to drop the include'
-    if isinstance(rule, schema.Owned) and not shipped("templates", rule.template).is_file():
-        yield "template", f"there is no template {rule.template}"
+    if isinstance(rule, schema.Library):
+        for header in rule.api_headers:
+            if not re.fullmatch(r"\w[\w./*+-]*", header, re.ASCII):
+                yield "api_headers", f"{header!r} is not a header's name, such as linux/name*.h"
+        if rule.name and not rule.api_headers:
+            yield "api_headers", "a recipe must name the headers that its callers include"
+        if not rule.subject_prefix.isprintable():
+            yield "subject_prefix", "it must be one line"
+        for kind, link in rule.links.items():
+            if kind not in ("commit", "release") or not re.fullmatch(r"https?://\S*{}\S*", link):
+                yield "links", "give `commit` and `release` an address with {} in it"
     if isinstance(rule, schema.Comment):
         for opener in (*rule.openers, *rule.openers.values()):
             if not opener.startswith("/*") or "*/" in opener[2:] or opener.endswith("/"):
                 yield "openers", f"{opener!r} does not open a comment"
 
 
-def _check_together(rules: Ruleset, origin: str) -> None:
-    if len(rules.library) != 1:
-        raise FreezeError(
-            f"the rules in {origin} have {len(rules.library)} [[library]] tables, not one",
-            f"--rules replaces all the shipped rules; start from a copy of {shipped('rules')}.",
-        )
+def _check_together(rules: Recipe) -> None:
     owners: dict[str, Rule] = {}
     modules = {module.name for module in rules.module}
     for rule in rules:
@@ -80,6 +86,10 @@ def _check_together(rules: Ruleset, origin: str) -> None:
         elif isinstance(rule, schema.Module) and (absent := set(rule.needs) - modules):
             problem = f"there is no module {min(absent)}"
             raise SourceError(problem, rule.place[1], rule.place[0], "Correct `needs`.")
+        elif isinstance(rule, schema.Owned) and not rules.places.find_template(rule.template):
+            hint = f"Correct `template`, or put the file in {rules.places.templates[0]}."
+            line = tomlfile.line_of(*rule.place, "template")
+            raise SourceError(f"there is no template {rule.template}", line, rule.place[0], hint)
         for claim in claims:
             if first := owners.get(claim):
                 problem = f"{claim} is already used at {first.place[0]}:{first.place[1]}"
@@ -87,23 +97,91 @@ def _check_together(rules: Ruleset, origin: str) -> None:
             owners[claim] = rule
 
 
-def parse_rules(texts: Mapping[str, str], origin: str = "") -> Ruleset:
-    tables: dict[str, list[Any]] = {name: [] for name in _TABLES}
+def _read_rules(texts: Mapping[str, str]) -> list[Rule]:
+    found = []
     for path, text in texts.items():
         document = tomlfile.document(path, text)
-        for table, index, rule in document.tables(schema.SCHEMA, _TABLES):
+        for table, index, rule in document.tables(schema.SCHEMA, schema.TABLES):
             for key, problem in _problems(rule):
                 raise document.error(f"bad `{key}`: {problem}", "Correct it.", table, index, key)
-            tables[table].append(replace(rule, place=(path, document.line(table, index))))
-    rules = Ruleset(**{name: tuple(found) for name, found in tables.items()})
-    _check_together(rules, origin)
-    return rules
+            found.append(replace(rule, place=(path, document.line(table, index))))
+    return found
 
 
-def load_rules(path: Path | None = None) -> Ruleset:
-    """The rules in one file, or in the `*.toml` of a folder. By default, the shipped ones."""
-    path = path or shipped("rules")
+def _texts(path: Path) -> dict[str, str]:
     names = sorted(path.glob("*.toml")) if path.is_dir() else [path]
     if not names:
         raise FreezeError(f"{path} holds no *.toml file", "Give --rules a rules file or folder.")
-    return parse_rules({str(name): files.read_text(name) for name in names}, str(path))
+    return {str(name): files.read_text(name) for name in names}
+
+
+def _the_library(rules: Sequence[Rule], origin: object) -> schema.Library:
+    found = [rule for rule in rules if isinstance(rule, schema.Library)]
+    if len(found) != 1:
+        raise FreezeError(
+            f"the rules in {origin} have {len(found)} [[library]] tables, not one",
+            "--rules replaces a whole recipe; start from the copy that `freeze rules --copy DIR` "
+            "makes.",
+        )
+    return found[0]
+
+
+def _with_linux(own: Sequence[Rule], linux: Path) -> list[Rule]:
+    """Linux's rules, then the recipe's. A rule of the recipe's replaces Linux's of the same id."""
+    replaced = {(type(rule), rule.id) for rule in own}
+    shared = [rule for rule in _read_rules(_texts(linux)) if (type(rule), rule.id) not in replaced]
+    # No library has a use for all of Linux's rules, so one that matches nothing is not stale.
+    return [*(replace(rule, optional=True) for rule in shared), *own]
+
+
+def _lend_name(rules: Sequence[Rule], library: str) -> list[Rule]:
+    """Give rules that name no library the name and wording of a shipped one."""
+    folder = places.shipped_recipe(library)
+    lender = _the_library(_read_rules(_texts(folder)), folder)
+    keys = {key.name: getattr(lender, key.name) for key in fields(lender) if not key.repr}
+    del keys["place"]
+    return [replace(rule, **keys) if isinstance(rule, schema.Library) else rule for rule in rules]
+
+
+def parse_rules(
+    texts: Mapping[str, str],
+    origin: Path | None = None,
+    library: str | None = None,
+    linux: Path | None = None,
+) -> Recipe:
+    """`origin` is the file or folder that the texts came from."""
+    rules = _read_rules(texts)
+    name = _the_library(rules, origin).name
+    if name and library not in (None, name):
+        raise FreezeError(
+            f"the recipe in {origin} is for {name}, not {library}", "Leave out --library."
+        )
+    if name:
+        rules = _with_linux(rules, linux or shipped("rules", places.LINUX))
+        where = Places.of(name, origin)
+    else:
+        library = library or places.default_library()
+        rules = _lend_name(rules, library)
+        where = Places.of(library, places.shipped_recipe(library))
+    tables: dict[str, Any] = {
+        table: tuple(rule for rule in rules if type(rule) is kind)
+        for table, kind in schema.TABLES.items()
+    }
+    recipe = Recipe(**tables, places=where, standalone=not name)
+    _check_together(recipe)
+    return recipe
+
+
+def load_recipe(path: Path | None = None, library: str | None = None) -> Recipe:
+    """The recipe in a file or folder. Without one, a shipped library's, or the default's."""
+    linux = None
+    if path is None:
+        path = places.shipped_recipe(library or places.default_library())
+    elif (path / places.LINUX).is_dir() and not any(path.glob("*.toml")):
+        # A copy of the whole of rules/, with Linux's data and one folder a library.
+        linux = path / places.LINUX
+        path = places.recipe_in(path, library or places.default_library())
+    return parse_rules(_texts(path), path, library, linux)
+
+
+load_rules = load_recipe

@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields
 from fnmatch import translate
 from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import get_args
 
 from freeze_tool.csource.condition import UNDEFINED, Macro
-from freeze_tool.support import cache
+from freeze_tool.recipe.places import Places
+from freeze_tool.support import cache, files
+from freeze_tool.support.text import tidy
 
 SCHEMA = 1
 Names = tuple[str, ...]
@@ -31,6 +35,18 @@ class Rule:
     """It need not match in every release."""
     place: tuple[str, int] = field(default=("", 0), compare=False, repr=False)
 
+    def later_keys(self) -> Iterator[str]:
+        """The `repr=False` keys that this rule sets.
+
+        Commits record a digest of each rule's repr. A key that is added to the schema stays out
+        of the repr, so that rules which do not use it keep their digest.
+        """
+        for key in fields(self):
+            if key.compare and not key.repr:
+                factory = key.default_factory
+                if getattr(self, key.name) != (key.default if factory is MISSING else factory()):
+                    yield f"{self.id}.{key.name}={getattr(self, key.name)!r}"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Library(Rule):
@@ -42,6 +58,12 @@ class Library(Rule):
     version_macros: Names
     own_macros: Names
     folder: str
+    name: str = field(default="", repr=False)
+    api_headers: Names = field(default=(), repr=False)
+    """Patterns of the headers that make a file a caller, as its #include spells them."""
+    subject_prefix: str = field(default="", repr=False)
+    links: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Upstream's page for a `commit` or a `release`, with `{}` for its name."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,6 +169,12 @@ class Module(Rule):
     main: str
     needs: Names = ()
     preboot: Names = ()
+    sources: Names = field(default=(), repr=False)
+    """Patterns of its files' paths, where modules share a folder."""
+
+    def takes(self, path: str) -> bool:
+        """Whether a file of the kernel's copy belongs to this module."""
+        return path.startswith(self.folder) and (not self.sources or matches(path, self.sources))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -175,8 +203,8 @@ class Budget(Rule):
 
 
 @dataclass(frozen=True)
-class Ruleset:
-    """Each field is the rules of one `[[table]]`."""
+class Recipe:
+    """All that the engine knows of a library. Each tuple is the rules of one `[[table]]`."""
 
     library: tuple[Library, ...] = ()
     select: tuple[Select, ...] = ()
@@ -197,17 +225,44 @@ class Ruleset:
     owned: tuple[Owned, ...] = ()
     deprecated: tuple[Deprecated, ...] = ()
     budget: tuple[Budget, ...] = ()
+    places: Places = field(default_factory=Places)
+    standalone: bool = False
+    """The rules name no library. They replace Linux's too, and borrow a shipped library's name."""
 
     def __hash__(self) -> int:
         return hash(self.digest)
 
     def __iter__(self) -> Iterator[Rule]:
-        for table in fields(self):
-            yield from getattr(self, table.name)
+        for table in TABLES:
+            yield from getattr(self, table)
 
     @property
     def lib(self) -> Library:
         return self.library[0]
+
+    @property
+    def name(self) -> str:
+        return self.lib.name
+
+    def subject(self, summary: str) -> str:
+        """The subject line of a commit to the library."""
+        return f"{self.lib.subject_prefix or self.name}: {summary}"
+
+    def link(self, kind: str, name: str) -> str:
+        """Upstream's page for a "commit" or a "release", or "" if the recipe names none."""
+        return self.lib.links.get(kind, "").replace("{}", name)
+
+    def template_path(self, name: str) -> Path:
+        return self.places.template(name)
+
+    def template(self, name: str) -> str:
+        return tidy(files.read_text(self.places.template(name)))
+
+    def owns(self, path: str) -> bool:
+        """Whether a path in a kernel tree is the library's, and not a caller's."""
+        if path.startswith("include/"):
+            return matches(path.removeprefix("include/"), self.lib.api_headers)
+        return path.startswith(self.lib.folder)
 
     @cached_property
     def by_id(self) -> Mapping[str, Rule]:
@@ -216,7 +271,8 @@ class Ruleset:
     @cached_property
     def digest(self) -> str:
         """Of what the rules say, not of how the files are laid out."""
-        return cache.digest(*map(repr, self))[:16]
+        later = [] if self.standalone else [key for rule in self for key in rule.later_keys()]
+        return cache.digest(*map(repr, self), *later, *self.places.own_templates())[:16]
 
     @cached_property
     def macros(self) -> Mapping[str, Macro]:
@@ -256,3 +312,7 @@ class Ruleset:
             if path == rule.to or (rule.to.endswith("/") and path.startswith(rule.to)):
                 return rule.source + path.removeprefix(rule.to)
         return None
+
+
+TABLES = {table.name: get_args(table.type)[0] for table in fields(Recipe) if get_args(table.type)}
+Ruleset = Recipe

@@ -5,9 +5,11 @@ import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import MISSING, dataclass, fields
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any, get_origin
 
 from freeze_tool.support.errors import SourceError
+from freeze_tool.support.files import read_text
 from freeze_tool.support.text import line_at, readable, tidy
 
 
@@ -93,3 +95,12 @@ class Document:
 
 def document(path: str, text: str) -> Document:
     return Document(path, readable(tidy(text)))
+
+
+def line_of(path: str, table_line: int, key: str) -> int:
+    """The line of a key in the table that starts at `table_line` of a file."""
+    lines = read_text(Path(path)).split("\n") if Path(path).is_file() else []
+    for number, line in enumerate(lines[table_line:], table_line + 1):
+        if line.partition("=")[0].strip() == key:
+            return number
+    return table_line

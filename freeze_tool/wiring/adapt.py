@@ -10,7 +10,6 @@ from freeze_tool.csource.strip import strip
 from freeze_tool.kernel.probe import Facts
 from freeze_tool.recipe.schema import Owned, Ruleset, matches
 from freeze_tool.support.errors import Finding
-from freeze_tool.support.resources import shipped
 from freeze_tool.support.text import Tree, splice, tidy
 from freeze_tool.wiring import deprecated, exports, objects, reachable, shims, wrappers
 from freeze_tool.wiring.note import Adaptation
@@ -47,7 +46,7 @@ class Wired:
 
 
 def template(rule: Owned, rules: Ruleset, facts: Facts) -> str:
-    text = shipped("templates", rule.template).read_text()
+    text = rules.template(rule.template)
     return strip(text, facts.macros(rules)) if rule.path.endswith((".c", ".h")) else text
 
 

@@ -32,7 +32,7 @@ class Symbols:
 
 @memoised
 def standins() -> Tree:
-    root = shipped("templates", "standin")
+    root = shipped("templates", "linux", "standin")
     return {f"standin/{p.relative_to(root)}": p.read_text() for p in sorted(root.rglob("*.h"))}
 
 

@@ -56,7 +56,7 @@ def only(found, kind, place=None):
 
 def rules_with(folder, text="", **edits):
     """The shipped rules with more of them, or with `file=(old, new)` changed."""
-    shutil.copytree(shipped("rules"), folder)
+    shutil.copytree(shipped("rules/zstd"), folder)
     (folder / "planted.toml").write_text(f"schema = 1\n{text}")
     for name, (old, new) in edits.items():
         edit(folder / f"{name}.toml", old, new)

@@ -33,7 +33,7 @@ def caught(zstd, monkeypatch):
 
 
 def test_every_case_of_the_harness_is_run():
-    listed = re.findall(r"CASE\((\w+)\),", shipped("templates/check/cases.c").read_text())
+    listed = re.findall(r"CASE\((\w+)\),", shipped("templates/zstd/check/cases.c").read_text())
     assert sorted(listed) == sorted([*behaviour.CASES, "assertions", "nothing"])
 
 

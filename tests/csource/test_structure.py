@@ -6,7 +6,7 @@ from freeze_tool.csource.statements import keys
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.resources import shipped
 
-STYLE = shipped("templates/clang-format.yaml").read_text()
+STYLE = shipped("templates/linux/clang-format.yaml").read_text()
 SOURCE = """\
 #define TWICE(x) ((x) * 2)
 typedef struct { int a; } pair;
@@ -71,7 +71,7 @@ def test_a_style_that_changes_tokens_is_refused():
 
 
 @pytest.mark.parametrize(
-    "path", sorted(shipped("templates/kernel").glob("*.[ch]")), ids=lambda p: p.name
+    "path", sorted(shipped("templates/zstd/kernel").glob("*.[ch]")), ids=lambda p: p.name
 )
 def test_templates_are_in_kernel_style(path):
     assert formatter.format_file(path.name, path.read_text(), STYLE) == path.read_text()

@@ -68,7 +68,7 @@ def test_a_missing_toolchain_is_named_with_its_package(monkeypatch, tmp_path):
     ],
 )
 def test_a_data_file_is_read_strictly(tmp_path, old, new, complaint):
-    path, text = tmp_path / "mine.toml", shipped("rules/arch/arm.toml").read_text()
+    path, text = tmp_path / "mine.toml", shipped("rules/linux/arch/arm.toml").read_text()
     path.write_text(text)
     assert find_arch(str(path)).name == "mine"
     path.write_text(text.replace(old, new))
@@ -77,7 +77,7 @@ def test_a_data_file_is_read_strictly(tmp_path, old, new, complaint):
 
 
 def test_a_data_file_may_name_the_decompressor_by_its_object(tmp_path):
-    path, text = tmp_path / "mine.toml", shipped("rules/arch/arm.toml").read_text()
+    path, text = tmp_path / "mine.toml", shipped("rules/linux/arch/arm.toml").read_text()
     stub = "arch/arm/boot/compressed/decompress"
     path.write_text(text.replace(f'sources = ["{stub}.c"]', f'object = "{stub}.o"'))
     preboot = find_arch(str(path)).preboot

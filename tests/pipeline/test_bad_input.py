@@ -66,7 +66,9 @@ def unbalanced_shim(kernel, folder):
 
 
 def misspelt_rule(kernel, folder):
-    edit(shutil.copytree(shipped("rules"), folder / "rules") / "files.toml", "paths =", "path =")
+    edit(
+        shutil.copytree(shipped("rules/zstd"), folder / "rules") / "files.toml", "paths =", "path ="
+    )
     return ["--rules", folder / "rules"], {}, "Did you mean `paths`?"
 
 

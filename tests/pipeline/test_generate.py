@@ -115,7 +115,7 @@ def test_a_refusal_writes_nothing(tmp_path):
 
 
 def test_a_rule_that_matches_nothing_is_a_warning(tmp_path):
-    rules = shutil.copytree(shipped("rules"), tmp_path / "rules")
+    rules = shutil.copytree(shipped("rules/zstd"), tmp_path / "rules")
     (rules / "more.toml").write_text(
         'schema = 1\n[[rename]]\nid = "idle"\nreason = "x"\nnames = { a_b_c = "d" }\n'
     )

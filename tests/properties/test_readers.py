@@ -53,7 +53,7 @@ C_PIECES += [
 ]
 SOURCES = soup(C_PIECES + OPERATORS.split())
 MACROS = {"A": UNDEFINED, "K": Macro(True, "1")}
-RULES = {path.name: path.read_text() for path in shipped("rules").glob("*.toml")}
+RULES = {path.name: path.read_text() for path in shipped("rules/zstd").glob("*.toml")}
 MAIL = """\
 From 0000000000000000000000000000000000000000 Mon Sep 17 00:00:00 2001
 From: a <a@example.invalid>

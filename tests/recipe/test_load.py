@@ -23,16 +23,16 @@ MISTAKES = [
     ),
     ("macros.toml", "[[varying]]", "[[variing]]", "Did you mean `varying`?"),
     ("macros.toml", "schema = 1", "schema = 2", "unknown schema 2"),
-    ("sources.toml", 'to = "<linux/limits.h>"', "to = <linux/limits.h>", "not valid TOML"),
-    ("sources.toml", 'to = "<linux/limits.h>"', 'to = "linux/limits.h"', "give <header>"),
-    ("sources.toml", '[[include]]\nid = "libc-limits"\n', "[[include]] \n", "lacks `id`"),
+    ("sources.toml", 'to = "<linux/xxhash.h>"', "to = <linux/xxhash.h>", "not valid TOML"),
+    ("sources.toml", 'to = "<linux/xxhash.h>"', 'to = "linux/limits.h"', "give <header>"),
+    ("sources.toml", '[[include]]\nid = "xxhash-include"\n', "[[include]] \n", "lacks `id`"),
     (
         "sources.toml",
-        '[[include]]\nid = "libc-limits"',
+        '[[include]]\nid = "xxhash-include"',
         '[[include]]\nid = "common"',
         "already used at",
     ),
-    ("sources.toml", "pattern = '(?i)", "pattern = '((?i)", "not a regular expression"),
+    ("sources.toml", 'notice = ["BSD"', 'notice = ["(BSD"', "not a regular expression"),
     ("files.toml", 'to = "lib/zstd/common/"', 'to = "lib/../../x/"', "not a plain relative path"),
     ("kernel.toml", 'template = "kernel/mem.h"', 'template = "kernel/men.h"', "no template"),
 ]
@@ -40,7 +40,7 @@ MISTAKES = [
 
 @pytest.fixture
 def rules(tmp_path):
-    return shutil.copytree(shipped("rules"), tmp_path / "rules")
+    return shutil.copytree(shipped("rules/zstd"), tmp_path / "rules")
 
 
 @pytest.mark.parametrize(("name", "old", "new", "words"), MISTAKES)

@@ -64,7 +64,9 @@ def _compile_init(build: Build, board: Board) -> bytes:
         ]
         argv += ["-ffreestanding", "-fno-pie", "-fno-stack-protector"]
         argv += [f"-I{folder}" for folder in folders]
-        tools.run([*argv, shipped("templates/verify/init.c"), "-o", scratch / "init"], check=True)
+        tools.run(
+            [*argv, shipped("templates/zstd/verify/init.c"), "-o", scratch / "init"], check=True
+        )
         return (scratch / "init").read_bytes()
 
 
@@ -78,7 +80,7 @@ def _build(build: Build, board: Board, options: list[str], stamp: str) -> Kernel
         made = build.make(board.target, "modules", checks=False, stamp=stamp)
     modules = [*symbols.read_modules(build), f"freeze/{TEST_MODULE}.ko"]
     if made.ok:
-        source = shipped("templates/verify", f"{TEST_MODULE}.c").read_text()
+        source = shipped("templates/zstd/verify", f"{TEST_MODULE}.c").read_text()
         module = {"Kbuild": f"obj-m := {TEST_MODULE}.o\n", f"{TEST_MODULE}.c": source}
         build.forget(["freeze"])
         files.write_tree(build.path / "freeze", module)
@@ -118,7 +120,7 @@ class Kernels:
             Path(__file__).read_bytes(),
             self.builder.view.digest(changes),
             repr((self.toolchain, options, marshal.version)),
-            *(shipped("templates/verify", name).read_bytes() for name in _SOURCES),
+            *(shipped("templates/zstd/verify", name).read_bytes() for name in _SOURCES),
         )
         if key not in self._made and (stored := cache.load("kernels", key)):
             parts: Any = marshal.loads(stored)

@@ -43,4 +43,4 @@ class Recipes:
 
 @cache
 def recipes() -> Recipes:
-    return datafile.load(Recipes, shipped("rules", "verify", "configurations.toml"))
+    return datafile.load(Recipes, shipped("rules/zstd/commands/verify.toml"))

@@ -43,7 +43,7 @@ def behaviour(tree, folder):
     wanted += [path for path in tree.below("include/linux") if "zstd" in path]
     files.write_tree(folder, {path: tree.read(path) for path in wanted})
     files.write_tree(folder, {"prelude.h": PRELUDE, "include/linux/errno.h": ""})
-    flags = ["-nostdinc", "-Iinclude", f"-I{shipped('templates/standin')}"]
+    flags = ["-nostdinc", "-Iinclude", f"-I{shipped('templates/linux/standin')}"]
     library = [path for path in wanted if path.startswith("lib/") and path.endswith(".c")]
     jobs = [(path, ("-w", "-include", "prelude.h")) for path in library]
     jobs += [(path, STRICT) for path in (*DRIVER, str(HERE / "host.c"))]

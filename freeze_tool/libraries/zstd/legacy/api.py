@@ -1,4 +1,4 @@
-"""What becomes of each name of the old API, as rules/legacy/api.toml says."""
+"""What becomes of each name of the old API, as rules/zstd/legacy/api.toml says."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -54,7 +54,7 @@ class Api:
 
 @cache
 def load_api() -> Api:
-    path = shipped("rules/legacy/api.toml")
+    path = shipped("rules/zstd/legacy/api.toml")
     kinds = {"library": OldLibrary, "keep": Keep, "gone": Gone}
     kinds |= dict.fromkeys(("rename", "constant", "adapter"), Replace)
     tables: dict[str, list[Any]] = {name: [] for name in kinds}

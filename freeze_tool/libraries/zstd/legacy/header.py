@@ -38,7 +38,7 @@ def defined_names(text: str) -> frozenset[str]:
 
 
 def template(name: str) -> str:
-    return shipped("templates", name).read_text()
+    return shipped("templates/zstd", name).read_text()
 
 
 def _with_wrappers(text: str, wrappers: str) -> str:
@@ -62,7 +62,7 @@ def _parse(sources: Mapping[str, str], path: str) -> tuple[set[str], list[tuple[
     """What `path` declares, and the errors."""
     with files.scratch() as folder:
         files.write_tree(folder, sources)
-        search = (f"-I{folder}/include", f"-I{shipped('templates/standin')}")
+        search = (f"-I{folder}/include", f"-I{shipped('templates/linux/standin')}")
         unit = Unit(folder, "probe.c", [*TARGETS[0].flags, *search, *_STRICT])
         errors = [(d.path, d.line, d.message) for d in unit.diagnostics() if d.is_error]
         return set(filter(str.isidentifier, _declared(unit, unit.parsed.cursor, path))), errors
