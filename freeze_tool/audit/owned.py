@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from freeze_tool.audit.keyed import Key, by_key, codes, key_of, source_of
+from freeze_tool.audit.by_name import Key, by_key, codes, key_of, source_of
 from freeze_tool.audit.model import Change, Edit, Upstream
 from freeze_tool.csource import groups
 from freeze_tool.csource.items import items

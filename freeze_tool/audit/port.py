@@ -7,7 +7,7 @@ from functools import partial
 from itertools import accumulate, islice, takewhile
 from operator import eq
 
-from freeze_tool.audit.keyed import by_key, codes, key_of, source_of
+from freeze_tool.audit.by_name import by_key, codes, key_of, source_of
 from freeze_tool.audit.library import CLASH
 from freeze_tool.audit.model import Edit
 from freeze_tool.csource import includes, lexer

@@ -11,8 +11,8 @@ from freeze_tool.cli import options
 from freeze_tool.cli.console import Console
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.review import data, page, text
-from freeze_tool.review.claims import Request
 from freeze_tool.review.committed import from_commit
+from freeze_tool.review.regenerate import Request
 from freeze_tool.review.run import review
 from freeze_tool.review.submission import Submission, from_patch
 from freeze_tool.support import files, limits

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from freeze_tool.audit.by_name import Key, by_key, codes, source_of
 from freeze_tool.audit.excerpt import excerpt
-from freeze_tool.audit.keyed import Key, by_key, codes, source_of
 from freeze_tool.audit.owned import owned_changes
 from freeze_tool.audit.run import line_of_descent
 from freeze_tool.csource import items

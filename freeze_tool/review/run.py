@@ -7,12 +7,12 @@ from freeze_tool.kernel.probe import probe
 from freeze_tool.passes.run import transform
 from freeze_tool.review import compare
 from freeze_tool.review.attention import attention
-from freeze_tool.review.claims import Regeneration, Request
 from freeze_tool.review.erased import erased
 from freeze_tool.review.functions import changed_functions
 from freeze_tool.review.history import History
 from freeze_tool.review.model import Point, Review, Section
 from freeze_tool.review.origins.rows import trace
+from freeze_tool.review.regenerate import Regeneration, Request
 from freeze_tool.review.submission import Submission
 
 if TYPE_CHECKING:

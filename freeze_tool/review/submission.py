@@ -11,7 +11,7 @@ from freeze_tool.patch.diff import effective
 from freeze_tool.patch.reader import Patch, read_patches
 from freeze_tool.review import witness
 from freeze_tool.review.model import Point
-from freeze_tool.review.stray import stray_text
+from freeze_tool.review.skipped_text import skipped_text
 from freeze_tool.support import files, limits
 from freeze_tool.support.errors import Finding, FreezeError, Refusal, SourceError
 from freeze_tool.support.text import Changes, split_lines, tidy
@@ -135,7 +135,7 @@ def from_patch(tree: KernelTree, path: Path) -> Submission:
                 salvaged, points = _salvage(now, file, name, above)
                 changes |= salvaged
                 faults += points
-        for point, acts in stray_text(patch, name, above):
+        for point, acts in skipped_text(patch, name, above):
             (faults if acts else remarks).append(point)
         parts.append(Part(patch.subject, patch.message, changes))
         state = state.overlaid(changes)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.load import load_rules
-from freeze_tool.review.claims import Request
+from freeze_tool.review.regenerate import Request
 from freeze_tool.review.run import review
 from freeze_tool.review.submission import from_patch
 from freeze_tool.upstream.locate import open_source

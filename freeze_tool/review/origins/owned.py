@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate
 
-from freeze_tool.audit.keyed import codes, key_of
+from freeze_tool.audit.by_name import codes, key_of
 from freeze_tool.csource import lexer
 from freeze_tool.csource.items import Item, enclosing, items
 from freeze_tool.kernel.probe import Facts

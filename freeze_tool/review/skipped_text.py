@@ -40,7 +40,7 @@ def _of_the_diff(patch: Patch, lines: list[str]) -> set[int]:
     return taken
 
 
-def stray_text(patch: Patch, name: str, above: int) -> Iterator[tuple[Point, bool]]:
+def skipped_text(patch: Patch, name: str, above: int) -> Iterator[tuple[Point, bool]]:
     """Each stretch, and whether it looks like code or a diff. A list's footer does not."""
     lines = split_lines(patch.body)
     taken = _of_the_diff(patch, lines)
