@@ -3,7 +3,7 @@ import re
 import pytest
 
 from freeze_tool.check import build
-from tests.check.planting import rule, (
+from tests.check.planting import (
     DDICT,
     HIST,
     append,
@@ -11,6 +11,7 @@ from tests.check.planting import rule, (
     findings,
     function,
     only,
+    rule,
     rules_with,
     run_stage,
     subject_with,
@@ -68,7 +69,8 @@ def test_a_large_local_array(zstd):
 
 @pytest.mark.matrix
 def test_each_word_size_has_its_own_budget_in_the_rules(zstd, tmp_path):
-    rules = rules_with(tmp_path / "rules", rule("budget", "word_bits = 32\nframe_bytes = 700").replace("planted", "frame-32"))
+    tighter = rule("budget", "word_bits = 32\nframe_bytes = 700")
+    rules = rules_with(tmp_path / "rules", tighter)
     found = findings(zstd, "build", "--rules", rules)
     assert {f["kind"] for f in found} == {"stack-frame"}
     assert all("over the budget of 700" in f["message"] for f in found)
