@@ -1,4 +1,11 @@
-"""A file's top-level declarations, definitions and directives, each with its comment."""
+"""A file's top-level declarations, definitions and directives, each with its comment.
+
+Nothing is preprocessed, so a function's name must be told from the macros around it:
+
+    static __printf(2, 3) void say(struct log *log, const char *format, ...) __releases(log->lock)
+
+The name is the word before the brackets that read as a list of parameters.
+"""
 
 import re
 from bisect import bisect_right
@@ -9,7 +16,13 @@ from typing import NamedTuple
 from freeze_tool.csource import groups, lexer
 from freeze_tool.csource.statements import Statement, code_of, statements
 
-_NOT_A_NAME = ("__attribute__", "__declspec", "sizeof", "typeof", "__typeof__")
+_ANNOTATION = re.compile(
+    r"__attribute(?:__)?|__declspec|sizeof|typeof|__typeof(?:__)?|_Alignas|asm|__asm(?:__)?"
+    r"|__(?:cond_)?(?:acquires|releases)(?:_shared)?|__must_(?:not_)?hold(?:_shared)?"
+    r"|__(?:printf|scanf|aligned|section|alloc_size|realloc_size)"
+)
+# `void`, or a type and then a name, a star or `(*`. An annotation's arguments are expressions.
+_PARAMETERS = re.compile(r"void$|(?:.* , )?(?!sizeof )[A-Za-z_]\w* (?:[A-Za-z_*]|\( \*)")
 
 
 class Item(NamedTuple):
@@ -25,29 +38,58 @@ class Item(NamedTuple):
     """Its tokens, with a space between each two."""
 
 
-def _outer(tokens: Sequence[str]) -> list[str]:
-    """The tokens outside all brackets, with the outermost brackets themselves."""
+class FunctionParts(NamedTuple):
+    parameters: tuple[int, int] | None
+    """What is inside the brackets after its name. None if the head is not that plain."""
+    body: tuple[int, int]
+    """With the braces."""
+
+
+def _outer(tokens: Sequence[str]) -> list[int]:
+    """The indexes of the tokens outside all brackets, and of the outermost brackets."""
     result, depth = [], 0
-    for token in tokens:
+    for at, token in enumerate(tokens):
         depth -= token in (")", "]", "}")
         if depth <= 0:
-            result.append(token)
+            if token == "=":
+                break
+            result.append(at)
         depth += token in ("(", "[", "{")
     return result
 
 
+def _is_name(word: str) -> bool:
+    return word.isidentifier() and not _ANNOTATION.fullmatch(word)
+
+
+def _declarator(tokens: Sequence[str]) -> tuple[int, int] | None:
+    """The indexes of the function's name and of the bracket that closes its parameters."""
+    outer = _outer(tokens)
+    calls = [
+        (name, close)
+        for name, opening, close in zip(outer, outer[1:], outer[2:], strict=False)
+        if tokens[opening] == "(" and _is_name(tokens[name])
+    ]
+    typed = [call for call in calls if _PARAMETERS.match(" ".join(tokens[call[0] + 2 : call[1]]))]
+    return (typed or calls)[-1] if calls else None
+
+
 def _describe(code: str) -> tuple[str, str]:
-    outer = _outer(code.split(" "))
-    outer = outer[: outer.index("=")] if "=" in outer else outer
-    names = [at for at, word in enumerate(outer) if word.isidentifier() and word not in _NOT_A_NAME]
-    calls = [at for at in names if outer[at + 1 : at + 2] == ["("]]
-    if pointer := re.match(r"[^(){}=]*\( \* (?:const )?(\w+)", code):
-        return "declaration", pointer[1]
-    if not calls or "typedef" in outer:
-        return "declaration", outer[names[-1]] if names else ""
-    if code.endswith("}"):
-        return "function", outer[calls[-1]]
-    return "prototype" if calls[-1] else "invocation", outer[calls[-1]]
+    """The kind and name of what ends with a semicolon, or of a function up to its brace."""
+    tokens = lexer.words(code) if '"' in code or "'" in code else code.split(" ")
+    outer = [tokens[at] for at in _outer(tokens)]
+    has_body = outer[-1:] == ["{"]
+    pointer = re.match(r"[^(){}=]*?(\w*) ?\( \* (?:const )?(\w+)( \()?", code)
+    if pointer and not _ANNOTATION.fullmatch(pointer[1]):
+        return "function" if has_body and pointer[3] else "declaration", pointer[2]
+    declarator = _declarator(tokens)
+    if declarator is None or "typedef" in outer:
+        return "declaration", next(filter(_is_name, reversed(outer)), "")
+    at = declarator[0]
+    if has_body:
+        is_type = outer[-2] != ")" and not {"struct", "union", "enum"}.isdisjoint(outer[-4:])
+        return "declaration" if is_type else "function", tokens[at]
+    return "prototype" if at else "invocation", tokens[at]
 
 
 def _directive(statement: Statement) -> tuple[str, str]:
@@ -61,6 +103,7 @@ def items(text: str) -> tuple[Item, ...]:
     found: list[Item] = []
     parts: list[Statement] = []
     comment: int | None = None
+    function: str | None = None
     depth = 0
     depths: list[int] = []
     for statement in statements(text):
@@ -87,15 +130,41 @@ def items(text: str) -> tuple[Item, ...]:
                 found.append(Item(kind, name, start, statement.start, end, code))
                 comment = None
         elif statement.kind == "code":
+            # The braces of a C++ linkage block hold no definition of their own.
+            if not parts and code in ('extern "C" {', "}"):
+                comment = None
+                continue
             parts.append(statement)
+            if not depth and code.endswith("{"):
+                kind, name = _describe(" ".join(map(code_of, parts)))
+                function = name if kind == "function" else None
             depth = max(0, depth + code.endswith("{") - code.endswith("}"))
-            opening = next((code_of(part) for part in parts if code_of(part).endswith("{")), "")
-            if not depth and (code.endswith(";") or (code.endswith("}") and opening[-3:] == ") {")):
+            if not depth and code.endswith(";" if function is None else "}"):
                 whole = " ".join(map(code_of, parts))
+                kind, name = _describe(whole) if function is None else ("function", function)
                 start = parts[0].start if comment is None else comment
-                found.append(Item(*_describe(whole), start, parts[0].start, end, whole))
-                parts, comment = [], None
+                found.append(Item(kind, name, start, parts[0].start, end, whole))
+                parts, comment, function = [], None, None
     return tuple(found)
+
+
+def function_parts(text: str, function: Item) -> FunctionParts:
+    """Where the parameters and the body of a function are in `text`."""
+    masked = lexer.mask(text)
+    opening = masked.index("{", function.code_start)
+    body = opening, masked.rindex("}", opening, function.end) + 1
+    head = [t for t in lexer.lex(masked[function.code_start : opening]) if t.kind != "space"]
+    words = [token.text for token in head]
+    declarator = _declarator(words)
+    # With a head in each branch of a conditional, no one list of parameters holds.
+    if (
+        declarator is None
+        or words[declarator[0]] != function.name
+        or words.count(function.name) > 1
+    ):
+        return FunctionParts(None, body)
+    start, end = head[declarator[0] + 1].end, head[declarator[1]].start
+    return FunctionParts((function.code_start + start, function.code_start + end), body)
 
 
 def enclosing(text: str, offset: int) -> Item | None:
