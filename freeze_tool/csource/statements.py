@@ -118,12 +118,18 @@ def keys(text: str) -> list[str]:
     return [statement.key for statement in statements(text)]
 
 
+def needs_newline(before: str, piece: str) -> bool:
+    """Whether `piece` is a directive that would start in the middle of a line."""
+    if not before or before.endswith("\n"):
+        return False
+    return piece.lstrip(" \t").startswith(("#", "/*")) and bool(lexer.directives(piece))
+
+
 def join(pieces: Iterable[str]) -> str:
     """Join statements from different files, keeping each directive on a line of its own."""
     result: list[str] = []
     for piece in filter(None, pieces):
-        opens_line = piece.lstrip(" \t").startswith(("#", "/*")) and lexer.directives(piece)
-        if result and opens_line and not result[-1].endswith("\n"):
+        if result and needs_newline(result[-1], piece):
             result.append("\n")
         result.append(piece)
     return "".join(result)

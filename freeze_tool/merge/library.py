@@ -1,15 +1,16 @@
 """The merge of all of upstream's files."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
-from freeze_tool.csource.statements import keys
-from freeze_tool.merge.changes import LocalChange, Status
+from freeze_tool.csource.statements import join, keys, statements
+from freeze_tool.merge.changes import STATUS_OF, LocalChange, Status, Why
 from freeze_tool.merge.file import Arbiter, FileMerge
 from freeze_tool.merge.judge import Arrivals
 from freeze_tool.merge.normalise import normalise
+from freeze_tool.merge.origins import Origin, Piece, TreeOrigin, line_origins, tree_origins
 from freeze_tool.merge.resolutions import Conflict
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import Transformed, run_passes
@@ -33,6 +34,39 @@ class Merged:
     """Sources that are the kernel's alone, untouched."""
     normalised: Transformed
     """The kernel's copy after the passes."""
+    base: Transformed | None = None
+    target: Transformed | None = None
+    pieces: Mapping[str, Sequence[Piece]] = field(default_factory=dict)
+    """What each of `files` was joined from. A file with none is the target's as it stands."""
+    tree_pieces: Mapping[str, Sequence[Piece]] = field(default_factory=dict)
+    """The same for each file of `normalised`, in terms of the base."""
+    dropped: Sequence[LocalChange] = ()
+    """The kernel's own lines that normalising took away."""
+
+    @cached_property
+    def origins(self) -> Mapping[str, Sequence[Origin]]:
+        """For each of `files`, the origin of each line. Line 1 is at index 0."""
+        target = self.target.files if self.target else {}
+        return {
+            path: line_origins(self.pieces[path], target.get(path, ""))
+            if path in self.pieces
+            else tuple(Origin(row + 1) for row in range(text.count("\n")))
+            for path, text in self.files.items()
+        }
+
+    @cached_property
+    def tree_origins(self) -> Mapping[str, Sequence[TreeOrigin]]:
+        """For each of upstream's files that the tree had, what each of its lines was."""
+        base = self.base.files if self.base else {}
+        return {
+            path: tree_origins(
+                pieces,
+                base.get(path, ""),
+                self.normalised.documents[path],
+                [change for change in self.dropped if change.path == path],
+            )
+            for path, pieces in self.tree_pieces.items()
+        }
 
 
 class _Waypoints:
@@ -62,19 +96,23 @@ class _Waypoints:
                     yield ref.name, text
 
 
-def _deleted_here(path: str, base: str, target: str | None, arbiter: Arbiter) -> str | None:
+def _deleted_here(path: str, base: str, target: str | None, arbiter: Arbiter) -> list[Piece]:
     """A file of the base that the tree lacks."""
+    key = ""
     if target is None:
-        text, status, reason = "", Status.ALREADY_UPSTREAM, "the target removes the file too"
+        text, why, reason = "", Why.FILE_REMOVED_UPSTREAM, "the target removes the file too"
     elif arbiter.discard:
-        text, status, reason = target, Status.DISCARDED, "--discard-local brings the file back"
+        text, why, reason = target, Why.DISCARD_LOCAL, "--discard-local brings the file back"
     elif keys(base) == keys(target):
-        text, status, reason = "", Status.KEPT, "the kernel removed the file"
+        text, why, reason = "", Why.FILE_REMOVED, "the kernel removed the file"
     else:
-        why = "the kernel removed this file, and upstream changed it"
-        text, status, reason = arbiter.settle(Conflict(path, 0, "", base, "", target, why))
-    arbiter.changes.append(LocalChange(path, 0, "", base, "", status, reason))
-    return text or None
+        problem = "the kernel removed this file, and upstream changed it"
+        conflict = Conflict(path, 0, "", base, "", target, problem)
+        text, why, reason = arbiter.settle(conflict)
+        key = conflict.key
+    change = LocalChange(path, 0, "", base, "", STATUS_OF[why], reason, why=why, conflict=key)
+    arbiter.changes.append(change)
+    return [Piece(s.text, s if text == target else None, change) for s in statements(text)]
 
 
 def merge_library(
@@ -91,11 +129,11 @@ def merge_library(
     arbiter.changes += ours.dropped
     arrivals = Arrivals(base.files, target.files)
     waypoints = _Waypoints(between, rules, base.inferred | target.inferred)
-    merged = {}
+    merged, emitted, tree_pieces = {}, {}, {}
     for path in paths:
         old, new = base.files.get(path, ""), target.files.get(path)
         if document := ours.transformed.documents.get(path):
-            text: str | None = FileMerge(
+            merge = FileMerge(
                 path,
                 old,
                 document.text,
@@ -104,20 +142,31 @@ def merge_library(
                 arrivals,
                 partial(waypoints.of, path, new or ""),
                 document.source_line,
-            ).run()
+            )
+            pieces = merge.pieces()
+            tree_pieces[path] = merge.tree_pieces()
+        elif old:
+            pieces = _deleted_here(path, old, new, arbiter)
         else:
-            text = _deleted_here(path, old, new, arbiter) if old else new
+            pieces = [Piece(s.text, s) for s in statements(new or "")]
+        text = join(piece.text for piece in pieces)
         if text and (new is not None or any(key[0] != "\0" for key in keys(text))):
             # A layout of the tree's own stays if no token changes. Upstream's follows upstream.
             idle = copy.get(path, old) != old and keys(copy[path]) == keys(text)
             merged[path] = copy[path] if idle else text
+            if idle:
+                pairs = zip(pieces, statements(copy[path]), strict=True)
+                pieces = [piece._replace(text=own.text) for piece, own in pairs]
+            emitted[path] = pieces
     owned = {rule.path for rule in rules.owned}
     extra = {path: text for path, text in copy.items() if path not in {*paths, *owned}}
     arbiter.changes += [
-        LocalChange(path, 0, "", "", text, Status.KEPT, "a file of the kernel's own")
+        LocalChange(
+            path, 0, "", "", text, Status.KEPT, "a file of the kernel's own", why=Why.OWN_FILE
+        )
         for path, text in extra.items()
     ]
-    return Merged(merged, extra, ours.transformed)
+    return Merged(merged, extra, ours.transformed, base, target, emitted, tree_pieces, ours.dropped)
 
 
 def _telling_lines(change: LocalChange) -> list[str]:

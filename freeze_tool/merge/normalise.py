@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from freeze_tool.csource import groups, items, lexer
 from freeze_tool.csource.statements import code_of, statements
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.changes import LocalChange, Status
+from freeze_tool.merge.changes import LocalChange, Status, Why
 from freeze_tool.passes.document import Change, Document
 from freeze_tool.passes.run import Transformed, respell, run_passes
 from freeze_tool.recipe.schema import Ruleset
@@ -54,7 +54,15 @@ def _module_lines(document: Document, base: str) -> Iterator[tuple[Change, Local
             reason = "exports and module tags are now generated, in the module's own file"
             yield (
                 Change(start, end, "", ()),
-                LocalChange(*place, "", line, Status.SUPERSEDED, reason),
+                LocalChange(
+                    *place,
+                    "",
+                    line,
+                    Status.SUPERSEDED,
+                    reason,
+                    why=Why.GENERATED,
+                    last_line=place[1] + line.rstrip().count("\n"),
+                ),
             )
 
 
@@ -106,7 +114,18 @@ def _lost_in_passes(
             verb = "rewrite" if edit.new else "strip"
             reason = f"it is in lines that the rules {verb} ({', '.join(edit.rules)})"
             where = items.name_at(ours.original, offset)
-            yield LocalChange(path, edit.line, where, "", edit.old, Status.SUPERSEDED, reason)
+            yield LocalChange(
+                path,
+                edit.line,
+                where,
+                "",
+                edit.old,
+                Status.SUPERSEDED,
+                reason,
+                why=Why.STRIPPED,
+                last_line=edit.line + edit.old.count("\n") - 1,
+                rules=edit.rules,
+            )
 
 
 def normalise(copy: Tree, paths: Collection[str], base: Transformed, rules: Ruleset) -> Normalised:
