@@ -32,7 +32,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
     generated = generate(release, rules)
     refuse_errors(generated.findings, release)
     style = shipped("templates", "linux", "clang-format.yaml").read_text()
-    tree = layout.lay_out(generated.files, {}, args.format, style, rules)
+    tree = layout.lay_out(generated.files, {}, release.files, args.format, style, rules)
     write_outdir(args.output, tree, rules)
     console.findings(generated.findings)
     console.result(

@@ -10,6 +10,10 @@ from freeze_tool.recipe.schema import Ruleset, matches
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree
 
+KERNEL_FOLDERS = ("<linux/", "<asm/")
+# kbuild defines these itself, for every file or for the pre-boot stub.
+_FROM_KBUILD = ("__KERNEL__", "CONFIG_*", "IS_ENABLED", "MODULE", "__DISABLE_EXPORTS")
+
 
 def _foreign_includes(
     path: str, document: Document, paths: Collection[str], rules: Ruleset
@@ -18,7 +22,9 @@ def _foreign_includes(
     for directive in includes.directives(document.text):
         header = directive.argument
         ours = header[:1] in '<"' and includes.target(path, header) in paths
-        if directive.keyword == "include" and (ours or header in offered):
+        if directive.keyword == "include" and (
+            ours or header in offered or header.startswith(KERNEL_FOLDERS)
+        ):
             continue
         what = "is not imported" if header.startswith('"') else "is not a kernel header"
         yield document.finding(
@@ -46,6 +52,7 @@ def _unsettled_macros(
                 )
         for name in groups.tested(directive):
             known = name in defined or name in rules.macros or name in seen
+            known = known or matches(name, _FROM_KBUILD)
             if not known and not any(matches(name, rule.names) for rule in rules.varying):
                 seen.add(name)
                 yield document.finding(

@@ -4,7 +4,7 @@ from freeze_tool.csource import formatter
 from freeze_tool.kernel.probe import Facts
 from freeze_tool.recipe.schema import Ruleset
 from freeze_tool.support import linediff, tools
-from freeze_tool.support.text import Tree, split_lines
+from freeze_tool.support.text import Tree, split_lines, tidy
 from freeze_tool.wiring.adapt import template
 
 MODES = ("touched", "kernel", "none")
@@ -19,21 +19,26 @@ def _settled(path: str, text: str, style: str) -> str:
     return text
 
 
-def _written_lines(old: str, new: str) -> list[int]:
-    """The new lines that hold code. Directives and exports are written in their final form."""
+def _written_lines(old: str, new: str, upstream: str) -> list[int]:
+    """The lines of code that freeze itself wrote. Directives and exports are written final."""
     lines = split_lines(new)
+    copied = set(split_lines(upstream))
     return [
         index + 1
         for hunk in linediff.hunks(split_lines(old), lines)
         for index in range(hunk.new_start, hunk.new_end)
         if lines[index].strip() and not lines[index].startswith(("#", "EXPORT_SYMBOL"))
+        if lines[index] not in copied
     ]
 
 
-def lay_out(files: Tree, before: Tree, mode: str, style: str, rules: Ruleset) -> Tree:
+def lay_out(
+    files: Tree, before: Tree, release: Tree, mode: str, style: str, rules: Ruleset
+) -> Tree:
     """`before` is the tree's copy. A template is already in the kernel's style.
 
-    In upstream's files the passes only swap tokens, so those lines stay upstream's.
+    Upstream's lines keep their layout, in its own files and in the wrappers that it ships, so
+    that every tree reads alike and a fix made in one applies to the others.
     """
     owned = {rule.path: rule for rule in rules.owned}
 
@@ -46,6 +51,7 @@ def lay_out(files: Tree, before: Tree, mode: str, style: str, rules: Ruleset) ->
         if path not in owned:
             return text
         old = before.get(path) or template(owned[path], rules, Facts())
-        return formatter.format_lines(path, text, style, _written_lines(old, text))
+        upstream = tidy(release.get(owned[path].shipped, ""))
+        return formatter.format_lines(path, text, style, _written_lines(old, text, upstream))
 
     return dict(zip(files, tools.in_parallel(one, files), strict=True))

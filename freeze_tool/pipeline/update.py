@@ -30,7 +30,7 @@ from freeze_tool.support.text import Changes, Tree, tidy
 from freeze_tool.upstream.snapshot import Snapshot, Source
 from freeze_tool.wiring import kconfig
 from freeze_tool.wiring.adapt import Existing, Wired, wire
-from freeze_tool.wiring.note import Adaptation
+from freeze_tool.wiring.note import Adaptation, Kind
 
 __all__ = ["Options", "Update", "plan_update"]
 
@@ -140,11 +140,13 @@ def _plan(
     refuse_errors(findings, release)
 
     files = {**merged.files, **wired.files}
-    formatted = layout.lay_out(files, start.copy, options.format, tree.style, rules)
+    formatted = layout.lay_out(files, start.copy, release.files, options.format, tree.style, rules)
     findings += inspection.stranded_callers(tree, callers(), start.copy, files, rules)
     old_kconfig = tidy(tree.read(kconfig.PATH) or "")
     new_kconfig = kconfig.update_kconfig(old_kconfig, rules)
-    notes = [Adaptation(kconfig.PATH, "kconfig", "gains a symbol for the common module")]
+    notes = [
+        Adaptation(kconfig.PATH, "kconfig", "gains a symbol for the common module", Kind.KCONFIG)
+    ]
     removed = dict.fromkeys(path for path in start.obsolete if path not in merged.extra)
     changed = {kconfig.PATH: new_kconfig} if new_kconfig != old_kconfig else {}
     library = _as_the_tree_has_them(tree, {**removed, **formatted, **changed})

@@ -12,7 +12,7 @@ from freeze_tool.recipe.schema import Owned, Ruleset, matches
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree, splice, tidy
 from freeze_tool.wiring import deprecated, exports, objects, reachable, shims, wrappers
-from freeze_tool.wiring.note import Adaptation
+from freeze_tool.wiring.note import Adaptation, Kind
 from freeze_tool.wiring.symbols import Symbols, analyse
 
 
@@ -58,7 +58,8 @@ class _Adapter:
         self.own_wrappers: list[str] = []
         for rule in rules.owned:
             if rule.path not in existing.files:
-                self.notes.append(Adaptation(rule.path, rule.id, "is new, from freeze's template"))
+                what = "is new, from freeze's template"
+                self.notes.append(Adaptation(rule.path, rule.id, what, Kind.NEW_FILE))
             self.files[rule.path] = existing.files.get(rule.path) or self.template(rule)
 
     def template(self, rule: Owned) -> str:
@@ -134,7 +135,9 @@ class _Adapter:
                     if (new := self.existing.facts.headers.get(directive.argument[1:-1]))
                 ]
                 if edits:
-                    note = Adaptation(path, rule.id, f"includes {edits[0][2]}, as this tree has it")
+                    header = edits[0][2]
+                    what = f"includes {header}, as this tree has it"
+                    note = Adaptation(path, rule.id, what, Kind.INCLUDE_MOVED, (header,))
                     self.put(path, (splice(text, edits), [note]))
 
     def list_objects(self) -> dict[str, list[str]]:
@@ -154,8 +157,8 @@ class _Adapter:
             new[makefile] = objects.update_makefile(self.files[makefile], modules, gone, rules)
         for rule in rules.owned:
             if new.get(rule.path, self.files[rule.path]) != self.files[rule.path]:
-                what = objects.describe(self.files[rule.path], new[rule.path])
-                self.put(rule.path, (new[rule.path], [Adaptation(rule.path, rule.id, what)]))
+                note = objects.describe(rule, self.files[rule.path], new[rule.path])
+                self.put(rule.path, (new[rule.path], [note]))
         return modules
 
     def internal(self, names: Collection[str], users: tuple[str, ...]) -> set[str]:

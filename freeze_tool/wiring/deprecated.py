@@ -6,7 +6,7 @@ from freeze_tool.csource import lexer
 from freeze_tool.csource.items import items
 from freeze_tool.recipe.schema import Deprecated, Ruleset
 from freeze_tool.support.text import Tree, splice
-from freeze_tool.wiring.note import Adaptation
+from freeze_tool.wiring.note import Adaptation, Kind
 
 
 def _is_deprecated(function: str, sources: Tree) -> bool:
@@ -40,6 +40,6 @@ def migrate_calls(
             users = [item.name for item in items(text) if rule.function in item.code.split(" ")]
             if (new := _migrate(text, rule)) != text:
                 what = f"moves {', '.join(users)} off the deprecated {rule.function}"
-                notes.append(Adaptation(path, rule.id, what))
+                notes.append(Adaptation(path, rule.id, what, Kind.CALL_MIGRATED, tuple(users)))
                 text = new
     return text, notes

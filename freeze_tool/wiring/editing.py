@@ -35,12 +35,15 @@ def end_of_code(text: str) -> int:
     return end
 
 
-def add_include(text: str, header: str) -> str:
-    """Include `header` after the last unconditional include, unless the file has it."""
+def add_include(text: str, header: str, after: str = "") -> str:
+    """Include `header` below the include of `after`, or of the last, unless the file has it."""
     if any(directive.argument == header for directive in includes.directives(text)):
         return text
     plain = [part for part in unconditional(text) if isinstance(part, lexer.Directive)]
-    above = [d for d in plain if d.keyword == "include"] or plain[:1] * bool(guard(text))
+    included = [directive for directive in plain if directive.keyword == "include"]
+    above = [directive for directive in included if directive.argument == after] or included
+    if not above and guard(text):
+        above = plain[:1]  # the guard's own #define
     at = above[-1].end if above else next((item.start for item in items(text)), len(text))
     return splice(text, [(at, at, f"#include {header}\n")])
 

@@ -9,7 +9,7 @@ from freeze_tool.csource import groups, includes, lexer
 from freeze_tool.recipe.schema import Module, Ruleset
 from freeze_tool.support.text import Tree, splice
 from freeze_tool.wiring.editing import add_include, end_of_code
-from freeze_tool.wiring.note import Adaptation
+from freeze_tool.wiring.note import Adaptation, Kind
 from freeze_tool.wiring.symbols import Symbols
 
 DEFAULT_KIND = "EXPORT_SYMBOL_GPL({})"
@@ -79,6 +79,8 @@ def update_exports(
             module.id,
             f"no longer exports {export.symbol}, which "
             + ("no module needs" if export.symbol in defined else "is gone or now inline"),
+            Kind.EXPORT_DROPPED,
+            (export.symbol,),
         )
         for export in stale
     ]
@@ -90,7 +92,9 @@ def update_exports(
             text = _declare(tree, module, text, defined[name][0], rules)
         lines += f"#undef {name}\n" * (name in shadowed)
         lines += f"{before.get(name, DEFAULT_KIND.format(name))};\n"
-        notes.append(Adaptation(module.main, module.id, f"exports {name}"))
+        notes.append(
+            Adaptation(module.main, module.id, f"exports {name}", Kind.EXPORT_ADDED, (name,))
+        )
     if lines and (last := exports_in(text)[-1:]) and not spelt & defined.keys():
         text = splice(text, [(last[0].end, last[0].end, lines)])
     elif lines:

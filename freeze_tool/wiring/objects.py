@@ -5,9 +5,10 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 
 from freeze_tool.csource import includes
-from freeze_tool.recipe.schema import Module, Ruleset
+from freeze_tool.recipe.schema import Module, Owned, Ruleset
 from freeze_tool.support.errors import SourceError
 from freeze_tool.support.text import Tree, count, line_at, splice
+from freeze_tool.wiring.note import Adaptation, Kind
 
 _WORD = re.compile(r"[^\s\\]+")
 
@@ -26,7 +27,7 @@ def _listed(makefile: str, module: Module) -> list[str]:
     return words
 
 
-def describe(old: str, new: str) -> str:
+def describe(rule: Owned, old: str, new: str) -> Adaptation:
     """Which sources a Makefile or a pre-boot unit gains and loses."""
     before, after = (set(re.findall(r"[\w/.+-]+\.[co]\b", text)) for text in (old, new))
     parts = [
@@ -34,7 +35,8 @@ def describe(old: str, new: str) -> str:
         for verb, names in (("now lists", after - before), ("no longer lists", before - after))
         if names
     ]
-    return " and ".join(parts) or "moves objects between the modules"
+    what = " and ".join(parts) or "moves objects between the modules"
+    return Adaptation(rule.path, rule.id, what, Kind.SOURCES_LISTED, tuple(sorted(before ^ after)))
 
 
 def _object(path: str, rules: Ruleset) -> str:

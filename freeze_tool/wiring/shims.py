@@ -10,7 +10,7 @@ from freeze_tool.csource.lexer import Directive
 from freeze_tool.recipe.schema import Owned
 from freeze_tool.support.text import Tree, splice
 from freeze_tool.wiring import editing
-from freeze_tool.wiring.note import Adaptation
+from freeze_tool.wiring.note import Adaptation, Kind
 
 _DEFINING = ("function", "declaration", "macro")
 
@@ -61,12 +61,15 @@ def add_needed(
         if name in _defined(text) or not (choice := next(found, None)):
             continue
         donor, item = choice
+        before = _defined(text)
         for helper in items(donor):
             lacking = helper.kind in _DEFINING and helper.name not in _defined(text) | elsewhere
             if lacking and helper.name != name and helper.name in item.code.split(" "):
                 text = _take(text, donor, helper)
         text = _take(text, donor, item)
-        notes.append(Adaptation(rule.path, rule.id, f"adds {name}, which the sources now use"))
+        what = f"adds {name}, which the sources now use"
+        gained = tuple(sorted(_defined(text) - before))
+        notes.append(Adaptation(rule.path, rule.id, what, Kind.SHIM_GAINS, gained))
     return text, notes
 
 
@@ -90,7 +93,7 @@ def remove_clashes(rule: Owned, text: str, sources: Tree) -> tuple[str, list[Ada
             edits.append((directive.start, directive.start, f"#undef {macro.name}\n"))
             needed.append(posixpath.basename(theirs[macro.name]))
             what = f"overrides the {macro.name} that {needed[-1]} now defines"
-            notes.append(Adaptation(rule.path, rule.id, what))
+            notes.append(Adaptation(rule.path, rule.id, what, Kind.SHIM_OVERRIDES, (macro.name,)))
     text = splice(text, edits)
     for header in needed:
         text = editing.add_include(text, f'"{header}"')

@@ -6,9 +6,9 @@ from freeze_tool.csource import includes, lexer
 from freeze_tool.csource.items import Item, items
 from freeze_tool.recipe.schema import Owned
 from freeze_tool.support.text import splice
-from freeze_tool.wiring import editing
+from freeze_tool.wiring import editing, placing
 from freeze_tool.wiring.exports import exports_in
-from freeze_tool.wiring.note import Adaptation
+from freeze_tool.wiring.note import Adaptation, Kind
 
 _NAMED = ("function", "prototype", "declaration", "macro")
 
@@ -47,7 +47,8 @@ def merge_changed(
             result = reconcile(rule.path, line, was, have, want)
         if lexer.words(result) != lexer.words(have):
             edits.append((item.code_start, item.code_start + len(have), result))
-            notes.append(Adaptation(rule.path, rule.id, f"takes upstream's change to {item.name}"))
+            what = f"takes upstream's change to {item.name}"
+            notes.append(Adaptation(rule.path, rule.id, what, Kind.WRAPPER_CHANGED, (item.name,)))
     return splice(text, edits), notes
 
 
@@ -80,23 +81,34 @@ def with_dependencies(
 def add_missing(
     rule: Owned, text: str, target: str, names: Collection[str], present: Collection[str]
 ) -> tuple[str, list[Adaptation]]:
+    """Copy these definitions from upstream's file `target`, each to the place that it has there."""
     exports = {export.symbol: export.statement for export in exports_in(target)}
-    pieces, notes = [], []
-    for item in items(target):
-        if item.kind in _NAMED and item.name in names:
-            piece = target[item.start : item.end].strip("\n") + "\n"
-            if item.kind == "function" and item.name in exports:
-                piece += f"{exports[item.name]};\n"
-                notes.append(Adaptation(rule.path, rule.id, f"adds upstream's wrapper {item.name}"))
-            pieces.append(piece)
-    if not pieces:
+    new = [item for item in items(target) if item.kind in _NAMED and item.name in names]
+    wrappers = [item.name for item in new if item.kind == "function" and item.name in exports]
+    if not new:
         return text, []
+    for item in new:
+        code = target[item.start : item.end].strip("\n") + "\n"
+        if item.kind == "function" and item.name in exports:
+            code += f"{exports[item.name]};\n"
+        text = placing.insert_like(text, target, item, code)
+    above = ""
     for directive in includes.directives(target):
         header = directive.argument
         if header.startswith("<") or includes.target(rule.path, header) in present:
-            text = editing.add_include(text, header)
-    declared = Adaptation(rule.path, rule.id, "declares the new wrappers and their types")
-    return editing.append(text, "\n".join(pieces)), notes or [declared]
+            text = editing.add_include(text, header, after=above)
+            above = header
+
+    def note(what: str, *added: str) -> Adaptation:
+        return Adaptation(rule.path, rule.id, what, Kind.WRAPPER_ADDED, added)
+
+    notes = [note(f"adds upstream's wrapper {name}", name) for name in wrappers]
+    if others := [item.name for item in new if item.name not in wrappers]:
+        what = f"adds {', '.join(others)}, for the new wrappers"
+        notes.append(
+            note(what if wrappers else "declares the new wrappers and their types", *others)
+        )
+    return text, notes
 
 
 def withdrawn(
@@ -129,5 +141,5 @@ def remove(rule: Owned, text: str, names: Collection[str]) -> tuple[str, list[Ad
             edits.append((item.start, item.end, ""))
         if item.name in names:
             what = f"drops {item.name}, which came from upstream and this release cannot support"
-            notes.append(Adaptation(rule.path, rule.id, what))
+            notes.append(Adaptation(rule.path, rule.id, what, Kind.WRAPPER_DROPPED, (item.name,)))
     return splice(text, edits), notes

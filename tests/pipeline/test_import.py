@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from freeze_tool.csource import lexer
+from freeze_tool.csource.items import items
 from freeze_tool.patch.provenance import read_provenance
 from tests.support import inputs
 from tests.support.importing import diff_of, library, run_import, statuses
@@ -163,10 +164,20 @@ def test_kernel_format_changes_no_token_and_hides_no_change(reference, kernel):
         assert lexer.program(data.decode()) == lexer.program(reference.files[path].decode()), path
 
 
-def test_touched_formats_the_added_wrappers_and_none_does_not(reference, kernel):
-    run_import(kernel, "--format", "none", "--apply")
-    differing = {path for path, data in library(kernel).items() if data != reference.files[path]}
-    assert differing == {"include/linux/zstd.h", "lib/zstd/zstd_compress_module.c"}
+@pytest.mark.parametrize("path", ["include/linux/zstd.h", "lib/zstd/zstd_compress_module.c"])
+def test_new_wrappers_stand_where_mainline_has_them_and_in_its_layout(reference, path):
+    def definitions(text):
+        found = (i for i in items(text) if i.kind in ("function", "prototype", "declaration"))
+        return {item.name: text[item.code_start : item.end].strip() for item in found}
+
+    old, new = (definitions((inputs.kernel(v) / path).read_text()) for v in ("6.12", "mainline"))
+    ours = definitions(reference.files[path].decode())
+    added = [name for name in ours if name not in old]
+    assert len(added) >= 4
+    shared = [name for name in new if name in ours]
+    for name in added:
+        assert ours[name] == new[name]
+        assert list(ours)[list(ours).index(name) - 1] == shared[shared.index(name) - 1]
 
 
 def test_a_series_gives_the_cleanups_a_patch_of_their_own(kernel, tmp_path):
