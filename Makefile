@@ -3,7 +3,7 @@ BIN := .venv/bin
 INPUT = $(BIN)/python -m tests.support.inputs
 PATCH := build/zstd-1.5.7.patch
 
-.PHONY: demo test lint matrix fuzz benchmark lock
+.PHONY: demo test lint matrix fuzz campaign benchmark lock
 
 demo:
 	@.ci/setup demo
@@ -32,6 +32,10 @@ matrix:
 fuzz:
 	@.ci/setup test
 	FREEZE_FUZZ=long $(BIN)/pytest -q -n auto tests/properties
+
+campaign:
+	@.ci/setup test
+	$(BIN)/python -m tests.campaign
 
 benchmark:
 	@.ci/setup demo
