@@ -2,6 +2,10 @@
 
 Each operation gives every way that it can go. One that may wrap splits the path in two, so a
 later guard can rule the wrapped one out, and a guard that itself wraps proves nothing.
+
+    u32 off, len;
+    if (off + len > 4096)       the sum is off + len, where that is below 2^32,
+            return;             or off + len - 2^32, where `len` may still be huge
 """
 
 import operator
@@ -51,7 +55,7 @@ class Path:
     def proves(self, *goals: Sum) -> bool:
         return all(proves(self.facts, goal) for goal in goals)
 
-    def holding(self, key: Hashable, value: Value) -> "Path":
+    def with_value(self, key: Hashable, value: Value) -> "Path":
         return replace(self, values={**self.values, key: value})
 
 
@@ -81,6 +85,7 @@ class Arithmetic:
         if next(self._steps) > _MOST_STEPS:
             raise TooInvolved
         for fact in facts:
+            # A fact that the ranges alone imply need not be kept.
             if fact.low < 0:
                 if fact.high < 0 or path.proves(-fact - 1):
                     return
@@ -92,12 +97,14 @@ class Arithmetic:
             yield path, self.anything(to, *(("convert", value.sum) if to else ()))
             return
         number = value.sum
+        # A plain char keeps only the values that it has whether it is signed or not.
         low, high = (0, 127) if to == CHAR else (to.low, to.high)
         if path.proves(number - low, Sum(high) - number):
             yield path, Value(number, to)
             return
         for inside in self.given(path, number - low, Sum(high) - number):
             yield inside, Value(number, to)
+        # Below the range, then above it. The value stays exact if it wraps just once.
         period = 1 << to.bits
         for beyond, wrapped in (
             (Sum(low - 1) - number, number + period),
@@ -113,7 +120,7 @@ class Arithmetic:
                 else:
                     yield outside, self.anything(to, "convert", number)
 
-    def balanced(self, path: Path, a: Value, b: Value) -> Iterator[tuple[Path, Value, Value]]:
+    def in_common_type(self, path: Path, a: Value, b: Value) -> Iterator[tuple[Path, Value, Value]]:
         """Both operands in their common type."""
         common = a.type.common(b.type) if a.type and b.type else None
         for first, left in self.convert(path, a, common):
@@ -125,7 +132,7 @@ class Arithmetic:
         if not (a.type and b.type):
             yield path
             return
-        for both, left, right in self.balanced(path, a, b):
+        for both, left, right in self.in_common_type(path, a, b):
             excess = left.sum - right.sum
             if sign in ("<", "!="):
                 yield from self.given(both, -excess - 1)
@@ -146,7 +153,7 @@ class Arithmetic:
                     path, "*" if sign == "<<" else "/", a.sum, factor, of, sign
                 )
         elif a.type and b.type:
-            for both, left, right in self.balanced(path, a, b):
+            for both, left, right in self.in_common_type(path, a, b):
                 yield from self._operate(both, sign, left.sum, right.sum, a.type.common(b.type))
         elif sign == "&" and (of_mask := a.type or b.type):
             # Whatever integer type the other side has, a mask bounds it.
@@ -165,6 +172,7 @@ class Arithmetic:
         elif sign == "*" and not (a.terms and b.terms):
             exact = a * b.constant if a.terms else b * a.constant
         elif sign == "*":
+            # Not linear, so only the range of the product is kept.
             corners = [x * y for x in (a.low, a.high) for y in (b.low, b.high)]
             exact = self.unknown(min(corners), max(corners), key)
         elif sign in _BITWISE and not (a.terms or b.terms):
@@ -178,26 +186,29 @@ class Arithmetic:
         yield from self.convert(path, Value(exact, INT), of)
 
     def _bitwise(self, path: Path, sign: str, a: Sum, b: Sum, of: Integer) -> Results:
-        natural = [side for side in (a, b) if path.proves(side)]
-        if not natural or (sign != "&" and len(natural) < 2):
+        non_negative = [side for side in (a, b) if path.proves(side)]
+        if not non_negative or (sign != "&" and len(non_negative) < 2):
             yield path, self.anything(of, sign, a, b)
             return
         # No bit is set above those of a side, nor outside a constant mask.
-        bits = [(1 << side.high.bit_length()) - 1 for side in natural]
+        bits = [(1 << side.high.bit_length()) - 1 for side in non_negative]
         most = min(bits) if sign == "&" else max(bits)
         for side in (a, b):
-            most &= side.constant if sign == "&" and not side.terms else -1
+            if sign == "&" and not side.terms:
+                most &= side.constant
         result = self.unknown(0, min(most, of.high), sign, a, b)
-        facts = [side - result for side in natural] if sign == "&" else [a + b - result]
+        facts = [side - result for side in non_negative] if sign == "&" else [a + b - result]
         for bounded in self.given(path, *facts):
             yield bounded, Value(result, of)
 
     def _divide(self, path: Path, sign: str, a: Sum, b: Sum, of: Integer, key: Hashable) -> Results:
+        # Nothing is claimed for a negative dividend, or for a divisor below 1.
         for odd in (*self.given(path, -a - 1), *self.given(path, a, -b)):
             yield odd, self.anything(of, key)
         for plain in self.given(path, a, b - 1):
             if not (a.terms or b.terms):
-                result, facts = Sum(divmod(a.constant, b.constant)[sign == "%"]), []
+                quotient, remainder = divmod(a.constant, b.constant)
+                result, facts = Sum(remainder if sign == "%" else quotient), []
             elif sign == "%":
                 result = self.unknown(0, min(b.high - 1, of.high), key)
                 facts = [a - result, b - 1 - result]

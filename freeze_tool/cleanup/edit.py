@@ -1,13 +1,24 @@
-"""Putting the rewrites into a file. No comment is lost, and no other line changes."""
+"""Putting the rewrites into a file. No comment is lost, and no other line changes.
+
+    -   char *p, *q;
+    +   char *q;                            a pointer with no use left goes too
+    -   p = kmap(page); /* why */
+    -   memset(p, 0, 8);
+    -   kunmap(page);
+    +   /* why */
+    +   memzero_page(page, 0, 8);
+
+Removed code first leaves a mark, so that only the blank lines beside it are closed up.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from freeze_tool.cleanup.functions import conditions_at
 from freeze_tool.cleanup.plan import Site
 from freeze_tool.cleanup.pointer import mentions
 from freeze_tool.csource import formatter, lexer
+from freeze_tool.csource.functions import conditions_at
 from freeze_tool.csource.syntax.nodes import Stmt, Variable
 from freeze_tool.support.text import Splice, splice, split_lines
 
@@ -34,6 +45,7 @@ def _replace(text: str, start: int, end: int, new: str) -> Splice:
 def _laid_out(path: str, text: str, site: Site, style: str) -> str:
     start = site.mappings[0].operation.start
     indent = _indent(text, start)
+    # clang-format breaks lines by the room that is left, so nest the call as deep as it is.
     depth = max(1, len(indent.expandtabs()) // 8)
     opening, closing = "void f(void)\n" + "{\n" * depth, "}\n" * depth
     laid = formatter.format_file(path, f"{opening}{site.call};\n{closing}", style)
@@ -54,6 +66,7 @@ def _declaration(
         yield _replace(text, statement.start, statement.end, _GONE)
         return
     for index, variable in enumerate(declared):
+        # A leading declarator takes the comma after it, and any other the one before it.
         if variable in dead and dead.issuperset(declared[:index]):
             yield _replace(text, variable.tokens[0].start, declared[index + 1].tokens[0].start, "")
         elif variable in dead:
@@ -86,6 +99,8 @@ def _closed_up(text: str) -> str:
     for index, lines in enumerate(groups):
         if lines[0].strip(f" \t\r\n{_GONE}") or _GONE not in "".join(lines):
             continue
+        # Of the runs of blank lines around the marks, the longest stays. At the edge of a
+        # block only the outer one counts, so no gap opens after `{` or before `}`.
         runs = [split_lines(run) for run in re.split(f".*{_GONE}.*\n", "".join(lines))]
         if groups[index - 1][-1].rstrip().endswith(("{", ":")):
             runs = runs[:1]
@@ -112,8 +127,10 @@ def _include(text: str, header: str, before: int) -> Splice:
     ends = [directive.end for directive in linux or includes or guard]
     first_code = re.search(r"[^\s\ufeff]", lexer.mask(text))
     top = first_code.start() if first_code else 0
-    place = later[0] if later else ends[-1] if ends else top
-    return place, place, f"#include {name}" + _newline(text, place) * (1 if ends else 2)
+    if not ends:
+        return top, top, f"#include {name}" + _newline(text, top) * 2
+    place = later[0] if later else ends[-1]
+    return place, place, f"#include {name}" + _newline(text, place)
 
 
 def rewrite(path: str, text: str, sites: Sequence[Site], style: str, headers: set[str]) -> str:

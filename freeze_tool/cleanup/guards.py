@@ -1,12 +1,20 @@
-"""What must hold between a mapping and its unmap for one call to take their place."""
+"""What must hold between a mapping and its unmap for one call to take their place.
+
+The helper maps, copies and unmaps at the place of the copy. So the page is evaluated later than
+it was, and whatever else stood inside the mapping now runs outside it:
+
+    p = kmap(pages[i]);
+    i++;                    the helper would be given the next page
+    memset(p, 0, 8);
+"""
 
 import re
 from collections.abc import Sequence
 
-from freeze_tool.cleanup.effects import JUMPS, Meaning
+from freeze_tool.cleanup.context import JUMPS, Context
 from freeze_tool.cleanup.headers import is_public
 from freeze_tool.cleanup.outcome import Leave
-from freeze_tool.cleanup.sites import Mapping
+from freeze_tool.cleanup.sites import SOURCE, Mapping
 from freeze_tool.csource.syntax.nodes import Expr, Stmt
 
 _PER_CPU = re.compile(r"(?i)(?:this|per|raw|get)_?cpu|smp_processor_id|numa_(?:node|mem)_id")
@@ -35,20 +43,20 @@ def _evaluated(mapping: Mapping, site: Sequence[Mapping], until: Stmt) -> list[E
     return [*found, *mapping.arguments]
 
 
-def reads_memory(expression: Expr, meaning: Meaning) -> bool:
+def reads_memory(expression: Expr, context: Context) -> bool:
     for node in expression.walk():
         if node.kind in ("member", "index", "call") or (node.kind, node.text) == ("unary", "*"):
             return True
-        if node.variable and meaning.in_memory(node.variable):
+        if node.variable and context.in_memory(node.variable):
             return True
-        if node.kind == "name" and not (node.variable or meaning.is_known(node.text)):
+        if node.kind == "name" and not (node.variable or context.is_harmless(node.text)):
             return True
     return False
 
 
-def _may_overwrite(buffer: Expr, page: Expr, meaning: Meaning) -> bool:
+def _may_overwrite(buffer: Expr, page: Expr, context: Context) -> bool:
     """Whether a copy into the buffer may land on what the page expression reads."""
-    if page.variables() & meaning.addressed:
+    if page.variables() & context.address_taken:
         return True
     inside = {node.words for node in page.walk() if node.parts or node is not page}
     node = buffer.bare
@@ -57,50 +65,49 @@ def _may_overwrite(buffer: Expr, page: Expr, meaning: Meaning) -> bool:
     return node.words in inside or node.words == page.words
 
 
-def _check_page(mapping: Mapping, meaning: Meaning) -> None:
+def _check_page(mapping: Mapping, context: Context) -> None:
     address = mapping.address
-    types = [meaning.types.of(node) for node in address.walk()]
-    if meaning.effects([address]) or any("volatile" in of.marks for of in types):
+    types = [context.types.of(node) for node in address.walk()]
+    if context.effects([address]) or any("volatile" in of.qualifiers for of in types):
         raise Leave("the page expression may have side effects")
-    if "const" in meaning.types.pointee(meaning.types.of(mapping.page)).marks:
+    if "const" in context.types.pointee(context.types.of(mapping.page)).qualifiers:
         raise Leave("the page is const, which the helper may not accept")
 
 
-def _check_unchanged(mapping: Mapping, site: Sequence[Mapping], meaning: Meaning) -> None:
+def _check_unchanged(mapping: Mapping, site: Sequence[Mapping], context: Context) -> None:
     """The address is now worked out at the operation, and only once."""
     address, by_page = mapping.address, mapping.call.callee == "kmap"
     last = mapping.unmap if by_page else mapping.operation
-    effects = meaning.effects(_evaluated(mapping, site, last))
+    effects = context.effects(_evaluated(mapping, site, last))
     scope = last.expression.scope if last.expression else {}
     names = [node for node in address.walk() if node.kind == "name"]
     parts = [*mapping.call.arguments, *(n.parts[1] for n in address.walk() if n.kind == "binary")]
     parts += [n for n in address.walk() if n.kind == "index"]
-    in_memory = any(reads_memory(part, meaning) for part in parts)
-    if (
-        effects.writes & address.variables()
-        or (in_memory and effects.stores)
-        or any(scope.get(name.text) is not name.variable for name in names)
-        or any(meaning.may_redeclare(name.text) for name in names if name.variable)
-        or (
-            by_page and mapping.side and _may_overwrite(mapping.arguments[0], mapping.page, meaning)
-        )
-    ):
+    in_memory = any(reads_memory(part, context) for part in parts)
+    changed = effects.writes & address.variables() or (in_memory and effects.stores)
+    shadowed = any(scope.get(name.text) is not name.variable for name in names) or any(
+        context.may_redeclare(name.text) for name in names if name.variable
+    )
+    # kunmap() takes the page again, after a copy out of it has written to the buffer.
+    copies_out = by_page and mapping.side == SOURCE
+    overwritten = copies_out and _may_overwrite(mapping.arguments[0], mapping.page, context)
+    if changed or shadowed or overwritten:
         raise Leave("the page expression may change between the mapping and its use or unmap")
 
 
-def _touches_per_cpu(expressions: Sequence[Expr], meaning: Meaning) -> bool:
+def _touches_per_cpu(expressions: Sequence[Expr], context: Context) -> bool:
     """Also through the variables that they use, wherever those were assigned."""
-    sources = [(v, v.value) for s in meaning.body.walk() for v in s.declared if v.value]
-    for node in meaning.body.nodes():
+    sources = [(v, v.value) for s in context.body.walk() for v in s.declared if v.value]
+    for node in context.body.nodes():
         if node.kind == "assign":
             sources += [(variable, node.parts[1]) for variable in node.parts[0].variables()]
     seen, pending = set(expressions), list(expressions)
     while pending:
         expression = pending.pop()
-        macros = [m for m in meaning.macros_in(expression.tokens) if not is_public(m.path)]
+        macros = [m for m in context.macros_in(expression.tokens) if not is_public(m.path)]
         variables = expression.variables()
         words = [*expression.words, *(word for macro in macros for word in macro.words)]
-        words += [mark for v in variables if v.type.target for mark in v.type.target.marks]
+        words += [mark for v in variables if v.type.target for mark in v.type.target.qualifiers]
         if any(map(_PER_CPU.search, words)):
             return True
         more = [value for variable, value in sources if variable in variables and value not in seen]
@@ -109,7 +116,8 @@ def _touches_per_cpu(expressions: Sequence[Expr], meaning: Meaning) -> bool:
     return False
 
 
-def _check_atomic(mapping: Mapping, site: Sequence[Mapping], meaning: Meaning) -> None:
+def _check_atomic(mapping: Mapping, site: Sequence[Mapping], context: Context) -> None:
+    """kmap_atomic() also disables preemption and page faults, which the helper may not."""
     own = [s for one in site for s in (one.statement, one.operation, one.unmap)]
     addresses = [one.address for one in site]
     inside = [
@@ -122,21 +130,21 @@ def _check_atomic(mapping: Mapping, site: Sequence[Mapping], meaning: Meaning) -
     evaluated = _evaluated(mapping, site, mapping.unmap)
     if inside or any(e not in (*addresses, *flushes, *mapping.arguments) for e in evaluated):
         raise Leave("the atomic section holds more than the operation and its flush")
-    if _touches_per_cpu([*addresses, *mapping.arguments], meaning):
+    if _touches_per_cpu([*addresses, *mapping.arguments], context):
         raise Leave("an argument in the atomic section touches per-CPU data")
-    effects = meaning.effects(mapping.arguments)
+    effects = context.effects(mapping.arguments)
     if effects.calls:
         raise Leave(f"an argument in the atomic section calls unknown code: {effects.calls[0]}")
     if effects.stores:
         raise Leave("an argument in the atomic section writes to memory")
 
 
-def check_section(mapping: Mapping, site: Sequence[Mapping], meaning: Meaning) -> None:
+def check_section(mapping: Mapping, site: Sequence[Mapping], context: Context) -> None:
     """`site` is this mapping and, in a copy from page to page, the other one."""
     between = mapping.siblings(mapping.statement, mapping.unmap)
     if len({one.unmap for one in site}) < len(site):
         raise Leave("the same page is mapped twice")
-    if meaning.has_hidden_structure:
+    if context.has_hidden_structure:
         raise Leave("a macro in the function may hide a label or a block")
     whole = [mapping.statement, *between, mapping.unmap]
     labelled = any(inner.kind == "label" for statement in between for inner in statement.walk())
@@ -146,25 +154,30 @@ def check_section(mapping: Mapping, site: Sequence[Mapping], meaning: Meaning) -
         raise Leave("an #if lies inside the mapping")
     block = mapping.statement.parent.children if mapping.statement.parent else ()
     place = block.index(mapping.statement)
+    # Before C23, a label must be followed by a statement.
     if place and block[place - 1].kind in ("label", "case") and block[place + 1].declared:
         raise Leave("a label would be left on a declaration")
-    _check_page(mapping, meaning)
+    _check_page(mapping, context)
     if mapping.call.callee == "kmap_atomic":
-        _check_atomic(mapping, site, meaning)
-    _check_unchanged(mapping, site, meaning)
+        _check_atomic(mapping, site, context)
+    _check_unchanged(mapping, site, context)
     evaluated = _evaluated(mapping, site, mapping.unmap)
     if mapping.call.callee == "kmap":
         # kmap() is global: until kunmap(), any code may use page_address().
-        if calls := meaning.effects(evaluated).calls:
+        if calls := context.effects(evaluated).calls:
             raise Leave(f"{calls[0]} runs while the page is mapped, and may use page_address()")
         own = [one.unmap.expression for one in site]
         if any(n.callee == "kunmap" and n not in own for e in evaluated for n in e.walk()):
             raise Leave("paths may unmap differently: another kunmap() lies inside the mapping")
-    elif _touches_per_cpu(evaluated, meaning):
+    elif _touches_per_cpu(evaluated, context):
         raise Leave("per-CPU data is used while the mapping holds off migration")
-    if any(map(meaning.may_hide_jump, whole)):
+    if any(map(context.may_hide_jump, whole)):
         raise Leave("paths may unmap differently: a macro inside the mapping may jump")
     for argument in mapping.arguments:
-        spaces = meaning.types.pointee(meaning.types.of(argument)).marks & {"__user", "__iomem"}
+        # The helper takes a plain pointer, and a cast would hide this from sparse.
+        spaces = context.types.pointee(context.types.of(argument)).qualifiers & {
+            "__user",
+            "__iomem",
+        }
         if spaces or {"__force", "__user", "__iomem"} & {*argument.words}:
             raise Leave("the buffer may be in another address space")

@@ -1,5 +1,13 @@
 """The macros and headers that a file sees, in any configuration.
 
+No `#if` is evaluated, so a name can have several definitions at once:
+
+    #ifdef CONFIG_BIG
+    #define LEN 8192        macros("LEN") gives both, and each must be harmless.
+    #else                   sole_definition("LEN") gives none, so LEN bounds nothing.
+    #define LEN 64
+    #endif
+
 Architecture headers are not followed, so what only they define stays unknown.
 """
 
@@ -8,21 +16,26 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from freeze_tool.cleanup.functions import conditions_at, top_level
-from freeze_tool.csource import lexer
-from freeze_tool.csource.lexer import Token
+from freeze_tool.csource import groups, lexer
+from freeze_tool.csource.functions import conditions_at, functions
+from freeze_tool.csource.lexer import Directive, Token
+from freeze_tool.csource.tokens import code_tokens
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support.errors import FreezeError
 
-_INCLUDE = re.compile(r'#[ \t]*include[ \t]*([<"])([^>"\n]+)')
-_DEFINE = re.compile(r"#[ \t]*(?:define|undef)[ \t]+(\w+)")
+_HEADER = re.compile(r'([<"])([^>"]+)')
 _SYSTEM = re.compile(r"<(?:linux|uapi|asm|generated|trace)/|<std")
-_MACRO = re.compile(r"\w+(?:\(([^)]*)\))?(.*)", re.DOTALL)
-_CONTINUED = re.compile(r"(?:[^\n\\/]+|\\\r?\n|/\*.*?\*/|[\\/])*", re.DOTALL)
 
 
 def is_public(path: str) -> bool:
+    """Whether it is one of the kernel's shared headers, and not a driver's own."""
     return path.startswith("include/")
+
+
+def _macro_name(directive: Directive) -> str:
+    """The name that a directive defines or undefines, or ""."""
+    name = lexer.IDENTIFIER.match(directive.argument)
+    return name[0] if name and directive.keyword in ("define", "undef") else ""
 
 
 @dataclass(frozen=True)
@@ -34,22 +47,22 @@ class Macro:
     undefines: bool
 
     @classmethod
-    def at(cls, path: str, text: str, offset: int) -> "Macro":
-        whole = _CONTINUED.match(text, offset)
-        line = lexer.logical(whole[0] if whole else "")
-        name = _DEFINE.match(line)
-        parts = _MACRO.match(line, name.start(1)) if name else None
-        listed, body = parts.groups() if parts else (None, "")
-        names = None if listed is None else tuple(re.findall(r"\w*\.\.\.|\w+", listed))
-        tokens = [token for token in lexer.lex(body) if token.kind != "space"]
-        return cls(path, offset, names, tuple(tokens), line[1:].lstrip().startswith("undef"))
+    def read(cls, path: str, directive: Directive) -> "Macro":
+        """From a #define or an #undef."""
+        defined = groups.definition(directive)
+        if not defined:
+            return cls(path, directive.start, None, (), undefines=True)
+        names = None
+        if defined.parameters is not None:
+            names = tuple(re.findall(r"\w*\.\.\.|\w+", defined.parameters))
+        return cls(path, directive.start, names, tuple(code_tokens(defined.body)), undefines=False)
 
     @cached_property
     def words(self) -> tuple[str, ...]:
         return tuple(token.text for token in self.body)
 
     @cached_property
-    def free(self) -> frozenset[str]:
+    def free_names(self) -> frozenset[str]:
         """The names that it takes from the place of use."""
         before = ("", *self.words)
         own = {name.rstrip(".") for name in self.parameters or ()}
@@ -61,13 +74,13 @@ class Macro:
         )
 
 
-class Library:
+class TreeHeaders:
     """The headers of a tree, each read once."""
 
     def __init__(self, tree: KernelTree) -> None:
         self.tree = tree
         self.texts: dict[str, str] = {}
-        self.defined: dict[str, list[tuple[str, int]]] = {}
+        self.defined: dict[str, list[tuple[str, Directive]]] = {}
         self._includes: dict[str, list[tuple[str, str | None]]] = {}
         self._public: dict[str, str | None] = {}
 
@@ -96,15 +109,19 @@ class Library:
             try:
                 text = self.tree.read(path) or ""
             except FreezeError:
+                # It then counts as a header that was not found, which may define anything.
                 text = f'#include "{path} (unreadable)"'
             self.texts[path] = text
-            for match in _DEFINE.finditer(text):
-                self.defined.setdefault(match[1], []).append((path, match.start()))
-            self._includes[path] = [
-                (opener + name, self._find(path, name, opener == '"'))
-                for opener, name in _INCLUDE.findall(text)
-                if not name.startswith("asm-generic/")
-            ]
+            self._includes[path] = []
+            for directive in lexer.directives(text):
+                if name := _macro_name(directive):
+                    self.defined.setdefault(name, []).append((path, directive))
+                elif directive.keyword == "include":
+                    header = _HEADER.match(directive.argument)
+                    # An architecture may use its own header in place of a generic one.
+                    if header and not header[2].startswith("asm-generic/"):
+                        found = self._find(path, header[2], quoted=header[1] == '"')
+                        self._includes[path].append((header[0], found))
         return self._includes[path]
 
     def reached(self, path: str) -> set[str]:
@@ -126,95 +143,94 @@ class Library:
 class Visible:
     """What one file sees."""
 
-    def __init__(self, library: Library, path: str) -> None:
-        self.library = library
+    def __init__(self, headers: TreeHeaders, path: str) -> None:
+        self.headers = headers
         self.path = path
         self._macros: dict[str, list[Macro]] = {}
-        self._holding: dict[str, list[tuple[str, str]]] = {}
-        self._settled: dict[str, Macro | None] = {}
+        self._containing: dict[str, list[tuple[str, str]]] = {}
+        self._sole: dict[str, Macro | None] = {}
 
     @cached_property
     def files(self) -> set[str]:
-        return self.library.reached(self.path)
+        return self.headers.reached(self.path)
 
-    def unseen(self) -> list[str]:
+    def missing_headers(self) -> list[str]:
         """Private headers that were not found."""
         return sorted(
             name[1:]
             for path in self.files
             if not is_public(path)
-            for name, found in self.library.includes(path)
+            for name, found in self.headers.includes(path)
             if not (found or _SYSTEM.match(name))
         )
 
-    def holding(self, word: str) -> list[tuple[str, str]]:
+    def files_containing(self, word: str) -> list[tuple[str, str]]:
         """The path and text of each visible file that has this string in it."""
-        if word not in self._holding:
-            files, texts = self.files, self.library.texts
-            self._holding[word] = sorted((p, texts[p]) for p in files if word in texts[p])
-        return self._holding[word]
+        if word not in self._containing:
+            files, texts = self.files, self.headers.texts
+            self._containing[word] = sorted((p, texts[p]) for p in files if word in texts[p])
+        return self._containing[word]
 
     def macros(self, name: str) -> list[Macro]:
         """Every #define and #undef of a name."""
         if name not in self._macros:
-            files, texts = self.files, self.library.texts
+            files = self.files  # Reading them is what fills `defined`.
             self._macros[name] = [
-                Macro.at(path, texts[path], offset)
-                for path, offset in self.library.defined.get(name, ())
+                Macro.read(path, directive)
+                for path, directive in self.headers.defined.get(name, ())
                 if path in files
             ]
         return self._macros[name]
 
     @cached_property
     def own_functions(self) -> set[str]:
-        return {function.name for function in top_level(self.library.tree.read(self.path) or "")[0]}
+        return {function.name for function in functions(self.headers.tree.read(self.path) or "")}
 
     def is_private_macro(self, name: str) -> bool:
         return any(not is_public(macro.path) for macro in self.macros(name))
 
-    def settled(self, name: str, offset: int) -> Macro | None:
+    def sole_definition(self, name: str, offset: int) -> Macro | None:
         """The macro's definition at a place in the file, if every configuration has the same."""
-        if name not in self._settled:
-            self._settled[name] = self._only_definition(name)
-        macro = self._settled[name]
+        if name not in self._sole:
+            self._sole[name] = self._only_definition(name)
+        macro = self._sole[name]
         return None if macro and macro.path == self.path and macro.offset > offset else macro
 
     def _only_definition(self, name: str) -> Macro | None:
         found = self.macros(name)
         if len(found) != 1 or found[0].undefines:
             return None
-        macro, text = found[0], self.library.texts[found[0].path]
-        if lexer.mask(text)[macro.offset] != "#":
-            return None
+        macro, text = found[0], self.headers.texts[found[0].path]
         if not (conditions := conditions_at(text, macro.offset)):
             return macro
         if not is_public(macro.path) or [d.argument for d in conditions] != [name]:
             return None
-        # A default, which an architecture may override.
+        # `#ifndef NAME` gives a default, which an architecture may override.
         others = (
-            Macro.at(path, header, match.start())
-            for path, header in self.library.arch_headers
+            Macro.read(path, directive)
+            for path, header in self.headers.arch_headers
             if name in header
-            for match in _DEFINE.finditer(header)
-            if match[1] == name
+            for directive in lexer.directives(header)
+            if _macro_name(directive) == name
         )
         return macro if all(other.words == macro.words for other in others) else None
 
-    def behind(self, names: set[str]) -> list[Macro]:
+    def expanded_from(self, names: set[str]) -> list[Macro]:
         """Every macro that the use of these names can expand."""
         found, seen, pending = [], set(names), sorted(names)
         while pending:
             for macro in self.macros(pending.pop()):
                 found.append(macro)
-                pending += sorted(macro.free - seen)
-                seen |= macro.free
+                pending += sorted(macro.free_names - seen)
+                seen |= macro.free_names
         return found
 
     def is_function(self, name: str) -> bool:
         """Whether it is declared as one, and is never a macro."""
+        # In kernel style, a declaration starts in the first column and a call does not.
         declared = re.compile(rf"(?m)^(?:[A-Za-z_][\w \t*]*[ \t*])?{re.escape(name)}\(")
         return not self.macros(name) and any(
             declared.match(text, text.rfind("\n", 0, match.start()) + 1)
-            for _, text in self.holding(f"{name}(")
+            for _, text in self.files_containing(f"{name}(")
             for match in re.finditer(re.escape(f"{name}("), text)
         )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from freeze_tool.cleanup.functions import Function, conditions_at, top_level
+from freeze_tool.csource.functions import Function, conditions_at, functions
 from freeze_tool.csource.syntax.nodes import CType, Unreadable
 from freeze_tool.kernel.tree import KernelTree
 
@@ -47,6 +47,7 @@ def _helper(function: Function, header: str) -> Helper | None:
     flush = ""
     for statement in body.children:
         call, inner = statement.call, list(statement.walk())
+        # A flush counts only if it runs on every path, and after the last write.
         if any(s.kind in ("jump", "goto") for s in inner):
             break
         if any(node.callee in ("memcpy", "memset") for node in statement.nodes()):
@@ -62,7 +63,7 @@ def probe(tree: KernelTree) -> dict[str, Helper]:
     found: dict[str, Helper] = {}
     for header in _HEADERS:
         text = tree.read(header) or ""
-        for function in top_level(text)[0]:
+        for function in functions(text):
             wanted = function.name in SIGNATURES and not conditions_at(text, function.start)
             if wanted and (helper := _helper(function, header)):
                 found.setdefault(helper.name, helper)

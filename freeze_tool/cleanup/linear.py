@@ -1,5 +1,11 @@
 """Linear inequalities over unbounded integers, decided by Fourier-Motzkin elimination.
 
+To prove a goal, assume its opposite and add inequalities up until one is plainly false:
+
+    facts       4096 - off - len >= 0,  off >= 0
+    opposite    len - 4097 >= 0                     (the goal is len <= 4096)
+    their sum   -1 >= 0
+
 A "yes" is a proof. A "no" may only mean that none was found.
 """
 
@@ -64,6 +70,7 @@ def _reduced(facts: Iterable[Sum]) -> list[Sum]:
 
 
 def _related(facts: Sequence[Sum], goal: Sum) -> list[Sum]:
+    """The goal, the facts that shared unknowns link to it, and those unknowns' ranges."""
     unknowns = {unknown for unknown, _ in goal.terms}
     found, rest = [goal], list(facts)
     while near := [f for f in rest if any(unknown in unknowns for unknown, _ in f.terms)]:
@@ -86,9 +93,11 @@ def proves(facts: Sequence[Sum], goal: Sum) -> bool:
         uses: dict[Unknown, tuple[list[tuple[Sum, int]], list[tuple[Sum, int]]]] = {}
         for fact in system:
             for unknown, factor in fact.terms:
-                uses.setdefault(unknown, ([], []))[factor < 0].append((fact, abs(factor)))
+                lower, upper = uses.setdefault(unknown, ([], []))
+                (lower if factor > 0 else upper).append((fact, abs(factor)))
         if not uses:
             break
+        # Eliminate the unknown that makes the fewest new inequalities.
         chosen = min(uses, key=lambda u: (len(uses[u][0]) * len(uses[u][1]), u))
         lower, upper = uses[chosen]
         others = [fact for fact in system if all(u != chosen for u, _ in fact.terms)]

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from freeze_tool.cleanup import edit, helpers, spatch
-from freeze_tool.cleanup.functions import MAPPING, Function, mappings
-from freeze_tool.cleanup.headers import Library, Visible
+from freeze_tool.cleanup.headers import TreeHeaders, Visible
 from freeze_tool.cleanup.outcome import Cleanup, Left, Rewrite
-from freeze_tool.cleanup.plan import Planner, Shapes
-from freeze_tool.kernel.callers import with_module_siblings, zstd_callers
+from freeze_tool.cleanup.plan import Candidates, Planner
+from freeze_tool.cleanup.search import MAPPING, mappings
+from freeze_tool.csource.functions import Function
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import tools
 from freeze_tool.support.errors import FreezeError
@@ -42,26 +42,26 @@ def _named(tree: KernelTree, given: str) -> list[str]:
     return tree.containing("kmap", [path])
 
 
-def _shapes(text: str) -> tuple[list[Shapes], list[int]]:
+def _candidates(text: str) -> tuple[list[Candidates], list[int]]:
     """Each function that holds a mapping, and the offsets of the mappings outside them."""
     held: dict[Function | None, list[int]] = {}
     for offset, function in mappings(text):
         held.setdefault(function, []).append(offset)
-    return [Shapes.read(f, offsets) for f, offsets in held.items() if f], held.get(None, [])
+    return [Candidates.read(f, offsets) for f, offsets in held.items() if f], held.get(None, [])
 
 
 def _file(
-    tree: KernelTree, text: str, functions: list[Shapes], outside: list[int], planner: Planner
+    style: str, text: str, functions: list[Candidates], outside: list[int], planner: Planner
 ) -> Cleanup:
     path = planner.visible.path
     left = [Left(path, line_at(text, offset), _OUTSIDE) for offset in outside]
-    for shapes in functions:
-        reasons, name = planner.add(shapes), shapes.function.name
+    for candidates in functions:
+        reasons, name = planner.add(candidates), candidates.function.name
         left += [Left(path, line_at(text, at), reason, name) for at, reason in reasons.items()]
     if not (sites := planner.sites):
         return Cleanup(left=left)
     # Whatever declares kmap() brings highmem.h along, if the file has it at all.
-    direct = {header for _, header in planner.visible.library.includes(path)}
+    direct = {header for _, header in planner.visible.headers.includes(path)}
     present = direct | planner.visible.files & {helpers.HIGHMEM}
     needed = {site.helper.header for site in sites} - present
     rewrites = [
@@ -74,19 +74,14 @@ def _file(
         )
         for site in sites
     ]
-    return Cleanup({path: edit.rewrite(path, text, sites, tree.style, needed)}, rewrites, left)
+    return Cleanup({path: edit.rewrite(path, text, sites, style, needed)}, rewrites, left)
 
 
-def clean(
-    tree: KernelTree, paths: Sequence[str] | None = None, progress: Progress = silent
-) -> Cleanup:
-    """Rewrite the mappings in these files and folders; by default, around zstd's callers."""
+def clean(tree: KernelTree, paths: Sequence[str], progress: Progress = silent) -> Cleanup:
+    """Rewrite the mappings in these files and folders."""
     tools.require("spatch")
     progress("looking for mappings")
-    if paths is None:
-        named = with_module_siblings(tree, zstd_callers(tree))
-    else:
-        named = [path for given in paths for path in _named(tree, given)]
+    named = [path for given in paths for path in _named(tree, given)]
     read = {path: tree.read(path) or "" for path in named}
     texts = {
         _real(tree, p): text for p, text in read.items() if "kmap" in text and MAPPING.search(text)
@@ -95,18 +90,27 @@ def clean(
     for number, path in enumerate(sorted(texts), 1):
         if number % _FILES_PER_MESSAGE == 1:
             progress(f"[{number}/{len(texts)}] reading {path}")
-        found[path] = _shapes(texts[path])
-    shaped = [shapes for functions, _ in found.values() for shapes in functions if shapes.scripts]
-    available, library, results = helpers.probe(tree), Library(tree), []
+        found[path] = _candidates(texts[path])
+    matchable = [
+        candidates
+        for functions, _ in found.values()
+        for candidates in functions
+        if candidates.scripts
+    ]
+    available, headers, results = helpers.probe(tree), TreeHeaders(tree), []
     with tools.workers() as pool:
         engine = spatch.Spatch(pool, [] if "memzero_page" in available else ["-D", "no_memzero"])
+        # spatch works in the background while the guards run.
         for script in (spatch.PAGE_SCRIPT, spatch.FOLIO_SCRIPT):
-            engine.start(script, [shapes.function for shapes in shaped if script in shapes.scripts])
+            engine.start(
+                script,
+                [candidates.function for candidates in matchable if script in candidates.scripts],
+            )
         for number, (path, (functions, outside)) in enumerate(found.items(), 1):
-            if any(shapes.scripts for shapes in functions):
+            if any(candidates.scripts for candidates in functions):
                 progress(f"[{number}/{len(found)}] judging the candidates in {path}")
-            planner = Planner(Visible(library, path), available, engine.answer)
-            results.append(_file(tree, texts[path], functions, outside, planner))
+            planner = Planner(Visible(headers, path), available, engine.answer)
+            results.append(_file(tree.style, texts[path], functions, outside, planner))
     return Cleanup(
         {path: text for result in results for path, text in result.changes.items()},
         sorted(rewrite for result in results for rewrite in result.rewrites),

@@ -1,9 +1,14 @@
-"""The parts of a site: a mapping, the one operation that uses it, and its unmap."""
+"""The parts of a site: a mapping, the one operation that uses it, and its unmap.
+
+p = kmap(page) + 8;         statement; the call is kmap(page), the address kmap(page) + 8
+memcpy(buf, p + n, len);    operation; the side is SOURCE, and the offset terms are 8 and n
+kunmap(page);               unmap
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from freeze_tool.cleanup.effects import Meaning
+from freeze_tool.cleanup.context import Context
 from freeze_tool.cleanup.outcome import Leave
 from freeze_tool.cleanup.typeinfo import is_byte
 from freeze_tool.csource.lexer import Token
@@ -15,6 +20,8 @@ UNMAPS = {
     "kmap_local_page": "kunmap_local",
     "kmap_local_folio": "kunmap_local",
 }
+# The positions of memcpy()'s arguments.
+DESTINATION, SOURCE = 0, 1
 _VOID = CType("named", "void")
 Term = tuple[str, Expr]
 """A sign, and what is added to an address or taken from it."""
@@ -29,7 +36,7 @@ class Mapping:
     """What the pointer is given; without a pointer, the call itself."""
     operation: Stmt
     side: int
-    """Which argument of the operation is in the mapping."""
+    """Which argument of the operation is in the mapping: DESTINATION or SOURCE."""
     unmap: Stmt
 
     @property
@@ -44,6 +51,11 @@ class Mapping:
     def arguments(self) -> tuple[Expr, ...]:
         assert self.operation.call
         return self.operation.call.arguments
+
+    @property
+    def buffer(self) -> Expr:
+        """The other side of a copy."""
+        return self.arguments[SOURCE if self.side == DESTINATION else DESTINATION]
 
     def siblings(self, first: Stmt, last: Stmt) -> Sequence[Stmt]:
         """The statements strictly between two of this block."""
@@ -74,7 +86,7 @@ def assignment(statement: Stmt) -> tuple[Variable, Expr] | None:
     return None
 
 
-def _holder(statement: Stmt, call: Expr) -> tuple[Variable | None, Expr]:
+def _pointer_and_address(statement: Stmt, call: Expr) -> tuple[Variable | None, Expr]:
     candidates = [assignment(statement), *((v, v.value) for v in statement.declared if v.value)]
     for candidate in filter(None, candidates):
         if _base(candidate[1]) is call:
@@ -90,12 +102,13 @@ def _unmaps(statement: Stmt, call: Expr, pointer: Variable | None) -> bool:
     unmap = statement.call
     if not unmap or unmap.callee != UNMAPS[call.callee] or len(unmap.arguments) != 1:
         return False
+    # kunmap() takes the page, and the others take the address.
     if call.callee == "kmap":
         return unmap.arguments[0].words == call.arguments[0].words
     return pointer is not None and unmap.arguments[0].variable is pointer
 
 
-def _use(statement: Stmt, use: Expr) -> str:
+def _describe_use(statement: Stmt, use: Expr) -> str:
     """What is done with the pointer, for a reason."""
     for node in reversed(list(statement.nodes())):
         if node.kind == "call" and any(_base(argument) is use for argument in node.arguments):
@@ -106,22 +119,33 @@ def _use(statement: Stmt, use: Expr) -> str:
     return "the pointer is used for something other than one copy or fill"
 
 
+def _call_at(body: Stmt, offset: int) -> tuple[Stmt, Expr]:
+    for statement in body.walk():
+        for node in statement.own_nodes():
+            if node.callee and node.tokens[0].start == offset:
+                return statement, node
+    raise Leave("the mapping is inside an expression that is not plain C")
+
+
+def _side(statement: Stmt, use: Expr) -> int:
+    """Which argument of a copy or fill this use of the pointer is the base of."""
+    if _is_operation(statement) and statement.call:
+        sides = (DESTINATION, SOURCE) if statement.call.callee == "memcpy" else (DESTINATION,)
+        for side in sides:
+            if _base(statement.call.arguments[side]) is use:
+                return side
+    raise Leave(_describe_use(statement, use))
+
+
 def read_mapping(body: Stmt, offset: int) -> Mapping:
     """The mapping at a place in the file, if it has the shape of a site."""
-    places = (
-        (statement, node)
-        for statement in body.walk()
-        for whole in statement.own_expressions()
-        for node in whole.walk()
-        if node.callee and node.tokens[0].start == offset
-    )
-    statement, call = next(places, (body, None))
-    if call is None:
-        raise Leave("the mapping is inside an expression that is not plain C")
-    if call.callee not in UNMAPS or len(call.arguments) != 1 + call.callee.endswith("folio"):
+    statement, call = _call_at(body, offset)
+    arity = 2 if call.callee == "kmap_local_folio" else 1
+    if call.callee not in UNMAPS or len(call.arguments) != arity:
         raise Leave(f"no helper stands for this {call.callee}()")
-    pointer, address = _holder(statement, call)
+    pointer, address = _pointer_and_address(statement, call)
     block = statement.parent
+    # The parser wraps a `for` and its first clause in a block that is not in the source.
     plain = block and block.kind == "block" and block.text != "for"
     following = [s for s in block.children if s.start > statement.start] if block and plain else []
     unmap = next((s for s in following if _unmaps(s, call, pointer)), None)
@@ -136,22 +160,14 @@ def read_mapping(body: Stmt, offset: int) -> Mapping:
         for node in inner.nodes()
         if (node.variable is pointer and node.tokens[0].start > offset if pointer else node is call)
     ]
-    sides = {
-        use: side
-        for inner, use in uses
-        if _is_operation(inner) and inner.call
-        for side in range(2 if inner.call.callee == "memcpy" else 1)
-        if _base(inner.call.arguments[side]) is use
-    }
-    if other := next((pair for pair in uses if pair[1] not in sides), None):
-        raise Leave(_use(*other))
+    sides = [_side(inner, use) for inner, use in uses]
     if len(uses) != 1:
         many = "the pointer is used by more than one copy or fill, or for both sides of one"
         raise Leave(many if uses else "nothing is copied or filled through the pointer")
-    return Mapping(call, statement, pointer, address, uses[0][0], sides[uses[0][1]], unmap)
+    return Mapping(call, statement, pointer, address, uses[0][0], sides[0], unmap)
 
 
-def offset_terms(mapping: Mapping, meaning: Meaning) -> list[Term]:
+def offset_terms(mapping: Mapping, context: Context) -> list[Term]:
     """What is added to the start of the page or folio, in bytes."""
     terms: list[Term] = []
 
@@ -174,9 +190,9 @@ def offset_terms(mapping: Mapping, meaning: Meaning) -> list[Term]:
         return element
 
     def pointee(of: CType) -> CType:
-        if meaning.types.resolve(of).kind != "pointer":
+        if context.types.resolve(of).kind != "pointer":
             raise Leave("the address is held in a type that is not known to be a pointer")
-        return meaning.types.pointee(of)
+        return context.types.pointee(of)
 
     follow(mapping.arguments[mapping.side])
     if terms and terms[0][0] == "-":

@@ -1,4 +1,7 @@
-"""An upper bound on `sizeof`, which holds for every architecture of one word size."""
+"""An upper bound on `sizeof`, which holds for every architecture of one word size.
+
+struct { u8 a; u64 b; }     at most 16: each member is given its strictest alignment
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -31,7 +34,7 @@ def size_of(
         return size_of(part, types, word_bits, constant, depth + 1)
 
     of = types.resolve(of)
-    if depth > _DEEPEST or not of.marks <= _NO_EFFECT_ON_SIZE:
+    if depth > _DEEPEST or not of.qualifiers <= _NO_EFFECT_ON_SIZE:
         return None
     number = integer(of, word_bits)
     if number or of.kind == "pointer":
@@ -45,14 +48,12 @@ def size_of(
         return None
     end, alignment = 0, _STRUCT_ALIGNMENT
     for member in declared:
-        flexible = (
-            member.type.target if member.type.kind == "array" and not member.type.length else None
-        )
-        if not (part := inner(flexible or member.type)) or member.type.marks - _NO_EFFECT_ON_SIZE:
+        # A flexible array, `u64 data[]`, takes no room but is still aligned.
+        flexible = member.type.kind == "array" and not member.type.length
+        part = inner(member.type.target if flexible and member.type.target else member.type)
+        if not part or member.type.qualifiers - _NO_EFFECT_ON_SIZE:
             return None
         start = _round_up(end, part.alignment) if of.kind == "struct" else 0
-        end, alignment = (
-            max(end, start + (0 if flexible else part.most)),
-            max(alignment, part.alignment),
-        )
+        end = max(end, start if flexible else start + part.most)
+        alignment = max(alignment, part.alignment)
     return Size(_round_up(end, alignment), alignment, exact=False)

@@ -1,19 +1,25 @@
-"""Running the semantic patches, on one small file for each function."""
+"""Running the semantic patches, on one small file for each function.
+
+Alone, a function that spatch cannot parse or finish costs only itself, and its answer can be
+cached whatever happens to the rest of its file.
+"""
 
 import json
+import math
 import os
 import re
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
-from freeze_tool.cleanup.functions import Function
 from freeze_tool.cleanup.helpers import SIGNATURES
-from freeze_tool.csource import lexer
-from freeze_tool.support import cache, files, tools
+from freeze_tool.csource import coccinelle, lexer
+from freeze_tool.csource.functions import Function
+from freeze_tool.csource.tokens import closing
+from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.resources import shipped
-from freeze_tool.support.text import decode, encode
+from freeze_tool.support.text import encode
 
 PAGE_SCRIPT = "kmap_page.cocci"
 FOLIO_SCRIPT = "kmap_folio.cocci"
@@ -36,12 +42,16 @@ def calls_in(words: Sequence[str]) -> list[tuple[int, Sequence[str]]]:
     found = []
     for start, word in enumerate(words[:-1]):
         if word in OPERATIONS and words[start + 1] == "(":
-            depth, end = 1, start + 2
-            while depth and end < len(words):
-                depth += (words[end] == "(") - (words[end] == ")")
-                end += 1
-            found.append((start, words[start:end]))
+            length = closing(words[start + 1 :]) or len(words)
+            found.append((start, words[start : start + length + 2]))
     return found
+
+
+def _alone(function: Function) -> str:
+    """The function as a file of its own, with the canary as its first statement."""
+    head = function.source[slice(*function.parameters)] if function.parameters else "void"
+    body = function.source[function.start + 1 : function.end]
+    return lexer.logical(f"void f({head})\n{{ {_CANARY}();{body}\n").replace("\r", "")
 
 
 def _seconds() -> int:
@@ -70,13 +80,14 @@ class Spatch:
         rules = shipped("cocci", script).read_bytes()
         work = []
         for function in functions:
-            text = function.alone(f"{_CANARY}();")
-            key = cache.digest(cache.code_digest("cleanup"), self._identity, rules, text)
+            text = _alone(function)
+            key = cache.digest(cache.code_digest("cleanup", "csource"), self._identity, rules, text)
             if (known := cache.load("spatch", key)) is not None:
                 self._answers[script, function] = Answer(*json.loads(known))
             else:
                 work.append((function, (key, text)))
-        size = max(4, min(_LARGEST_BATCH, -(-len(work) // tools.cores())))
+        # spatch is slow to start, so each run gets several functions.
+        size = max(4, min(_LARGEST_BATCH, math.ceil(len(work) / tools.cores())))
         for first in range(0, len(work), size):
             batch = work[first : first + size]
             future = self._pool.submit(self._run, script, [job for _, job in batch])
@@ -90,28 +101,18 @@ class Spatch:
         return self._answers.get((script, function), Answer())
 
     def _run(self, script: str, jobs: Sequence[tuple[str, str]]) -> list[Answer]:
-        with files.scratch() as folder:
-            names = [f"in/f{index}.c" for index in range(len(jobs))]
-            files.write_tree(folder, dict(zip(names, (text for _, text in jobs), strict=True)))
-            (folder / script).write_bytes(shipped("cocci", script).read_bytes())
-            argv = ["spatch", "--sp-file", script, "-D", "rewrite", *self._flags, "--dir", "in"]
-            argv += ["--in-place", "--no-includes", "--no-show-diff", "--very-quiet"]
-            argv += ["--timeout", str(self._seconds), "--temp-files", "."]
-            # HOME, because spatch takes more options from a .cocciconfig there.
-            result = tools.run(
-                argv, cwd=folder, env={"HOME": str(folder)}, timeout=self._seconds * 2
-            )
-            outputs = [decode((folder / name).read_bytes()) for name in names]
+        sources = {f"in/f{index}.c": text for index, (_, text) in enumerate(jobs)}
+        arguments = ["-D", "rewrite", *self._flags, "--dir", "in", "--timeout", str(self._seconds)]
+        rules = shipped("cocci", script).read_text()
+        result, outputs = coccinelle.transform(rules, sources, arguments, self._seconds * 2)
         if (result.status and not result.timed_out) or "Sys_error" in result.err:
-            reason = " ".join(result.err.split())[-300:] or f"exit {result.status}"
-            raise FreezeError(
-                f"spatch failed on cocci/{script}: {reason}",
-                "Check that `spatch --version` is 1.1.1 or later, and that TMPDIR has room.",
-            )
+            reason = result.err.strip() or f"exit {result.status}"
+            raise coccinelle.failure(f"cocci/{script}", reason)
         timed_out = result.timed_out or "timeout" in (result.out + result.err).lower()
         answers = []
-        for job, name, output in zip(jobs, names, outputs, strict=True):
+        for job, name, output in zip(jobs, sources, outputs, strict=True):
             if timed_out and len(jobs) > 1 and (result.timed_out or _CANARY in output):
+                # Another function of the batch may have used up the time.
                 answers += self._run(script, [job])
             elif result.timed_out or (timed_out and _CANARY in output):
                 answers.append(Answer(problem="spatch timed out on this function"))

@@ -1,15 +1,21 @@
-"""The types of expressions, as far as the source shows them. The rest is unknown."""
+"""The types of expressions, as far as the source shows them. The rest is unknown.
+
+    struct req { u8 len; };
+    void f(struct req *r)       `r->len` is a u8, and so at most 255
+
+A type counts only if the visible files define it once, in the same way for every configuration.
+"""
 
 import re
 from dataclasses import dataclass, replace
 
-from freeze_tool.cleanup.functions import conditions_at, top_level
 from freeze_tool.cleanup.headers import Visible, is_public
-from freeze_tool.csource import lexer
+from freeze_tool.csource import items, lexer
+from freeze_tool.csource.functions import conditions_at
 from freeze_tool.csource.lexer import Token
-from freeze_tool.csource.syntax.declarations import tokens_of
 from freeze_tool.csource.syntax.expressions import ExpressionParser
 from freeze_tool.csource.syntax.nodes import UNKNOWN, CType, Expr, Unreadable, Variable
+from freeze_tool.csource.tokens import parser_tokens
 
 _SIZED = re.compile(r"(?:__)?([us]|le|be)(8|16|32|64)|(u?)(?:_?int)(8|16|32|64)_t")
 _SAME_AS = {
@@ -21,6 +27,7 @@ _SAME_AS = {
     "loff_t": "long long",
     "bool": "_Bool",
 }
+_DECLARATIONS = ("declaration", "prototype", "invocation")
 _FALLBACK = re.compile(r"ifndef|el|if 0$|.*!")
 _INTEGER_WORDS = {"char", "short", "int", "long", "signed", "unsigned"}
 
@@ -83,9 +90,10 @@ def members(body: tuple[Token, ...]) -> tuple[list[Variable], bool]:
             found += declared
             complete &= bool(declared)
         except Unreadable:
+            # A macro or an #if among the members: go on with the next one.
             parser.at, complete = start, False
             while parser.peek().text not in ("", ";") and parser.peek().kind != "directive":
-                parser.group() if parser.peek().text in ("(", "[", "{") else parser.take()
+                parser.skip()
             parser.at += 1
         parser.scope = {}
     return found, complete
@@ -100,13 +108,14 @@ class Types:
         """Each declaration outside a function that matches; () for one that an #if decides."""
         found = []
         wanted = re.compile(pattern)
-        for path, text in self.visible.holding(word):
+        for path, text in self.visible.files_containing(word):
             if (private and is_public(path)) or not wanted.search(text):
                 continue
             code = lexer.mask(text)
-            for start, end in top_level(text)[1]:
-                if wanted.search(code, start, end):
-                    tokens, arms = tokens_of(text, start, end), conditions_at(text, start)
+            for item in items.items(text):
+                start, end = item.code_start, item.end
+                if item.kind in _DECLARATIONS and wanted.search(code, start, end):
+                    tokens, arms = parser_tokens(text, start, end), conditions_at(text, start)
                     # A fallback may give way to an architecture's own.
                     fallback = any(_FALLBACK.match(f"{a.keyword} {a.argument}") for a in arms)
                     varies = arms and tokens[0].text == "typedef"
@@ -117,6 +126,7 @@ class Types:
         """The only definition of a struct, a union, a typedef or a variable of the file."""
         if (kind, name) in self._found:
             return self._found[kind, name]
+        # Set first, so that a typedef in terms of itself comes to an end.
         self._found[kind, name] = UNKNOWN
         word = re.escape(name)
         tagged = kind in ("struct", "union")
@@ -130,7 +140,11 @@ class Types:
                     base = parser.specifiers()
                     # A name after the brace may be an attribute that changes the size.
                     plain = parser.peek().text == ";"
-                    base = base if plain else replace(base, marks=base.marks | {"__attribute__"})
+                    base = (
+                        base
+                        if plain
+                        else replace(base, qualifiers=base.qualifiers | {"__attribute__"})
+                    )
                     found.append(base if (base.kind, base.name) == (kind, name) else UNKNOWN)
                 elif not tokens or ("typedef" in words) == (kind == "typedef"):
                     found += [v.type for v in parser.declaration() if v.name == name]
@@ -150,7 +164,7 @@ class Types:
             found = self._named(of.kind, of.name)
         else:
             return of
-        return replace(found, marks=found.marks | of.marks)
+        return replace(found, qualifiers=found.qualifiers | of.qualifiers)
 
     def pointee(self, of: CType) -> CType:
         target = self.resolve(of).target
@@ -160,7 +174,9 @@ class Types:
         found = []
         for member in members(holder.body or ())[0]:
             if member.name == name:
-                found.append(replace(member.type, marks=member.type.marks | holder.marks))
+                found.append(
+                    replace(member.type, qualifiers=member.type.qualifiers | holder.qualifiers)
+                )
             elif not member.name:
                 found += self._member(member.type, name)
         return found
@@ -173,6 +189,7 @@ class Types:
             if not (local := node.variable):
                 return self._named("variable", node.text)
             own = self.resolve(local.type)
+            # A parameter `char buf[8]` is a pointer, and says nothing of a length.
             decays = local.parameter and own.kind == "array"
             return replace(own, kind="pointer", length=None) if decays else own
         if kind in ("cast", "type"):

@@ -1,11 +1,18 @@
-"""The value of an expression, and the paths on which a condition holds."""
+"""The value of an expression, and the paths on which a condition holds.
+
+An expression that can go several ways gives one result for each, with the path that leads to it:
+
+    min(n, 64)              n, where n < 64;  64, where n >= 64
+    offset_in_page(pos)     a new unknown from 0 to PAGE_SIZE - 1
+    f(x)                    an unknown of no type, which bounds nothing
+"""
 
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from freeze_tool.cleanup.arithmetic import Arithmetic, Machine, Path, Results, Value
-from freeze_tool.cleanup.effects import Meaning
+from freeze_tool.cleanup.context import Context
 from freeze_tool.cleanup.linear import Sum
 from freeze_tool.cleanup.sizes import size_of
 from freeze_tool.cleanup.typeinfo import INT, Integer, integer
@@ -15,6 +22,7 @@ from freeze_tool.csource.syntax.nodes import CType, Expr, Variable
 _OPPOSITE = {"<": ">=", ">": "<=", "<=": ">", ">=": "<", "==": "!=", "!=": "=="}
 _NUMBER = re.compile(r"(0x[0-9a-f]+|0[0-7]*|[1-9][0-9]*)(u?)(l{0,2})(u?)")
 _PASS_THEIR_TEST = ("likely", "unlikely", "WARN", "WARN_ON", "WARN_ON_ONCE", "WARN_ONCE")
+# For each operand after the first, the test under which the result so far is kept.
 _CHOICES = {"min": "<", "max": ">", "min3": "<<", "max3": ">>", "clamp": "><"}
 ZERO = Value(Sum(), INT)
 
@@ -29,25 +37,25 @@ class Place(NamedTuple):
 class Evaluator(Arithmetic):
     """Expressions must write to no variable. Only `tracked` variables keep their values."""
 
-    def __init__(self, machine: Machine, meaning: Meaning, tracked: set[Variable]) -> None:
+    def __init__(self, machine: Machine, context: Context, tracked: set[Variable]) -> None:
         super().__init__(machine)
-        self.meaning = meaning
+        self.context = context
         self.tracked = tracked
         self.memory_steady = True
         """False within an expression that calls something, which may store between two reads."""
         self._open: set[str] = set()
 
     def integer(self, of: CType) -> Integer | None:
-        return integer(self.meaning.types.resolve(of), self.machine.word_bits)
+        return integer(self.context.types.resolve(of), self.machine.word_bits)
 
     def key(self, variable: Variable) -> Hashable:
-        in_memory = self.meaning.in_memory(variable)
+        in_memory = self.context.in_memory(variable)
         return Place((variable.name,), frozenset({variable})) if in_memory else variable
 
     def constant(self, expression: Expr) -> int | None:
         """For a length or an enumerator, which may be in terms of itself in broken code."""
         name = " ".join(expression.words)
-        if name in self._open or expression.variables() or self.meaning.is_loose(expression):
+        if name in self._open or expression.variables() or self.context.may_regroup(expression):
             return None
         self._open.add(name)
         found = {value.sum for _, value in self.value(Path(), expression)}
@@ -77,11 +85,14 @@ class Evaluator(Arithmetic):
             for truth in (False, True):
                 for after in self.assume(path, node, truth):
                     yield after, Value(Sum(int(truth)), INT)
-        elif sign == "~" and self.meaning.stock(" ".join(parts[0].bare.words)) == "PAGE_MASK":
+        elif (
+            sign == "~" and self.context.standard_name(" ".join(parts[0].bare.words)) == "PAGE_MASK"
+        ):
             # PAGE_MASK is an int on powerpc.
             for of in (self.machine.word, INT):
                 yield path, Value(Sum(self.machine.page_size - 1), of)
         elif kind == "unary" and sign in ("-", "+", "~"):
+            # ~x is -1 - x.
             start = Value(Sum(-1), INT) if sign == "~" else ZERO
             for after, inner in self.value(path, parts[0]):
                 yield from self.binary(after, "+" if sign == "+" else "-", start, inner)
@@ -103,7 +114,7 @@ class Evaluator(Arithmetic):
         node = test.bare
         if (node.kind, node.text) == ("unary", "!"):
             yield from self.assume(path, node.parts[0], not truth)
-        elif self.meaning.stock(node.callee) in _PASS_THEIR_TEST and node.arguments:
+        elif self.context.standard_name(node.callee) in _PASS_THEIR_TEST and node.arguments:
             yield from self.assume(path, node.arguments[0], truth)
         elif node.kind == "binary" and node.text in ("&&", "||"):
             decides = node.text == "||"
@@ -124,6 +135,7 @@ class Evaluator(Arithmetic):
             return self.anything(None)
         digits, unsigned = match[1], bool(match[2] or match[4])
         number = int(digits, 16 if "x" in digits else 8 if digits[0] == "0" else 10)
+        # A literal has the first type that holds it. Only hex and octal may turn unsigned.
         signs = [False] if unsigned else [True, False] if digits[0] == "0" else [True]
         for bits in (32, self.machine.word_bits, 64)[len(match[3]) :]:
             for signed in signs:
@@ -132,41 +144,44 @@ class Evaluator(Arithmetic):
         return self.anything(None)
 
     def _name(self, path: Path, node: Expr) -> Results:
-        name, meaning = node.text, self.meaning
-        stock = "" if node.variable else meaning.stock(name)
-        if stock == "PAGE_SIZE":
+        name, context = node.text, self.context
+        standard_name = "" if node.variable else context.standard_name(name)
+        if standard_name == "PAGE_SIZE":
             yield path, Value(Sum(self.machine.page_size), self.machine.word)
-        elif stock == "PAGE_SHIFT":
+        elif standard_name == "PAGE_SHIFT":
             yield path, Value(Sum(self.machine.page_shift), INT)
-        elif any(macro.parameters is None for macro in meaning.visible.macros(name)):
+        elif any(macro.parameters is None for macro in context.visible.macros(name)):
             yield from self._macro(path, node)
-        elif node.variable and meaning.may_redeclare(name):
+        elif node.variable and context.may_redeclare(name):
             yield path, self.anything(None)
         elif node.variable or not name.isupper():
             yield self._read(path, node)
         else:
-            written = parse_expression(meaning.types.enumerator(name))
+            written = parse_expression(context.types.enumerator(name))
             number = self.constant(written) if written else None
-            known = number is not None and INT.low <= number <= INT.high
-            yield (path, Value(Sum(number or 0), INT)) if known else self._read(path, node)
+            if number is not None and INT.low <= number <= INT.high:
+                yield path, Value(Sum(number), INT)
+            else:
+                yield self._read(path, node)
 
     def _macro(self, path: Path, node: Expr) -> Results:
-        if expanded := self.meaning.expansion(node):
+        if expanded := self.context.expansion(node):
             yield from self.value(path, expanded)
         else:
             yield path, self.anything(None)
 
     def _read(self, path: Path, node: Expr) -> tuple[Path, Value]:
-        of, local = self.meaning.types.of(node), node.variable
+        of, local = self.context.types.of(node), node.variable
         key = self.key(local) if local else Place(node.words, frozenset(node.variables()))
         if isinstance(key, Place) and not self.memory_steady:
             return path, self.anything(self.integer(of))
         if key in path.values:
             return path, path.values[key]
         value = self.anything(self.integer(of))
-        steady = "volatile" not in of.marks and not self.meaning.effects([node])
+        # Remember it, so that a guard on `r->len` holds for the next read of `r->len`.
+        steady = "volatile" not in of.qualifiers and not self.context.effects([node])
         keep = steady and node.variables() <= self.tracked
-        return (path.holding(key, value) if keep else path), value
+        return (path.with_value(key, value) if keep else path), value
 
     def folio_size(self, path: Path, folio: Expr) -> tuple[Path, Value]:
         key = Place(("folio_size", *folio.bare.words), frozenset(folio.variables()))
@@ -174,17 +189,17 @@ class Evaluator(Arithmetic):
             return path, path.values[key]
         word = self.machine.word
         size = Value(self.unknown(self.machine.page_size, word.high // 2), word)
-        keep = key.variables <= self.tracked and not self.meaning.effects([folio])
-        return (path.holding(key, size) if keep else path), size
+        keep = key.variables <= self.tracked and not self.context.effects([folio])
+        return (path.with_value(key, size) if keep else path), size
 
     def _sizeof(self, node: Expr) -> Value:
-        types, word = self.meaning.types, self.machine.word
+        types, word = self.context.types, self.machine.word
         of = types.of(node)
         if node.kind == "name" and not node.variable and of.kind == "unknown":
             of = types.resolve(CType("named", node.text))
         if node.kind == "literal" and node.text.isascii() and node.text[0] == '"':
             return Value(self.unknown(1, len(node.text), node.text), word)
-        hidden = any(self.meaning.may_redeclare(v.name) for v in node.variables())
+        hidden = any(self.context.may_redeclare(v.name) for v in node.variables())
         size = None if hidden else size_of(of, types, word.bits, self.constant)
         if size and size.exact:
             return Value(Sum(size.most), word)
@@ -193,6 +208,7 @@ class Evaluator(Arithmetic):
 
     def _ternary(self, path: Path, test: Expr, then: Expr, otherwise: Expr) -> Results:
         for truth, taken, other in ((True, then, otherwise), (False, otherwise, then)):
+            # The arm that is not taken still has a say in the type of the result.
             types = dict.fromkeys(value.type for _, value in self.value(path, other))
             for inside in self.assume(path, test, truth):
                 for after, value in self.value(inside, taken):
@@ -201,18 +217,20 @@ class Evaluator(Arithmetic):
                         yield from self.convert(after, value, common)
 
     def _call(self, path: Path, node: Expr) -> Results:
-        name, given, word = self.meaning.stock(node.callee), node.arguments, self.machine.word
+        name, given, word = (
+            self.context.standard_name(node.callee),
+            node.arguments,
+            self.machine.word,
+        )
         cast = name.endswith("_t")
         signs = _CHOICES.get(name.removesuffix("_t"), "")
-        if signs and len(given) == len(signs) + 1 + cast:
+        skipped = 1 if cast else 0  # The first argument of min_t() is a type.
+        if signs and len(given) == skipped + len(signs) + 1:
             named = given[0].type if given[0].kind == "type" else CType("named", given[0].text)
             of = named if cast else None
-            yield from self._choose(path, signs, given[cast:], of)
-            # Kernels differ on what clamp() gives when its limits cross.
-            for known, larger in self._choose(path, ">", given[-2:], of) if signs == "><" else ():
-                for after, limit in self._choose(known, "", given[-1:], of):
-                    for crossed in self.compare(after, ">", larger, limit):
-                        yield crossed, self.anything(None)
+            yield from self._choose(path, signs, given[skipped:], of)
+            if signs == _CHOICES["clamp"]:
+                yield from self._crossed_limits(path, given[-2:], of)
         elif name == "offset_in_page" and len(given) == 1:
             for after, inner in self.value(path, given[0]):
                 offset = self.unknown(0, self.machine.page_size - 1, name, inner.sum)
@@ -226,11 +244,18 @@ class Evaluator(Arithmetic):
                 for inside in self.given(after, size.sum - 1 - offset):
                     yield inside, Value(offset, word)
         elif name == "ARRAY_SIZE" and len(given) == 1:
-            length = self.meaning.types.of(given[0]).length
+            length = self.context.types.of(given[0]).length
             number = self.constant(length) if length else None
             yield path, self.anything(word) if number is None else Value(Sum(number), word)
         else:
             yield from self._macro(path, node)
+
+    def _crossed_limits(self, path: Path, limits: Sequence[Expr], cast: CType | None) -> Results:
+        """Kernels differ on what clamp() gives when its lower limit is above its upper one."""
+        for known, larger in self._choose(path, ">", limits, cast):
+            for after, upper in self._choose(known, "", limits[-1:], cast):
+                for crossed in self.compare(after, ">", larger, upper):
+                    yield crossed, self.anything(None)
 
     def _choose(self, path: Path, signs: str, given: Sequence[Expr], cast: CType | None) -> Results:
         """min(), max() and clamp(): each operand after the first replaces the result or not."""
@@ -241,6 +266,6 @@ class Evaluator(Arithmetic):
                     yield after, b
                     continue
                 for before, a in self._choose(after, signs[:-1], given[:-1], cast):
-                    for both, left, right in self.balanced(before, a, b):
+                    for both, left, right in self.in_common_type(before, a, b):
                         for sign, chosen in ((signs[-1], left), (_OPPOSITE[signs[-1]], right)):
                             yield from ((p, chosen) for p in self.compare(both, sign, left, right))

@@ -11,10 +11,11 @@ from pathlib import Path
 from freeze_tool.cleanup.outcome import Cleanup
 from freeze_tool.cleanup.run import clean
 from freeze_tool.cli.console import Console
+from freeze_tool.kernel.callers import with_module_siblings, zstd_callers
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch import folder, mail
 from freeze_tool.patch.diff import make_diff
-from freeze_tool.support import files
+from freeze_tool.support import files, tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import count
 
@@ -53,7 +54,9 @@ def run(args: argparse.Namespace, console: Console) -> int:
     folder.spare_sources(args.output, tree.root)
     author = mail.Author.of(tree.root)
     trailers = [author.sign_off()] if args.signoff else []
-    result = clean(tree, args.paths or None, console.progress)
+    tools.require("spatch")  # before the search of the whole tree
+    paths = args.paths or with_module_siblings(tree, zstd_callers(tree))
+    result = clean(tree, paths, console.progress)
     left = f"{count(len(result.left), 'mapping')} left"
     if result.changes:
         diff = make_diff(tree.read, result.changes)

@@ -7,10 +7,10 @@ import subprocess
 import pytest
 
 from freeze_tool.cleanup import bounds
-from freeze_tool.cleanup.effects import Meaning
-from freeze_tool.cleanup.functions import mappings
-from freeze_tool.cleanup.headers import Library, Visible
+from freeze_tool.cleanup.context import Context
+from freeze_tool.cleanup.headers import TreeHeaders, Visible
 from freeze_tool.cleanup.outcome import Leave
+from freeze_tool.cleanup.search import mappings
 from freeze_tool.cleanup.sites import offset_terms, read_mapping
 from freeze_tool.cleanup.typeinfo import Types
 from freeze_tool.kernel.tree import KernelTree
@@ -129,11 +129,11 @@ class Writer(random.Random):
 
 def is_shown(text):
     ((offset, function),) = mappings(text)
-    visible = Visible(Library(KernelTree(CASES / "none", {"f.c": text})), "f.c")
+    visible = Visible(TreeHeaders(KernelTree(CASES / "none", {"f.c": text})), "f.c")
     body = function.parse()
-    meaning, mapping = Meaning(body, visible, Types(visible)), read_mapping(body, offset)
+    context, mapping = Context(body, visible, Types(visible)), read_mapping(body, offset)
     try:
-        bounds.check_bound(mapping, offset_terms(mapping, meaning), meaning)
+        bounds.check_bound(mapping, offset_terms(mapping, context), context)
     except Leave:
         return False
     return True
@@ -165,7 +165,7 @@ def shown_functions(count, seed):
     return {number: text for number, text in functions.items() if is_shown(text)}
 
 
-@pytest.mark.parametrize("count", [250, pytest.param(3000, marks=pytest.mark.matrix)])
+@pytest.mark.parametrize("count", [250, pytest.param(3000, qualifiers=pytest.mark.matrix)])
 def test_a_shown_bound_holds(count, tmp_path):
     shown = shown_functions(count, int(os.environ.get("FREEZE_SEED", count)))
     print(f"{len(shown)} of {count} shown")

@@ -4,38 +4,21 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from freeze_tool.csource import lexer
 from freeze_tool.csource.lexer import Token
 from freeze_tool.csource.syntax.nodes import UNKNOWN, CType, Expr, Scope, Unreadable, Variable
 
 _BASIC = {"void", "char", "short", "int", "long", "signed", "unsigned", "float", "double", "_Bool"}
 _TAGS = {"struct", "union", "enum"}
 _TYPEOF = {"typeof", "__typeof__", "__typeof"}
-_MARK = re.compile(
+_QUALIFIER = re.compile(
     r"const|volatile|static|extern|register|inline|restrict|typedef|__(?:user|iomem|force|rcu"
     r"|percpu|maybe_unused|always_unused|packed|aligned|attribute__|free|restrict|bitwise"
     r"|extension__|read_mostly)"
 )
+# Without the headers, only a name's spelling can say that it is a type.
 _TYPEDEF = re.compile(r"\w+_t|bool|(?:__)?(?:[us]|le|be)(?:8|16|32|64)|u_?(?:char|short|int|long)")
 _CLOSER = {"(": ")", "[": "]", "{": "}"}
 _END = Token("end", "", -1)
-
-
-def tokens_of(text: str, start: int = 0, end: int | None = None) -> list[Token]:
-    """The tokens of part of a file. A whole directive is one token, such as `#ifdef`."""
-    end = len(text) if end is None else end
-    found, done = [], start
-    inside = [d for d in lexer.directives(text) if start <= d.start < end]
-    for directive in [*inside, None]:
-        found += [
-            token._replace(start=token.start + done)
-            for token in lexer.lex(text[done : directive.start if directive else end])
-            if token.kind not in ("space", "comment")
-        ]
-        if directive:
-            found.append(Token("directive", f"#{directive.keyword}", directive.start))
-            done = directive.end
-    return found
 
 
 class DeclarationParser:
@@ -51,20 +34,21 @@ class DeclarationParser:
     def take(self) -> Token:
         token = self.peek()
         if token is _END or token.kind == "directive":
-            raise self.puzzled()
+            raise self.unexpected()
         self.at += 1
         return token
 
     def accept(self, text: str) -> bool:
         found = self.peek().text == text
-        self.at += found
+        if found:
+            self.at += 1
         return found
 
     def expect(self, text: str) -> None:
         if not self.accept(text):
-            raise self.puzzled()
+            raise self.unexpected()
 
-    def puzzled(self) -> Unreadable:
+    def unexpected(self) -> Unreadable:
         word = self.peek().text
         return Unreadable(f"unexpected `{word}`" if word else "unexpected end")
 
@@ -80,60 +64,69 @@ class DeclarationParser:
             if word in _CLOSER:
                 pending.append(_CLOSER[word])
             elif not word or (word in _CLOSER.values() and pending.pop() != word):
-                raise self.puzzled()
+                raise self.unexpected()
             self.at += 1
         return self.tokens[start + 1 : self.at - 1]
 
+    def skip(self) -> None:
+        """Pass one token, or a whole bracketed group."""
+        if self.peek().text in _CLOSER:
+            self.group()
+        else:
+            self.take()
+
     def conditional(self) -> Expr:
+        """The length of an array is an expression, which `ExpressionParser` reads."""
         raise NotImplementedError
 
     def starts_type(self) -> bool:
         word = self.peek().text
-        if word in _BASIC or word in _TAGS or word in _TYPEOF or _MARK.fullmatch(word):
+        if word in _BASIC or word in _TAGS or word in _TYPEOF or _QUALIFIER.fullmatch(word):
             return True
         return (
             bool(_TYPEDEF.fullmatch(word)) and word not in self.scope and self.peek(1).text != "("
         )
 
-    def marks(self, *, trailing: bool = False) -> frozenset[str]:
+    def qualifiers(self, *, trailing: bool = False) -> frozenset[str]:
         """After a declarator, any name is an attribute."""
         found = set()
-        while _MARK.fullmatch(self.peek().text) or (trailing and self.peek().kind == "name"):
+        while _QUALIFIER.fullmatch(self.peek().text) or (trailing and self.peek().kind == "name"):
             found.add(word := self.take().text)
             if self.peek().text == "(" and (trailing or word in ("__aligned", "__attribute__")):
                 self.group()
         return frozenset(found)
 
     def specifiers(self) -> CType:
-        marks = self.marks()
+        qualifiers = self.qualifiers()
         basic = []
         while self.peek().text in _BASIC:
             basic.append(self.take().text)
-            marks |= self.marks()
+            qualifiers |= self.qualifiers()
         if basic:
-            return CType("named", " ".join(sorted(basic)), marks=marks)
+            return CType("named", " ".join(sorted(basic)), qualifiers=qualifiers)
         if self.peek().kind != "name":
-            raise self.puzzled()
+            raise self.unexpected()
         word = self.take().text
         found = CType("named", word)
         if word in _TAGS:
-            marks |= self.marks()
+            qualifiers |= self.qualifiers()
             tag = self.take().text if self.peek().kind == "name" else ""
             body = self.group() if self.peek().text == "{" else None
             found = CType("unknown" if word == "enum" else word, tag, body=body)
         elif word in _TYPEOF and self.peek().text == "(":
             self.group()
             found = UNKNOWN
-        return replace(found, marks=marks | self.marks())
+        return replace(found, qualifiers=qualifiers | self.qualifiers())
 
     def declarator(self, base: CType) -> Variable:
         """The name is empty in a cast."""
         start, found, name = self.at, base, ""
         while self.accept("*"):
-            found = CType("pointer", target=found, marks=self.marks())
+            found = CType("pointer", target=found, qualifiers=self.qualifiers())
         if self.peek().text == "(":
+            # A pointer to a function or to an array: only its name matters.
             inner = DeclarationParser([t for t in self.group() if t.kind == "name"])
-            inner.marks()
+            inner.qualifiers()
             name, found = inner.peek().text, UNKNOWN
         elif self.peek().kind == "name":
             name = self.take().text
@@ -148,12 +141,12 @@ class DeclarationParser:
         for length in reversed(lengths):
             found = CType("array", target=found, length=length)
         if name:
-            found = replace(found, marks=found.marks | self.marks(trailing=True))
-        lasting = bool(base.marks & {"static", "extern"})
-        return Variable(name, found, self.since(start), lasting=lasting)
+            found = replace(found, qualifiers=found.qualifiers | self.qualifiers(trailing=True))
+        is_static = bool(base.qualifiers & {"static", "extern"})
+        return Variable(name, found, self.since(start), is_static=is_static)
 
     def type_name(self) -> CType:
         declared = self.declarator(self.specifiers())
         if declared.name:
-            raise self.puzzled()
+            raise self.unexpected()
         return declared.type

@@ -47,6 +47,7 @@ class ExpressionParser(DeclarationParser):
         start, test = self.at, self._binary(0)
         if not self.accept("?"):
             return test
+        # GNU C: `a ?: b` is `a ? a : b`.
         then = test if self.peek().text == ":" else self.expression()
         self.expect(":")
         return self.node("ternary", "?", start, test, then, self.conditional())
@@ -130,11 +131,12 @@ class ExpressionParser(DeclarationParser):
             pass
         self.at = start
         while self.peek().text not in (",", ")"):
-            self.group() if self.peek().text in ("(", "[", "{") else self.take()
+            self.skip()
         return self.opaque(start)
 
     def _primary(self) -> Expr:
         start, token = self.at, self.peek()
+        # A statement expression, `({ ... })`.
         if token.text == "(" and self.peek(1).text == "{":
             self.group()
             return self.opaque(start)
@@ -143,8 +145,9 @@ class ExpressionParser(DeclarationParser):
             self.expect(")")
             return self.node("paren", "", start, inner)
         if token.kind not in ("name", "number", "literal"):
-            raise self.puzzled()
+            raise self.unexpected()
         self.take()
+        # Adjacent strings, some of which may be macros: KERN_ERR "text".
         if token.kind != "number" and self.peek().text.startswith('"'):
             while self.peek().kind in ("name", "literal"):
                 self.take()
@@ -163,7 +166,7 @@ class ExpressionParser(DeclarationParser):
                 self.conditional()
                 variable.type = UNKNOWN
             elif not variable.name:
-                raise self.puzzled()
+                raise self.unexpected()
             self.scope = {**self.scope, variable.name: variable}
             if self.accept("="):
                 variable.value = self.assignment()

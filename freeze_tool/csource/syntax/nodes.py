@@ -1,4 +1,4 @@
-"""The syntax tree of a C function, read without the preprocessor so that every branch is in it."""
+"""The nodes of the syntax tree. They compare by identity, so each can be a key."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ class CType:
     target: "CType | None" = None
     length: "Expr | None" = None
     body: tuple[Token, ...] | None = None
-    marks: frozenset[str] = frozenset()
+    qualifiers: frozenset[str] = frozenset()
     """Qualifiers and attributes."""
 
 
@@ -33,7 +33,7 @@ class Variable:
     """The declarator, without the initialiser."""
     value: "Expr | None" = None
     parameter: bool = False
-    lasting: bool = False
+    is_static: bool = False
     """Declared static or extern."""
 
 
@@ -131,6 +131,11 @@ class Stmt:
         for variable in self.declared:
             found += [variable.type.length, variable.value]
         return [expression for expression in found if expression]
+
+    def own_nodes(self) -> Iterator[Expr]:
+        """Without those of the statements inside it."""
+        for expression in self.own_expressions():
+            yield from expression.walk()
 
     def expressions(self) -> list[Expr]:
         return [expression for inner in self.walk() for expression in inner.own_expressions()]

@@ -68,6 +68,7 @@ class StatementParser(ExpressionParser):
         keyword = first.text in ("return", "goto", "do", "else", "asm", "__asm__", "sizeof")
         if first.kind != "name" or keyword or first.text in self.scope:
             return False
+        # `a b` and `a *b` can only be declarations, as `a` is no variable here.
         ahead = 1
         while self.peek(ahead).text == "*":
             ahead += 1
@@ -76,6 +77,7 @@ class StatementParser(ExpressionParser):
     def _declaration(self) -> Stmt:
         start, outer = self.at, self.scope
         declared = self.declaration()
+        # `LOCKED p = q;` may declare a new `p`, or assign to the old one.
         if self.tokens[start].text.isupper() and any(v.name in outer for v in declared):
             raise Unreadable(f"`{self.tokens[start].text}` may be a type or a macro")
         if any(token.text == "typedef" for token in self.since(start)):
@@ -147,7 +149,7 @@ class StatementParser(ExpressionParser):
             self.expect(";")
             return self._made("expression", start, test=code)
         if word == "else":
-            raise self.puzzled()
+            raise self.unexpected()
         whole = None if word == ";" else self.expression()
         if self.accept(";"):
             return self._made("expression", start, test=whole)
@@ -155,7 +157,7 @@ class StatementParser(ExpressionParser):
             # An iterator such as list_for_each(). It may do anything with its arguments.
             header = replace(self.opaque(start), text="iterator")
             return self._made("loop", start, self._statement(), test=header)
-        raise self.puzzled()
+        raise self.unexpected()
 
 
 def parse_function(parameters: Sequence[Token], body: Sequence[Token]) -> Stmt:
@@ -176,6 +178,6 @@ def parse_function(parameters: Sequence[Token], body: Sequence[Token]) -> Stmt:
     except RecursionError as error:
         raise Unreadable("it is nested too deeply") from error
     if parser.peek().text:
-        raise parser.puzzled()
+        raise parser.unexpected()
     block.declared = tuple(declared)
     return block

@@ -1,4 +1,13 @@
-"""What the code of one function can change, macros included."""
+"""What the code of one function can change, macros included.
+
+    n++;                writes n
+    *p = 0;             stores to memory
+    wake(q);            unknown code: stores to memory
+    do_div(n, 8);       may be a macro: stores to memory, and writes n too
+    min(n, 8)           nothing, unless the driver has a min() of its own
+
+Whatever is not understood is taken to do the worst that it could.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -26,6 +35,7 @@ _HARMLESS = re.compile(
 )
 JUMPS = frozenset({"return", "goto", "break", "continue", "case", "default"})
 _DEEPEST_MACRO = 12
+_LONGEST_EXPANSION = 400
 
 
 @dataclass
@@ -40,7 +50,7 @@ class Effects:
         return bool(self.writes or self.stores)
 
 
-class Meaning:
+class Context:
     """A function, with what its file can see."""
 
     def __init__(self, body: Stmt, visible: Visible, types: Types) -> None:
@@ -49,13 +59,16 @@ class Meaning:
         self.types = types
         self._expanded: dict[Expr, Expr | None] = {}
 
-    def stock(self, name: str) -> str:
+    def standard_name(self, name: str) -> str:
         """The name if it means what it does in the rest of the kernel, else ""."""
         own = self.visible.is_private_macro(name) or name in self.visible.own_functions
         return "" if own else name
 
-    def is_known(self, name: str) -> bool:
-        return bool((_PURE.fullmatch(name) or _HARMLESS.fullmatch(name)) and self.stock(name))
+    def is_harmless(self, name: str) -> bool:
+        """Whether it is one of the kernel's names whose effects need no thought."""
+        return bool(
+            (_PURE.fullmatch(name) or _HARMLESS.fullmatch(name)) and self.standard_name(name)
+        )
 
     def expansion(self, node: Expr) -> Expr | None:
         """What a name or a call stands for, if it is a macro with one form that is one operand."""
@@ -64,7 +77,7 @@ class Meaning:
         return self._expanded[node]
 
     def _expand(self, node: Expr, depth: int) -> Expr | None:
-        macro = self.visible.settled(node.callee or node.text, self.body.start)
+        macro = self.visible.sole_definition(node.callee or node.text, self.body.start)
         if not macro or depth > _DEEPEST_MACRO or {"#", "##"} & {*macro.words}:
             return None
         names = macro.parameters or ()
@@ -74,7 +87,8 @@ class Meaning:
             return None
         given = {name: value.tokens for name, value in zip(names, node.arguments, strict=True)}
         tokens: list[Token] = [t for token in macro.body for t in given.get(token.text, [token])]
-        found = parse_expression(tokens, node.scope) if len(tokens) < 400 else None
+        found = parse_expression(tokens, node.scope) if len(tokens) < _LONGEST_EXPANSION else None
+        # `a + b` without brackets would take its neighbours as operands.
         if not found or found.kind in ("binary", "ternary", "assign"):
             return None
         for inner in self._macro_uses(found):
@@ -84,35 +98,36 @@ class Meaning:
         return found
 
     def _macro_uses(self, node: Expr) -> Iterator[Expr]:
+        """A macro with parameters is expanded only where it is called."""
         name = node.callee or (node.text if node.kind == "name" else "")
-        macros = [] if self.is_known(name) else self.visible.macros(name)
+        macros = [] if self.is_harmless(name) else self.visible.macros(name)
         if any(node.callee or macro.parameters is None for macro in macros):
             yield node
         for part in node.arguments if node.callee else node.parts:
             yield from self._macro_uses(part)
 
-    def is_loose(self, expression: Expr) -> bool:
+    def may_regroup(self, expression: Expr) -> bool:
         """Whether a macro in it may group with its neighbours, as `#define N 1 | 2` does."""
         return any(
-            not self.expansion(use) and not self._enclosed(use.callee or use.text, 0)
+            not self.expansion(use) and not self._is_one_operand(use.callee or use.text, 0)
             for use in self._macro_uses(expression)
         )
 
-    def _enclosed(self, name: str, depth: int) -> bool:
+    def _is_one_operand(self, name: str, depth: int) -> bool:
         for macro in self.visible.macros(name):
             found = parse_expression(macro.body)
             if macro.undefines or (found and found.kind in ("paren", "number", "opaque")):
                 continue
             inner = found and (found.callee or (found.kind == "name" and found.text))
-            if not inner or inner not in macro.free or depth > _DEEPEST_MACRO:
+            if not inner or inner not in macro.free_names or depth > _DEEPEST_MACRO:
                 return False
-            if inner != name and not self._enclosed(inner, depth + 1):
+            if inner != name and not self._is_one_operand(inner, depth + 1):
                 return False
         return True
 
     def macros_in(self, tokens: Iterable[Token]) -> list[Macro]:
         names = {token.text for token in tokens if token.kind == "name"}
-        return self.visible.behind({name for name in names if not self.is_known(name)})
+        return self.visible.expanded_from({name for name in names if not self.is_harmless(name)})
 
     @cached_property
     def macros(self) -> list[Macro]:
@@ -121,16 +136,19 @@ class Meaning:
     def named_by_macro(self, name: str) -> bool:
         """Whether a macro that the function uses can name this without being given it."""
         private = [macro for macro in self.macros if not is_public(macro.path)]
+        # `to##_addr` names `to_addr`: try each way to paste it from two words.
         if any("##" in macro.words for macro in private):
             pool = {t.text for t in self.body.tokens}.union(*(macro.words for macro in private))
             if any(name[:i] in pool and name[i:] in pool for i in range(1, len(name))):
                 return True
-        return any(name in macro.free for macro in self.macros)
+        return any(name in macro.free_names for macro in self.macros)
 
     def may_redeclare(self, name: str) -> bool:
         """Whether a macro that is no expression names this, and so may shadow it."""
         return any(
-            name in macro.free and not is_public(macro.path) and not parse_expression(macro.body)
+            name in macro.free_names
+            and not is_public(macro.path)
+            and not parse_expression(macro.body)
             for macro in self.macros
         )
 
@@ -152,20 +170,21 @@ class Meaning:
             for macro in self.macros
         )
 
-    def _unfolded(self, expression: Expr) -> Iterator[Expr]:
+    def _expanded_nodes(self, expression: Expr) -> Iterator[Expr]:
         """Its nodes, and those of the macros in it that are given a variable."""
         yield from expression.walk()
         for use in self._macro_uses(expression):
             if use.variables() and (expanded := self.expansion(use)):
-                yield from self._unfolded(expanded)
+                yield from self._expanded_nodes(expanded)
 
     @cached_property
-    def addressed(self) -> set[Variable]:
+    def address_taken(self) -> set[Variable]:
         """The variables whose address may be taken."""
         found: set[Variable] = set()
-        for node in (n for whole in self.body.expressions() for n in self._unfolded(whole)):
+        for node in (n for whole in self.body.expressions() for n in self._expanded_nodes(whole)):
             if (node.kind, node.text) == ("unary", "&"):
                 target = node.parts[0].bare
+                # `&p->x` and `&p[i]` are not the address of `p`.
                 if target.kind not in ("index", "member", "unary"):
                     found |= target.variables()
             elif node.kind == "opaque" or self.visible.is_private_macro(node.callee):
@@ -177,10 +196,10 @@ class Meaning:
     def in_memory(self, variable: Variable) -> bool:
         """Whether it can change without being named."""
         return (
-            variable.lasting
-            or variable in self.addressed
+            variable.is_static
+            or variable in self.address_taken
             or variable.type.kind in ("array", "struct", "union")
-            or "volatile" in self.types.resolve(variable.type).marks
+            or "volatile" in self.types.resolve(variable.type).qualifiers
             or self.named_by_macro(variable.name)
             or any(macro.parameters is None for macro in self.visible.macros(variable.name))
         )
@@ -202,7 +221,7 @@ class Meaning:
             found.writes |= node.variables()
             found.stores = True
             found.calls.append(" ".join(node.words[:1]))
-        elif node.callee in ("memcpy", "memset", "memmove") and self.stock(node.callee):
+        elif node.callee in ("memcpy", "memset", "memmove") and self.standard_name(node.callee):
             found.stores = True
             found.calls.append(node.callee)
         elif next(self._macro_uses(node), None) is node:
@@ -210,10 +229,11 @@ class Meaning:
                 self._add(expanded, found)
                 return
             name = node.callee or node.text
+            # A macro with several definitions is harmless if each is a number.
             values = (parse_expression(macro.body) for macro in self.visible.macros(name))
             if node.callee or not all(value and value.kind == "number" for value in values):
                 self._unknown(node, name, found)
-        elif node.kind == "call" and not self.is_known(node.callee):
+        elif node.kind == "call" and not self.is_harmless(node.callee):
             self._unknown(node, node.callee or "".join(node.parts[0].words), found)
         for part in node.arguments if node.callee else node.parts:
             self._add(part, found)
