@@ -1,4 +1,9 @@
-"""<linux/old_zstd.h>: the old signatures, on the new API, for the callers that need them."""
+"""<linux/old_zstd.h>: the old signatures, on the new API, for the callers that need them.
+
+    ZSTD_CCtxWorkspaceBound(choose())    ->    old_zstd_cctx_workspace_bound(choose())
+
+The new function takes a pointer, and a function's result has no address.
+"""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -27,6 +32,7 @@ def used_in(text: str) -> set[str]:
 def header(wanted: Collection[str]) -> str:
     """The header with these adapters, those that they call, and no others."""
     text, offered, kept = template("legacy/old_zstd.h"), _offered(), list(wanted)
+    # The list grows as it is walked.
     for name in kept:
         kept += used_in(offered[name].code) - set(kept)
     unused = [(item.start, item.end, "") for name, item in offered.items() if name not in kept]
@@ -49,6 +55,7 @@ def with_include(text: str) -> str:
     if any(d.argument == "<linux/old_zstd.h>" for d in includes.directives(text)):
         return text
     uses = [use.start() for use in _NAME.finditer(lexer.mask(text))]
+    # Not beside an #include that stands inside a function or a table.
     outermost = {item.code_start for item in items.items(text)}
     places = [
         directive

@@ -2,6 +2,11 @@
 
 spatch cannot parse every macro, and skips a function that it cannot parse. So it is given each
 call alone, with the arguments reduced to their form, and its answer is laid over the real call.
+
+    the call    ZSTD_initCStream(ws->params, 0, mem + 8, size)
+    its form    ZSTD_initCStream(a0, 0, a2(), a3);              `a2()` has no address
+    the answer  zstd_init_cstream(&a0, 0, a2(), a3);
+    the result  zstd_init_cstream(&ws->params, 0, mem + 8, size)
 """
 
 import json
@@ -10,12 +15,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from freeze_tool.csource import groups, lexer
-from freeze_tool.libraries.zstd.legacy.source import MEMBER_OF, Source
-from freeze_tool.support import cache, files, tools
-from freeze_tool.support.errors import FreezeError
+from freeze_tool.csource import coccinelle, groups, lexer
+from freeze_tool.csource.tokens import MEMBER_OF, code_tokens
+from freeze_tool.libraries.zstd.legacy.source import Source
+from freeze_tool.support import cache, tools
 from freeze_tool.support.resources import shipped
-from freeze_tool.support.text import decode, encode
+from freeze_tool.support.text import encode
 
 SCRIPT = "cocci/legacy/calls.cocci"
 _PACKED = re.compile(r"\b__packed|__attribute__\s*\(\([^;{]*\bpacked\b|#\s*pragma\s+pack\b")
@@ -49,6 +54,7 @@ def _is_object(source: Source, start: int, end: int, unsure: Collection[str], pa
     while at < end:
         if source.word(at) == "[":
             at = (source.closer(at) or end) + 1
+        # A member of a packed structure may be misaligned, so its address is not taken.
         elif source.word(at) in MEMBER_OF and (not packed or source.word(at + 1) == "cParams"):
             at += 2
         else:
@@ -68,50 +74,53 @@ def _is_discarded(source: Source, index: int, end: int) -> bool:
     # Not the `else` of an #else, the middle of a `for`, or what may end a statement expression.
     block = source.opener(index) or 0
     valued = "(" in source.words(block - 1, block + 1)
-    return statement and after[0] == ";" and not source.is_cut_off(index) and not valued
+    return statement and after[0] == ";" and not source.follows_directive_edge(index) and not valued
 
 
-def find_calls(source: Source, around: Sequence[Source]) -> Iterator[Call]:
-    """`around` are the files that could define a macro or a structure used here."""
-    macros = {macro.name for other in around for macro in groups.definitions(other.text)}
-    packed = any(_PACKED.search(lexer.mask(other.text)) for other in around)
+def _unaddressable(source: Source, index: int) -> set[str]:
+    """Names at this place that `&` may not suit: a macro's parameters, and some variables."""
+    found = {"__VA_ARGS__"}
+    macro = source.macro(index)
+    if macro and macro.parameters:
+        found.update(lexer.words(macro.parameters))
+    if source.names & {"register", "volatile"} and (item := source.item(index)):
+        found.update(re.findall(r"(?:register|volatile) (?:\w+ )+?(\w+) [;=,)]", item.code))
+    return found
+
+
+def find_calls(source: Source, related: Sequence[Source]) -> Iterator[Call]:
+    """`related` are the files that could define a macro or a structure used here."""
+    macros = {macro.name for other in related for macro in groups.definitions(other.text)}
+    packed = any(_PACKED.search(lexer.mask(other.text)) for other in related)
     for index, token in source.find(functions()):
         is_call = source.word(index + 1) == "(" and source.word(index - 1) not in MEMBER_OF
         if not is_call or not (separators := source.separators(index + 1)):
             continue
-        macro = source.macro(index)
-        unsure = {*macros, "__VA_ARGS__", *lexer.words(macro.parameters or "" if macro else "")}
-        if source.names & {"register", "volatile"} and (item := source.item(index)):
-            unsure |= set(re.findall(r"(?:register|volatile) (?:\w+ )+?(\w+) [;=,)]", item.code))
+        unsure = macros | _unaddressable(source, index)
         forms = []
         for number, (before, end) in enumerate(pairwise(separators)):
             start = before + 1
+            star = "*" if source.word(start) == "*" else ""
             if end == start + 1 and _ZERO.fullmatch(source.word(start)):
                 forms.append("0")
-            elif _is_object(source, start + (source.word(start) == "*"), end, unsure, packed):
-                forms.append(f"{'*' * (source.word(start) == '*')}a{number}")
+            elif _is_object(source, start + len(star), end, unsure, packed):
+                forms.append(f"{star}a{number}")
             else:
                 forms.append(f"a{number}()")
-        unused = token.text == "ZSTD_resetDStream" and _is_discarded(source, index, separators[-1])
-        yield Call(index, f"{'(void)' * unused}{token.text}({', '.join(forms)});")
+        form = f"{token.text}({', '.join(forms)});"
+        # Its successor returns another value, so the rule matches only behind a `(void)`.
+        if token.text == "ZSTD_resetDStream" and _is_discarded(source, index, separators[-1]):
+            form = f"(void){form}"
+        yield Call(index, form)
 
 
 def _spatch(forms: Sequence[str]) -> list[str]:
     text = "".join(f"void f{number}(void)\n{{\n\t{form}\n}}\n" for number, form in enumerate(forms))
-    with files.scratch() as folder:
-        files.write_tree(folder, {"calls.c": text, "calls.cocci": _rules()})
-        argv = ["spatch", "--sp-file", "calls.cocci", "calls.c", "--in-place", "--no-includes"]
-        argv += ["--no-show-diff", "--very-quiet", "--temp-files", "."]
-        # HOME, because spatch takes more options from a .cocciconfig there.
-        result = tools.run(argv, cwd=folder, env={"HOME": str(folder)}, timeout=_SECONDS)
-        output = decode((folder / "calls.c").read_bytes())
+    result, (output,) = coccinelle.transform(_rules(), {"calls.c": text}, ["calls.c"], _SECONDS)
     bodies = [" ".join(body.split()) for body in re.findall(r"\{([^{}]*)\}", output)]
     if result.status or len(bodies) != len(forms) or "ZSTD_" in bodies[forms.index(_CANARY)]:
-        reason = " ".join(result.err.split())[-300:] or "it rewrote nothing"
-        raise FreezeError(
-            f"spatch failed on {SCRIPT}: {'it timed out' if result.timed_out else reason}",
-            "Check that `spatch --version` is 1.1.1 or later, and that TMPDIR has room.",
-        )
+        reason = "it timed out" if result.timed_out else result.err.strip()
+        raise coccinelle.failure(SCRIPT, reason or "it rewrote nothing")
     return bodies
 
 
@@ -135,18 +144,22 @@ def _arguments(source: Source, opener: int) -> list[str]:
 
 def _adapted(argument: str, old: str, new: str) -> str:
     """An argument of the form `old`, made into the form `new`."""
-    at = next(t.start for t in lexer.lex(argument) if t.kind not in ("space", "comment"))
+    at = code_tokens(argument)[0].start
     if old.startswith("*") and not new.startswith("*"):
         return argument[:at] + argument[at + 1 :]
-    return argument[:at] + "&" * new.startswith("&") + argument[at:]
+    if new.startswith("&"):
+        return f"{argument[:at]}&{argument[at:]}"
+    return argument
+
+
+def _form_arguments(form: str) -> list[str]:
+    inside = re.split(r"\w\(", form, maxsplit=1)[1].removesuffix(");")
+    return [part.strip() for part in inside.split(",")]
 
 
 def rewrite(source: Source, index: int, form: str, answer: str) -> str:
     """The file's text with one call changed as spatch changed its form."""
-    old, new = (
-        [part.strip() for part in re.split(r"\w\(", text, maxsplit=1)[1][:-2].split(",")]
-        for text in (form, answer)
-    )
+    old, new = _form_arguments(form), _form_arguments(answer)
     given, arguments = _arguments(source, index + 1), []
     for position, wanted in enumerate(new):
         if number := re.search(r"a(\d+)", wanted):
@@ -161,6 +174,7 @@ def rewrite(source: Source, index: int, form: str, answer: str) -> str:
 
 def rewrite_all(path: str, text: str, forms: Sequence[str], known: Mapping[str, str]) -> str:
     """`forms` are those of the calls that still have an old name, in order."""
+    # From the last, so that a call among another's arguments is done before it.
     for form in reversed(forms):
         source = Source(path, text)
         index = max(index for index, _ in source.find(functions()))

@@ -1,12 +1,18 @@
-"""The two enumerations whose numbers change, and the expressions of a caller that hold one."""
+"""The two enumerations whose numbers change, and the expressions of a caller that hold one.
+
+#define BEST ZSTD_btopt                 BEST holds a strategy,
+struct cfg { ZSTD_strategy how; };      and so does any `.how`,
+int s = cfg->how;                       and `s`, in this function
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from freeze_tool.csource.items import Item
+from freeze_tool.csource.tokens import MEMBER_OF
 from freeze_tool.libraries.zstd.legacy import uses
-from freeze_tool.libraries.zstd.legacy.source import MEMBER_OF, Source
+from freeze_tool.libraries.zstd.legacy.source import Source
 from freeze_tool.libraries.zstd.legacy.uses import Span
 
 
@@ -58,30 +64,32 @@ class Holders:
         self,
         kind: Enumeration,
         source: Source,
-        around: Sequence[Source],
+        related: Sequence[Source],
         is_zstds: Callable[[int], bool],
     ) -> None:
         self.kind, self.source, self._is_zstds = kind, source, is_zstds
         self._members: set[str] = set()
         self._global = set(kind.functions)
         self._local: set[tuple[Item | None, str]] = set()
-        self.borrowed: set[tuple[Item | None, str]] = set()
+        self.untyped_locals: set[tuple[Item | None, str]] = set()
         """Local variables of another type."""
-        self.takers: set[str] = set()
+        self.accepting_functions: set[str] = set()
         """Functions with a parameter of this type."""
-        for other in around:
+        for other in related:
             self._read_declarations(other)
-        while any(map(self._follow, around)):
+        # Each value that is followed may lead to another.
+        while any(map(self._follow, related)):
             pass
 
     def _read_declarations(self, other: Source) -> None:
+        """Note what is declared with the type itself. A pointer to one holds no number."""
         for index, _ in other.find(self.kind.types):
             at = index + 1
             while other.word(at) in ("*", "const"):
                 at += 1
             name, item, opener = other.word(at), other.item(index), other.opener(index)
             if opener and other.word(opener) == "(" and other.word(index + 1) != "*":
-                self.takers.add(other.word(opener - 1))
+                self.accepting_functions.add(other.word(opener - 1))
             if not name.isidentifier() or "*" in other.words(index, at):
                 continue
             if opener is None:
@@ -103,7 +111,7 @@ class Holders:
                 plain = other.word(use.other[0] - 1) != "*"
                 if plain and variable not in self._local and _is_local(*variable):
                     self._local.add(variable)
-                    self.borrowed.add(variable)
+                    self.untyped_locals.add(variable)
         return len(self._global) + len(self._local) > known
 
     def _holds(self, source: Source, index: int) -> bool:
@@ -122,10 +130,13 @@ class Holders:
         for index, _ in source.find(names):
             before, last = source.word(index - 1), index
             declared = before.isidentifier() and before not in ("return", "case", "else")
+            # In `#define A name`, the word before it is no type.
             declared &= not source.macro(index) or source.word(index - 2) != "define"
             if not self._holds(source, index) or (declared and source.word(index + 1) != "="):
                 continue
             while source.word(last + 1) in ("(", "[", "##"):
-                pasted = source.word(last + 1) == "##" and source.word(last + 2)
-                last = last + 2 if pasted else source.closer(last + 1) or last + 1
+                if source.word(last + 1) == "##" and source.word(last + 2):
+                    last += 2
+                else:
+                    last = source.closer(last + 1) or last + 1
             yield uses.start_of(source, index), last

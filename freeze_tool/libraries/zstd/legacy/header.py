@@ -42,6 +42,7 @@ def template(name: str) -> str:
 
 
 def _with_wrappers(text: str, wrappers: str) -> str:
+    # The first patch is in the tree already.
     if defined_names(wrappers) <= defined_names(text):
         return text
     last = lexer.directives(text)[-1:]
@@ -90,6 +91,7 @@ def examine(text: str, api: Api) -> Header:
             "Revert the tree's changes to those declarations, and to their callers, first.",
         )
     names = list(api.constants)
+    # The probe's first line is its #include, and then each constant has one.
     altered = {names[line - 2] for place, line, _ in errors if place == "probe.c" and line > 1}
     declared |= {macro.name for macro in groups.definitions(text)}
     added = declared - api.kept - api.changed - ours

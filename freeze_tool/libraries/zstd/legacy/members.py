@@ -1,14 +1,14 @@
-"""Structure members that changed their name or their meaning."""
+"""Structure members that changed their name or their meaning.
+
+p.cParams.searchLength    ->    p.cParams.minMatch
+own->searchLength               stays, if libclang finds it in a structure of the caller's
+"""
 
 from collections.abc import Iterator, Sequence
 
+from freeze_tool.csource.tokens import COMPARISONS, MEMBER_OF
 from freeze_tool.libraries.zstd.legacy.owners import Owners
-from freeze_tool.libraries.zstd.legacy.source import (
-    COMPARISONS,
-    MEMBER_OF,
-    Source,
-    in_the_manner_of,
-)
+from freeze_tool.libraries.zstd.legacy.source import Source, with_line_ends_of
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Splice, splice
 
@@ -26,19 +26,19 @@ def _is_plainly_zstds(source: Source, index: int) -> bool:
     return before in (["cParams", "."], [_CPARAMS, ","])
 
 
-def _has_namesake(around: Sequence[Source], name: str) -> bool:
+def _has_namesake(related: Sequence[Source], name: str) -> bool:
     """Whether anything but zstd's header could have declared this name."""
     return any(
         other.word(index - 1) not in MEMBER_OF and not _is_plainly_zstds(other, index)
-        for other in around
+        for other in related
         for index, _ in other.find([name])
     )
 
 
 def rename_member(
-    source: Source, around: Sequence[Source], owners: Owners
+    source: Source, related: Sequence[Source], owners: Owners
 ) -> Iterator[Splice | Finding]:
-    ambiguous = _has_namesake(around, OLD_MEMBER)
+    ambiguous = _has_namesake(related, OLD_MEMBER)
     for index, token in source.find([OLD_MEMBER]):
         certain = _is_plainly_zstds(source, index) or not ambiguous
         zstds = certain or owners.is_zstds(index)
@@ -62,12 +62,12 @@ def rename_in_library(path: str, text: str) -> str:
             if source.word(index - 1) in MEMBER_OF or path.startswith("include/")
         ],
     )
-    return in_the_manner_of(text, renamed)
+    return with_line_ends_of(text, renamed)
 
 
-def may_be_zstds(source: Source, index: int, around: Sequence[Source], owners: Owners) -> bool:
+def may_be_zstds(source: Source, index: int, related: Sequence[Source], owners: Owners) -> bool:
     """Whether a member is not known to be of a caller's own structure."""
-    plain = _is_plainly_zstds(source, index) or not _has_namesake(around, source.word(index))
+    plain = _is_plainly_zstds(source, index) or not _has_namesake(related, source.word(index))
     return plain or owners.is_zstds(index) is not False
 
 

@@ -1,4 +1,8 @@
-"""Each use of an old name: its replacement, or why it has none."""
+"""Each use of an old name: its replacement, or why it has none.
+
+ZSTD_DCtx *d;               ->    zstd_dctx *d;
+ZSTD_compressBlock(...)           an error: the new API has no bare blocks
+"""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -29,7 +33,7 @@ def _is_declared(source: Source, index: int) -> bool:
     return source.word(index + 1) == "(" and source.opener(index) is None
 
 
-def _obstacle(source: Source, index: int, api: Api, header: Header) -> Finding | None:
+def _why_no_replacement(source: Source, index: int, api: Api, header: Header) -> Finding | None:
     name = source.word(index)
     if name in api.gone:
         why, hint = api.gone[name].reason, api.gone[name].hint
@@ -56,19 +60,23 @@ def replace_names(
     for index, token in source.find(api.changed | header.added):
         if index in skipped and not _is_declared(source, index):
             continue
-        if finding := _obstacle(source, index, api, header):
+        if finding := _why_no_replacement(source, index, api, header):
             yield finding
-        elif (new := replacements[token.text]).isidentifier() or not _is_tested(source, index):
+            continue
+        new = replacements[token.text]
+        # A constant may become a number, which `#ifdef` cannot take.
+        if new.isidentifier() or not _is_tested(source, index):
             yield token.start, token.end, new
 
 
-def pasted_names(source: Source, around: Sequence[Source], api: Api) -> Iterator[Finding]:
+def pasted_names(source: Source, related: Sequence[Source], api: Api) -> Iterator[Finding]:
     """Names that `##` puts together, which no rewrite of tokens can follow."""
-    words = set().union(*(other.names for other in around))
+    words = set().union(*(other.names for other in related))
     for index, token in enumerate(source.tokens):
         if not token.text.startswith("ZSTD") or source.word(index + 1) != "##":
             continue
         rests = {name[len(token.text) :] for name in api.changed if name.startswith(token.text)}
+        # With one `##`, the rest must be a word that the files have. With more, it may be any.
         whole = source.word(index + 3) != "##"
         if rests & words if whole else rests:
             message = f"{token.text}## may spell a name of the old API"
@@ -76,10 +84,10 @@ def pasted_names(source: Source, around: Sequence[Source], api: Api) -> Iterator
 
 
 def new_tests(
-    source: Source, around: Sequence[Source], incoming: Collection[str]
+    source: Source, related: Sequence[Source], incoming: Collection[str]
 ) -> Iterator[Finding]:
     """Conditionals that will take their other branch once upstream's header is there."""
-    own = {macro.name for other in around for macro in groups.definitions(other.text)}
+    own = {macro.name for other in related for macro in groups.definitions(other.text)}
     for directive in lexer.directives(source.text):
         for name in groups.tested(directive):
             if name in incoming and name not in own:

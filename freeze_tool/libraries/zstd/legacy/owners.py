@@ -29,10 +29,8 @@ class Owners:
         flags = [*TARGETS[0].flags, "-xc", "-std=gnu11", "-nostdinc", "-ferror-limit=0", "-w"]
         flags += ["-D__KERNEL__", *(f"-DCONFIG_{name}=1" for name in (*_MACHINE, *options))]
         flags += [f"-I{root / folder}" for folder in _SEARCH]
-        flags += [
-            f"-I{(root / self.source.path).parent}",
-            f"-I{shipped('templates/linux/standin')}",
-        ]
+        flags.append(f"-I{(root / self.source.path).parent}")
+        flags.append(f"-I{shipped('templates/linux/standin')}")
         forced = [path for path in (*_FORCED, self.header) if self.tree.exists(path)]
         flags += [word for path in forced for word in ("-include", str(root / path))]
         texts = {**self.tree.changes, self.source.path: self.source.text}

@@ -1,4 +1,10 @@
-"""The second patch: the pre-boot stubs, made ready for other sources."""
+"""The second patch: the pre-boot stubs, made ready for other sources.
+
+    #include "zstd/huf_decompress.c"
+    #include "zstd/decompress.c"        ->    #include "zstd/decompress_sources.h"
+
+The list then lives with the library, and the import replaces it with the rest.
+"""
 
 import posixpath
 import re
@@ -9,7 +15,7 @@ from freeze_tool.csource import includes, lexer
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.libraries.zstd.legacy.api import OldLibrary
 from freeze_tool.libraries.zstd.legacy.header import template
-from freeze_tool.libraries.zstd.legacy.source import in_the_manner_of
+from freeze_tool.libraries.zstd.legacy.source import with_line_ends_of
 from freeze_tool.support.errors import Finding, Refusal
 from freeze_tool.support.text import splice
 
@@ -50,7 +56,8 @@ def _redirect(path: str, text: str, folder: str, old: OldLibrary) -> tuple[str, 
     if len(between) != len(found):
         raise _refuse(path, found[0].line, "other directives stand among the library's sources")
     header = found[0].argument.removesuffix(f'{names[0]}"') + f'{SOURCES}"'
-    edits = [includes.respelt(text, d, header * (d is found[0])) for d in found]
+    edits = [includes.respelt(text, found[0], header)]
+    edits += [includes.respelt(text, directive, "") for directive in found[1:]]
     return splice(text, edits), names
 
 
@@ -74,14 +81,13 @@ def _with_helpers(tree: KernelTree, path: str) -> dict[str, str]:
         if f"$(obj)/{name}:" in text or tree.exists(f"{folder}/{name}"):
             continue
         if rule:
-            added += "\n" + re.sub(r"(?<=\$\(srctree\)/)\S+(?=/)", home, rule[0]).replace(
-                "bswapsi.c", name
-            )
+            copied = re.sub(r"(?<=\$\(srctree\)/)\S+(?=/)", home, rule[0])
+            added += "\n" + copied.replace("bswapsi.c", name)
         else:
             include = f'#include "{posixpath.relpath(source, folder)}"'
             files[f"{folder}/{name}"] = f"// SPDX-License-Identifier: GPL-2.0-only\n{include}\n"
     return {
-        path: in_the_manner_of(text, text[: model.end()] + added + text[model.end() :]),
+        path: with_line_ends_of(text, text[: model.end()] + added + text[model.end() :]),
         **files,
     }
 
@@ -113,6 +119,7 @@ def prepare_stubs(tree: KernelTree, old: OldLibrary, folder: str, mentions: Sequ
     lines = "".join(f'#include "{name}"\n' for name in listed)
     changes[folder + SOURCES] = f"{template('kernel/' + SOURCES)}\n{lines}"
     allocator = tree.read(ALLOCATOR) or ""
+    # The new library rejects a workspace that is not aligned to 8 bytes.
     if _FOUR_BYTES.search(allocator):
         changes[ALLOCATOR] = _FOUR_BYTES.sub(r"\g<1>7\g<2>7", allocator)
     stubs = _stub_makefiles(tree, mentions, includers)

@@ -14,21 +14,20 @@ from freeze_tool.support.errors import Finding
 
 _NOT_KERNEL_CODE = ("Documentation/", "scripts/", "tools/")
 _SUFFIXES = (".c", ".h", ".inc", ".inl", ".def")
-_INCLUDE = re.compile(r'(?m)^[\s\ufeff]*?#[ \t]*include[ \t]*([<"][^>"\n]+[>"])')
 _DEFINES_AN_API = re.compile(r"#\s*define\s+ZSTD_(?:MAGICNUMBER|VERSION_MAJOR)\b")
 
 
 @dataclass(frozen=True)
 class Callers:
     sources: Mapping[str, Source]
-    together: Mapping[str, frozenset[str]]
+    sharing_a_unit: Mapping[str, frozenset[str]]
     """For each caller, the callers that share a translation unit with it, itself included."""
     mentions: tuple[str, ...]
     """Every file outside the library that speaks of zstd at all."""
     findings: tuple[Finding, ...]
 
-    def around(self, path: str) -> list[Source]:
-        return [self.sources[other] for other in sorted(self.together[path])]
+    def related(self, path: str) -> list[Source]:
+        return [self.sources[other] for other in sorted(self.sharing_a_unit[path])]
 
 
 class _Includes:
@@ -54,10 +53,7 @@ class _Includes:
 
     def direct(self, path: str) -> list[str]:
         if path not in self._direct:
-            text = self.tree.read(path) or ""
-            headers = _INCLUDE.findall(text)
-            if path in self.known:
-                headers = [directive.argument for directive in includes.directives(text)]
+            headers = [d.argument for d in includes.directives(self.tree.read(path) or "")]
             self._direct[path] = [to for h in headers if (to := self.resolve(path, h))]
         return self._direct[path]
 
@@ -95,21 +91,25 @@ def find_callers(tree: KernelTree, header: str, folder: str, old: Collection[str
     sources = {path: source for path, source in sources.items() if _is_real(tree, path, known)}
     graph = _Includes(tree, known, folder)
     closures = {path: graph.closure(path) for path in sources}
+    # A driver may bundle a zstd of its own, whose names are the same and must stay.
     foreign = {p for p, s in sources.items() if _DEFINES_AN_API.search(lexer.mask(s.text))}
     foreign = {path for path in foreign if header not in closures[path]}
     units = [seen & sources.keys() for seen in closures.values() if header in seen]
     others = {path for seen in closures.values() if seen & foreign for path in seen}
-    together = {
+    sharing_a_unit = {
         path: frozenset(other for unit in units if path in unit for other in unit)
         for path in sorted(set().union(*units))
     }
     findings = [f for source in sources.values() for f in _private_includes(source, graph)]
-    for path in sorted(sources.keys() - together.keys() - others):
+    # The include paths were guessed, so an old name that no chain explains is an error.
+    for path in sorted(sources.keys() - sharing_a_unit.keys() - others):
         for index, token in list(sources[path].find(old))[:1]:
             message = f"{token.text} is used, but no #include that leads to <linux/zstd.h> is seen"
             hint = "Include <linux/zstd.h> here, or the header that this file takes zstd from."
             findings.append(sources[path].finding(index, "unknown-origin", message, hint))
-    return Callers({p: sources[p] for p in together}, together, tuple(sources), tuple(findings))
+    return Callers(
+        {p: sources[p] for p in sharing_a_unit}, sharing_a_unit, tuple(sources), tuple(findings)
+    )
 
 
 def _is_real(tree: KernelTree, path: str, known: Collection[str]) -> bool:

@@ -2,12 +2,17 @@
 
 A use that is known not to depend on the number passes. One that does depend on it is an error, and
 any other is a warning.
+
+    if (p.strategy == ZSTD_fast)    passes
+    if (p.strategy == 0)            an error
+    disk[0] = p.strategy;           a warning: who reads it back cannot be seen
 """
 
 import re
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
+from freeze_tool.csource.tokens import COMPARISONS
 from freeze_tool.libraries.zstd.legacy import members, uses
 from freeze_tool.libraries.zstd.legacy.enumerations import (
     ERROR_CODE,
@@ -16,7 +21,7 @@ from freeze_tool.libraries.zstd.legacy.enumerations import (
     Holders,
 )
 from freeze_tool.libraries.zstd.legacy.owners import Owners
-from freeze_tool.libraries.zstd.legacy.source import COMPARISONS, Source
+from freeze_tool.libraries.zstd.legacy.source import Source
 from freeze_tool.libraries.zstd.legacy.uses import Span, Use
 from freeze_tool.support.errors import Finding
 
@@ -32,17 +37,17 @@ _OLD_CODES = range(2, 23)
 """Those whose number changes."""
 
 
-class _Judge:
-    def __init__(self, holders: Holders, around: Sequence[Source]) -> None:
-        self.holders, self.around = holders, around
+class _NumberCheck:
+    def __init__(self, holders: Holders, related: Sequence[Source]) -> None:
+        self.holders, self.related = holders, related
         self.kind, self.source = holders.kind, holders.source
         self.spans = set(holders.spans(self.source))
 
     def _is_number(self, span: Span) -> bool:
         word = self.source.word(span[0])
-        return span[0] == span[1] and word[:1].isdigit() and not self._is_kept(span)
+        return span[0] == span[1] and word[:1].isdigit() and not self._keeps_meaning(span)
 
-    def _is_kept(self, span: Span) -> bool:
+    def _keeps_meaning(self, span: Span) -> bool:
         zero = span[0] == span[1] and _ZERO.fullmatch(self.source.word(span[0]))
         return span in self.spans or bool(zero and self.kind.keeps_zero)
 
@@ -50,13 +55,14 @@ class _Judge:
         arms = uses.arms(self.source, operand)
         if any(map(self._is_number, arms)):
             return "error", f"{verb} number, and the numbers change"
-        if all(map(self._is_kept, arms)):
+        if all(map(self._keeps_meaning, arms)):
             return None
         return "warning", "meets a value that may be a number, and the numbers change"
 
     def _compared(self, span: Span, use: Use) -> Verdict:
         verb = "is compared with a" if self.kind is ERROR_CODE else "is given by"
         other = uses.bare(self.source, use.other)
+        # The first code and the last keep their places in the order.
         ends = {self.source.word(span[0]), self.source.word(other[0])} & {*_BOUNDS}
         by_order = use.sign not in ("==", "!=") and other in self.spans and not ends
         if by_order and not self.kind.keeps_order:
@@ -68,20 +74,23 @@ class _Judge:
         labels = [at + 1 for at in range(*body) if source.word(at) == "case"]
         labels = [at for at in labels if source.opener(at) == body[0]]
         verdicts = [self._compared((0, 0), Use("compared", (at, at), "==")) for at in labels]
+        # The worst: "error" sorts before "warning".
         return min(filter(None, verdicts), default=None)
 
     def _is_laid_out_by_name(self, table: str) -> bool:
+        """As in `table[ZSTD_error_maxCode];` or `table[] = { [ZSTD_fast] = ... }`."""
         named = self.kind.constant.fullmatch
         return any(
             (named(other.word(at + 2)) and other.word((other.closer(at + 1) or at) + 1) == ";")
             or (other.words(at + 2, at + 6) == ["]", "=", "{", "["] and named(other.word(at + 6)))
-            for other in self.around
+            for other in self.related
             for at, _ in other.find([table])
             if other.word(at + 1) == "[" and other.word(at - 1) not in ("=", "return", "(", ",")
         )
 
     def _index(self, span: Span, table: str) -> Verdict:
         if self.kind.constant.fullmatch(self.source.word(span[0])):
+            # In `{ [ZSTD_fast] = a, [ZSTD_lazy] = b }`, a brace or a comma stands before the `[`.
             if table == "{":
                 return "warning", "lays out a table, which gains empty entries"
             lays_out = table == "," or self._is_laid_out_by_name(table)
@@ -100,7 +109,9 @@ class _Judge:
         constant = self.kind.constant.fullmatch(source.word(span[0])) is not None
         if use.kind == "argument":
             callee = use.other[0]
-            return source.word(callee) in self.holders.takers or self._is_logged(span, callee)
+            return source.word(callee) in self.holders.accepting_functions or self._is_logged(
+                span, callee
+            )
         if use.kind == "returned":
             item = source.item(span[0])
             return item is not None and any(
@@ -141,7 +152,7 @@ class _Judge:
             span
             for span, verdict in verdicts.items()
             if verdict
-            and variables[span] in self.holders.borrowed
+            and variables[span] in self.holders.untyped_locals
             and uses.use_of(source, span).kind == "set"
         }
         mixed = {variables[span]: span for span in sorted(reused, reverse=True)}
@@ -156,7 +167,7 @@ class _Judge:
 def _casts(source: Source, kind: Enumeration, holders: set[Span]) -> Iterator[Finding]:
     starts = {first for first, _ in holders}
     for index, _ in source.find(kind.types):
-        bracketed = source.words(index - 1, index + 2)[::2] == ["(", ")"]
+        bracketed = source.neighbours(index) == ("(", ")")
         cast = bracketed and source.word(index + 2) not in ("", ";", ",", ")")
         if cast and source.callee(index) not in ("sizeof", "typeof") and index + 2 not in starts:
             message = f"{kind.noun} is given by number, and the numbers change"
@@ -177,6 +188,7 @@ def _raw_results(source: Source) -> Iterator[Finding]:
         if source.word(at) != "-" or not digits or int(digits[1]) not in _OLD_CODES:
             continue
         cast = source.words(at - 3, at) == ["(", "size_t", ")"]
+        # The comparison stands before the `-`, or before its `(size_t)`.
         sign = at - 4 if cast else at - 1
         operand = source.word(uses.start_of(source, sign - 1))
         known = (source.item(at), operand) in results or operand.startswith(_PREFIXES)
@@ -187,12 +199,12 @@ def _raw_results(source: Source) -> Iterator[Finding]:
             )
 
 
-def renumbered(source: Source, around: Sequence[Source], owners: Owners) -> Iterator[Finding]:
+def renumbered(source: Source, related: Sequence[Source], owners: Owners) -> Iterator[Finding]:
     def is_zstds(index: int) -> bool:
-        return members.may_be_zstds(source, index, around, owners)
+        return members.may_be_zstds(source, index, related, owners)
 
     for kind in (STRATEGY, ERROR_CODE):
-        judge = _Judge(Holders(kind, source, around, is_zstds), around)
-        yield from judge.findings()
-        yield from _casts(source, kind, judge.spans)
+        check = _NumberCheck(Holders(kind, source, related, is_zstds), related)
+        yield from check.findings()
+        yield from _casts(source, kind, check.spans)
     yield from _raw_results(source)

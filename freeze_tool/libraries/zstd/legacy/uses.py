@@ -1,10 +1,18 @@
-"""What the code around an expression does with its value, as far as tokens show."""
+"""What the code around an expression does with its value, as far as tokens show.
+
+    if (likely((int)X) == 3)    Use("compared", other=<the 3>, sign="==")
+    names[c ? X : Y]            Use("index", other=<names>)
+    out = X;                    Use("stored", other=<out>)
+
+Brackets, casts and `?:` pass a value on unchanged, so they are stepped over first.
+"""
 
 import re
 from dataclasses import dataclass
 from typing import Literal
 
-from freeze_tool.libraries.zstd.legacy.source import COMPARISONS, MEMBER_OF, Source
+from freeze_tool.csource.tokens import COMPARISONS, MEMBER_OF
+from freeze_tool.libraries.zstd.legacy.source import Source
 
 Kind = Literal[
     "none", "set", "compared", "tested", "switch", "case", "index", "argument", "stored",
@@ -53,6 +61,7 @@ def start_of(source: Source, last: int) -> int:
             at = opener - 1
         elif source.word(at - 1) not in MEMBER_OF:
             return at
+        # A designator, as in `{ .strategy`.
         elif source.word(at - 2) in ("{", ","):
             return at - 1
         else:
@@ -104,16 +113,15 @@ def _choice_around(source: Source, span: Span) -> Span | None:
     before, after = source.word(first - 1), source.word(last + 1)
     if not ((before, after) == ("?", ":") or (before == ":" and after in _ENDS_WHOLE)):
         return None
-    at = first - 1
-    while (found := _operand_before(source, at - 1)[0] - 1) >= 0 and source.word(found) in (
-        "?", ":", "&&", "||",
-    ):  # fmt: skip
-        at = found
-    whole = _operand_after(source, found + 1, _ENDS_WHOLE)
+    # Back over the other arm and the condition, to the token before the whole expression.
+    at = _operand_before(source, first - 2)[0] - 1
+    while source.word(at) in ("?", ":", "&&", "||"):
+        at = _operand_before(source, at - 1)[0] - 1
+    whole = _operand_after(source, at + 1, _ENDS_WHOLE)
     return whole if "?" in source.words(whole[0], first) else None
 
 
-def _widened(source: Source, span: Span) -> Span:
+def _with_wrapping(source: Source, span: Span) -> Span:
     """With all around it that passes the value on unchanged."""
     first, last = span
     while True:
@@ -157,8 +165,9 @@ def _enclosed(source: Source, first: int, last: int) -> Use:
 
 
 def use_of(source: Source, span: Span) -> Use:
-    first, last = _widened(source, span)
+    first, last = _with_wrapping(source, span)
     before, after = source.word(first - 1), source.word(last + 1)
+    # The end of a macro ends the expression, whatever the next line begins with.
     if source.macro(last) not in (None, source.macro(last + 1)):
         after = ";"
         if _starts_body(source, first):
@@ -172,7 +181,7 @@ def use_of(source: Source, span: Span) -> Use:
     if before in COMPARISONS and after in _ENDS:
         return Use("compared", _operand_before(source, first - 2), before)
     if before in ("case", "..."):
-        return Use("case", sign="..." * ("..." in (before, after)))
+        return Use("case", sign="..." if "..." in (before, after) else "")
     if before in ("(", "[", "{", ",") and after in (")", "]", "}", ","):
         return _enclosed(source, first, last)
     if (after in ("&&", "||", "?") and before in _STARTS) or (
