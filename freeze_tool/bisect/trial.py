@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from freeze_tool.bisect.running import Running
+from freeze_tool.kbuild.recovery import Running
 from freeze_tool.kbuild.snapshot import Snapshot
 from freeze_tool.kbuild.view import View
 from freeze_tool.kernel.tree import KernelTree
@@ -114,7 +114,7 @@ class Stage:
     def run(self, commit: str, changes: Changes, baseline: Changes) -> int:
         """The command's status. `baseline` makes the tree that the patch is to be applied to."""
         patch = self.view.home / "candidate.patch"
-        running = Running(self.view.path, f"FREEZE_PATCH={patch}")
+        running = Running(self.view.path, self.view.home / "running", f"FREEZE_PATCH={patch}")
         running.clear_up()
         with self.view.holding(changes) as folder, self._kernel(baseline) as kernel:
             self._configure(folder)

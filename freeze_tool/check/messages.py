@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 from freeze_tool.check.compiler import Object
 from freeze_tool.check.subject import Subject
+from freeze_tool.kbuild.diagnostics import messages
 from freeze_tool.support.errors import Finding
 
 FLOAT_HINT = "Kernel code may not use floating point: compute it in fixed point."
-_MESSAGE = re.compile(r"([^\s:]+):(\d+):(?:\d+:)? (warning|(?:fatal )?[Ee]rror): (.*)")
-_FUNCTION = re.compile(r"In function '([\w]+)")
 _FRAME = re.compile(r"(?:the frame size of|stack frame size(?: of)?) \(?(\d+)(?:.*'(\w+)[\w.]*')?")
 _FLOAT = re.compile(r"(SSE|x87|X87|FP)\w* (register|disabled)|requires .* 'double' type support")
 
@@ -22,16 +21,6 @@ class Frame(NamedTuple):
     line: int
 
 
-def _messages(log: str) -> Iterator[tuple[str, re.Match[str]]]:
-    """Each message, with the function that gcc last named."""
-    function = ""
-    for line in log.split("\n"):
-        if match := _MESSAGE.match(line):
-            yield function, match
-        elif named := _FUNCTION.search(line):
-            function = named[1]
-
-
 def _head_of(function: str, text: str, end: int) -> int:
     """gcc reports a frame at the function's closing brace."""
     lines = text.split("\n")[:end]
@@ -41,22 +30,22 @@ def _head_of(function: str, text: str, end: int) -> int:
 
 
 def frames(made: Object, subject: Subject) -> Iterator[Frame]:
-    for function, match in _messages(made.log):
-        if frame := _FRAME.match(match[4]):
-            path, line = subject.known(match[1]), int(match[2])
+    for said in messages(made.log):
+        if frame := _FRAME.match(said.text):
+            path, line = subject.known(said.path), said.line
             if not frame[2] and path:
-                line = _head_of(function, subject.tree[path], line)
-            yield Frame(int(frame[1]), frame[2] or function, path or made.job.source, line)
+                line = _head_of(said.function, subject.tree[path], line)
+            yield Frame(int(frame[1]), frame[2] or said.function, path or made.job.source, line)
 
 
 def diagnostics(made: Object, subject: Subject) -> list[Finding]:
     """Errors and warnings, frame sizes aside."""
     found = []
-    for _, match in _messages(made.log):
-        path, line, level, text = match[1], int(match[2]), match[3], match[4]
+    for said in messages(made.log):
+        path, line, text = said.path, said.line, said.text
         if _FLOAT.search(text):
             found.append(Finding("float", f"floating point: {text}", path, line, FLOAT_HINT))
-        elif level != "warning":
+        elif said.is_error:
             found.append(Finding("compile", text, path, line))
         elif not _FRAME.match(text):
             hint = "A kernel with CONFIG_WERROR stops here."

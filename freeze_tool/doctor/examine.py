@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from importlib import metadata
 
 from freeze_tool.csource import formatter, libclang
-from freeze_tool.support import tools
+from freeze_tool.support import sanitizers, tools
 from freeze_tool.support.errors import FreezeError
 
 
@@ -49,6 +49,17 @@ def _package(name: str) -> Found:
     return Found(name, version, "import, generate, check", "pip install", name, essential=True)
 
 
+def _sanitizer_runtime() -> Found:
+    """It is no program, so it is found by linking against it."""
+    try:
+        sanitizers.require("clang", "memory")
+        version = _version(tools.find("clang"), "--version")
+    except FreezeError:
+        version = ""
+    package = sanitizers.PACKAGES["clang"]
+    return Found("libclang-rt", version, "check", "apt-get install", package, essential=False)
+
+
 def examine() -> list[Found]:
     packages = [_package(name) for name in ("GitPython", "libclang", "clang-format")]
-    return [*packages, *tools.in_parallel(_program, tools.TOOLS)]
+    return [*packages, *tools.in_parallel(_program, tools.TOOLS), _sanitizer_runtime()]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from freeze_tool.kbuild import datafile
+from freeze_tool.support import tomlfile
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.resources import shipped
 
@@ -23,7 +23,7 @@ class Preboot:
 
     def __post_init__(self) -> None:
         if not self.sources and not self.object:
-            raise ValueError("[preboot] has no `sources`")
+            raise tomlfile.Invalid("[preboot] has no `sources`", "Add them.")
 
     @property
     def candidates(self) -> tuple[str, ...]:
@@ -78,7 +78,7 @@ def architectures() -> dict[str, Arch]:
 
 
 def _load(path: Path) -> Arch:
-    return datafile.load(Arch, path, name=path.stem)
+    return tomlfile.load(Arch, path, name=path.stem)
 
 
 def find_arch(name: str) -> Arch:

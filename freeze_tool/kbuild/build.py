@@ -89,12 +89,9 @@ class Build:
         self.config: dict[str, str] = {}
         self.log = ""
         self._options: list[kconfig.Option] = []
-        self._running = self.path / ".freeze-running"
+        self._running = recovery.Running(self.path, self.path / ".freeze-running")
         self.path.mkdir(exist_ok=True)
-        if self._running.exists():
-            recovery.end_orphans(self.path, self._running.read_text(errors="replace"))
-            recovery.drop_unfinished(self.path, self._running.stat().st_mtime_ns)
-            self._running.unlink()
+        self._running.clear_up()
 
     @cached_property
     def symbols(self) -> dict[str, kconfig.Symbol]:
@@ -198,9 +195,9 @@ class Build:
         argv += ["KBUILD_KCONFIG=Kconfig.freeze", *words]
         lines, steps = [f"$ {shlex.join(argv)}\n"], 0
         with cache.lock("kbuild", self.builder.progress):
-            self._running.touch()
+            self._running.begin()
             with tools.spawn(argv, env=self._environment(), stderr=subprocess.STDOUT) as process:
-                self._running.write_text(str(process.pid))
+                self._running.note(process.pid)
                 for line in map(decode, process.stdout or ()):
                     lines.append(line)
                     if (step := _STEP.match(line)) and (steps := steps + 1) % 50 == 0:
@@ -214,7 +211,7 @@ class Build:
                 f"the build in {self.path} was cut short: {trouble[0] if trouble else 'killed'}",
                 "Free some disk space or memory, or lower -j, and run it again.",
             )
-        self._running.unlink()
+        self._running.end()
         if status and (header := _MISSING_HEADER.search(log)):
             package = "libssl-dev" if "openssl" in header[1] else "libelf-dev"
             raise tools.MissingTool(f"{header[1]}.h", package)

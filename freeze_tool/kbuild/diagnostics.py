@@ -1,10 +1,10 @@
-"""Errors and warnings out of a kbuild log: compiler, sparse, kernel-doc, linker and modpost."""
+"""Errors and warnings out of a build's log: compiler, sparse, kernel-doc, linker and modpost."""
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from freeze_tool.support.errors import Finding
 
@@ -13,6 +13,7 @@ _PLACED = re.compile(
     r"(?P<level>warning|[Ee]rror|fatal error): (?P<text>.*)"
 )
 _KERNEL_DOC = re.compile(r"(?P<level>Warning): (?P<path>[^\s:]+):(?P<line>\d+) (?P<text>.*)")
+_FUNCTION = re.compile(r"In function '(\w+)")
 _MODPOST = re.compile(r"(ERROR|WARNING|FATAL): (?:modpost: )?(.*)")
 _NOT_EXPORTED = re.compile(r'"(\S+)" \[(\S+)\] undefined!')
 _UNDEFINED = re.compile(r"undefined (?:reference to [`']|(?:hidden )?symbol: )([\w.$]+)")
@@ -24,6 +25,37 @@ _OTHER_ERROR = re.compile(
 )
 _SHOWN = 10
 DIVISION = re.compile(r"__u?(div|mod|divmod)di[34]|__aeabi_u?ldivmod")
+
+
+class Message(NamedTuple):
+    """One that gcc, clang, sparse or kernel-doc gives for a line of source."""
+
+    path: str
+    line: int
+    is_error: bool
+    text: str
+    sparse: bool = False
+    function: str = ""
+    """The one that gcc last named."""
+
+
+def _placed(line: str) -> Message | None:
+    match = _PLACED.match(line) or _KERNEL_DOC.match(line)
+    if not match:
+        return None
+    sparse = bool(match.groupdict().get("sparse"))
+    is_error = match["level"].lower() != "warning" and not sparse
+    path = posixpath.normpath(match["path"])
+    return Message(path, int(match["line"]), is_error, match["text"], sparse)
+
+
+def messages(log: str) -> Iterator[Message]:
+    function = ""
+    for line in log.split("\n"):
+        if message := _placed(line):
+            yield message._replace(function=function)
+        elif named := _FUNCTION.search(line):
+            function = named[1]
 
 
 def undefined(symbol: str, message: str, path: str = "") -> Finding:
@@ -41,12 +73,10 @@ def symbol_of(finding: Finding) -> str:
 
 def _parse_line(line: str) -> Finding | None:
     level: Literal["error", "warning"]
-    if match := _PLACED.match(line) or _KERNEL_DOC.match(line):
-        path, number = posixpath.normpath(match["path"]), int(match["line"])
-        if match.groupdict().get("sparse"):
-            return Finding("sparse", f"sparse: {match['text']}", path, number, severity="warning")
-        level = "warning" if match["level"].lower() == "warning" else "error"
-        return Finding("compile", match["text"], path, number, severity=level)
+    if said := _placed(line):
+        kind, text = ("sparse", f"sparse: {said.text}") if said.sparse else ("compile", said.text)
+        level = "error" if said.is_error else "warning"
+        return Finding(kind, text, said.path, said.line, severity=level)
     if match := _NOT_EXPORTED.search(line):
         return undefined(match[1], f"`{match[1]}` is undefined", match[2])
     if match := _MODPOST.match(line):

@@ -1,16 +1,45 @@
-"""Strict reading of TOML arrays of tables into dataclasses, with errors that give the line."""
+"""Strict reading of TOML into dataclasses: a misspelt key is an error that gives its line.
+
+A field's type says what its key takes. A dataclass refuses a value that has the right type and
+still makes no sense by raising `Invalid` in `__post_init__`.
+"""
 
 import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import MISSING, dataclass, fields, is_dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, get_origin
+from types import UnionType
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from freeze_tool.support.errors import SourceError
 from freeze_tool.support.files import read_text
 from freeze_tool.support.text import line_at, readable, tidy
+
+T = TypeVar("T")
+SCHEMA = 1
+_NOUNS = {
+    str: ("a string", "strings"),
+    int: ("a whole number", "whole numbers"),
+    float: ("a number", "numbers"),
+    bool: ("true or false", "true or false"),
+}
+
+
+class Invalid(ValueError):
+    def __init__(self, problem: str, hint: str = "Correct it.", key: str = "") -> None:
+        super().__init__(problem)
+        self.hint, self.key = hint, key
+        self.tables: list[tuple[str, int]] = []
+        """Those that it lies in, outermost first: each one's name, and its index in its list."""
+
+
+def require(key: str, values: Iterable[str], pattern: str, what: str) -> None:
+    """For `__post_init__`: each of a key's values must fit a regular expression."""
+    for value in values:
+        if not re.fullmatch(pattern, value, re.ASCII):
+            raise Invalid(f"bad `{key}`: {value!r} is not {what}", key=key)
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
@@ -19,16 +48,52 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     return f"Did you mean `{close[0]}`?" if close else f"The choices are: {', '.join(choices)}."
 
 
-def _convert(value: Any, kind: Any) -> tuple[Any, str]:
-    """The value as the field holds it (None if it cannot be one), and what the field takes."""
-    if get_origin(kind) is tuple:
-        fits = isinstance(value, list) and all(isinstance(item, str) for item in value)
-        return tuple(value) if fits else None, "a list of strings"
-    if get_origin(kind) is Mapping:
-        fits = isinstance(value, dict) and all(isinstance(item, str) for item in value.values())
-        return value if fits else None, "a table of strings"
-    wanted = {str: "a string", int: "a whole number", bool: "true or false"}[kind]
-    return value if type(value) is kind else None, wanted
+def _describe(kind: Any, *, plural: bool = False) -> str:
+    origin, inner = get_origin(kind), get_args(kind)
+    if origin is Literal:
+        return " or ".join(f'"{choice}"' for choice in inner)
+    if origin is tuple:
+        return f"{'lists' if plural else 'a list'} of {_describe(inner[0], plural=True)}"
+    if origin in (dict, Mapping):
+        return f"{'tables' if plural else 'a table'} of {_describe(inner[1], plural=True)}"
+    return _NOUNS.get(kind, ("a table", "tables"))[plural]
+
+
+def _convert(kind: Any, value: Any, key: str, wanted: Any, index: int | None = None) -> Any:
+    """`wanted` is the key's whole type, of which `kind` may be an item's."""
+    origin, inner = get_origin(kind), get_args(kind)
+    if origin is UnionType:
+        return None if value is None else _convert(inner[0], value, key, inner[0])
+    if origin is tuple and isinstance(value, list):
+        return tuple(_convert(inner[0], item, key, wanted, n) for n, item in enumerate(value))
+    if origin in (dict, Mapping) and isinstance(value, dict):
+        return {name: _convert(inner[1], item, key, wanted) for name, item in value.items()}
+    if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
+        try:
+            return from_table(kind, value, f"[{key}]" if index is None else f"[[{key}]]")
+        except Invalid as error:
+            error.tables.insert(0, (key, index or 0))
+            raise
+    if kind is float and type(value) is int:
+        return float(value)
+    if type(value) is kind or (origin is Literal and value in inner):
+        return value
+    raise Invalid(f"`{key}` has the wrong type", f"Give {_describe(wanted)}.", key)
+
+
+def from_table(kind: type[T], table: Mapping[str, Any], title: str = "file") -> T:
+    """The inverse of `dataclasses.asdict`, so it reads JSON too. Raises `Invalid`."""
+    known = {field.name: field for field in fields(kind) if field.compare}  # type: ignore[arg-type]
+    values = {}
+    for key, value in table.items():
+        if key not in known:
+            where = "" if title == "file" else f" in {title}"
+            raise Invalid(f"unknown key `{key}`{where}", suggestion(key, known), key)
+        values[key] = _convert(known[key].type, value, key, known[key].type)
+    for key, field in known.items():
+        if key not in values and field.default is field.default_factory is MISSING:
+            raise Invalid(f"this {title} lacks `{key}`", "Add it.")
+    return kind(**values)
 
 
 @dataclass(frozen=True)
@@ -36,17 +101,30 @@ class Document:
     path: str
     text: str
 
+    def _head(self, table: str, index: int, start: int = 0) -> int | None:
+        spelt = re.compile(rf"(?m)^[ \t]*\[\[?\s*{re.escape(table)}\s*\]")
+        heads = [head.start() for head in spelt.finditer(self.text, start)]
+        return heads[index] if index < len(heads) else None
+
+    def _line_of(self, key: str, start: int) -> int:
+        spelt = re.compile(rf"""(?m)^[ \t]*(?:\[+[\w.]*?)?["']?\b{re.escape(key)}["']?\s*[=.\]]""")
+        found = spelt.search(self.text, start) if key else None
+        return line_at(self.text, found.start() if found else start)
+
     def line(self, table: str = "", index: int = 0, key: str = "") -> int:
         """Where a key of the nth `[[table]]` stands, or failing that the table."""
-        heads = list(re.finditer(rf"(?m)^[ \t]*\[\[?\s*{re.escape(table)}\s*\]", self.text))
-        start = heads[index].start() if table and index < len(heads) else 0
-        name = re.escape(key or ("" if heads else table))
-        spelt = re.compile(rf"""(?m)^[ \t]*(?:\[[\w.]*\.)?["']?{name}["']?\s*[=.\]]""")
-        found = spelt.search(self.text, start) if name else None
-        return line_at(self.text, found.start() if found else start)
+        head = self._head(table, index)
+        return self._line_of(key or table, 0) if head is None else self._line_of(key, head)
 
     def error(self, problem: str, hint: str, *place: Any) -> SourceError:
         return SourceError(problem, self.line(*place), self.path, hint)
+
+    def _placed(self, error: Invalid) -> SourceError:
+        start, dotted = 0, ""
+        for table, index in error.tables:
+            dotted = f"{dotted}.{table}" if dotted else table
+            start = self._head(dotted, index, start) or start
+        return SourceError(str(error), self._line_of(error.key, start), self.path, error.hint)
 
     def _load(self, schema: int) -> dict[str, Any]:
         try:
@@ -73,28 +151,26 @@ class Document:
             if not isinstance(entries, list) or not all(isinstance(e, dict) for e in entries):
                 raise self.error(f"`{table}` is not a list of tables", f"Write [[{table}]].", table)
             for index, entry in enumerate(entries):
-                yield table, index, self._record(kinds[table], entry, table, index)
+                try:
+                    record = _convert(kinds[table], entry, table, kinds[table], index)
+                except Invalid as error:
+                    raise self._placed(error) from error
+                yield table, index, record
 
-    def _record(self, kind: Any, entry: Mapping[str, Any], table: str, index: int) -> Any:
-        known = {field.name: field for field in fields(kind) if field.compare}
-        values = {}
-        for key, value in entry.items():
-            if key not in known:
-                problem = f"unknown key `{key}` in [[{table}]]"
-                raise self.error(problem, suggestion(key, known), table, index, key)
-            values[key], wanted = _convert(value, known[key].type)
-            if values[key] is None:
-                raise self.error(
-                    f"`{key}` has the wrong type", f"Give {wanted}.", table, index, key
-                )
-        for key, field in known.items():
-            if key not in values and field.default is field.default_factory is MISSING:
-                raise self.error(f"this [[{table}]] lacks `{key}`", "Add it.", table, index)
-        return kind(**values)
+    def whole(self, kind: type[T], **given: object) -> T:
+        """The file as one dataclass. `given` are the fields that it does not hold."""
+        try:
+            return from_table(kind, {**self._load(SCHEMA), **given})
+        except Invalid as error:
+            raise self._placed(error) from error
 
 
 def document(path: str, text: str) -> Document:
     return Document(path, readable(tidy(text)))
+
+
+def load(kind: type[T], path: Path, **given: object) -> T:
+    return document(str(path), read_text(path)).whole(kind, **given)
 
 
 def line_of(path: str, table_line: int, key: str) -> int:

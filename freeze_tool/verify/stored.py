@@ -4,11 +4,12 @@ import json
 from pathlib import Path
 
 from freeze_tool.bench.result import Benchmark
-from freeze_tool.kbuild import datafile, logs
-from freeze_tool.support import files
+from freeze_tool.kbuild import logs
+from freeze_tool.support import files, tomlfile
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.verify.result import Verification
 
+SCHEMA = 1
 Result = Verification | Benchmark
 _KINDS: dict[str, type[Result]] = {"verify": Verification, "bench": Benchmark}
 
@@ -18,7 +19,7 @@ def command_of(result: Result) -> str:
 
 
 def document(result: Result) -> str:
-    table = {"schema": datafile.SCHEMA, "command": command_of(result), **result.as_json()}
+    table = {"schema": SCHEMA, "command": command_of(result), **result.as_json()}
     return json.dumps(table, indent=2) + "\n"
 
 
@@ -35,12 +36,12 @@ def load(path: Path) -> Result:
         table = json.loads(files.read_text(path))
         if not isinstance(table, dict) or table.get("command") not in list(_KINDS):
             raise ValueError("neither of them wrote it")
-        if table.pop("schema", None) != datafile.SCHEMA:
+        if table.pop("schema", None) != SCHEMA:
             raise ValueError("its schema is not this version's")
         if "error" in table:
             raise ValueError("that run ended in an error")
         table.pop("ok", None)
-        return datafile.from_table(_KINDS[table.pop("command")], table)
+        return tomlfile.from_table(_KINDS[table.pop("command")], table)
     except (ValueError, RecursionError) as error:
         raise FreezeError(
             f"{path} is not a result of `freeze verify` or `freeze bench`: {error}",

@@ -58,6 +58,6 @@ def test_completion(typed, offered, tmp_path):
         return subprocess.run(argv, check=True, capture_output=True, text=True, env=env).stdout
 
     words = f"COMP_WORDS=(freeze {typed}); COMP_CWORD={len(typed.split())}"
-    assert run("bash", f'{words}; _freeze; echo "${{COMPREPLY[@]}}"').split() == [offered]
+    assert run("bash", f'{words}; _shtab_freeze; echo "${{COMPREPLY[@]}}"').split() == [offered]
     assert run("fish", f"function freeze; end; complete -C 'freeze {typed}'").split()[0] == offered
     assert "_freeze" in run("zsh", "echo $_comps[freeze]")

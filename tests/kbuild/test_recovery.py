@@ -1,6 +1,9 @@
 import os
+import subprocess
 
-from freeze_tool.kbuild.recovery import drop_unfinished
+import pytest
+
+from freeze_tool.kbuild.recovery import Running, drop_unfinished
 
 WHOLE = "savedcmd_x := gcc\n\ndeps_x := \\\n  a.h\n\nx: $(deps_x)\n\n$(deps_x):\n"
 
@@ -20,3 +23,22 @@ def test_only_what_a_killed_make_may_have_left_half_written_goes(tmp_path):
                 os.utime(path, ns=(when, when))
     drop_unfinished(tmp_path, since=10)
     assert sorted(os.listdir(tmp_path)) == [".finished.o.cmd", "earlier.h", "finished.o"]
+
+
+@pytest.mark.parametrize("variable", ["", "FREEZE_PATCH=mine"])
+@pytest.mark.parametrize("ours", [True, False])
+def test_a_session_is_ended_only_if_it_is_still_the_killed_runs(tmp_path, variable, ours):
+    folder = tmp_path / "build"
+    folder.mkdir()
+    env = {**os.environ, "FREEZE_PATCH": "mine" if ours else "another"}
+    where = folder if ours or variable else tmp_path
+    with subprocess.Popen(["sleep", "60"], cwd=where, env=env, start_new_session=True) as orphan:
+        running = Running(folder, tmp_path / "mark", variable)
+        running.begin()
+        running.note(orphan.pid)
+        (folder / "half.o").touch()
+        running.clear_up()
+        ended = orphan.poll() is not None
+        orphan.kill()
+    assert ended == ours
+    assert os.listdir(tmp_path) == ["build"] and not os.listdir(folder)

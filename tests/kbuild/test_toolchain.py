@@ -60,10 +60,10 @@ def test_a_missing_toolchain_is_named_with_its_package(monkeypatch, tmp_path):
     ("old", "new", "complaint"),
     [
         ("package =", "pakage =", "unknown key `pakage`"),
-        ("memory = 256", 'memory = "256"', "`memory` has the wrong type"),
+        ("memory = 256", 'memory = "256"', "mine.toml:23: `memory` has the wrong type"),
         ('source = "arm"\n', "", "source"),
-        ("schema = 1", "schema = 2", "schema = 1"),
-        ("[boot]", "[boot", "line"),
+        ("schema = 1", "schema = 2", "unknown schema 2"),
+        ("[boot]", "[boot", "mine.toml:17: .*not valid TOML"),
         ("sources = ", "# ", "has no `sources`"),
     ],
 )

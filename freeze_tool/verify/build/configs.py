@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from freeze_tool.kbuild import Arch, datafile
+from freeze_tool.kbuild import Arch
+from freeze_tool.support import tomlfile
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.resources import shipped
 
@@ -43,4 +44,4 @@ class Recipes:
 
 @cache
 def recipes() -> Recipes:
-    return datafile.load(Recipes, shipped("rules/zstd/commands/verify.toml"))
+    return tomlfile.load(Recipes, shipped("rules/zstd/commands/verify.toml"))

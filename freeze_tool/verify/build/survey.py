@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 
-from freeze_tool.kbuild import Build, Builder, Made, Toolchain, datafile, symbols
+from freeze_tool.kbuild import Build, Builder, Made, Toolchain, symbols
 from freeze_tool.kbuild.objects import configure_for, object_of
 from freeze_tool.kernel.callers import zstd_callers
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.support import cache, tools
+from freeze_tool.support import cache, tomlfile, tools
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Changes
 from freeze_tool.verify.build.configs import Configuration, recipes
@@ -188,7 +188,7 @@ def survey(
         *(watched if config.kind == "callers" else ()),
     )
     if stored := cache.load("surveys", key):
-        return replace(datafile.from_table(Survey, json.loads(stored)), cached=True)
+        return replace(tomlfile.from_table(Survey, json.loads(stored)), cached=True)
     preboot = toolchain.arch.preboot
     links = config.kind == "library" or (config.kind == "preboot" and preboot and preboot.target)
     with builder.open(toolchain, changes, "linked" if links else "objects", label) as build:

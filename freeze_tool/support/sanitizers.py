@@ -1,0 +1,39 @@
+"""Whether a compiler has its sanitizers' runtime, which distributions package apart from it."""
+
+from functools import cache
+
+from freeze_tool.support import files, tools
+from freeze_tool.support.errors import FreezeError
+
+PACKAGES = {"clang": "libclang-rt-dev", "gcc": "gcc"}
+_PLAIN = "int main(void) { return 0; }\n"
+_HEADER = "#include <sanitizer/common_interface_defs.h>\n"
+
+
+def _complaint(compiler: str, source: str, *flags: str) -> str:
+    """Why a program does not compile and link, or "" if it does."""
+    with files.scratch() as folder:
+        argv = [compiler, *flags, "-xc", "-", "-o", "probe"]
+        result = tools.run(argv, cwd=folder, stdin=source.encode())
+    if not result.status:
+        return ""
+    return result.err.strip().partition("\n")[0] or f"status {result.status}"
+
+
+@cache
+def require(compiler: str, sanitizers: str) -> None:
+    """`sanitizers` is what follows `-fsanitize=`."""
+    # libFuzzer brings a main() of its own, but ours wins, and its library must still be there.
+    missing = _complaint(compiler, _HEADER + _PLAIN, f"-fsanitize={sanitizers}")
+    if not missing:
+        return
+    if broken := _complaint(compiler, _PLAIN):
+        raise FreezeError(
+            f"{compiler} cannot build a program: {broken}",
+            "Install libc's development files (on Debian: apt-get install libc6-dev).",
+        )
+    raise FreezeError(
+        f"{compiler}'s sanitizer runtime is not installed ({missing})",
+        f"Install it (on Debian: apt-get install {PACKAGES[compiler]}), "
+        "or leave out the behaviour and fuzz stages with --stage import,proof,build.",
+    )
