@@ -1,4 +1,4 @@
-"""Talking to a running templates/bench/harness.c."""
+"""Talking to a running templates/linux/bench/harness.c."""
 
 import select
 import signal
@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from freeze_tool.bench.workloads import CODECS, Case
+from freeze_tool.bench.workloads import Case
 from freeze_tool.support import tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import decode
@@ -34,7 +34,7 @@ class Harness:
     def ask(self, verb: str, case: Case, first: int = 0, count: int = 0) -> list[int]:
         load, process = case.workload, self.process
         assert process.stdin and process.stdout
-        request = f"{verb} {CODECS.index(case.codec)} {case.level} {load.unit} {load.piece} "
+        request = f"{verb} {case.number} {load.variant} {case.level} {load.unit} {load.piece} "
         request += f"{load.name} {self.side}-{case.name} {first} {count}"
         with suppress(BrokenPipeError):
             process.stdin.write(f"{request}\n".encode())

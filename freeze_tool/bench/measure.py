@@ -68,7 +68,7 @@ class Session:
                     case,
                     {
                         side: Packed(*programs[side].ask("pack", case))
-                        for side in (SIDES if case.codec == "zstd" else (AFTER,))
+                        for side in ((AFTER,) if case.is_baseline else SIDES)
                     },
                 )
                 for case in cases

@@ -12,6 +12,7 @@ from freeze_tool.bench.measure import AFTER, BEFORE, Session
 from freeze_tool.bench.objects import Linker, compile_objects
 from freeze_tool.bench.result import Benchmark
 from freeze_tool.bench.statistics import FEWEST_ROUNDS
+from freeze_tool.bench.suite import Suite
 from freeze_tool.kbuild import Builder, Toolchain, architectures
 from freeze_tool.kbuild.diagnostics import foremost
 from freeze_tool.kbuild.logs import Logs
@@ -52,17 +53,23 @@ def _toolchain() -> Toolchain:
     return Toolchain.find(host)
 
 
-def _measure(session: Session, corpus: bytes, request: Request, result: Benchmark) -> Benchmark:
-    loads = workloads.workloads(corpus, request.workloads, request.levels)
-    sizes = {}
-    for load in loads:
+def _measure(
+    session: Session, suite: Suite, corpus: bytes, request: Request, result: Benchmark
+) -> Benchmark:
+    cases = []
+    sizes: dict[str, dict[str, list[int]]] = {}
+    for shape in suite.choose(request.workloads):
+        load = workloads.workload(corpus, shape, request.levels)
         (session.linker.folder / load.name).write_bytes(load.data)
-        if (caller := load.name.partition("-")[0]) not in sizes:
-            sizes[caller] = session.workspaces(workloads.cases(load)[0])
-    top = min(len(levels) for sides in sizes.values() for levels in sides.values())
-    if max(request.levels, default=0) > top:
-        raise FreezeError(f"zstd has no level {max(request.levels)}", f"Its highest is {top}.")
-    every = session.pack([case for load in loads for case in workloads.cases(load)])
+        own = workloads.cases(load, shape.codec or suite.codecs[0], suite.codecs)
+        spaces = session.workspaces(own[0])
+        top = min(map(len, spaces.values()))
+        if max(load.levels) > top:
+            problem = f"{own[0].codec} has no level {max(load.levels)}"
+            raise FreezeError(problem, f"Its highest is {top}.")
+        sizes.setdefault(shape.caller, spaces)
+        cases += own
+    every = session.pack(cases)
     session.time(every, request.rounds, None if result.identical_code else request.threshold)
     judged = [judge.judge(s, request.threshold, identical=result.identical_code) for s in every]
     findings = [finding for _, found in judged for finding in found]
@@ -75,8 +82,11 @@ def _measure(session: Session, corpus: bytes, request: Request, result: Benchmar
     )
 
 
-def bench(tree: KernelTree, step: Step, request: Request, progress: Progress = silent) -> Benchmark:
+def bench(
+    tree: KernelTree, step: Step, suite: Suite, request: Request, progress: Progress = silent
+) -> Benchmark:
     """Compares the tree as it is with the tree at `step`."""
+    suite.choose(request.workloads)  # A misspelt name is refused before the builds.
     toolchain, size = _toolchain(), request.size << 20
     corpus = workloads.user_corpus(request.corpus, size) if request.corpus else b""
     builder = Builder(tree, jobs=request.jobs, progress=progress)
@@ -96,21 +106,21 @@ def bench(tree: KernelTree, step: Step, request: Request, progress: Progress = s
     )
     sides = {}
     for side, changes in ((BEFORE, {}), (AFTER, step.changes)):
-        objects = sides[side] = compile_objects(builder, toolchain, changes, side)
+        objects = sides[side] = compile_objects(builder, toolchain, suite, changes, side)
         log = logs.keep(f"build {side}", objects.log)
         if objects.errors and side == BEFORE:
-            problem = f"zstd does not build without the patch: {objects.errors[0]}"
+            problem = f"{suite.library} does not build without the patch: {objects.errors[0]}"
             raise FreezeError(problem, f"The log is {log}")
         if objects.errors:
             return replace(result, findings=tuple(foremost(objects.errors)))
     result = replace(result, identical_code=sides[BEFORE].contents == sides[AFTER].contents)
     with files.scratch() as folder:
-        session = Session(Linker(toolchain, folder, sides), progress)
+        session = Session(Linker(toolchain, folder, suite.sources, sides), progress)
         try:
-            return _measure(session, corpus, request, result)
+            return _measure(session, suite, corpus, request, result)
         except Broken as error:
             if error.side == BEFORE:
-                problem = f"zstd is broken without the patch: {error}"
+                problem = f"{suite.library} is broken without the patch: {error}"
                 raise FreezeError(problem, f"The logs are in {logs.folder}") from error
             return replace(result, findings=(Finding("round-trip", str(error)),))
         finally:

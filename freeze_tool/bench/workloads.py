@@ -6,17 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from freeze_tool.bench.suite import BASELINES, EXTENT, Shape
 from freeze_tool.kbuild import Snapshot
 from freeze_tool.kbuild.snapshot import LINK
 from freeze_tool.support.errors import FreezeError
 
-PAGE = 4096
-EXTENT = 128 << 10
-CODECS = ("zstd", "zlib", "lzo", "lzo-rle")
-"""In the order of `enum codec` in templates/bench/codecs.h."""
-ZLIB_LEVEL = 3
-_PAGES = 256
-_FILLS = {"zram-sparse": 0.02, "zram-mixed": 0.3, "zram-dense": 1.0}
+_SPARSE_UNITS = 256
 
 
 @dataclass(frozen=True)
@@ -26,6 +21,7 @@ class Workload:
     unit: int
     piece: int
     levels: Sequence[int]
+    variant: int = 0
 
     @property
     def units(self) -> int:
@@ -37,6 +33,12 @@ class Case:
     workload: Workload
     codec: str
     level: int
+    number: int = len(BASELINES)
+    """The codec's, in the harness."""
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.number < len(BASELINES)
 
     @property
     def name(self) -> str:
@@ -79,30 +81,26 @@ def user_corpus(path: Path, size: int) -> bytes:
     return bytes(corpus)
 
 
-def _pages(corpus: bytes, fill: float) -> bytes:
-    """Pages of the corpus in which all but a share of the 32-byte cells is zero."""
-    rng, pages, cell = random.Random(0), bytearray(), 32
-    for start in range(0, len(corpus), max(1, len(corpus) // PAGE // _PAGES) * PAGE):
-        page = bytearray(PAGE)
-        for at in rng.sample(range(0, PAGE, cell), round(fill * PAGE / cell)):
-            page[at : at + cell] = corpus[start + at : start + at + cell]
-        pages += page
-    return bytes(pages)
+def _thinned(corpus: bytes, unit: int, fill: float) -> bytes:
+    """Units from all over the corpus, in which all but a share of the 32-byte cells is zero."""
+    rng, units, cell = random.Random(0), bytearray(), 32
+    for start in range(0, len(corpus), max(1, len(corpus) // unit // _SPARSE_UNITS) * unit):
+        thin = bytearray(unit)
+        for at in rng.sample(range(0, unit, cell), round(fill * unit / cell)):
+            thin[at : at + cell] = corpus[start + at : start + at + cell]
+        units += thin
+    return bytes(units)
 
 
-def workloads(corpus: bytes, names: Sequence[str], levels: Sequence[int]) -> list[Workload]:
-    """`names` picks by the caller's name; no `levels` means each workload's usual ones."""
-    every = [Workload("btrfs", corpus, EXTENT, PAGE, levels or range(1, 16))]
-    every += [
-        Workload(name, _pages(corpus, fill), PAGE, 0, levels or (1, 3, 19))
-        for name, fill in _FILLS.items()
-    ]
-    every += [Workload("boot", corpus, len(corpus), 0, levels or (3, 9))]
-    return [each for each in every if not names or each.name.partition("-")[0] in names]
+def workload(corpus: bytes, shape: Shape, levels: Sequence[int]) -> Workload:
+    """No `levels` means the shape's usual ones."""
+    data = corpus if shape.fill is None else _thinned(corpus, shape.unit, shape.fill)
+    unit = shape.unit or len(corpus)
+    return Workload(shape.name, data, unit, shape.piece, levels or shape.levels, shape.variant)
 
 
-def cases(workload: Workload) -> list[Case]:
-    baselines = [
-        Case(workload, codec, ZLIB_LEVEL if codec == "zlib" else 0) for codec in CODECS[1:]
-    ]
-    return [*(Case(workload, "zstd", level) for level in workload.levels), *baselines]
+def cases(load: Workload, codec: str, codecs: Sequence[str]) -> list[Case]:
+    """One of the library's `codecs` at each level, and then the baselines."""
+    number = len(BASELINES) + codecs.index(codec)
+    own = [Case(load, codec, level, number) for level in load.levels]
+    return own + [Case(load, name, BASELINES[name], n) for n, name in enumerate(BASELINES)]

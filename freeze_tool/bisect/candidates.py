@@ -11,7 +11,7 @@ from freeze_tool.merge.base import closest, find_base, header_path
 from freeze_tool.merge.normalise import read_copy
 from freeze_tool.pipeline.options import Options
 from freeze_tool.pipeline.update import plan_update
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import FreezeError, Refusal
 from freeze_tool.support.progress import Progress, silent
@@ -38,7 +38,7 @@ def _reason(error: FreezeError) -> str:
 
 def _own_digest() -> str:
     """Of all the code and data that decide what an import gives."""
-    folders = (shipped("templates"), shipped("rules/zstd/legacy"), shipped("cocci/legacy"))
+    folders = (shipped("templates"), shipped("rules"), shipped("cocci"))
     data = sorted(path for folder in folders for path in folder.rglob("*") if path.is_file())
     return cache.digest(cache.code_digest("."), *map(Path.read_bytes, data))
 
@@ -46,7 +46,7 @@ def _own_digest() -> str:
 def settle_base(
     tree: KernelTree,
     sources: Sequence[Source],
-    rules: Ruleset,
+    rules: Recipe,
     given: str | None,
     ends: Sequence[Snapshot],
 ) -> Snapshot | None:
@@ -71,7 +71,7 @@ class Importer:
     tree: KernelTree
     source: GitSource
     base_source: Source | None
-    rules: Ruleset
+    rules: Recipe
     options: Options
     identity: str
     """A key for all but the commit that an import depends on."""
@@ -83,7 +83,7 @@ class Importer:
         tree: KernelTree,
         tree_digest: str,
         sources: tuple[GitSource, Source | None],
-        rules: Ruleset,
+        rules: Recipe,
         options: Options,
         base: Snapshot | None,
         progress: Progress,

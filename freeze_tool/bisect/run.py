@@ -14,7 +14,7 @@ from freeze_tool.kbuild.snapshot import Snapshot as TreeSnapshot
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.resolutions import Conflicts
 from freeze_tool.pipeline.options import Options
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import cache
 from freeze_tool.support.errors import FreezeError, Refusal
 from freeze_tool.support.progress import Progress
@@ -168,7 +168,7 @@ def bisect(
     tree: KernelTree,
     source: Source,
     base_source: Source | None,
-    rules: Ruleset,
+    rules: Recipe,
     request: Request,
     progress: Progress,
     say: Progress,
@@ -187,7 +187,8 @@ def bisect(
     importer = Importer.of(
         tree, snapshot.digest, (source, base_source), rules, request.options, base, progress
     )
-    stage = Stage(snapshot, command, request.output, progress)
+    variables = {"FREEZE_LIBRARY": rules.name, "FREEZE_RULES": str(rules.places.folder or "")}
+    stage = Stage(snapshot, command, variables, request.output, progress)
     key = cache.digest(
         importer.identity, command.identity, stage.config or "", good.commit, bad.commit
     )

@@ -3,7 +3,7 @@
 import os
 import shlex
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -84,8 +84,15 @@ class Stage:
     """One view for each tree, in which what the command builds stays for the next candidate."""
 
     def __init__(
-        self, snapshot: Snapshot, command: Command, output: int | IO[bytes], progress: Progress
+        self,
+        snapshot: Snapshot,
+        command: Command,
+        variables: Mapping[str, str],
+        output: int | IO[bytes],
+        progress: Progress,
     ) -> None:
+        """`variables` are set for the command, besides those that describe the candidate."""
+        self.variables = variables
         self.tree, self.command, self.output = snapshot.tree, command, output
         name = f"bisect-{cache.digest(str(self.tree.root))[:8]}"
         self.view = View(snapshot, name, keep_output=True, progress=progress)
@@ -121,6 +128,7 @@ class Stage:
             files.write_whole(patch, difference(self.tree, baseline, changes).text, durable=False)
             env = {
                 **dict.fromkeys(_UNSET),
+                **self.variables,
                 "FREEZE_BISECT": "1",
                 "FREEZE_KERNEL": str(kernel),
                 "FREEZE_PATCH": str(patch),

@@ -1,4 +1,4 @@
-"""Compare a tree's zstd before and after a patch: ratio, speed and workspace size.
+"""Compare a tree's copy of a library before and after a patch: ratio, speed and workspace size.
 
 Both are compiled by kbuild and run interleaved, in user space, on this machine.
 """
@@ -12,8 +12,10 @@ from freeze_tool.bench.judge import NOISY
 from freeze_tool.bench.result import Benchmark
 from freeze_tool.bench.run import Request, bench
 from freeze_tool.bench.statistics import FEWEST_ROUNDS
+from freeze_tool.bench.suite import Suite
 from freeze_tool.cli import judging, skipping
 from freeze_tool.cli.console import Console
+from freeze_tool.cli.options import open_recipe
 from freeze_tool.cli.values import whole_number
 from freeze_tool.kbuild.series import Step
 from freeze_tool.kernel.tree import KernelTree
@@ -52,10 +54,10 @@ def configure(parser: ArgumentParser) -> None:
     )
     add(
         "--workload",
-        choices=("btrfs", "zram", "boot"),
+        metavar="NAME",
         action="append",
         default=[],
-        help="may be repeated (default: all three)",
+        help="one of the recipe's; zstd has btrfs, zram and boot; may be repeated (default: all)",
     )
     add("--levels", metavar="LIST", type=_levels, default=[], help="such as 1-5,9")
     add(
@@ -103,7 +105,7 @@ def run(args: Namespace, console: Console) -> int:
                 f"{args.rounds} rounds cannot tell a change from noise",
                 f"Give --rounds {FEWEST_ROUNDS} or more.",
             )
-        result = bench(tree, steps[-1], request, console.progress)
+        result = bench(tree, steps[-1], Suite.of(open_recipe(args)), request, console.progress)
         console.findings(result.findings)
         judging.deliver(args, console, report.render(result), result)
         return exit_code(result, bisecting=skipping.bisecting())

@@ -92,7 +92,9 @@ def _tested(
     patches = [step.changes for step in commits.steps(update, wording)]
     results, found = attach.saved(tree, patches, args.attach)
     if args.verify:
-        measured = attach.measure(tree, patches, archs=args.arch, progress=console.progress)
+        measured = attach.measure(
+            tree, patches, update.rules, archs=args.arch, progress=console.progress
+        )
         results += measured
         found += [*attach.findings(measured), *attach.keep(measured)]
     return attach.describe(tree, patches, results), found

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from freeze_tool.cli.console import Console
+from freeze_tool.cli.options import add_recipe
 from freeze_tool.cli.skipping import bisecting
 from freeze_tool.cli.values import whole_number
 from freeze_tool.kbuild.series import Step, read_steps
@@ -33,6 +34,12 @@ def add_options(parser: ArgumentParser) -> None:
             required=preset is None,
             help=f"{about} (default: ${variable})",
         )
+    add_recipe(parser)
+    # `freeze bisect` sets these too.
+    parser.set_defaults(
+        library=os.environ.get("FREEZE_LIBRARY") or None,
+        rules=os.environ.get("FREEZE_RULES") or None,
+    )
     add = parser.add_argument
     add("-j", "--jobs", metavar="N", type=whole_number, default=0, help="default: one a core")
     add("-o", "--output", metavar="FILE", type=Path, help="save the result, for import --attach")
@@ -43,7 +50,11 @@ def command_line(command: str, args: Namespace, *words: object) -> str:
     """What repeats this run from any folder."""
     names = ("ARCH", "CROSS_COMPILE", "LLVM")
     variables = [f"{n}={shlex.quote(os.environ[n])}" for n in names if os.environ.get(n)]
-    inputs = ("--kernel", args.kernel.absolute(), "--patch", args.patch.absolute())
+    inputs = ["--kernel", args.kernel.absolute(), "--patch", args.patch.absolute()]
+    if args.library:
+        inputs += ["--library", args.library]
+    if args.rules:
+        inputs += ["--rules", args.rules.absolute()]
     return " ".join([*variables, "freeze", command, shlex.join(map(str, (*inputs, *words)))])
 
 

@@ -7,12 +7,12 @@ from argparse import ArgumentParser, Namespace
 
 from freeze_tool.cli import judging, skipping
 from freeze_tool.cli.console import Console
+from freeze_tool.cli.options import open_recipe
 from freeze_tool.cli.values import whole_number
 from freeze_tool.kbuild import architectures
 from freeze_tool.kbuild.series import Step
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.verify import report
-from freeze_tool.verify.build.configs import recipes
 from freeze_tool.verify.result import Verification
 from freeze_tool.verify.run import Request, verify
 
@@ -24,7 +24,6 @@ freeze verify --kernel linux --patch zstd.patch --arch all --boot -o verify.json
 
 def configure(parser: ArgumentParser) -> None:
     judging.add_options(parser)
-    configs = ", ".join(config.name for config in recipes().configuration)
     parser.add_argument(
         "--arch",
         metavar="NAME",
@@ -38,7 +37,8 @@ def configure(parser: ArgumentParser) -> None:
         metavar="NAME",
         action="append",
         default=[],
-        help=f"{configs}; may be repeated (default: all of them)",
+        help="one of the recipe's; zstd has builtin, preboot, modules, compress, decompress and "
+        "callers; may be repeated (default: all of them)",
     )
     parser.add_argument("--boot", action="store_true", help="also boot, and try each caller")
     parser.add_argument(
@@ -81,7 +81,7 @@ def run(args: Namespace, console: Console) -> int:
     )
 
     def judge(tree: KernelTree, steps: list[Step]) -> int:
-        result = verify(tree, steps, request, console.progress)
+        result = verify(tree, steps, open_recipe(args), request, console.progress)
         console.findings(result.findings)
         for reason in result.unjudged:
             console.note(f"freeze: could not judge {reason}")

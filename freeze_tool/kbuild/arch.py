@@ -15,7 +15,7 @@ class Preboot:
     """Where the decompressor that unpacks the kernel itself is compiled."""
 
     sources: tuple[str, ...] = ()
-    """The first that the tree has counts."""
+    """The first that the tree has counts. `{library}` stands for the library's name."""
     target: str = ""
     options: tuple[str, ...] = ()
     object: str = ""

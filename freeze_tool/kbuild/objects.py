@@ -8,10 +8,9 @@ from freeze_tool.kbuild.arch import find_arch
 from freeze_tool.kbuild.build import Build, Builder, Made
 from freeze_tool.kbuild.toolchain import Toolchain
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.recipe.places import default_library
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.progress import Progress, silent
-
-ABOUT = r"(?i)zstd|kmap"
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ def object_of(path: str) -> str:
 
 
 def configure_for(
-    build: Build, paths: Sequence[str], options: Sequence[str] = ()
+    build: Build, paths: Sequence[str], options: Sequence[str], library: str
 ) -> tuple[Made, dict[str, str]]:
     """Turn on what these files need. Also says which of them cannot be built here, and why."""
     reasons = {}
@@ -40,7 +39,7 @@ def configure_for(
         elif parts[0] == "arch" and parts[2] == "boot":
             reasons[path] = "it belongs to the pre-boot stub"
     paths = [path for path in paths if path not in reasons]
-    needed = kconfig.options_for(build.tree, build.symbols, paths, ABOUT)
+    needed = kconfig.options_for(build.tree, build.symbols, paths, f"(?i){library}|kmap")
     made = build.configure([*needed, *options])
     for path in paths if made.ok else ():
         if off := kconfig.lacking(build.tree, build.config, path):
@@ -54,8 +53,9 @@ def _compile(
     options: Sequence[str],
     optional: Collection[str],
     sparse: bool,
+    library: str,
 ) -> Compiled:
-    made, reasons = configure_for(build, paths, options)
+    made, reasons = configure_for(build, paths, options, library)
     paths = [path for path in paths if path not in reasons or path not in optional]
     if not made.ok or not paths:
         return Compiled(made.ok, made.errors, (), (), build.log)
@@ -78,14 +78,15 @@ def compile_files(
     *,
     optional: Collection[str] = (),
     sparse: bool = False,
+    library: str = "",
     progress: Progress = silent,
 ) -> Compiled:
     """Compile C files of `tree`, pending changes included, with W=1.
 
-    The options that reach each file, and its lines about zstd or kmap, are worked out from the
-    tree. `options`, such as "DEBUG_HIGHMEM=y", are added, and must stick. A file in `optional`
-    is left out if no configuration of this architecture reaches it.
+    The options that reach each file, and its lines about `library` or kmap, are worked out from
+    the tree. `options`, such as "DEBUG_HIGHMEM=y", are added, and must stick. A file in
+    `optional` is left out if no configuration of this architecture reaches it.
     """
     toolchain = Toolchain.find(find_arch(arch))
     with Builder(tree, progress=progress).open(toolchain, {}) as build:
-        return _compile(build, paths, options, optional, sparse)
+        return _compile(build, paths, options, optional, sparse, library or default_library())

@@ -6,15 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from freeze_tool.bench import run as benchmarking
+from freeze_tool.bench.suite import Suite
 from freeze_tool.kbuild import toolchain
 from freeze_tool.kbuild.series import steps_of
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.recipe.places import default_library
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.progress import Progress, silent
 from freeze_tool.support.text import Changes
 from freeze_tool.verify import message, stored
 from freeze_tool.verify import run as verifying
 from freeze_tool.verify.result import Verification
+from freeze_tool.verify.setup import Setup
 from freeze_tool.verify.stored import Result, command_of, load
 
 __all__ = ["Result", "describe", "findings", "keep", "load", "measure", "saved"]
@@ -25,6 +29,7 @@ _TRADE_OFFS = ("slowdown", "ratio", "workspace")
 def measure(
     tree: KernelTree,
     patches: Sequence[Changes],
+    recipe: Recipe,
     *,
     archs: Sequence[str] = (),
     jobs: int = 0,
@@ -36,16 +41,19 @@ def measure(
     """
     steps = steps_of(tree, patches)
     toolchains = toolchain.choose(archs)
-    boot = any(each.arch.boot for each in toolchains)
+    boot = any(each.arch.boot for each in toolchains) and Setup.of(recipe).guest is not None
+    suite = Suite.of(recipe)  # Before the builds, so that a recipe that lacks it wastes none.
     words = [f"--arch={each.arch.name}" for each in toolchains] + ["--boot"] * boot
     inputs = "--kernel TREE --patch FILE"
+    if recipe.name != default_library():
+        inputs += f" --library {recipe.name}"
     request = verifying.Request(archs, boot=boot, jobs=jobs)
     request = replace(request, command=" ".join(["freeze verify", inputs, *words]))
-    verified = verifying.verify(tree, steps, request, progress)
+    verified = verifying.verify(tree, steps, recipe, request, progress)
     if any(not build.after.built and build.status != "skipped" for build in verified.builds):
         return [verified]
     timing = benchmarking.Request(jobs=jobs, command=f"freeze bench {inputs}")
-    return [verified, benchmarking.bench(tree, steps[-1], timing, progress)]
+    return [verified, benchmarking.bench(tree, steps[-1], suite, timing, progress)]
 
 
 def findings(results: Sequence[Result]) -> list[Finding]:

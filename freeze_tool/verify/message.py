@@ -9,16 +9,10 @@ from freeze_tool.kbuild.table import table
 from freeze_tool.patch.mail import one_line, wrap
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import count
-from freeze_tool.verify.result import BootResult, BuildResult, Verification
+from freeze_tool.verify.result import FROM_OLD, TO_OLD, BootResult, BuildResult, Verification
 
 _LISTED = 8
 _LEVELS_SHOWN = (1, 3, 9, 15)
-_CHECKS = {
-    "btrfs-from-old": "reading the old kernel's btrfs image",
-    "btrfs-to-old": "the old kernel reading the new one's btrfs image",
-    "separate-modules": "loading each half of zstd alone",
-    "crypto": "the crypto API",
-}
 _ONLY = {"builtin": " (as modules only)", "modules": " (built in only)"}
 """By the kernel in which a check was skipped."""
 
@@ -72,15 +66,25 @@ def _sizes(builds: Sequence[BuildResult]) -> list[str]:
     return [_table(rows, left=1)] if len(rows) > 1 else []
 
 
-def _boots(boots: Sequence[BootResult]) -> list[str]:
+def _in_words(check: str, boot: BootResult, library: str) -> str:
+    if check.endswith(FROM_OLD):
+        return f"reading the old kernel's {check.removesuffix(FROM_OLD)} image"
+    if check.endswith(TO_OLD):
+        return f"the old kernel reading the new one's {check.removesuffix(TO_OLD)} image"
+    return {
+        "initramfs": f"a {library} {'kernel and ' if boot.packed_kernel else ''}initramfs",
+        "separate-modules": f"loading each half of {library} alone",
+        "crypto": "the crypto API",
+    }.get(check, check)
+
+
+def _boots(boots: Sequence[BootResult], library: str) -> list[str]:
     groups: dict[str, list[str]] = {}
     for boot in boots:
         bad = {check.name for check in boot.checks if check.status in ("failed", "unjudged")}
         good = [c.name for c in boot.checks if c.status == "passed" and c.name not in bad]
-        packed = "a zstd kernel and initramfs" if boot.zstd_kernel else "a zstd initramfs"
         half = {c.name: _ONLY.get(c.kernel, "") for c in boot.checks if c.status == "skipped"}
-        words = {**_CHECKS, "initramfs": packed}
-        names = [words.get(name, name) + half.get(name, "") for name in good]
+        names = [_in_words(name, boot, library) + half.get(name, "") for name in good]
         if names:
             groups.setdefault(_and(names), []).append(f"{boot.arch} ({boot.accelerator.upper()})")
     items = [wrap(f"{_and(archs)}: {checks}", "- ") for checks, archs in groups.items()]
@@ -103,7 +107,7 @@ def verification(result: Verification, digests: Sequence[str]) -> list[str]:
         *(["\n".join([wrap(title), *items])] if items else []),
         *([wrap(f"Not compiled everywhere: {', '.join(absent)}.")] if absent else []),
         *_sizes(result.builds),
-        *_boots(result.boots),
+        *_boots(result.boots, result.library),
         *_findings("`freeze verify` found:", result.findings),
         *_listed("`freeze verify` could not judge:", result.unjudged),
     ]

@@ -39,11 +39,11 @@ def _details(build: BuildResult) -> list[str]:
     return lines
 
 
-def _boot(boot: BootResult) -> str:
+def _boot(boot: BootResult, library: str) -> str:
     if not boot.accelerator:
         return f"{boot.arch} boot: {boot.status}: {boot.note}"
-    packed = "kernel and initramfs" if boot.zstd_kernel else "initramfs only"
-    lines = [f"{boot.arch} boot ({boot.accelerator}; zstd {packed}): {boot.status}"]
+    packed = "kernel and initramfs" if boot.packed_kernel else "initramfs only"
+    lines = [f"{boot.arch} boot ({boot.accelerator}; {library} {packed}): {boot.status}"]
     for kind, status in dict.fromkeys((check.kernel, check.status) for check in boot.checks):
         names = [each.name for each in boot.checks if (each.kernel, each.status) == (kind, status)]
         lines.append(f"  {kind}, {status}: {', '.join(names)}")
@@ -59,7 +59,7 @@ def render(result: Verification) -> str:
         title = f"[{number}/{len(result.steps)}] {step.subject}\n" if len(result.steps) > 1 else ""
         parts.append(title + table(rows, left=3))
         parts.append("\n".join(dict.fromkeys(line for build in builds for line in _details(build))))
-    parts += map(_boot, result.boots)
+    parts += [_boot(boot, result.library) for boot in result.boots]
     errors = sum(finding.severity == "error" for finding in result.findings)
     verdict = "The patch makes nothing worse." if result.ok else "Not everything could be judged."
     if result.ok and result.findings:

@@ -3,9 +3,12 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from freeze_tool.recipe.places import default_library
 from freeze_tool.support.errors import Finding
 
 Status = Literal["passed", "failed", "skipped", "unjudged"]
+FROM_OLD, TO_OLD = "-from-old", "-to-old"
+"""How the names of the two checks end in which the kernels read each other's disk."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class BuildResult:
 class Check:
     name: str
     kernel: str
-    """How zstd was built: builtin or modules."""
+    """How the library was built: builtin or modules."""
     status: Status
     note: str = ""
     log: str = ""
@@ -60,7 +63,8 @@ class BootResult:
     status: Status
     note: str = ""
     accelerator: str = ""
-    zstd_kernel: bool = False
+    packed_kernel: bool = False
+    """The library unpacked the kernel itself. In the JSON, this key is named for the library."""
     checks: tuple[Check, ...] = ()
 
 
@@ -82,6 +86,7 @@ class Verification:
     """What could not be told, and why."""
     reproduce: str
     logs: str
+    library: str
 
     @property
     def failed(self) -> bool:
@@ -92,7 +97,20 @@ class Verification:
         return not self.failed and not self.unjudged
 
     def as_json(self) -> dict[str, Any]:
-        return {"ok": self.ok, **asdict(self)}
+        table = {"ok": self.ok, **asdict(self)}
+        for boot in table["boots"]:
+            boot[f"{self.library}_kernel"] = boot.pop("packed_kernel")
+        return table
+
+    @staticmethod
+    def fields_from(table: dict[str, Any]) -> dict[str, Any]:
+        """Undo `as_json`. A result that names no library is from when there was only one."""
+        library = table.setdefault("library", default_library())
+        boots = table.get("boots")
+        for boot in boots if isinstance(boots, list) else ():
+            if isinstance(boot, dict) and f"{library}_kernel" in boot:
+                boot["packed_kernel"] = boot.pop(f"{library}_kernel")
+        return table
 
 
 def overall(statuses: list[Status]) -> Status:

@@ -8,12 +8,12 @@ from freeze_tool.kbuild import Builder, Toolchain, toolchain
 from freeze_tool.kbuild.logs import Logs
 from freeze_tool.kbuild.series import Step
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.progress import Progress, silent
 from freeze_tool.verify import compare
 from freeze_tool.verify.boot import campaign
 from freeze_tool.verify.boot.kernels import Kernels
-from freeze_tool.verify.build.configs import Configuration, recipes
 from freeze_tool.verify.build.survey import Survey, survey, watched_files
 from freeze_tool.verify.result import (
     BootResult,
@@ -25,6 +25,7 @@ from freeze_tool.verify.result import (
     StepResult,
     Verification,
 )
+from freeze_tool.verify.setup import Configuration, Setup
 
 _FRAMES_KEPT = 5
 _NOT_NEEDED = Survey(skipped="it was not needed")
@@ -46,6 +47,8 @@ class Request:
 @dataclass
 class _Run:
     builder: Builder
+    recipe: Recipe
+    setup: Setup
     steps: Sequence[Step]
     configs: Sequence[Configuration]
     request: Request
@@ -60,7 +63,8 @@ class _Run:
         self.watched: list[str] = []
         if any(config.kind == "callers" for config in self.configs):
             tree = self.builder.tree
-            self.watched = sorted({p for s in self.steps for p in watched_files(tree, s.changes)})
+            lists = [watched_files(tree, step.changes, self.recipe) for step in self.steps]
+            self.watched = sorted({path for paths in lists for path in paths})
 
     def name(self, number: int) -> str:
         if number and len(self.steps) > 1:
@@ -70,12 +74,16 @@ class _Run:
     def build(self, tools: Toolchain, config: Configuration, number: int) -> Survey:
         label = f"{tools.arch.name} {config.name} {self.name(number)}"
         self.builder.progress(f"{label}: building")
-        made = survey(self.builder, tools, self.states[number], config, self.watched, label)
+        made = survey(
+            self.builder, tools, self.states[number], config, self.recipe, self.watched, label
+        )
         return replace(made, log=self.logs.keep(label, made.log))
 
     def architecture(self, tools: Toolchain) -> None:
         arch = tools.arch
-        kernels = Kernels(self.builder, tools) if self.request.boot and arch.boot else None
+        kernels = None
+        if self.request.boot and arch.boot:
+            kernels = Kernels(self.builder, tools, self.setup, self.recipe.places)
         baseline: State = {}
         for number, changes in enumerate(self.states):
             state: State = {}
@@ -88,7 +96,7 @@ class _Run:
                     baseline[config.name] = self.build(tools, config, 0)
                 booted = number == len(self.steps) or (not number and config.name == "builtin")
                 if kernels and booted and config.name in kernels.KINDS and not made.errors:
-                    # Now, while zstd's objects are the right ones.
+                    # Now, while the library's objects are the right ones.
                     kernels.get(changes, config.name)
             for config in self.configs if number else ():
                 self.judge(tools, config, number, baseline, state)
@@ -113,7 +121,12 @@ class _Run:
                 self.boots.append(BootResult(arch, "failed", "it does not build", checks=(check,)))
                 return
         result, findings = campaign.boot(
-            kernels, self.states[-1], self.logs, request.accelerator, request.timeout
+            kernels,
+            self.recipe.name,
+            self.states[-1],
+            self.logs,
+            request.accelerator,
+            request.timeout,
         )
         self.boots.append(result)
         for finding in findings:
@@ -126,11 +139,16 @@ class _Run:
     ) -> None:
         before, after = old.get(config.name, _NOT_NEEDED), new[config.name]
         tree = self.builder.tree.overlaid(self.states[number])
-        found = compare.worsened(before, after, tree)
+        found = compare.worsened(before, after, tree, self.recipe)
         library = next((name for name in new if new[name].exports and not new[name].errors), "")
         if config.kind == "callers" and library:
-            known = compare.unexported(old[library], before, tree) if old[library].exports else []
-            found += [f for f in compare.unexported(new[library], after, tree) if f not in known]
+            known = (
+                compare.unexported(old[library], before, tree, self.recipe)
+                if old[library].exports
+                else []
+            )
+            missing = compare.unexported(new[library], after, tree, self.recipe)
+            found += [finding for finding in missing if finding not in known]
         where = f"{tools.arch.name} {config.name}"
         where += f", patch {number}" if len(self.steps) > 1 else ""
         for finding in found:
@@ -177,25 +195,37 @@ def _side(made: Survey) -> Side:
     return Side(built, len(made.warnings), made.code, frames, made.cached, made.log)
 
 
-def prepare(request: Request) -> tuple[list[Toolchain], list[Configuration]]:
+def _prepare(
+    request: Request, setup: Setup, library: str
+) -> tuple[list[Toolchain], list[Configuration]]:
     """Everything that can be refused before the first build is refused here."""
-    configs, toolchains = recipes().choose(request.configs), toolchain.choose(request.archs)
+    configs, toolchains = setup.choose(request.configs), toolchain.choose(request.archs)
     boards = [each.arch.boot for each in toolchains if each.arch.boot]
     if request.boot and not boards:
         names = ", ".join(each.arch.name for each in toolchains)
         raise FreezeError(f"--boot has no board for {names}", "Add --arch x86_64, i386 or arm.")
     for board in boards if request.boot else ():
-        campaign.require_tools(board)
+        if setup.guest is None:
+            raise FreezeError(
+                "the recipe's commands/verify.toml lacks [guest], which --boot needs",
+                "Add it; docs/verify.md describes it. Or leave --boot out.",
+            )
+        campaign.require_tools(board, setup.guest, library)
     return toolchains, configs
 
 
 def verify(
-    tree: KernelTree, steps: Sequence[Step], request: Request, progress: Progress = silent
+    tree: KernelTree,
+    steps: Sequence[Step],
+    recipe: Recipe,
+    request: Request,
+    progress: Progress = silent,
 ) -> Verification:
-    toolchains, configs = prepare(request)
+    setup = Setup.of(recipe)
+    toolchains, configs = _prepare(request, setup, recipe.name)
     builder = Builder(tree, jobs=request.jobs, progress=progress)
     logs = Logs("verify", steps[-1].digest, request.command, request.logs)
-    run = _Run(builder, steps, configs, request, logs)
+    run = _Run(builder, recipe, setup, steps, configs, request, logs)
     for each in toolchains:
         run.architecture(each)
     if all(done.status == "skipped" for done in run.builds) and not run.boots:
@@ -214,4 +244,5 @@ def verify(
         unjudged=tuple(run.unjudged),
         reproduce=request.command,
         logs=str(logs.folder),
+        library=recipe.name,
     )

@@ -11,7 +11,6 @@ from freeze_tool.verify.result import Verification
 
 SCHEMA = 1
 Result = Verification | Benchmark
-_KINDS: dict[str, type[Result]] = {"verify": Verification, "bench": Benchmark}
 
 
 def command_of(result: Result) -> str:
@@ -34,14 +33,16 @@ def load(path: Path) -> Result:
     """A result that `verify` or `bench` saved with -o or printed with --json."""
     try:
         table = json.loads(files.read_text(path))
-        if not isinstance(table, dict) or table.get("command") not in list(_KINDS):
+        if not isinstance(table, dict) or table.get("command") not in ("verify", "bench"):
             raise ValueError("neither of them wrote it")
         if table.pop("schema", None) != SCHEMA:
             raise ValueError("its schema is not this version's")
         if "error" in table:
             raise ValueError("that run ended in an error")
         table.pop("ok", None)
-        return tomlfile.from_table(_KINDS[table.pop("command")], table)
+        if table.pop("command") == "bench":
+            return tomlfile.from_table(Benchmark, table)
+        return tomlfile.from_table(Verification, Verification.fields_from(table))
     except (ValueError, RecursionError) as error:
         raise FreezeError(
             f"{path} is not a result of `freeze verify` or `freeze bench`: {error}",

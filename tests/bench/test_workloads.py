@@ -2,8 +2,16 @@ import random
 
 import pytest
 
-from freeze_tool.bench.workloads import EXTENT, PAGE, user_corpus, workloads
+from freeze_tool.bench.suite import EXTENT, Suite
+from freeze_tool.bench.workloads import user_corpus, workload
+from freeze_tool.recipe.load import load_recipe
 from freeze_tool.support.errors import FreezeError
+
+PAGE = 4096
+
+
+def workloads(corpus, callers, levels):
+    return [workload(corpus, shape, levels) for shape in Suite.of(load_recipe()).choose(callers)]
 
 
 def test_a_large_corpus_is_sampled_from_end_to_end(tmp_path):

@@ -15,7 +15,16 @@ def build(arch="x86_64", config="modules", status="passed", step=1):
 def verification(digests, builds, boots=(), findings=(), unjudged=()):
     steps = tuple(StepResult("subject", digest) for digest in digests)
     return Verification(
-        digests[-1], "9.1.0", steps, tuple(builds), tuple(boots), findings, unjudged, "", "/cache"
+        digests[-1],
+        "9.1.0",
+        steps,
+        tuple(builds),
+        tuple(boots),
+        findings,
+        unjudged,
+        "",
+        "/cache",
+        "zstd",
     )
 
 

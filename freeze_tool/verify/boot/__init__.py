@@ -1,1 +1,1 @@
-"""Booting kernels in QEMU and driving zstd's callers in them."""
+"""Booting kernels in QEMU and driving a library's callers in them."""

@@ -1,53 +1,43 @@
 """The boots of one architecture, and which of their failures are the patch's."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 
 from freeze_tool.kbuild.arch import Board
 from freeze_tool.kbuild.diagnostics import foremost
 from freeze_tool.kbuild.logs import Logs
+from freeze_tool.libraries.program import program_of
 from freeze_tool.support import files, tools
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.text import Changes, decode
 from freeze_tool.verify.boot import images, plan, qemu
 from freeze_tool.verify.boot.console import BOOT, Transcript
+from freeze_tool.verify.boot.evidence import distrust, weigh_evidence
 from freeze_tool.verify.boot.kernels import Kernel, Kernels
 from freeze_tool.verify.boot.qemu import Machine
-from freeze_tool.verify.result import BootResult, Check, overall
+from freeze_tool.verify.result import FROM_OLD, TO_OLD, BootResult, Check, overall
+from freeze_tool.verify.setup import Guest, RoundTrip
 
-_DISKS = ("btrfs", "f2fs", "squashfs")
 _KVM_PATIENCE = 15
 _UNREACHED = "the guest did not get this far"
-FROM_OLD, TO_OLD = "btrfs-from-old", "btrfs-to-old"
 
 
-def require_tools(board: Board) -> None:
-    for name in (board.qemu, "zstd", "gzip", "mkfs.btrfs", "mkfs.f2fs", "mksquashfs"):
+def require_tools(board: Board, guest: Guest, library: str) -> None:
+    packer = program_of(library)
+    if guest.initramfs and not packer:
+        raise FreezeError(
+            f"freeze knows no program that compresses an initramfs with {library}",
+            "Take `initramfs` out of [guest] in the recipe's commands/verify.toml.",
+        )
+    names = [board.qemu, *([packer.name] if packer else []), "gzip"]
+    for name in (*names, *(disk.make[0] for disk in guest.disks)):
         tools.require(name, otherwise="leave --boot out")
-
-
-def _distrust(run: Transcript, check: str, proven: bool, otherwise: str) -> None:
-    if check in run.passed and not proven:
-        run.passed.remove(check)
-        run.failed[check] = otherwise
-
-
-def weigh_evidence(run: Transcript, frames_added: dict[str, int]) -> None:
-    """A round trip only counts if it went through zstd, and on i386 through highmem."""
-    for name, added in frames_added.items():
-        _distrust(run, name, added > 0, "the data reached the disk without zstd compressing it")
-    zram = [value.split() for path, value in run.values.items() if path.endswith("mm_stat")]
-    shrunk = bool(zram) and all(0 < int(row[1]) < int(row[0]) * 0.75 for row in zram)
-    _distrust(run, "zram", shrunk, "zram stored the data without compressing it")
-    high = re.search(r"HighTotal: (\d+) kB HighFree: (\d+)", run.values.get("/proc/meminfo", ""))
-    in_use = high is not None and int(high[1]) - int(high[2]) > 1024
-    _distrust(run, "highmem", in_use, "the guest did not use highmem")
 
 
 @dataclass
 class _Campaign:
     kernels: Kernels
+    library: str
     changes: Changes
     logs: Logs
     machine: Machine
@@ -67,40 +57,67 @@ class _Campaign:
         run.log = self.logs.keep(label, run.log)
         return run
 
-    def _fresh(self, *disks: str) -> None:
-        for name in disks:
-            images.make_disk(self.machine.folder / f"{name}.img", name, self.machine.payload)
+    @property
+    def guest(self) -> Guest:
+        return self.kernels.guest
 
-    def _frames(self, disk: str) -> int:
-        return images.occurrences(self.machine.folder / f"{disk}.img")
+    def _fresh(self, names: Collection[str]) -> None:
+        for disk in self.guest.disks:
+            if disk.name in names:
+                image = self.machine.folder / f"{disk.name}.img"
+                images.make_disk(image, disk, self.guest.algorithm, self.machine.payload)
+
+    def _frames(self, trip: RoundTrip) -> int:
+        image = self.machine.folder / f"{trip.disk}.img"
+        return images.occurrences(image, bytes.fromhex(self.guest.magic))
 
     def write_with_old(self, old: Kernel) -> Transcript:
-        self._fresh("btrfs")
-        steps = {FROM_OLD: plan.btrfs_write(old, "old")}
-        run = self._logged("old writes", lambda: self.machine.boot(old, steps, ["btrfs"]))
-        weigh_evidence(run, {FROM_OLD: self._frames("btrfs")})
+        """If the recipe exchanges no disk, the old kernel only boots."""
+        trip = self.guest.exchange
+        steps, disks = {}, []
+        if trip:
+            steps[trip.name + FROM_OLD] = plan.spelt_out(trip.write, old, self.guest, "old")
+            disks.append(trip.disk)
+        self._fresh(disks)
+        run = self._logged("old writes", lambda: self.machine.boot(old, steps, disks))
+        if trip and trip.frames:
+            weigh_evidence(run, {trip.name + FROM_OLD: self._frames(trip)}, self.library)
         return run
 
-    def suite(self, kernel: Kernel, name: str, *, old_image: bool = False) -> Transcript:
-        """With `old_image`, the btrfs disk is the one that the old kernel wrote."""
-        self._fresh(*_DISKS[old_image:])
-        steps = {"initramfs": plan.initramfs(self.machine.payload)}
-        if "RD_ZSTD" not in kernel.config:
-            steps = {"separate-modules": plan.separately(kernel)}
-        steps |= {FROM_OLD: plan.btrfs_read(kernel, "old")} if old_image else {}
-        steps |= plan.callers(kernel, self.machine.board)
-        before = {disk: self._frames(disk) for disk in ("btrfs", "f2fs")}
-        run = self._logged(name, lambda: self.machine.boot(kernel, steps, _DISKS))
-        weigh_evidence(run, {disk: self._frames(disk) - count for disk, count in before.items()})
+    def read_with_old(self, old: Kernel, trip: RoundTrip) -> Transcript:
+        steps = {trip.name + TO_OLD: plan.spelt_out(trip.read, old, self.guest, "new")}
+        return self._logged("old reads", lambda: self.machine.boot(old, steps, [trip.disk]))
+
+    def suite(self, kernel: Kernel, name: str, inherited: RoundTrip | None = None) -> Transcript:
+        """`inherited` is the check whose disk stays as the old kernel wrote it."""
+        guest = self.guest
+        disks = [disk.name for disk in guest.disks]
+        self._fresh([disk for disk in disks if not inherited or disk != inherited.disk])
+        steps = {}
+        if kernel.unpacks_initramfs:
+            steps["initramfs"] = plan.initramfs(self.machine.payload)
+        elif any(map(kernel.module, guest.alone)):
+            steps["separate-modules"] = plan.separately(kernel, guest.alone)
+        if inherited:
+            steps[inherited.name + FROM_OLD] = plan.spelt_out(inherited.read, kernel, guest, "old")
+        steps |= plan.callers(kernel, self.machine.board, guest)
+        counted = [trip for trip in guest.check if trip.frames]
+        before = {trip.name: self._frames(trip) for trip in counted}
+        run = self._logged(name, lambda: self.machine.boot(kernel, steps, disks))
+        added = {trip.name: self._frames(trip) - before[trip.name] for trip in counted}
+        weigh_evidence(run, added, self.library)
         return run
 
     def pstore(self, kernel: Kernel, name: str) -> Transcript:
         memory = self.machine.folder / qemu.MEMORY
         memory.unlink(missing_ok=True)
-        write, read = ({"pstore": steps} for steps in plan.pstore(kernel, self.machine.board))
+        halves = plan.pstore(kernel, self.machine.board, self.guest.algorithm)
+        write, read = ({"pstore": steps} for steps in halves)
         run = self._logged(f"{name} 1", lambda: self.machine.boot(kernel, write, keep_memory=True))
-        packed = memory.exists() and images.occurrences(memory, b"-C\n" + images.MAGIC) > 0
-        _distrust(run, "pstore", packed, "pstore kept no record compressed with zstd")
+        # The header of a compressed record ends in "-C".
+        record = b"-C\n" + bytes.fromhex(self.guest.magic)
+        packed = memory.exists() and images.occurrences(memory, record) > 0
+        distrust(run, "pstore", packed, f"pstore kept no record compressed with {self.library}")
         if run.failed:
             return run
         return self._logged(f"{name} 2", lambda: self.machine.boot(kernel, read, keep_memory=True))
@@ -117,9 +134,8 @@ class _Campaign:
                 continue
             self.checks.append(Check(name, kind, "failed", cause, run.log))
             what = "the kernel does not boot" if name == BOOT else f"{name} fails in the guest"
-            message = (
-                f"{what}, with zstd {'built in' if kind == 'builtin' else 'as modules'}: {cause}"
-            )
+            how = "built in" if kind == "builtin" else "as modules"
+            message = f"{what}, with {self.library} {how}: {cause}"
             self.findings.append(Finding("boot", message, hint=f"The console log is {run.log}"))
 
     def start_old(self, old: Kernel, accelerator: str) -> Transcript:
@@ -147,22 +163,22 @@ class _Campaign:
 
     def built_in(self, old: Kernel, new: Kernel, accelerator: str) -> None:
         written = None if old.errors else self.start_old(old, accelerator)
-        shared = written is not None and not written.failed
-        if not shared:
+        trip = self.guest.exchange
+        if trip and (written is None or written.failed):
             cause = next(iter(written.failed.values())) if written else old.errors[0].message
-            note = f"the unpatched kernel wrote no btrfs image: {cause}"
-            self.checks.append(Check(FROM_OLD, "builtin", "unjudged", note))
-        run = self.suite(new, "new builtin", old_image=shared)
-        back = None
-        if shared and "btrfs" in run.passed:
-            steps = {TO_OLD: plan.btrfs_read(old, "new")}
-            back = self._logged("old reads", lambda: self.machine.boot(old, steps, ["btrfs"]))
+            note = f"the unpatched kernel wrote no {trip.disk} image: {cause}"
+            self.checks.append(Check(trip.name + FROM_OLD, "builtin", "unjudged", note))
+            trip = None
+        run = self.suite(new, "new builtin", trip)
+        # Before a failure's control run makes the disks anew.
+        back = self.read_with_old(old, trip) if trip and trip.name in run.passed else None
         self.record("builtin", run, lambda: None if old.errors else self.suite(old, "old builtin"))
         if back:
             self.record("builtin", back, lambda: None)
-        if "PSTORE_ZSTD_COMPRESS" not in new.config:
-            self.checks.append(Check("pstore", "builtin", "skipped", "it cannot use zstd here"))
-        elif BOOT not in run.failed:
+        if self.guest.pstore and self.guest.pstore not in new.config:
+            note = f"it cannot use {self.library} here"
+            self.checks.append(Check("pstore", "builtin", "skipped", note))
+        elif self.guest.pstore and BOOT not in run.failed:
             stored = self.pstore(new, "new pstore")
             self.record(
                 "builtin", stored, lambda: None if old.errors else self.pstore(old, "old pstore")
@@ -174,8 +190,10 @@ class _Campaign:
             return None if old.errors else self.suite(old, "old modules")
 
         self.record("modules", self.suite(new, "new modules"), control)
-        if "F2FS_FS_ZSTD" not in new.config:
-            self.checks.append(Check("f2fs", "modules", "skipped", "it cannot use a modular zstd"))
+        for trip in self.guest.check:
+            if trip.needs and trip.needs not in new.config:
+                note = f"it cannot use a modular {self.library}"
+                self.checks.append(Check(trip.name, "modules", "skipped", note))
 
     def build(self, kind: str) -> Kernel | None:
         new = self.kernels.get(self.changes, kind)
@@ -193,14 +211,14 @@ class _Campaign:
 
 
 def boot(
-    kernels: Kernels, changes: Changes, logs: Logs, accelerator: str, timeout: float
+    kernels: Kernels, library: str, changes: Changes, logs: Logs, accelerator: str, timeout: float
 ) -> tuple[BootResult, list[Finding]]:
     """`accelerator` is kvm, tcg or auto."""
     with files.scratch() as folder:
         payload = images.payload(kernels.builder.tree)
         chosen = "tcg" if accelerator == "auto" else accelerator
-        machine = Machine(kernels.board, folder, payload, chosen, timeout)
-        campaign = _Campaign(kernels, changes, logs, machine)
+        machine = Machine(kernels.board, folder, payload, chosen, timeout, program_of(library))
+        campaign = _Campaign(kernels, library, changes, logs, machine)
         old = kernels.get({}, "builtin")
         if builtin := campaign.build("builtin"):
             campaign.built_in(old, builtin, accelerator)
@@ -210,9 +228,9 @@ def boot(
     result = BootResult(
         arch=kernels.toolchain.arch.name,
         status=status,
-        note=next(check.note for check in campaign.checks if check.status == status),
+        note=next((check.note for check in campaign.checks if check.status == status), ""),
         accelerator=campaign.machine.accelerator,
-        zstd_kernel=builtin is not None and "KERNEL_ZSTD" in builtin.config,
+        packed_kernel=builtin is not None and kernels.guest.kernel in builtin.config,
         checks=tuple(campaign.checks),
     )
     return result, campaign.findings

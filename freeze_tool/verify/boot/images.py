@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.libraries.program import Program
 from freeze_tool.support import tools
+from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import encode
+from freeze_tool.verify.setup import Disk
 
-MAGIC = b"\x28\xb5\x2f\xfd"
 _KIB = 1024
-_DISK_BYTES = 128 << 20
 
 
 def payload(tree: KernelTree) -> bytes:
@@ -32,7 +33,7 @@ def payload(tree: KernelTree) -> bytes:
     return b"".join([*parts, text[: 64 * _KIB]]).ljust(1408 * _KIB, b"\0")
 
 
-def initramfs(contents: Mapping[str, bytes], *, compressed: bool) -> bytes:
+def initramfs(contents: Mapping[str, bytes], packer: Program | None) -> bytes:
     """A cpio archive in the "newc" format, with every file at the top."""
     folders = [(name, 0o040755, b"") for name in ("dev", "mnt", "proc", "sys")]
     entries = [*folders, *((name, 0o100755, data) for name, data in contents.items())]
@@ -43,34 +44,32 @@ def initramfs(contents: Mapping[str, bytes], *, compressed: bool) -> bytes:
         for piece in (header + name.encode() + b"\0", data):
             archive += piece
             archive += bytes(-len(archive) % 4)
-    if not compressed:
+    if packer is None:
         return bytes(archive)
-    return tools.run(["zstd", "-6", "-c"], stdin=bytes(archive), check=True).stdout
+    packed = packer.run(*packer.initramfs, stdin=bytes(archive))
+    if packed.status:
+        raise FreezeError(f"{packer.name} failed: {packed.err.strip()}", packer.hint)
+    return packed.stdout
 
 
-def make_disk(path: Path, kind: str, data: bytes) -> None:
-    """An empty btrfs or f2fs, or a squashfs that the host's zstd has packed `data` into."""
+def make_disk(path: Path, disk: Disk, algorithm: str, data: bytes) -> None:
+    """An empty file system, or one that the host has packed `data` into."""
     path.unlink(missing_ok=True)
-    if kind == "squashfs":
-        folder = path.with_suffix(".d")
-        folder.mkdir(exist_ok=True)
-        (folder / "payload").write_bytes(data)
-        options = ("-comp", "zstd", "-no-xattrs", "-no-progress", "-processors", "1")
-        tools.run(["mksquashfs", folder, path, *options], check=True)
-        return
-    with path.open("wb") as stream:
-        stream.truncate(_DISK_BYTES)
-    if kind == "btrfs":
-        tools.run(["mkfs.btrfs", "-q", "-m", "single", "-s", "4096", path], check=True)
-    else:
-        tools.run(["mkfs.f2fs", "-q", "-O", "extra_attr,compression", path], check=True)
+    folder = path.with_suffix(".d")
+    folder.mkdir(exist_ok=True)
+    (folder / "payload").write_bytes(data)
+    if disk.mebibytes:
+        with path.open("wb") as stream:
+            stream.truncate(disk.mebibytes << 20)
+    argv = [word.format(image=path, folder=folder, algorithm=algorithm) for word in disk.make]
+    tools.run(argv, check=True)
 
 
-def occurrences(path: Path, needle: bytes = MAGIC) -> int:
-    """How many zstd frames start in an image. A caller that stores data plainly proves nothing."""
+def occurrences(path: Path, needle: bytes) -> int:
+    """How many frames start in an image. A caller that stores data plainly proves nothing."""
     found, carried = 0, b""
     with path.open("rb") as stream:
         while piece := stream.read(1 << 20):
             found += (carried + piece).count(needle)
-            carried = piece[1 - len(needle) :]
+            carried = piece[max(0, len(piece) + 1 - len(needle)) :]
     return found

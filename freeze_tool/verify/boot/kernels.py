@@ -6,16 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from freeze_tool.kbuild import Build, Builder, Toolchain, symbols
+from freeze_tool.kbuild import Build, Builder, Made, Toolchain, symbols
 from freeze_tool.kbuild.arch import Board
+from freeze_tool.recipe.places import Places
 from freeze_tool.support import cache, files, tools
 from freeze_tool.support.errors import Finding
-from freeze_tool.support.resources import shipped
 from freeze_tool.support.text import Changes
-from freeze_tool.verify.build.configs import recipes
-
-TEST_MODULE = "freeze_crypto"
-_SOURCES = ("init.c", f"{TEST_MODULE}.c")
+from freeze_tool.verify.setup import BUILTIN, MODULES, Guest, Setup, linked_options
 
 
 @dataclass(frozen=True)
@@ -26,7 +23,9 @@ class Kernel:
     modules: dict[str, bytes] = field(default_factory=dict)
     """By path in the build folder."""
     config: dict[str, str] = field(default_factory=dict)
-    zram_dictionaries: bool = False
+    checks: tuple[int, ...] = ()
+    """Which of the guest's checks this tree and configuration can take, by index."""
+    unpacks_initramfs: bool = False
     errors: tuple[Finding, ...] = ()
     stamp: str = ""
     """The build number in its banner, which no kernel made from other sources has."""
@@ -46,7 +45,7 @@ class Kernel:
         return list(order)
 
 
-def _compile_init(build: Build, board: Board) -> bytes:
+def _compile_init(build: Build, board: Board, source: Path) -> bytes:
     arch = f"arch/{build.toolchain.arch.source}/include"
     folders = (
         build.source / arch / "uapi",
@@ -64,63 +63,93 @@ def _compile_init(build: Build, board: Board) -> bytes:
         ]
         argv += ["-ffreestanding", "-fno-pie", "-fno-stack-protector"]
         argv += [f"-I{folder}" for folder in folders]
-        tools.run(
-            [*argv, shipped("templates/zstd/verify/init.c"), "-o", scratch / "init"], check=True
-        )
+        tools.run([*argv, source, "-o", scratch / "init"], check=True)
         return (scratch / "init").read_bytes()
 
 
-def _build(build: Build, board: Board, options: list[str], stamp: str) -> Kernel:
-    wanted = [*build.known(options), *(each.rstrip("?") for each in build.known(recipes().guest))]
-    made = build.configure(wanted)
-    if not made.ok and "ZSTD_COMPRESS=m!" in options:
-        # In older trees this bool builds zstd in, even when f2fs is a module.
-        made = build.configure([*wanted, "F2FS_FS_ZSTD=n"])
-    if made.ok:
-        made = build.make(board.target, "modules", checks=False, stamp=stamp)
-    modules = [*symbols.read_modules(build), f"freeze/{TEST_MODULE}.ko"]
-    if made.ok:
-        source = shipped("templates/zstd/verify", f"{TEST_MODULE}.c").read_text()
-        module = {"Kbuild": f"obj-m := {TEST_MODULE}.o\n", f"{TEST_MODULE}.c": source}
-        build.forget(["freeze"])
-        files.write_tree(build.path / "freeze", module)
-        made = build.make("modules", checks=False, module="freeze")
-    if not made.ok:
-        return Kernel(build.log, errors=made.errors)
-    return Kernel(
-        build.log,
-        (build.path / board.image).read_bytes(),
-        _compile_init(build, board),
-        {path: (build.path / path).read_bytes() for path in modules},
-        build.config,
-        "algorithm_params" in (build.tree.read("drivers/block/zram/zram_drv.c") or ""),
-        stamp=stamp,
-    )
+def _possible_checks(build: Build, guest: Guest) -> tuple[int, ...]:
+    possible = []
+    for index, trip in enumerate(guest.check):
+        in_tree = all(text in (build.tree.read(path) or "") for path, text in trip.if_tree.items())
+        if in_tree and (not trip.needs or trip.needs in build.config):
+            possible.append(index)
+    return tuple(possible)
 
 
 class Kernels:
     """The guest kernels of one architecture, each built once and cached by content."""
 
-    KINDS = ("builtin", "modules")
+    KINDS = (BUILTIN, MODULES)
 
-    def __init__(self, builder: Builder, toolchain: Toolchain) -> None:
-        assert toolchain.arch.boot
+    def __init__(
+        self, builder: Builder, toolchain: Toolchain, setup: Setup, places: Places
+    ) -> None:
+        assert toolchain.arch.boot and setup.guest
         self.builder = builder
         self.toolchain = toolchain
         self.board: Board = toolchain.arch.boot
+        self.guest: Guest = setup.guest
+        self._setup = setup
+        self._init = places.template("verify/init.c")
+        self._test_modules = {
+            f"{name}.c": files.read_text(places.template(f"verify/{name}.c"))
+            for name in self.guest.test_modules
+        }
         self._made: dict[str, Kernel] = {}
 
+    def _options(self, kind: str) -> list[str]:
+        """A built-in library also unpacks the kernel and its initramfs; a modular one cannot."""
+        guest = self.guest
+        options = [*linked_options(self.toolchain.arch), *guest.options]
+        options += self._setup.choose([kind])[0].options
+        if kind == BUILTIN and guest.initramfs:
+            options.append(f"{guest.initramfs}=y")
+        if kind == BUILTIN and guest.kernel:
+            options.append(f"{guest.kernel}=y?")
+        return options
+
+    def _make_test_modules(self, build: Build) -> Made:
+        objects = " ".join(f"{name}.o" for name in self.guest.test_modules)
+        define = f"-DFREEZE_ALGORITHM='\"{self.guest.algorithm}\"'"
+        kbuild = f"obj-m := {objects}\nccflags-y := {define}\n"
+        build.forget(["freeze"])
+        files.write_tree(build.path / "freeze", {"Kbuild": kbuild, **self._test_modules})
+        return build.make("modules", checks=False, module="freeze")
+
+    def _build(self, build: Build, kind: str, stamp: str) -> Kernel:
+        guest = self.guest
+        # A caller that kconfig drops would be a check that never runs.
+        required = [option.rstrip("?") for option in build.known(guest.options)]
+        wanted = [*build.known(self._options(kind)), *required]
+        made = build.configure(wanted)
+        if not made.ok and kind == MODULES and guest.modular_fallback:
+            made = build.configure([*wanted, *guest.modular_fallback])
+        if made.ok:
+            made = build.make(self.board.target, "modules", checks=False, stamp=stamp)
+        modules = [*symbols.read_modules(build), *(f"freeze/{n}.ko" for n in guest.test_modules)]
+        if made.ok and guest.test_modules:
+            made = self._make_test_modules(build)
+        if not made.ok:
+            return Kernel(build.log, errors=made.errors)
+        return Kernel(
+            build.log,
+            (build.path / self.board.image).read_bytes(),
+            _compile_init(build, self.board, self._init),
+            {path: (build.path / path).read_bytes() for path in modules},
+            build.config,
+            _possible_checks(build, guest),
+            guest.initramfs in build.config,
+            stamp=stamp,
+        )
+
     def get(self, changes: Changes, kind: str) -> Kernel:
-        """A built-in zstd also unpacks the kernel and its initramfs; a modular one cannot."""
-        options = [*recipes().base(self.toolchain.arch), *recipes().guest]
-        options += recipes().choose([kind])[0].options
-        options += ["RD_ZSTD=y", "KERNEL_ZSTD=y?"] if kind == "builtin" else []
         key = cache.digest(
             cache.code_digest("kbuild"),
             Path(__file__).read_bytes(),
             self.builder.view.digest(changes),
-            repr((self.toolchain, options, marshal.version)),
-            *(shipped("templates/zstd/verify", name).read_bytes() for name in _SOURCES),
+            repr((self.toolchain, self._options(kind), self.guest, marshal.version)),
+            self._init.read_bytes(),
+            *self._test_modules.values(),
         )
         if key not in self._made and (stored := cache.load("kernels", key)):
             parts: Any = marshal.loads(stored)
@@ -129,7 +158,7 @@ class Kernels:
             label = f"{self.toolchain.arch.name} {kind} guest {'after' if changes else 'before'}"
             self.builder.progress(f"{label}: building")
             with self.builder.open(self.toolchain, changes, "linked", label) as build:
-                kernel = self._made[key] = _build(build, self.board, options, key[:12])
+                kernel = self._made[key] = self._build(build, kind, key[:12])
             if not kernel.errors:
                 cache.store("kernels", key, marshal.dumps(vars(kernel)))
         return self._made[key]

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from freeze_tool.kbuild.arch import Board
+from freeze_tool.libraries.program import Program
 from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import decode
@@ -46,6 +47,8 @@ class Machine:
     payload: bytes
     accelerator: str
     timeout: float
+    packer: Program | None = None
+    """Compresses the initramfs of a kernel that can unpack it."""
 
     def boot(
         self,
@@ -60,7 +63,7 @@ class Machine:
         contents = {name: data for name, data in modules.items() if f"/{name}".encode() in steps}
         contents |= {"init": kernel.init, "plan": steps, "payload": self.payload}
         contents["dictionary"] = self.payload[: 32 << 10]
-        archive = images.initramfs(contents, compressed="RD_ZSTD" in kernel.config)
+        archive = images.initramfs(contents, self.packer if kernel.unpacks_initramfs else None)
         (self.folder / "initramfs").write_bytes(archive)
         (self.folder / "kernel").write_bytes(kernel.image)
         run = self._run(self._command(disks, keep_memory))

@@ -7,17 +7,18 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 
 from freeze_tool.kbuild import Build, Builder, Made, Toolchain, symbols
+from freeze_tool.kbuild.kconfig import Option
 from freeze_tool.kbuild.objects import configure_for, object_of
-from freeze_tool.kernel.callers import zstd_callers
+from freeze_tool.kernel.callers import find_callers
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.recipe.schema import Library, Recipe
 from freeze_tool.support import cache, tomlfile, tools
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Changes
-from freeze_tool.verify.build.configs import Configuration, recipes
+from freeze_tool.verify.setup import Configuration, linked_options
 
-LIBRARY = "lib/zstd/"
 _CHECKED = re.compile(r"(?m)^  CHECK +(.*)")
-_NOT_FOR_THE_KERNEL = (LIBRARY, "tools/", "scripts/", "Documentation/", "usr/")
+_NOT_FOR_THE_KERNEL = ("tools/", "scripts/", "Documentation/", "usr/")
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,13 @@ class Survey:
     cached: bool = False
 
 
-def watched_files(tree: KernelTree, changes: Changes) -> list[str]:
+def watched_files(tree: KernelTree, changes: Changes, recipe: Recipe) -> list[str]:
     """The C files of `callers`. A header is stood for by one file beside it that includes it."""
     patched = tree.overlaid(changes)
-    paths = {*zstd_callers(tree), *zstd_callers(patched), *changes}
-    paths = {path for path in paths if not path.startswith(_NOT_FOR_THE_KERNEL)}
+    paths = {*find_callers(tree, recipe), *find_callers(patched, recipe), *changes}
+    paths = {
+        path for path in paths if not path.startswith((recipe.lib.folder, *_NOT_FOR_THE_KERNEL))
+    }
     sources = {path for path in paths if path.endswith(".c")}
     for header in sorted(path for path in paths if path.endswith(".h")):
         folder, name = posixpath.split(header)
@@ -73,57 +76,59 @@ def _measure(build: Build, made: Sequence[Made], sources: Sequence[str]) -> Surv
     )
 
 
-def _about_library(warning: Finding) -> bool:
+def _about_library(warning: Finding, recipe: Recipe) -> bool:
     """A build's other warnings depend on what happened to be out of date."""
     if warning.kind == "modpost":
-        return "zstd" in warning.message.lower()
-    return warning.path.startswith((LIBRARY, "include/linux/zstd"))
+        return recipe.name.lower() in warning.message.lower()
+    return recipe.owns(warning.path)
 
 
 def _linkable(build: Build) -> list[str]:
-    return build.known(recipes().base(build.toolchain.arch))
+    return build.known(linked_options(build.toolchain.arch))
 
 
-def _library(build: Build, config: Configuration, sparse: bool) -> Survey:
+def _library(build: Build, config: Configuration, recipe: Recipe, sparse: bool) -> Survey:
+    folder = recipe.lib.folder
     made = build.configure([*_linkable(build), *config.options])
     if not made.ok:
         return Survey(made.errors)
     build.forget(
-        ["Module.symvers", *(f"{LIBRARY}{ko.name}" for ko in (build.path / LIBRARY).glob("*.ko"))]
+        ["Module.symvers", *(f"{folder}{ko.name}" for ko in (build.path / folder).glob("*.ko"))]
     )
-    sources = [path for path in build.tree.below(LIBRARY) if re.search(r"(?<!\.mod)\.c$", path)]
+    sources = [path for path in build.tree.below(folder) if re.search(r"(?<!\.mod)\.c$", path)]
     runs = []
     if config.measure:
-        build.forget([LIBRARY])
-        runs.append(build.make(LIBRARY, sparse=sparse))
+        build.forget([folder])
+        runs.append(build.make(folder, sparse=sparse))
     if all(each.ok for each in runs):
         runs.append(build.make("vmlinux", "modules", checks=False))
     survey = _measure(build, runs, sources) if config.measure else Survey(runs[0].errors)
-    modular = build.config.get("ZSTD_COMPRESS") == "m" or build.config.get("ZSTD_DECOMPRESS") == "m"
-    modules = [name for name in symbols.read_modules(build) if name.startswith(LIBRARY)]
+    modular = any(build.config.get(module.config) == "m" for module in recipe.module)
+    modules = [name for name in symbols.read_modules(build) if name.startswith(folder)]
     if not survey.errors and not (modules if modular else survey.built or not config.measure):
-        return Survey((Finding("not-built", "kbuild built nothing here", LIBRARY),))
+        return Survey((Finding("not-built", "kbuild built nothing here", folder),))
     if not config.measure:
         return survey
     exports = symbols.read_exports(build)
     compiled = runs[0].ok and all(error.kind != "compile" for error in survey.errors)
     absent = [path for path in sources if compiled and path not in survey.built]
     # In older trees a folder as the target leaves modules out, and the second make compiles them.
-    warnings = dict.fromkeys(w for each in runs for w in each.warnings if _about_library(w))
+    warnings = dict.fromkeys(w for each in runs for w in each.warnings if _about_library(w, recipe))
     return replace(
         survey,
         warnings=tuple(warnings),
         not_built=dict.fromkeys(absent, "no Makefile lists its object"),
         exports={name: exports[name] for name in survey.defined if name in exports},
         needs={},
-        sparse=sparse and f"{build.source}/{LIBRARY}" in "".join(_CHECKED.findall(build.log)),
+        sparse=sparse and f"{build.source}/{folder}" in "".join(_CHECKED.findall(build.log)),
     )
 
 
-def _preboot(build: Build, config: Configuration) -> Survey:
-    arch = build.toolchain.arch
-    unable = Survey(skipped="the tree cannot compress this kernel with zstd")
-    sources = arch.preboot.candidates if arch.preboot else ()
+def _preboot(build: Build, config: Configuration, library: Library) -> Survey:
+    arch, name = build.toolchain.arch, library.name
+    unable = Survey(skipped=f"the tree cannot compress this kernel with {name}")
+    candidates = arch.preboot.candidates if arch.preboot else ()
+    sources = [path.replace("{library}", name) for path in candidates]
     source = next(filter(build.tree.exists, sources), None)
     if not arch.preboot or not source:
         return unable
@@ -131,25 +136,28 @@ def _preboot(build: Build, config: Configuration) -> Survey:
     made = build.configure([*base, *arch.preboot.options, *config.options])
     if not made.ok:
         return Survey(made.errors)
-    if "KERNEL_ZSTD" not in build.config:
+    wanted = [option for option in map(Option.parse, config.options) if option.value != "n"]
+    if any(option.name not in build.config for option in wanted):
         return unable
     build.forget([object_of(source)])
     made = build.make(arch.preboot.target or object_of(source), checks=False)
     read = build.sources_of(object_of(source))
-    if made.ok and not any(path.startswith(LIBRARY) for path in read):
-        return Survey((Finding("not-built", "it was compiled without zstd", source),))
+    if made.ok and not any(path.startswith(library.folder) for path in read):
+        return Survey((Finding("not-built", f"it was compiled without {name}", source),))
     return replace(
         _measure(build, [made], [source]),
-        warnings=tuple(w for w in made.warnings if w.path == source or "zstd" in w.path),
+        warnings=tuple(w for w in made.warnings if w.path == source or name in w.path),
         defined=(),
         needs={},
         frames={},
     )
 
 
-def _callers(build: Build, config: Configuration, watched: Sequence[str], sparse: bool) -> Survey:
+def _callers(
+    build: Build, config: Configuration, watched: Sequence[str], library: str, sparse: bool
+) -> Survey:
     paths = list(filter(build.tree.exists, watched))
-    made, reasons = configure_for(build, paths, config.options)
+    made, reasons = configure_for(build, paths, config.options, library)
     if not made.ok:
         return Survey(made.errors)
     paths = [path for path in paths if path not in reasons]
@@ -177,6 +185,7 @@ def survey(
     toolchain: Toolchain,
     changes: Changes,
     config: Configuration,
+    recipe: Recipe,
     watched: Sequence[str],
     label: str,
 ) -> Survey:
@@ -184,7 +193,9 @@ def survey(
     key = cache.digest(
         cache.code_digest("kbuild", "verify/build"),
         builder.view.digest(changes),
-        repr((toolchain, config, recipes().base(toolchain.arch), sparse)),
+        repr((toolchain, config, linked_options(toolchain.arch), sparse)),
+        repr((recipe.name, recipe.lib.folder, recipe.lib.api_headers)),
+        *(module.config for module in recipe.module),
         *(watched if config.kind == "callers" else ()),
     )
     if stored := cache.load("surveys", key):
@@ -193,11 +204,11 @@ def survey(
     links = config.kind == "library" or (config.kind == "preboot" and preboot and preboot.target)
     with builder.open(toolchain, changes, "linked" if links else "objects", label) as build:
         if config.kind == "library":
-            result = _library(build, config, sparse)
+            result = _library(build, config, recipe, sparse)
         elif config.kind == "preboot":
-            result = _preboot(build, config)
+            result = _preboot(build, config, recipe.lib)
         else:
-            result = _callers(build, config, watched, sparse)
+            result = _callers(build, config, watched, recipe.name, sparse)
         result = replace(result, log=build.log)
     if not result.errors:
         cache.store("surveys", key, json.dumps(asdict(result)).encode())

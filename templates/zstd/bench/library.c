@@ -1,12 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-3-Clause
-/* The tree's compressors behind one interface. Kbuild compiles this, against the tree's headers. */
-#include <linux/kernel.h>
-#include <linux/lzo.h>
-#include <linux/string.h>
-#include <linux/zlib.h>
+/* zstd as its callers use it. codecs.c includes this, and says what it must define. */
 #include <linux/zstd.h>
-
-#include "codecs.h"
 
 #ifdef FREEZE_OLD_API
 #define zstd_max_clevel ZSTD_maxCLevel
@@ -40,30 +34,23 @@ static ZSTD_parameters parameters(const struct job *job)
 	return chosen;
 }
 
-long freeze_max_level(void)
+static long library_max_level(const struct job *job)
 {
 	return zstd_max_clevel();
 }
 
-long freeze_compress_workspace(const struct job *job)
+static long library_compress_workspace(const struct job *job)
 {
-	ZSTD_parameters chosen;
+	ZSTD_parameters chosen = parameters(job);
 
 	context = NULL;
-	if (job->codec == CODEC_ZLIB)
-		return zlib_deflate_workspacesize(MAX_WBITS, MAX_MEM_LEVEL);
-	if (job->codec != CODEC_ZSTD)
-		return LZO1X_MEM_COMPRESS;
-	chosen = parameters(job);
 	return job->piece ? zstd_cstream_workspace_bound(&chosen.cParams) :
 			    zstd_cctx_workspace_bound(&chosen.cParams);
 }
 
-long freeze_expand_workspace(const struct job *job)
+static long library_expand_workspace(const struct job *job)
 {
 	context = NULL;
-	if (job->codec != CODEC_ZSTD)
-		return job->codec == CODEC_ZLIB ? zlib_inflate_workspacesize() : 0;
 	return job->piece ? zstd_dstream_workspace_bound(job->unit) : zstd_dctx_workspace_bound();
 }
 
@@ -74,7 +61,7 @@ static void widen(size_t *visible, size_t position, long piece, long total)
 		*visible = min_t(size_t, position + piece, total);
 }
 
-static long compress_zstd(const struct job *job, const void *in, long size, void *out, long room)
+static long library_compress(const struct job *job, const void *in, long size, void *out, long room)
 {
 	ZSTD_parameters chosen = parameters(job);
 	ZSTD_inBuffer from = { in, 0, 0 };
@@ -104,7 +91,7 @@ static long compress_zstd(const struct job *job, const void *in, long size, void
 	return -1;
 }
 
-static long expand_zstd(const struct job *job, const void *in, long size, void *out, long room)
+static long library_expand(const struct job *job, const void *in, long size, void *out, long room)
 {
 	ZSTD_inBuffer from = { in, 0, 0 };
 	ZSTD_outBuffer to = { out, 0, 0 };
@@ -129,75 +116,4 @@ static long expand_zstd(const struct job *job, const void *in, long size, void *
 			break;
 	}
 	return -1;
-}
-
-static long run_zlib(const struct job *job, bool compress, const void *in, long size, void *out,
-		     long room)
-{
-	z_stream stream = {
-		.next_in = in,
-		.avail_in = size,
-		.next_out = out,
-		.avail_out = room,
-		.workspace = job->workspace,
-	};
-
-	if (compress ? zlib_deflateInit(&stream, job->level) : zlib_inflateInit(&stream))
-		return -1;
-	if ((compress ? zlib_deflate : zlib_inflate)(&stream, Z_FINISH) != Z_STREAM_END)
-		return -1;
-	return stream.total_out;
-}
-
-/* LZO cannot stream: like btrfs, take each piece alone and put its size before it. */
-static long compress_lzo(const struct job *job, const u8 *in, long size, u8 *out)
-{
-	long piece = job->piece ?: size, header = job->piece ? sizeof(u32) : 0, done, used = 0;
-	size_t made;
-	u32 stored;
-
-	for (done = 0; done < size; done += piece) {
-		if ((job->codec == CODEC_LZO ? lzo1x_1_compress : lzorle1x_1_compress)(
-			    in + done, min(piece, size - done), out + used + header, &made,
-			    job->workspace))
-			return -1;
-		stored = made;
-		memcpy(out + used, &stored, header);
-		used += header + made;
-	}
-	return used;
-}
-
-static long expand_lzo(const struct job *job, const u8 *in, long size, u8 *out, long room)
-{
-	long header = job->piece ? sizeof(u32) : 0, done, used = 0;
-	u32 stored = size;
-	size_t made;
-
-	for (done = 0; done < size; done += header + stored) {
-		memcpy(&stored, in + done, header);
-		made = room - used;
-		if (lzo1x_decompress_safe(in + done + header, stored, out + used, &made))
-			return -1;
-		used += made;
-	}
-	return used;
-}
-
-long freeze_compress(const struct job *job, const void *in, long size, void *out, long room)
-{
-	if (job->codec == CODEC_ZSTD)
-		return compress_zstd(job, in, size, out, room);
-	if (job->codec == CODEC_ZLIB)
-		return run_zlib(job, true, in, size, out, room);
-	return compress_lzo(job, in, size, out);
-}
-
-long freeze_expand(const struct job *job, const void *in, long size, void *out, long room)
-{
-	if (job->codec == CODEC_ZSTD)
-		return expand_zstd(job, in, size, out, room);
-	if (job->codec == CODEC_ZLIB)
-		return run_zlib(job, false, in, size, out, room);
-	return expand_lzo(job, in, size, out, room);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-3-Clause
 /*
- * Round trips through the crypto API's zstd, which user space cannot reach. The module loads only
- * if every one of them gives its input back.
+ * Round trips through the crypto API, which user space cannot reach. The module loads only if
+ * every one of them gives its input back. FREEZE_ALGORITHM comes from the recipe.
  */
 #include <crypto/acompress.h>
 #include <linux/fs.h>
@@ -62,15 +62,15 @@ static int round_trips(struct acomp_req *request, struct file *payload, u8 *memo
 
 static int __init freeze_crypto_init(void)
 {
-	struct crypto_acomp *zstd = crypto_alloc_acomp("zstd", 0, 0);
+	struct crypto_acomp *codec = crypto_alloc_acomp(FREEZE_ALGORITHM, 0, 0);
 	struct acomp_req *request;
 	struct file *payload;
 	int error = -ENOMEM;
 	u8 *memory;
 
-	if (IS_ERR(zstd))
-		return PTR_ERR(zstd);
-	request = acomp_request_alloc(zstd);
+	if (IS_ERR(codec))
+		return PTR_ERR(codec);
+	request = acomp_request_alloc(codec);
 	memory = kmalloc(3 * ROOM, GFP_KERNEL);
 	payload = filp_open("/payload", O_RDONLY, 0);
 	if (IS_ERR(payload)) {
@@ -83,10 +83,10 @@ static int __init freeze_crypto_init(void)
 	kfree(memory);
 	if (request)
 		acomp_request_free(request);
-	crypto_free_acomp(zstd);
+	crypto_free_acomp(codec);
 	return error;
 }
 module_init(freeze_crypto_init);
 
-MODULE_DESCRIPTION("Round trips through the crypto API's zstd");
+MODULE_DESCRIPTION("Round trips through the crypto API");
 MODULE_LICENSE("Dual BSD/GPL");

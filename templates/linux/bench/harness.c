@@ -2,7 +2,7 @@
 /*
  * Times the kernel's compressors in user space. Each line of input is one request,
  *
- *	VERB CODEC LEVEL UNIT PIECE DATA PACKED FIRST COUNT
+ *	VERB CODEC VARIANT LEVEL UNIT PIECE DATA PACKED FIRST COUNT
  *
  * and gets one line of numbers, or "error" and a reason. DATA and PACKED are file names; PACKED
  * holds each compressed unit behind its size. Times are nanoseconds of this process's CPU time.
@@ -158,8 +158,8 @@ int main(void)
 	struct bytes data;
 	struct job job;
 
-	while (scanf("%15s %ld %ld %ld %ld %63s %63s %ld %ld", verb, &job.codec, &job.level,
-		     &job.unit, &job.piece, name, packed, &first, &count) == 9) {
+	while (scanf("%15s %ld %ld %ld %ld %ld %63s %63s %ld %ld", verb, &job.codec, &job.variant,
+		     &job.level, &job.unit, &job.piece, name, packed, &first, &count) == 10) {
 		data = load(name);
 		if (!strcmp(verb, "pack")) {
 			pack(&job, data, packed);
@@ -168,7 +168,7 @@ int main(void)
 		} else if (!strcmp(verb, "expand")) {
 			printf("%ld\n", expand(&job, packed, first, count, NULL));
 		} else {
-			for (job.level = 1; job.level <= freeze_max_level(); job.level++)
+			for (job.level = 1; job.level <= freeze_max_level(&job); job.level++)
 				printf("%ld ", freeze_compress_workspace(&job));
 			printf("\n");
 		}

@@ -3,10 +3,12 @@
 #ifndef FREEZE_CODECS_H
 #define FREEZE_CODECS_H
 
-enum codec { CODEC_ZSTD, CODEC_ZLIB, CODEC_LZO, CODEC_LZO_RLE };
+/* The recipe's codecs are numbered from CODEC_LIBRARY on. */
+enum codec { CODEC_ZLIB, CODEC_LZO, CODEC_LZO_RLE, CODEC_LIBRARY };
 
 struct job {
 	long codec;
+	long variant;	/* the workload's own number, for the library to read as it likes */
 	long level;
 	long unit;	/* the bytes that are compressed as one */
 	long piece;	/* the bytes that one streaming call gets and gives; 0 for no streaming */
@@ -14,7 +16,7 @@ struct job {
 	long workspace_size;
 };
 
-long freeze_max_level(void);
+long freeze_max_level(const struct job *job);
 long freeze_compress_workspace(const struct job *job);
 long freeze_expand_workspace(const struct job *job);
 
