@@ -9,39 +9,34 @@ from freeze_tool.check import crashes, flavours, programs, samples
 from freeze_tool.check.compiler import workshop
 from freeze_tool.check.result import Outcome, merged
 from freeze_tool.check.subject import Subject
+from freeze_tool.libraries.program import Program
 from freeze_tool.support import tools
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.progress import Progress
 from freeze_tool.support.text import count
 
-# The functions of templates/check/cases.c. Those that give the clearest findings come first.
-CASES = (
-    *("from_zstd", "levels", "streams", "blocks", "image", "dictionaries", "workspaces"),
-    *("damage", "in_place", "edges", "pledges", "checksums", "to_zstd"),
-)
 CPU_SECONDS = 30
 _WALL_SECONDS = 600
 
 
-def _refused_by_zstd(folder: Path, subject: Subject) -> Iterator[Finding]:
-    for frame in sorted(folder.glob("*.zst")):
-        words = ["-D", str(folder.parent / "dictionary")] * ("dict" in frame.stem)
-        result = samples.zstd("-dc", *words, stdin=frame.read_bytes())
-        if result.status or result.stdout != (folder / "plain").read_bytes():
-            why = result.err.strip().rpartition(" : ")[2] or "it holds other bytes"
-            message = f"the zstd program cannot read what {frame.stem} writes: {why}"
+def _refused_by_program(folder: Path, subject: Subject, program: Program) -> Iterator[Finding]:
+    """Each frame is named for the function that wrote it."""
+    for frame in sorted(folder.glob(f"*{program.suffix}")):
+        dictionary = folder.parent / "dictionary" if "dict" in frame.stem else None
+        if why := samples.refusal(program, frame, folder / "plain", dictionary):
+            message = f"the {program.name} program cannot read what {frame.stem} writes: {why}"
             place = crashes.place_of(frame.stem, subject)
             yield subject.placed(Finding("wrong-result", message, *place))
 
 
 def _try(subject: Subject, program: Path, case: str) -> list[Finding]:
     folder = program.with_name(f"{program.name}-{case}")
-    if case == "image":
-        samples.write_image(program.parent)
+    if case == subject.harness.image_case:
+        samples.write_image(program.parent, subject.program)
     result = programs.start(program, [case, str(CPU_SECONDS)], folder, _WALL_SECONDS)
     found = crashes.findings(result, folder, subject)
-    if case == "to_zstd" and not result.status:
-        found += _refused_by_zstd(folder, subject)
+    if case == subject.harness.writing_case and subject.program and not result.status:
+        found += _refused_by_program(folder, subject, subject.program)
     steps = re.findall(r"(?m)^DOING (?!done)(.*)", result.err)[-1:] if result.status else []
     context = ": ".join([case.replace("_", " "), *steps])
     return [replace(f, message=f"{f.message} (in the case {context})") for f in found]
@@ -58,7 +53,8 @@ def _check_it_starts(program: Path, name: str) -> None:
 
 
 def run(subject: Subject, progress: Progress, jobs: int) -> Outcome:
-    address, memory = flavours.address(), flavours.memory()
+    harness = subject.harness
+    address, memory = flavours.address(harness.flags), flavours.memory(harness.flags)
     plans = {f: programs.jobs(subject, f, "check/cases.c") for f in (address, memory)}
     found: list[tuple[str, Finding]] = []
     with workshop(subject.tree, progress, jobs) as shop:
@@ -72,14 +68,17 @@ def run(subject: Subject, progress: Progress, jobs: int) -> Outcome:
                 found += [(flavour.name, finding) for finding in program]
         if found:
             return Outcome("it does not build with assertions on", merged(found))
-        samples.write_small(shop.root)
+        samples.write_small(shop.root, subject.program)
         for flavour, program in ready.items():
             _check_it_starts(program, flavour.name)
         # With a broken assert(), every other case would fail at its first assertion.
-        if broken := _try(subject, ready[address], "assertions"):
-            return Outcome("assert() is broken", tuple(broken))
+        first = [harness.assertion_case] if harness.assertion_case else []
+        for case in first:
+            if broken := _try(subject, ready[address], case):
+                return Outcome("assert() is broken", tuple(broken))
         # The image has nothing to tell MSan that a small frame does not.
-        runs = [(f, case) for case in CASES for f in ready if (f, case) != (memory, "image")]
+        every = [(flavour, case) for case in harness.cases for flavour in ready]
+        runs = [run for run in every if run != (memory, harness.image_case)]
         progress("running the cases under each sanitizer")
         with tools.workers(jobs) as pool:
             results = pool.map(lambda run: _try(subject, ready[run[0]], run[1]), runs)
@@ -88,7 +87,7 @@ def run(subject: Subject, progress: Progress, jobs: int) -> Outcome:
                 if any(finding.kind == "timeout" for finding in findings):
                     break  # The other cases would each take as long to say the same.
     return Outcome(
-        f"{count(len(CASES) + 1, 'case')} under ASan, UBSan and MSan",
+        f"{count(len(first) + len(harness.cases), 'case')} under ASan, UBSan and MSan",
         merged(found),
         repeatable=all(finding.kind != "timeout" for _, finding in found),
     )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from freeze_tool.check import arrays, samples
 from freeze_tool.check.subject import Subject
+from freeze_tool.libraries.program import Program
 from freeze_tool.support import tools
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.text import Tree, line_at
@@ -69,22 +70,21 @@ def place_of(wrapper: str, subject: Subject) -> tuple[str, int]:
     return ((last and _definition(last[0], subject)) or own)[:2]
 
 
-def _frame_is_bad(folder: Path) -> bool:
-    """Whether the zstd program, too, cannot get the original out of the frame that was kept."""
-    if not (folder / "suspect.zst").exists():
+def _frame_is_bad(folder: Path, program: Program) -> bool:
+    """Whether the library's program, too, cannot get the original out of the kept frame."""
+    frame, dictionary = folder / f"suspect{program.suffix}", folder / "suspect.dictionary"
+    if not frame.exists():
         return False
-    dictionary = folder / "suspect.dictionary"
-    words = ["-D", str(dictionary)] if dictionary.exists() else []
-    result = samples.zstd("-dc", *words, folder / "suspect.zst")
-    return bool(result.status) or result.stdout != (folder / "suspect").read_bytes()
+    used = dictionary if dictionary.exists() else None
+    return bool(samples.refusal(program, frame, folder / "suspect", used))
 
 
 def _fault(function: str, what: str, log: str, folder: Path, subject: Subject) -> Finding:
-    if _frame_is_bad(folder):
-        made_by = {"zstd_decompress_stream": "zstd_compress_stream"}
-        function = made_by.get(function, "zstd_compress_cctx")
+    program, harness = subject.program, subject.harness
+    if program and _frame_is_bad(folder, program):
+        function = harness.compressors.get(function, harness.compressor or function)
         message = "the compressor writes a frame that does not hold its input"
-        hint = "The zstd program agrees, so the decoder is not at fault."
+        hint = f"The {program.name} program agrees, so the decoder is not at fault."
         return Finding("wrong-result", message, *place_of(function, subject), hint)
     if stack := _stack(log.partition("\nWRITER\n")[2], subject):
         message = f"{function} {what}; it was written by {_chain(stack)}"
@@ -97,6 +97,11 @@ def _findings(result: tools.Result, folder: Path, subject: Subject) -> Iterator[
     if trouble := re.search(r"(?m)^TROUBLE (.*)", log):
         raise FreezeError(
             f"the harness could not go on: {trouble[1]}", "Free some memory or space."
+        )
+    if unknown := re.search(r"(?m)^UNKNOWN (.*)", log):
+        raise FreezeError(
+            f"the recipe's check/cases.c has no case {unknown[1]}",
+            "Add it there, or take it out of commands/check.toml.",
         )
     before = log.partition("WATCHING\n")[0]
     for match in _UNDEFINED.finditer(before):

@@ -1,6 +1,7 @@
 """The flags of each build."""
 
 import platform
+from collections.abc import Sequence
 
 from freeze_tool.check.compiler import Flavour, accepted
 from freeze_tool.support import tools
@@ -44,9 +45,8 @@ _STACK = {
     "clang": {64: "-mstack-alignment=8", 32: "-mstack-alignment=4"},
 }
 WORD_BITS = tuple(_WORDS)
-# Forced inlining multiplies the time to compile, and the sanitizers see the same without it.
-_CHECKED = (*_KERNEL, "-w", "-g1", "-DDEBUGLEVEL=1", "-DZSTD_NO_INLINE", "-fno-omit-frame-pointer")
-# zstd wraps pointers on purpose, which the kernel's -fno-strict-overflow allows.
+_CHECKED = (*_KERNEL, "-w", "-g1", "-fno-omit-frame-pointer")
+# Compressors wrap pointers on purpose, which the kernel's -fno-strict-overflow allows.
 _UNDEFINED = ("-fno-sanitize=pointer-overflow", "-fno-sanitize-recover=undefined")
 
 
@@ -72,20 +72,25 @@ def preboot(flavour: Flavour) -> Flavour:
     return Flavour(f"{flavour.name} pre-boot", flavour.compiler, flags + own)
 
 
-def address() -> Flavour:
-    """Array bounds are as strict as the kernel's, and an address fault can be stepped over."""
+def address(own: Sequence[str]) -> Flavour:
+    """Array bounds are as strict as the kernel's, and an address fault can be stepped over.
+
+    Here and below, `own` are the library's flags.
+    """
     flags = ("-O0", "-fsanitize=address,undefined,bounds-strict", *_UNDEFINED)
     recover = "-fsanitize-recover=address,bounds,bounds-strict"
-    return Flavour("ASan and UBSan", "gcc", (*_CHECKED, *flags, recover))
+    return Flavour("ASan and UBSan", "gcc", (*_CHECKED, *own, *flags, recover))
 
 
-def memory() -> Flavour:
-    return Flavour("MSan", "clang", (*_CHECKED, "-O0", "-fsanitize=memory"))
+def memory(own: Sequence[str]) -> Flavour:
+    return Flavour("MSan", "clang", (*_CHECKED, *own, "-O0", "-fsanitize=memory"))
 
 
-def fuzzing() -> Flavour:
+def fuzzing(own: Sequence[str]) -> Flavour:
     flags = ("-O1", "-fsanitize=fuzzer,address,undefined", *_UNDEFINED)
-    return Flavour("libFuzzer", "clang", (*_CHECKED, *flags, "-fsanitize-recover=array-bounds"))
+    return Flavour(
+        "libFuzzer", "clang", (*_CHECKED, *own, *flags, "-fsanitize-recover=array-bounds")
+    )
 
 
 def hosted(flavour: Flavour) -> Flavour:

@@ -1,4 +1,4 @@
-"""The fuzz stage: libFuzzer on the round trip and on the decoder."""
+"""The fuzz stage: libFuzzer on each of the recipe's targets."""
 
 import re
 from dataclasses import replace
@@ -8,22 +8,22 @@ from freeze_tool.check import crashes, flavours, programs, samples
 from freeze_tool.check.compiler import workshop
 from freeze_tool.check.result import Outcome, merged
 from freeze_tool.check.subject import Subject
+from freeze_tool.libraries.program import Program
 from freeze_tool.support import cache, files, tools
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.progress import Progress
 
-TARGETS = ("round_trip", "decompress")
 _SLOW_INPUT = 30
 _ENVIRONMENT = {"ASAN_OPTIONS": "detect_leaks=0:color=never:quarantine_size_mb=16"}
 
 
-def _seeds(target: str) -> list[bytes]:
+def _seeds(kind: str, program: Program | None) -> list[bytes]:
     text = samples.text(4000)
-    if target == "round_trip":
+    if kind == "text" or program is None:
+        # A target may take its choices, such as the level, from the first two bytes.
         return [bytes([n, n * 11 % 64]) + text[: 100 * n + 20] for n in range(28)]
     plains = (text, text[:200], samples.noise(100), bytes(5000))
-    options = (("-1", "--no-check"), ("-19",))
-    return [samples.compressed(p, *o, f"--stream-size={len(p)}") for p in plains for o in options]
+    return [samples.compressed(program, words, p) for p in plains for words in program.seeds]
 
 
 def _fuzz(
@@ -34,11 +34,12 @@ def _fuzz(
     folder, seeds = (program.with_name(f"{target}-{part}") for part in ("run", "seeds"))
     seeds.mkdir()
     old = [path.read_bytes() for path in sorted(artifacts.glob(f"{target}-*")) if path.is_file()]
-    for number, data in enumerate((*old, *_seeds(target))):
+    fresh = _seeds(subject.harness.fuzz[target], subject.program)
+    for number, data in enumerate((*old, *fresh)):
         (seeds / str(number)).write_bytes(data)
     words = [f"-max_total_time={seconds}", f"-timeout={_SLOW_INPUT}", "-max_len=8192"]
     words += ["-print_final_stats=1", "-verbosity=0", "-exact_artifact_path=reproducer"]
-    corpus = cache.folder("check-corpus", target)
+    corpus = cache.folder("check-corpus", f"{subject.rules.name}-{target}")
     result = programs.start(
         program, [*words, corpus, seeds], folder, 3 * seconds + 600, _ENVIRONMENT
     )
@@ -58,8 +59,8 @@ def run(
 ) -> Outcome:
     """Each target runs for `seconds`."""
     folder = artifacts.absolute() if artifacts else cache.root() / "check-reproducers"
-    flavour = flavours.fuzzing()
-    plans = {name: programs.jobs(subject, flavour, f"check/fuzz_{name}.c") for name in TARGETS}
+    targets, flavour = subject.harness.fuzz, flavours.fuzzing(subject.harness.flags)
+    plans = {name: programs.jobs(subject, flavour, f"check/fuzz_{name}.c") for name in targets}
     with workshop(subject.tree, progress, jobs) as shop:
         made = shop.build(job for plan in plans.values() for job in plan)
         ready = []
@@ -70,7 +71,7 @@ def run(
             ready.append(program)
         progress(f"fuzzing each target for {seconds} s")
         results = tools.in_parallel(lambda p: _fuzz(subject, p, seconds, folder), ready, jobs)
-    by_name = dict(zip(TARGETS, results, strict=True))
+    by_name = dict(zip(targets, results, strict=True))
     summary = ", ".join(f"{tried:,} inputs to {name}" for name, (_, tried) in by_name.items())
     found = [(name, finding) for name, (findings, _) in by_name.items() for finding in findings]
     return Outcome(summary, merged(found), repeatable=False)

@@ -6,7 +6,7 @@ from freeze_tool import kbuild
 from freeze_tool.check import assertion
 from freeze_tool.check.result import Outcome, merged
 from freeze_tool.check.subject import Subject
-from freeze_tool.kernel.callers import zstd_callers
+from freeze_tool.kernel.callers import find_callers
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import Status
 from freeze_tool.merge.resolutions import Conflict, Conflicts
@@ -81,9 +81,14 @@ class KernelCheck:
     def _compile(self, update: Update, subject: Subject, progress: Progress) -> Outcome:
         after = self.tree.overlaid(update.changes)
         library = [path for paths in update.wired.modules.values() for path in paths]
-        callers = [path for path in zstd_callers(after) if path.endswith(".c")]
+        callers = [path for path in find_callers(after, subject.rules) if path.endswith(".c")]
         compiled = kbuild.compile_files(
-            after, library + callers, self.arch, optional=callers, progress=progress
+            after,
+            library + callers,
+            self.arch,
+            optional=callers,
+            library=subject.rules.name,
+            progress=progress,
         )
         # W=1 has much to say about the callers, and none of that is upstream's doing.
         warnings = [finding for finding in compiled.warnings if finding.path in update.formatted]

@@ -20,9 +20,6 @@ _WIDE_DIVISION = re.compile(r"__u?(div|mod|divmod)ti[34]")
 _PLACE = re.compile(r">>> (?:referenced by|defined at) (\S+):(\d+)(?: \((.*):\d+\))?\n")
 _FUNCTION = re.compile(r"\.o:\((\w+)")
 _NARROWER = "Use a shift, a mask or narrower operands."
-_DIV64 = (
-    " For a U32 divisor, define ZSTD_DEPS_NEED_MATH64, include zstd_deps.h and use ZSTD_div64()."
-)
 
 
 def exports(shop: Workshop, objects: Sequence[Object]) -> set[str]:
@@ -56,7 +53,9 @@ def _explained(symbol: str, user: str, unit: str, subject: Subject) -> tuple[str
     """The kind, the message and the hint."""
     if DIVISION.fullmatch(symbol) or _WIDE_DIVISION.fullmatch(symbol):
         bits = 64 if DIVISION.fullmatch(symbol) else 128
-        hint = _NARROWER + _DIV64 * (bits == 64 and "mod" not in symbol)
+        hint = _NARROWER
+        if bits == 64 and "mod" not in symbol:
+            hint = f"{hint} {subject.harness.division_hint}".strip()
         return "division", f"{bits}-bit division in {user}: the kernel has no {symbol}", hint
     if _SOFT_FLOAT.fullmatch(symbol):
         return "float", f"floating point in {user}: the kernel has no {symbol}", FLOAT_HINT

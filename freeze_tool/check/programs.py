@@ -10,7 +10,6 @@ from freeze_tool.check.subject import Subject
 from freeze_tool.support import tools
 from freeze_tool.support.errors import Finding, FreezeError
 
-RUNTIME_HINT = "Install the sanitizers' libraries (on Debian: apt-get install libclang-rt-dev)."
 _COMMON = "allocator_may_return_null=0:handle_abort=0:color=never:symbolize=1"
 _ENVIRONMENT = {
     # The harness itself stops at the first report, unless it is tracing a wrong byte.
@@ -23,8 +22,9 @@ _ENVIRONMENT = {
 
 
 def jobs(subject: Subject, flavour: Flavour, main: str) -> list[Job]:
+    shared = [f"check/{name}" for name in subject.harness.sources]
     return [
-        *(Job(flavour, path) for path in (*subject.sources, "check/caller.c", main)),
+        *(Job(flavour, path) for path in (*subject.sources, *shared, main)),
         Job(flavour.plus("-O2"), "check/runtime.c"),
         Job(flavours.hosted(flavour), "check/host.c"),
     ]
@@ -50,7 +50,8 @@ def assemble(
     if problems := [line for line in said if line.startswith(("undefined sym", "duplicate sym"))]:
         hint = "The build stage names the place."
         return [Finding("link", f"with assertions on, {line}", hint=hint) for line in problems]
-    raise FreezeError(f"cannot link for {flavour.name}: {said[0]}", RUNTIME_HINT)
+    hint = "`freeze doctor` says what is missing."
+    raise FreezeError(f"cannot link for {flavour.name}: {said[0]}", hint)
 
 
 @memoised

@@ -12,10 +12,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from freeze_tool.check import identity
+from freeze_tool.check.harness import Harness
 from freeze_tool.check.result import Outcome, Report, StageResult, Verdict
+from freeze_tool.libraries.program import program_of
 from freeze_tool.passes.select import select
-from freeze_tool.recipe.schema import Ruleset
-from freeze_tool.support import cache
+from freeze_tool.recipe.schema import Recipe
+from freeze_tool.support import cache, sanitizers
 from freeze_tool.support.errors import Finding, FreezeError, SourceError
 from freeze_tool.support.progress import Progress
 from freeze_tool.upstream.snapshot import Snapshot
@@ -30,8 +32,13 @@ _MODULES = {"import": "importing", "proof": "proof.run"}
 _TOOLS = {
     "proof": ("clang",),
     "build": ("gcc", "clang", "ld.lld", "nm"),
-    "behaviour": ("gcc", "clang", "ld.lld", "zstd"),
-    "fuzz": ("clang", "ld.lld", "zstd"),
+    "behaviour": ("gcc", "clang", "ld.lld"),
+    "fuzz": ("clang", "ld.lld"),
+}
+# The stages that run the library: what each links against, by compiler.
+_SANITIZERS = {
+    "behaviour": (("gcc", "address,undefined"), ("clang", "memory")),
+    "fuzz": (("clang", "fuzzer,address,undefined"),),
 }
 _QUIET_SECONDS = 2
 
@@ -46,7 +53,7 @@ class Candidate:
     title: str = ""
 
     @classmethod
-    def of(cls, snapshot: Snapshot, rules: Ruleset, name: str = "") -> "Candidate":
+    def of(cls, snapshot: Snapshot, rules: Recipe, name: str = "") -> "Candidate":
         key = identity.of_snapshot(snapshot, rules)
         return cls(name or snapshot.name, key, lambda: snapshot, snapshot.commit)
 
@@ -62,7 +69,7 @@ class Request:
     kernel: "KernelCheck | None" = None
 
 
-def _subject(candidate: Candidate, rules: Ruleset) -> "Subject | Outcome":
+def _subject(candidate: Candidate, rules: Recipe) -> "Subject | Outcome":
     """Sources that cannot be imported at all are a finding here, not a failure to run."""
     from freeze_tool.check.subject import Subject
     from freeze_tool.pipeline.generate import generate
@@ -82,17 +89,20 @@ def _subject(candidate: Candidate, rules: Ruleset) -> "Subject | Outcome":
 
 
 class Checker:
-    def __init__(self, rules: Ruleset, request: Request, progress: Progress) -> None:
+    def __init__(self, rules: Recipe, request: Request, progress: Progress) -> None:
         self.rules, self.request, self._progress = rules, request, progress
         self._position = ""
         self._outcomes: dict[tuple[str, str], Outcome] = {}
         places = repr([rule.place for rule in rules])
-        common = (identity.of_freeze(), rules.digest, places)
-        # This also finds a missing tool before any time is spent.
-        self._keys = {
-            stage: cache.digest(stage, *common, *map(identity.of_tool, _TOOLS.get(stage, ())))
-            for stage in ("import", *request.stages)
-        }
+        harness, program = Harness.of(rules.places, request.stages), program_of(rules.name)
+        common = (identity.of_freeze(), rules.digest, places, repr((harness, program)))
+        self._keys = {}
+        for stage in ("import", *request.stages):
+            needed = list(_TOOLS.get(stage, ()))
+            if program and stage in _SANITIZERS:
+                needed.append(program.name)
+            # This also finds a missing tool before any time is spent.
+            self._keys[stage] = cache.digest(stage, *common, *map(identity.of_tool, needed))
 
     def _run(self, stage: str, subject: "Subject") -> Outcome:
         request = self.request
@@ -100,6 +110,10 @@ class Checker:
         def progress(message: str) -> None:
             self._progress(f"{self._position}{stage}: {message}")
 
+        # For the later stages too, so that it is known before the earlier ones take their time.
+        for later in request.stages:
+            for compiler, wanted in _SANITIZERS.get(later, ()):
+                sanitizers.require(compiler, wanted)
         if stage == "kernel" and request.kernel:
             return request.kernel.run(subject, progress)
         module = import_module(f"freeze_tool.check.{_MODULES.get(stage, stage)}")

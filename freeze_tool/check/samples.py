@@ -1,10 +1,12 @@
-"""The harness's inputs: the same bytes on every run, and frames from the real zstd program."""
+"""The harness's inputs: the same bytes on every run, and frames from the library's own program."""
 
 import random
 import string
+from collections.abc import Sequence
 from pathlib import Path
 
 from freeze_tool.check.compiler import check_surroundings
+from freeze_tool.libraries.program import Program
 from freeze_tool.support import tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.limits import MIB
@@ -45,38 +47,50 @@ def image() -> bytes:
     return bytes(made + dice.randbytes(IMAGE_BYTES - len(made)))
 
 
-def zstd(*words: str | Path, stdin: bytes = b"") -> tools.Result:
-    unset = dict.fromkeys(("ZSTD_CLEVEL", "ZSTD_NBTHREADS"))
-    result = tools.run(["zstd", "-q", *words], stdin=stdin, env=unset)
-    check_surroundings(result, "zstd")
+def _run(program: Program, words: Sequence[str], data: bytes, folder: Path | None) -> tools.Result:
+    result = program.run(*words, stdin=data, cwd=folder)
+    check_surroundings(result, program.name)
     return result
 
 
-def compressed(data: bytes, *words: str | Path) -> bytes:
-    result = zstd("-c", *words, stdin=data)
+def compressed(
+    program: Program, words: Sequence[str], data: bytes, folder: Path | None = None
+) -> bytes:
+    result = _run(program, words, data, folder)
     if result.status:
-        raise FreezeError(f"zstd failed: {result.err.strip()}", "Install zstd 1.4 or later.")
+        raise FreezeError(f"{program.name} failed: {result.err.strip()}", program.hint)
     return result.stdout
 
 
-def write_small(folder: Path) -> None:
-    plain, dictionary = text(), folder / "dictionary"
-    (folder / "text").write_bytes(plain)
+def refusal(program: Program, frame: Path, plain: Path, dictionary: Path | None) -> str:
+    """Why the program does not get `plain` out of a frame, or "" if it does."""
+    words = list(program.decode)
+    if dictionary:
+        words += [word.replace("{}", str(dictionary)) for word in program.dictionary]
+    result = _run(program, words, frame.read_bytes(), None)
+    if not result.status and result.stdout == plain.read_bytes():
+        return ""
+    return result.err.strip().rpartition(" : ")[2] or "it holds other bytes"
+
+
+def _write_made(folder: Path, program: Program | None, *, of_image: bool) -> None:
+    if program is None:
+        return
+    for sample in program.sample:
+        if (sample.source == "image") == of_image:
+            data = (folder / sample.source).read_bytes()[: sample.limit]
+            output = [word.replace("{}", sample.name) for word in sample.output]
+            made = compressed(program, [*sample.words, *output], data, folder)
+            if not output:
+                (folder / sample.name).write_bytes(made)
+
+
+def write_small(folder: Path, program: Program | None) -> None:
+    (folder / "text").write_bytes(text())
     (folder / "noise").write_bytes(noise())
-    training = ("--train-fastcover=k=200,d=8,f=16", "-B1024", "--maxdict=4096")
-    compressed(b"", *training, folder / "text", "-o", dictionary)
-    sized = f"--stream-size={len(plain)}"
-    for name, words in {
-        "fast": ("--fast=3", "--no-check", sized),
-        "default": ("-3",),
-        "best": ("-19", sized),
-    }.items():
-        (folder / f"{name}.zst").write_bytes(compressed(plain, *words))
-    (folder / "page.zst").write_bytes(compressed(plain[:PAGE], "-D", dictionary))
+    _write_made(folder, program, of_image=False)
 
 
-def write_image(folder: Path) -> None:
-    """kbuild pipes the kernel into zstd with a window of 128 MiB, but takes minutes to do it."""
-    plain = image()
-    (folder / "image").write_bytes(plain)
-    (folder / "image.zst").write_bytes(compressed(plain, "-1", "--long=27"))
+def write_image(folder: Path, program: Program | None) -> None:
+    (folder / "image").write_bytes(image())
+    _write_made(folder, program, of_image=True)

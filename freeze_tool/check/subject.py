@@ -3,34 +3,40 @@
 import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 
+from freeze_tool.check.harness import Harness
+from freeze_tool.libraries.program import Program, program_of
 from freeze_tool.pipeline.generate import Generated, in_upstream
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import Finding
-from freeze_tool.support.resources import shipped
 from freeze_tool.support.text import Tree
 from freeze_tool.upstream.snapshot import Snapshot
 from freeze_tool.wiring.symbols import standins
 
 
-@cache
-def harness_files() -> Tree:
-    return {
-        f"check/{p.name}": p.read_text() for p in sorted(shipped("templates/zstd/check").iterdir())
-    }
-
-
 @dataclass(frozen=True)
 class Subject:
     release: Snapshot
-    rules: Ruleset
+    rules: Recipe
     generated: Generated
+
+    @cached_property
+    def harness(self) -> Harness:
+        return Harness.of(self.rules.places)
+
+    @cached_property
+    def harness_files(self) -> Tree:
+        return self.rules.places.templates_in("check")
+
+    @property
+    def program(self) -> Program | None:
+        return program_of(self.rules.name)
 
     @cached_property
     def tree(self) -> Tree:
         """Everything that a compiler is shown."""
-        return {**standins(), **harness_files(), **self.generated.files}
+        return {**standins(), **self.harness_files, **self.generated.files}
 
     @property
     def modules(self) -> Mapping[str, list[str]]:

@@ -75,10 +75,13 @@ class Places:
             for entry in Places(None, (self.folder / "templates",)).templates_in("").items():
                 yield from entry
 
+    def has_part(self, command: str) -> bool:
+        return self.folder is not None and (self.folder / f"commands/{command}.toml").is_file()
+
     def part(self, command: str) -> Path:
         """The data file that one command needs beyond the rules."""
         name = f"commands/{command}.toml"
-        if self.folder is None or not (self.folder / name).is_file():
+        if self.folder is None or not self.has_part(command):
             raise FreezeError(
                 f"the recipe lacks {name}, which `freeze {command}` needs",
                 f"Add it to {self.folder or 'a recipe folder'}; docs/rules.md describes it.",

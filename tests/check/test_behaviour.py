@@ -1,8 +1,12 @@
 import re
+from dataclasses import replace
 
 import pytest
 
 from freeze_tool.check import behaviour
+from freeze_tool.check.harness import Harness
+from freeze_tool.check.subject import Subject
+from freeze_tool.recipe.load import load_recipe
 from freeze_tool.support.resources import shipped
 from tests.check.planting import (
     DDICT,
@@ -18,6 +22,13 @@ from tests.check.planting import (
 COMPRESS = "lib/compress/zstd_compress.c"
 DECODED = "    /* Allow caller to get size read */"
 TAKE_DICTIONARY = "    ddict->dictID = 0;"
+HARNESS = Harness.of(load_recipe().places)
+
+
+def only_case(monkeypatch, case):
+    special = [key for key in ("image_case", "writing_case") if getattr(HARNESS, key) != case]
+    harness = replace(HARNESS, cases=(case,), **dict.fromkeys(special, ""))
+    monkeypatch.setattr(Subject, "harness", harness)
 
 
 @pytest.fixture
@@ -26,7 +37,7 @@ def caught(zstd, monkeypatch):
 
     def run(case, path, old, new):
         place = plant(zstd, path, old, new)
-        monkeypatch.setattr(behaviour, "CASES", (case,))
+        only_case(monkeypatch, case)
         return run_stage(behaviour, subject_of(zstd)), place
 
     return run
@@ -34,7 +45,7 @@ def caught(zstd, monkeypatch):
 
 def test_every_case_of_the_harness_is_run():
     listed = re.findall(r"CASE\((\w+)\),", shipped("templates/zstd/check/cases.c").read_text())
-    assert sorted(listed) == sorted([*behaviour.CASES, "assertions", "nothing"])
+    assert sorted(listed) == sorted([*HARNESS.cases, HARNESS.assertion_case])
 
 
 def test_wrong_bytes_are_traced_to_the_line_that_wrote_them(zstd):
@@ -153,7 +164,7 @@ def test_an_assert_shim_with_the_wrong_sense(new, text):
 
 @pytest.mark.matrix
 def test_a_wrapper_that_takes_a_pledge_of_0_literally(monkeypatch):
-    monkeypatch.setattr(behaviour, "CASES", ("pledges",))
+    only_case(monkeypatch, "pledges")
     subject = subject_with("lib/zstd/zstd_compress_module.c", " || !pledged_src_size", "")
     assert (
         "which must mean unknown" in only(run_stage(behaviour, subject), "wrong-result")["message"]

@@ -64,9 +64,7 @@ def test_a_sparse_checkout_is_searched_in_full(make_tree):
 def test_only_changed_folders_are_read_again(make_tree, monkeypatch):
     tree = make_tree({"fs/a.c": CALLS, "mm/b.c": " " * len(CALLS)})
     read, real = [], callers._grep
-    monkeypatch.setattr(
-        callers, "_grep", lambda root, paths: read.extend(paths) or real(root, paths)
-    )
+    monkeypatch.setattr(callers, "_grep", lambda *words: read.extend(words[-1]) or real(*words))
     monkeypatch.setattr(callers, "_SETTLED_NS", 10**15)
     assert zstd_callers(tree) == zstd_callers(tree) == ["fs/a.c"]
     assert len(read) == 4, "files that were just written are not trusted"

@@ -2,10 +2,11 @@
 
 import posixpath
 import re
+from collections.abc import Iterable
 
 from freeze_tool.check.identity import matters
-from freeze_tool.check.subject import Subject, harness_files
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.check.subject import Subject
+from freeze_tool.recipe.schema import Resolve
 from freeze_tool.support import limits
 from freeze_tool.support.text import Tree
 from freeze_tool.wiring.symbols import standins
@@ -23,9 +24,9 @@ _MACHINE = re.compile(
 )
 
 
-def macro_flags(rules: Ruleset) -> list[str]:
+def macro_flags(resolves: Iterable[Resolve]) -> list[str]:
     flags = []
-    for rule in rules.resolve:
+    for rule in resolves:
         flags += [f"-D{n}={body}" for n, body in rule.define.items() if not _MACHINE.fullmatch(n)]
         flags += [f"-U{name}" for name in rule.undefine if not _MACHINE.fullmatch(name)]
     return flags
@@ -45,11 +46,11 @@ def untouched(subject: Subject) -> Tree:
 
 
 def with_substitutions(subject: Subject) -> Tree:
-    """The same, with the kernel's shims and its xxhash where upstream has its own."""
+    """The same, with the kernel's shims, and `check/upstream_NAME` for a header that is dropped."""
     tree = dict(untouched(subject))
     imported = set(map(subject.origin, subject.generated.files))
     for path in tree.keys() - imported - standins().keys():
         equivalent = f"check/upstream_{posixpath.basename(path)}"
-        tree[path] = harness_files().get(equivalent, tree[path])
+        tree[path] = subject.harness_files.get(equivalent, tree[path])
     shims = (rule for rule in subject.rules.owned if rule.replaces)
     return tree | {rule.replaces: subject.tree[rule.path] for rule in shims}

@@ -22,10 +22,11 @@ MACHINES = (
     Target("powerpc", ("--target=powerpc-linux-gnu", *_AS_GCC)),
     Target("arm64 big-endian", ("--target=aarch64_be-linux-gnu", "-mgeneral-regs-only")),
 )
-TARGETS = (
-    *MACHINES,
-    Target("x86_64 with assertions", ("--target=x86_64-linux-gnu", "-mno-sse", "-DDEBUGLEVEL=1")),
-)
+
+
+def _targets(assertion_flags: tuple[str, ...]) -> tuple[Target, ...]:
+    flags = ("--target=x86_64-linux-gnu", "-mno-sse", *assertion_flags)
+    return (*MACHINES, Target("x86_64 with assertions", flags)) if assertion_flags else MACHINES
 
 
 def _remembered(key: str, work: Callable[[], Outcome]) -> Outcome:
@@ -40,7 +41,8 @@ class _Proof:
     def __init__(self, subject: Subject) -> None:
         self.subject, self.rules = subject, subject.rules
         self.upstream = reference.with_substitutions(subject)
-        self.macros = reference.macro_flags(self.rules)
+        self.macros = reference.macro_flags(self.rules.resolve)
+        self.targets = _targets(subject.harness.assertion_flags)
         self.origins = {path: subject.origin(path) for path in subject.generated.transformed.files}
         self.renames = {old: new for rule in self.rules.rename for old, new in rule.names.items()}
 
@@ -50,7 +52,7 @@ class _Proof:
         lines = self.upstream.get(entity.path, "").split("\n")[entity.line - 1 :]
         end = next((n for n, line in enumerate(lines) if line.startswith("}")), 0)
         lines = lines[: end + 1 if entity.is_definition else 1]
-        # A macro such as ZSTD_memcpy leaves only the end of its name behind.
+        # A macro such as LIB_memcpy leaves only the end of its name behind.
         suspects = [
             (name, f"The rule {rule.id} renames {name} to something that is not the same.")
             for rule in self.rules.rename
@@ -106,7 +108,7 @@ class _Proof:
 
     def parts(self) -> Iterator[tuple[str, Callable[[], Outcome]]]:
         for name in self.subject.modules:
-            for target in TARGETS:
+            for target in self.targets:
                 yield target.name, partial(self.module, name, target)
         for rule in self.rules.owned:
             for target in MACHINES if rule.replaces in self.subject.release.files else ():
@@ -115,7 +117,8 @@ class _Proof:
 
 def run(subject: Subject, progress: Progress, jobs: int) -> Outcome:
     progress("comparing with untouched upstream")
-    parts = list(_Proof(subject).parts())
+    proof = _Proof(subject)
+    parts = list(proof.parts())
     outcomes = tools.in_parallel(lambda part: part[1](), parts, jobs)
     found = [
         (name, subject.placed(finding))
@@ -123,4 +126,4 @@ def run(subject: Subject, progress: Progress, jobs: int) -> Outcome:
         for finding in outcome.findings
     ]
     files = count(len(subject.generated.transformed.files), "file")
-    return Outcome(f"{files} on {count(len(TARGETS), 'target')}", merged(found))
+    return Outcome(f"{files} on {count(len(proof.targets), 'target')}", merged(found))

@@ -369,34 +369,16 @@ static void to_zstd(void)
 		   compress_with(plain, 7, host_read("../dictionary")));
 }
 
-static void nothing(void)
-{
-}
-
-#define CASE(name) { #name, name }
-
 int main(int count, char **words)
 {
-	static const struct {
-		const char *name;
-		void (*run)(void);
-	} cases[] = {
-		CASE(nothing),	  CASE(assertions), CASE(levels),
-		CASE(streams),	  CASE(blocks),	    CASE(edges),
-		CASE(dictionaries), CASE(workspaces), CASE(pledges),
-		CASE(checksums),  CASE(damage),	    CASE(in_place),
-		CASE(image),	  CASE(from_zstd),  CASE(to_zstd),
+	static const struct test_case cases[] = {
+		CASE(assertions), CASE(levels),	      CASE(streams),    CASE(blocks),
+		CASE(edges),	  CASE(dictionaries), CASE(workspaces), CASE(pledges),
+		CASE(checksums),  CASE(damage),	      CASE(in_place),   CASE(image),
+		CASE(from_zstd),  CASE(to_zstd),      { NULL },
 	};
 
 	text = host_read("../text");
 	noise = host_read("../noise");
-	for (size_t i = 0; count == 3 && i < ARRAY_SIZE(cases); i++) {
-		if (!__builtin_strcmp(words[1], cases[i].name)) {
-			limit_cpu_time(words[2]);
-			cases[i].run();
-			doing("done");
-			return 0;
-		}
-	}
-	return 2;
+	return run_case(cases, count, words);
 }

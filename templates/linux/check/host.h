@@ -25,8 +25,18 @@ void doing(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void fault(const char *function, const char *format, ...)
 	__attribute__((format(printf, 2, 3), noreturn));
 
-/* After this much, the run ends and says where it was. */
-void limit_cpu_time(const char *seconds);
+struct test_case {
+	const char *name;
+	void (*run)(void);
+};
+
+#define CASE(name) { #name, name }
+
+/*
+ * All that main() has to do. The arguments are a case and its seconds of CPU
+ * time, after which the run ends and says where it was. A NULL name ends the list.
+ */
+int run_case(const struct test_case *cases, int count, char **words);
 
 /* Between these two, failed assertions are counted and end nothing. */
 void host_count_assertions(void);

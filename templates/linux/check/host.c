@@ -94,12 +94,29 @@ static void hang(int signal)
 	_Exit(1);
 }
 
-void limit_cpu_time(const char *seconds)
+static void limit_cpu_time(const char *seconds)
 {
 	struct itimerval limit = { .it_value.tv_sec = atoi(seconds) };
 
 	signal(SIGVTALRM, hang);
 	setitimer(ITIMER_VIRTUAL, &limit, NULL);
+}
+
+int run_case(const struct test_case *cases, int count, char **words)
+{
+	/* This one only shows that a program with these sanitizers starts. */
+	if (count != 3 || !strcmp(words[1], "nothing"))
+		return count == 3 ? 0 : 2;
+	while (cases->name && strcmp(cases->name, words[1]))
+		cases++;
+	if (!cases->name) {
+		fprintf(stderr, "UNKNOWN %s\n", words[1]);
+		return 2;
+	}
+	limit_cpu_time(words[2]);
+	cases->run();
+	doing("done");
+	return 0;
 }
 
 void standin_warn(const char *file, int line)
