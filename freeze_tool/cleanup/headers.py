@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from freeze_tool.csource import groups, lexer
-from freeze_tool.csource.functions import conditions_at, functions
+from freeze_tool.csource.functions import conditions_at, function_names
 from freeze_tool.csource.lexer import Directive, Token
 from freeze_tool.csource.tokens import code_tokens
 from freeze_tool.kernel.tree import KernelTree
@@ -184,7 +184,7 @@ class Visible:
 
     @cached_property
     def own_functions(self) -> set[str]:
-        return {function.name for function in functions(self.headers.tree.read(self.path) or "")}
+        return function_names(self.headers.tree.read(self.path) or "")
 
     def is_private_macro(self, name: str) -> bool:
         return any(not is_public(macro.path) for macro in self.macros(name))

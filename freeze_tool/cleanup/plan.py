@@ -28,7 +28,7 @@ from freeze_tool.cleanup.sites import (
 )
 from freeze_tool.cleanup.typeinfo import Types, is_byte
 from freeze_tool.csource import lexer
-from freeze_tool.csource.functions import Function, conditions_at, functions
+from freeze_tool.csource.functions import Function, conditions_at, function_names
 from freeze_tool.csource.syntax.expressions import parse_expression
 from freeze_tool.csource.syntax.nodes import Expr, Stmt, Unreadable
 from freeze_tool.csource.tokens import code_tokens, parser_tokens
@@ -164,7 +164,7 @@ class Planner:
         private = (
             text for path, text in visible.files_containing(helper.name) if not is_public(path)
         )
-        defined = {function.name for text in private for function in functions(text)}
+        defined = {name for text in private for name in function_names(text)}
         flushes = ("flush_dcache_page", "flush_dcache_folio")
         for name in (helper.name, *(call.callee for call in calls), *flushes):
             if (

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from freeze_tool.csource import lexer
-from freeze_tool.csource.functions import Function, functions
+from freeze_tool.csource.functions import Function, function_at
 from freeze_tool.csource.tokens import directive_at
 
 MAPPING = re.compile(
@@ -23,7 +23,7 @@ def mappings(text: str) -> Iterator[tuple[int, Function | None]]:
             # `#define kmap(page)` itself maps nothing.
             if directive.keyword == "define" and not directive.argument.startswith(match[0]):
                 yield at, None
-        elif function := next((f for f in functions(text) if f.start < at < f.end), None):
+        elif function := function_at(text, at):
             yield at, function
         # Nor does a declaration, `void *kmap(struct page *page)`.
         elif not _RETURN_TYPE.search(code[max(0, at - 60) : at]):

@@ -1,7 +1,6 @@
 """A file's functions, as `items` finds them, with the parts that the parser needs."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 from freeze_tool.csource import items, lexer
 from freeze_tool.csource.syntax.nodes import Stmt, Unreadable
@@ -44,9 +43,19 @@ def _function(text: str, item: items.Item) -> Function:
     return Function(text, item.name, _parameters(text, item, start), start, end)
 
 
-@lru_cache(maxsize=64)
-def functions(text: str) -> tuple[Function, ...]:
-    return tuple(_function(text, item) for item in items.items(text) if item.kind == "function")
+def functions(text: str) -> list[Function]:
+    return [_function(text, item) for item in items.items(text) if item.kind == "function"]
+
+
+def function_names(text: str) -> set[str]:
+    return {item.name for item in items.items(text) if item.kind == "function"}
+
+
+def function_at(text: str, offset: int) -> Function | None:
+    """The function whose body holds a character."""
+    item = items.enclosing(text, offset)
+    found = _function(text, item) if item and item.kind == "function" else None
+    return found if found and found.start < offset < found.end else None
 
 
 def conditions_at(text: str, offset: int) -> list[lexer.Directive]:
