@@ -58,6 +58,7 @@ def parse_patches(text: str, origin: str) -> list[Patch]:
             subject, body = _decoded(mail)
             changed = unified.parse(body if body.endswith("\n") else body + "\n")
         except SourceError as error:
+            # Count the line from the top of the file, where decoding has not changed the text.
             above = text[: text.find(mail)].count("\n") if mail in text else 0
             above += mail[: mail.find(body)].count("\n") if body in mail else 0
             raise SourceError(error.problem, error.line + above, origin, error.hint) from error
@@ -84,6 +85,7 @@ def read_patches(path: Path) -> list[Patch]:
         raise FreezeError(
             f"{path} holds no patch", "Give a file or a folder that `freeze import` or git wrote."
         )
+    # A mailbox may hold a series out of order. Its numbers decide, if each has its own.
     numbers = {patch.number for patch in patches}
     in_order = len(numbers) == len(patches) and 0 not in numbers
     return sorted(patches, key=lambda patch: patch.number) if in_order else patches

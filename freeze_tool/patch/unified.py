@@ -14,6 +14,7 @@ _EXTENDED = re.compile(
     r"(old mode|new mode|new file mode|deleted file mode|rename from|rename to|rename old"
     r"|rename new|copy from|copy to|similarity index|dissimilarity index|index) (.*)"
 )
+_OLD_SPELLINGS = {"rename old": "rename from", "rename new": "rename to"}
 _QUOTED = r'"(?:[^"\\]|\\[0-3][0-7]{2}|\\[abfnrtv"\\])*"'
 _DAMAGED = "The patch is damaged; get it again, without an editor or mailer in between."
 
@@ -58,6 +59,7 @@ class FilePatch:
 
 def _path(word: str, line: int, *, prefixed: bool = True) -> str | None:
     if quoted := re.match(_QUOTED, word):
+        # git quotes an unusual name as C does, with each byte in octal.
         word = decode(encode(quoted[0][1:-1]).decode("unicode_escape").encode("latin-1"))
     else:
         word = word.rstrip("\r\n").split("\t")[0]
@@ -81,13 +83,20 @@ def _read_hunk(lines: Sequence[str], at: int) -> tuple[PatchHunk, int]:
     body: list[str] = []
     end = at + 1
     while old or new or (body and end < len(lines) and lines[end].startswith("\\ ")):
+        line = lines[end] if end < len(lines) else ""
         # Mailers strip the space from a blank context line.
-        line = "" if end == len(lines) else " \n" if lines[end] == "\n" else lines[end]
+        if line == "\n":
+            line = " \n"
+        # "\ No newline at end of file" speaks of the line above it.
         if line.startswith("\\ ") and body:
             body[-1] = body[-1][0] + body[-1][1:].removesuffix("\n")
         else:
-            old, new = old - (line[:1] in (" ", "-")), new - (line[:1] in (" ", "+"))
-            if line[:1] not in (" ", "-", "+") or old < 0 or new < 0:
+            sign = line[:1]
+            if sign in (" ", "-"):
+                old -= 1
+            if sign in (" ", "+"):
+                new -= 1
+            if sign not in (" ", "-", "+") or old < 0 or new < 0:
                 raise SourceError("the hunk does not match its header", end + 1, hint=_DAMAGED)
             body.append(line)
         end += 1
@@ -102,12 +111,13 @@ def _read_file(lines: Sequence[str], at: int) -> tuple[FilePatch, int]:
         names = lines[at][11:].rstrip("\r\n")
         at += 1
         while at < len(lines) and (match := _EXTENDED.match(lines[at])):
-            extended[match[1].replace("e old", "e from").replace("e new", "e to")] = match[2]
+            extended[_OLD_SPELLINGS.get(match[1], match[1])] = match[2]
             at += 1
         if verb := next((v for v in ("rename", "copy") if f"{v} from" in extended), None):
             old = _path(extended[f"{verb} from"], first, prefixed=False)
             new = _path(extended.get(f"{verb} to", ""), first, prefixed=False)
         else:
+            # `a/x y b/x y`: a name may hold spaces, but here both halves are the same.
             name = _path(names[len(names) // 2 + 1 :], first)
             old = None if "new file mode" in extended else name
             new = None if "deleted file mode" in extended else name
@@ -115,6 +125,7 @@ def _read_file(lines: Sequence[str], at: int) -> tuple[FilePatch, int]:
         raise SourceError(f"the patch changes {new or old} as a binary file", at + 1)
     if _starts_plain(lines, at):
         old, new = _path(lines[at][4:], at + 1), _path(lines[at + 1][4:], at + 2)
+        # With no git header, `--- a/x.orig` and `+++ b/x` change x. They rename nothing.
         if old and new and at + 1 == first:
             old = new
         at += 2
@@ -154,12 +165,14 @@ def _patched(path: str, text: str, hunks: Sequence[PatchHunk]) -> str:
     done = 0
     for hunk in hunks:
         old = hunk.side("-")
-        expected = hunk.old_start - bool(old)
+        # A hunk with no old lines gives the line after which it inserts.
+        expected = hunk.old_start - 1 if old else hunk.old_start
         places = range(done, len(lines) - len(old) + 1)
         if expected not in places or lines[expected : expected + len(old)] != old:
             moved = [at for at in places if old and lines[at : at + len(old)] == old]
             if not moved:
                 raise DoesNotApply(path, hunk.old_start, "the lines there differ")
+            # The nearest place where it fits.
             expected = min((abs(at - expected), at) for at in moved)[1]
         result += lines[done:expected] + hunk.side("+")
         done = expected + len(old)
