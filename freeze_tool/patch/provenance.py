@@ -39,7 +39,8 @@ class Provenance:
     def trailers(self) -> list[tuple[str, str]]:
         found = [(MARK, str(FORMAT)), ("Freeze-Version", self.tool), ("Freeze-Rules", self.rules)]
         found += [("Freeze-Base", str(self.base or "none")), ("Freeze-Target", str(self.target))]
-        found += [("Freeze-Options", " ".join(self.options))] * bool(self.options)
+        if self.options:
+            found.append(("Freeze-Options", " ".join(self.options)))
         for key, take, text in self.resolutions:
             data = base64.b64encode(encode(text)).decode()
             pieces = [data[at : at + 32] for at in range(0, len(data), 32)] or [""]

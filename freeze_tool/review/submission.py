@@ -9,7 +9,7 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch import unified
 from freeze_tool.patch.diff import effective
 from freeze_tool.patch.reader import Patch, read_patches
-from freeze_tool.review import witness
+from freeze_tool.review import git_am
 from freeze_tool.review.model import Point
 from freeze_tool.review.skipped_text import skipped_text
 from freeze_tool.support import files, limits
@@ -145,6 +145,6 @@ def from_patch(tree: KernelTree, path: Path) -> Submission:
             "Give the tree as it was before the patch. If it is committed there, use --commit.",
         )
     patches = [patch for patch, _, _ in mails]
-    faults += witness.decoding(path, patches)
-    faults += witness.applying(tree, patches, state.changes) if not faults else []
+    faults += git_am.decoded_differently(path, patches)
+    faults += git_am.applied_differently(tree, patches, state.changes) if not faults else []
     return Submission(tree, parts, faults, remarks, mails)

@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from freeze_tool.patch.diff import make_diff
-from freeze_tool.review import witness
+from freeze_tool.review import git_am
 from freeze_tool.support.errors import FreezeError, Refusal
 from tests.review.support import (
     COMMON,
@@ -156,9 +156,11 @@ def test_a_mail_that_git_decodes_otherwise_is_found(small, small_patch):
 def test_git_is_asked_what_the_diff_does(small, small_patch):
     found = small.submit(small_patch)
     patches = [patch for patch, _, _ in found.mails]
-    assert not witness.applying(found.tree, patches, found.changes)
+    assert not git_am.applied_differently(found.tree, patches, found.changes)
     misread = {**found.changes, HIST: "int other;\n"}
-    assert [point.path for point in witness.applying(found.tree, patches, misread)] == [HIST]
+    assert [point.path for point in git_am.applied_differently(found.tree, patches, misread)] == [
+        HIST
+    ]
 
 
 def test_the_wrong_tree_and_no_patch_are_bad_input(small, small_patch):

@@ -14,7 +14,7 @@ from freeze_tool.support.errors import SourceError
 from freeze_tool.support.text import Changes, encode
 
 
-def _shapes(patches: Iterable[unified.FilePatch]) -> Counter[tuple[str, ...]]:
+def _hunks(patches: Iterable[unified.FilePatch]) -> Counter[tuple[str, ...]]:
     """Line ends aside: whether git keeps a CR is up to whoever runs it."""
     return Counter(
         (
@@ -34,24 +34,28 @@ def _as_git_decodes(name: Path) -> Iterator[unified.FilePatch]:
         for mail in sorted((folder / "mails").iterdir()):
             (folder / "diff").write_bytes(b"")
             decode = ("mailinfo", "-n", "--no-scissors", "message", "diff")
-            gitenv.pristine(folder, *decode, stdin=mail.read_bytes(), check=False)
+            done = gitenv.pristine(folder, *decode, stdin=mail.read_bytes(), check=False)
+            if done.status:
+                raise SourceError(f"it fails: {gitenv.reason(done.err)}", 0)
             diff = files.read_text(folder / "diff", limits.PATCH_BYTES)
             yield from unified.parse(diff.replace("\r\n", "\n").rstrip("\n") + "\n" * 4)
 
 
-def decoding(path: Path, patches: Sequence[Patch]) -> list[Point]:
+def decoded_differently(path: Path, patches: Sequence[Patch]) -> list[Point]:
     """The files whose diff git gets out of the mail differently."""
     names = sorted(path.glob("*.patch")) if path.is_dir() else [path]
     try:
-        theirs = _shapes(file for name in names for file in _as_git_decodes(name))
+        theirs = _hunks(file for name in names for file in _as_git_decodes(name))
     except SourceError as error:
         return [Point(f"as git decodes the mail, {error.problem}")]
-    ours = _shapes(file for patch in patches for file in patch.files)
-    paths = sorted({shape[0] for shape in (ours - theirs) + (theirs - ours)})
+    ours = _hunks(file for patch in patches for file in patch.files)
+    paths = sorted({path for path, *_ in (ours - theirs) + (theirs - ours)})
     return [Point("git decodes another diff for this file from the mail", path) for path in paths]
 
 
-def applying(tree: KernelTree, patches: Sequence[Patch], changes: Changes) -> list[Point]:
+def applied_differently(
+    tree: KernelTree, patches: Sequence[Patch], changes: Changes
+) -> list[Point]:
     """The files that `git apply` leaves other than as `changes` says."""
     named = {p for patch in patches for f in patch.files for p in (f.old_path, f.new_path) if p}
     with files.scratch() as folder:
