@@ -14,6 +14,8 @@ from freeze_tool.support import gitenv, tools
 from freeze_tool.support.text import Tree
 
 UNCOMMITTED = KernelCommit("", "not committed yet", "", "", 0, "")
+_NO_COMMIT = "0"
+"""Blame names a line that is not committed by a hash of zeros."""
 
 
 def _squeezed(line: str) -> str:
@@ -26,7 +28,7 @@ class History:
         self.paths = [rules.lib.folder, *(p for p in copy if not p.startswith(rules.lib.folder))]
 
     def _git(self, *words: str) -> str:
-        return gitenv.in_repository(self.tree.root, "--literal-pathspecs", *words, check=False).out
+        return gitenv.in_repository(self.tree.root, "--literal-pathspecs", *words).out
 
     @cached_property
     def commits(self) -> dict[str, KernelCommit]:
@@ -48,6 +50,8 @@ class History:
         return [commit.hash for commit in self.commits.values() if MARK in commit.body]
 
     def _blame(self, path: str, lines: Sequence[int]) -> list[str]:
+        if not self._git("ls-tree", "HEAD", "--", path):
+            return [_NO_COMMIT]  # blame fails on a file that was never committed
         ignored = [f"--ignore-rev={commit}" for commit in self._imports]
         words = ["blame", "-w", "--incremental", "--no-textconv", "--ignore-revs-file=", *ignored]
         output = self._git(*words, *(f"-L{line},{line}" for line in lines), "--", path)
@@ -67,7 +71,7 @@ class History:
             lines = [n for n in span if _squeezed(there[n - 1]) in added]
             # A brace may be matched with any other, so it speaks only if nothing else does.
             telling = [n for n in lines if re.search(r"\w", there[n - 1])]
-            return self._blame(edit.path, telling or lines or [edit.line])
+            return self._blame(edit.path, telling or lines or [max(1, edit.line)])
         longest = max((line[1:].strip() for line in signed), key=len, default="")
         search = (
             "log",
@@ -83,18 +87,19 @@ class History:
     def _attributed(self, change: Change) -> Change:
         hashes = {commit for edit in change.edits for commit in self._behind(edit)}
         found = [c for c in self.commits.values() if c.hash in hashes - {*self._imports}]
-        pending = any(not commit.strip("0") for commit in hashes)
-        return replace(change, commits=(*[UNCOMMITTED] * pending, *found))
+        if any(not commit.strip(_NO_COMMIT) for commit in hashes):
+            found.insert(0, UNCOMMITTED)
+        return replace(change, commits=tuple(found))
 
     def attribute(self, changes: Sequence[Change]) -> list[Change]:
-        if not self.tree.under_git:
+        if not self.tree.has_history:
             return list(changes)
         self._imports  # noqa: B018 (read the log once, before the threads do)
         return tools.in_parallel(self._attributed, changes)
 
     def since_arrival(self, header: str) -> list[tuple[KernelCommit, list[str]]]:
         """Each commit after the one that brought the copy, with the library's files in it."""
-        if not self.tree.under_git:
+        if not self.tree.has_history:
             return []
         added = self._git(
             "log", "--no-patch", "--format=%H", "--diff-filter=A", "--", header

@@ -11,6 +11,7 @@ from freeze_tool.merge.judge import differences
 from freeze_tool.passes.select import select
 from freeze_tool.recipe.schema import Ruleset
 from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.gitenv import GitError
 from freeze_tool.support.progress import Progress
 from freeze_tool.support.text import Tree
 from freeze_tool.upstream.snapshot import Snapshot, Source, Version, is_release
@@ -26,6 +27,8 @@ def releases(sources: Sequence[Source]) -> list[Snapshot]:
         for tag in filter(is_release, source.tags()):
             try:
                 release = source.find(tag)
+            except GitError:
+                raise
             except FreezeError:
                 continue
             if release:
@@ -40,6 +43,8 @@ def choose_base(
     version = tree_version(tree, rules)
     try:
         return find_base(tree, copy, sources, rules, given)
+    except GitError:
+        raise
     except FreezeError:
         older = [release for release in releases(sources) if release.version <= version]
         if given is not None or not older:
@@ -61,7 +66,7 @@ def judge(base: Base, theirs: Tree, ours: Tree) -> Identity:
     if base.how == "provenance" and match >= _CLOSE:
         confidence, why = "certain", f"The tree's history records the import, and {shared}."
     elif base.doubtful:
-        cause = ", for which upstream has no tag" * (base.how == "nearest")
+        cause = ", for which upstream has no tag" if base.how == "nearest" else ""
         confidence = "low"
         why = f"{header}{cause}; {shared}. What looks like a kernel change is possibly upstream's."
     elif match >= _CLOSE and base.how != "nearest":

@@ -12,7 +12,7 @@ from freeze_tool.merge.normalise import read_copy
 from freeze_tool.pipeline.options import Options
 from freeze_tool.pipeline.update import plan_update
 from freeze_tool.recipe.schema import Recipe
-from freeze_tool.support import cache, tools
+from freeze_tool.support import cache, gitenv, tools
 from freeze_tool.support.errors import FreezeError, Refusal
 from freeze_tool.support.progress import Progress, silent
 from freeze_tool.support.resources import shipped
@@ -110,7 +110,7 @@ class Importer:
     def attempt(self, commit: str) -> Changes | Unimportable:
         try:
             return self.changes(commit)
-        except tools.MissingTool:
+        except (tools.MissingTool, gitenv.GitError):
             raise
         except FreezeError as error:
             return Unimportable(_reason(error))

@@ -1,13 +1,13 @@
 """The part of upstream's history that is searched. The repository is only read."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from freeze_tool.patch.mail import one_line
 from freeze_tool.recipe.schema import Ruleset
-from freeze_tool.support import cache, gitenv
+from freeze_tool.support import cache
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.upstream.repository import GitSource
+from freeze_tool.upstream.repository import Entry, GitSource
 
 
 @dataclass(frozen=True)
@@ -31,42 +31,26 @@ class History:
     """Where the two ends part, if the good one is not an ancestor of the bad one."""
 
 
-def _git(source: GitSource, *words: str, stdin: str = "") -> str:
-    command = ("--no-replace-objects", "--literal-pathspecs", *words)
-    return gitenv.in_repository(source.path, *command, stdin=stdin.encode()).out
-
-
 def describe(source: GitSource, commit: str) -> Commit:
-    fields = _git(
-        source, "log", "-1", "--no-patch", "--format=%s%x00%an <%ae>%x00%as", commit, "--"
-    )
+    fields = source.git("log", "-1", "--no-patch", "--format=%s%x00%an <%ae>%x00%as", commit, "--")
     return Commit(commit, *map(one_line, fields.split("\0")[:3]))
 
 
-def _inputs(source: GitSource, rules: Ruleset, commits: Iterable[str]) -> dict[str, str]:
-    """Most commits leave the library's folders alone, so each state of those is listed once."""
-    commits, roots = list(commits), rules.lib.roots
-    asked = "".join(f"{commit}:{root.rstrip('/')}\n" for commit in commits for root in roots)
-    answers = _git(source, "cat-file", "--batch-check=%(objectname)", stdin=asked).split("\n")
-    folders = ["" if answer.endswith(" missing") else answer for answer in answers]
+def _inputs(source: GitSource, rules: Ruleset, commits: Sequence[str]) -> dict[str, str]:
     also = {path for rule in rules.owned for path in (rule.shipped, rule.replaces)}
-    by_state: dict[tuple[str, ...], str] = {}
-    keys = {}
-    for number, commit in enumerate(commits):
-        state = tuple(folders[number * len(roots) : (number + 1) * len(roots)])
-        if state not in by_state:
-            entries = _git(source, "ls-tree", "-rz", commit, "--", *roots).split("\0")
-            paths = ((entry, entry.partition("\t")[2]) for entry in entries if entry)
-            by_state[state] = cache.digest(
-                *(e for e, p in paths if p in also or rules.selection(p))
-            )
-        keys[commit] = by_state[state]
+    keys: dict[str, str] = {}
+    needed: set[Entry] = set()
+    for same, files in source.listings(commits):
+        read = [file for file in files if file.path in also or rules.selection(file.path)]
+        keys |= dict.fromkeys(same, cache.digest(*map(" ".join, read)))
+        needed.update(read)
+    source.require(needed)
     return keys
 
 
 def read_history(source: GitSource, rules: Ruleset, good: str, bad: str) -> History:
-    listing = _git(
-        source, "rev-list", "--topo-order", "--reverse", "--parents", bad, f"^{good}", "--"
+    listing = source.git(
+        "rev-list", "--topo-order", "--reverse", "--parents", bad, f"^{good}", "--"
     )
     parents = {row[0]: row[1:] for row in map(str.split, listing.splitlines())}
     if good == bad:
@@ -76,11 +60,8 @@ def read_history(source: GitSource, rules: Ruleset, good: str, bad: str) -> Hist
             "--good and --bad are the wrong way round",
             "--bad must be the later one. To find a fix, swap them and invert the command.",
         )
-    forks = gitenv.in_repository(
-        source.path, "merge-base", "--all", good, bad, check=False
-    ).out.split()
-    cut = source.shallow and not all(parents.values())
-    if cut or not forks:
+    forks = source.forks(good, bad)
+    if source.is_cut(parents) or not forks:
         raise FreezeError(
             f"{source.label} does not have the history between --good and --bad",
             "Run `git fetch --unshallow` there." if source.shallow else "Give two related refs.",

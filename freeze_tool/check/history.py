@@ -1,62 +1,13 @@
 """The commits of a range, each with the key of its imported files and without reading them."""
 
 from collections.abc import Sequence
-from functools import partial
-
-import git
-from git.objects.fun import tree_entries_from_data
+from functools import cache, partial
 
 from freeze_tool.check import identity
 from freeze_tool.check.run import Candidate
 from freeze_tool.recipe.schema import Ruleset
-from freeze_tool.support import gitenv
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.upstream.repository import GitSource
-
-_FOLDER, _FILE = 0o04, 0o10
-
-
-class _Keys:
-    """Git names a folder by its content, so each distinct folder is read once."""
-
-    def __init__(self, source: GitSource, rules: Ruleset) -> None:
-        self._source, self._rules = source, rules
-        self._folders: dict[tuple[str, str], list[str]] = {}
-        self._keys: dict[tuple[str, ...], str] = {}
-        self._entries: dict[tuple[str, str], str] = {}
-
-    def _below(self, folder: str, sha: str) -> list[str]:
-        if (folder, sha) not in self._folders:
-            found = []
-            data = self._source.repo.git.get_object_data(sha)[3]
-            for binary, mode, name in tree_entries_from_data(data):
-                path, blob = folder + name, binary.hex()
-                if mode >> 12 == _FOLDER:
-                    found += self._below(f"{path}/", blob)
-                    continue
-                blob = blob if mode >> 12 == _FILE else "unreadable"
-                if (path, blob) not in self._entries:
-                    self._entries[path, blob] = identity.entry(path, blob, self._rules)
-                found.append(self._entries[path, blob])
-            self._folders[folder, sha] = list(filter(None, found))
-        return self._folders[folder, sha]
-
-    def of_roots(self, shas: tuple[str, ...]) -> str:
-        if shas not in self._keys:
-            roots = zip(self._rules.lib.roots, shas, strict=True)
-            try:
-                entries = [e for root, sha in roots if sha for e in self._below(root, sha)]
-            except (ValueError, git.GitError) as error:
-                problem = f"{self._source.label} lacks part of its history"
-                raise FreezeError(problem, "Fetch it in full, or clone it again.") from error
-            self._keys[shas] = identity.of_entries(entries)
-        return self._keys[shas]
-
-
-def _git(source: GitSource, *words: str, stdin: str = "") -> str:
-    return gitenv.in_repository(
-        source.path, "--no-replace-objects", *words, stdin=stdin.encode()
-    ).out
+from freeze_tool.upstream.repository import Entry, GitSource
 
 
 def _commit(source: GitSource, ref: str) -> str:
@@ -72,14 +23,23 @@ def commits(source: GitSource, span: str, *, first_parent: bool) -> list[tuple[s
         raise FreezeError(f"{span!r} is not a range", "Give two refs as A..B, such as v1.5.6..dev.")
     old, new = _commit(source, start), _commit(source, end)
     words = ["rev-list", "--reverse", "--topo-order", "--pretty=oneline", "--encoding=UTF-8"]
-    listing = _git(source, *words, *["--first-parent"] * first_parent, new, f"^{old}", "--")
+    if first_parent:
+        words.append("--first-parent")
+    listing = source.git(*words, new, f"^{old}", "--")
     if not listing and old != new:
         raise FreezeError(
             f"{span} holds no commit, as {start} already contains {end or 'HEAD'}",
             "Put the older ref first.",
         )
     rows = (line.partition(" ") for line in listing.split("\n") if line)
-    return [(commit, title) for commit, _, title in rows]
+    titles = {commit: title for commit, _, title in rows}
+    # Git ends the list where a shallow clone ends, and says nothing of it.
+    if source.is_cut(titles):
+        raise FreezeError(
+            f"{source.label} is a shallow clone that lacks part of {span}",
+            "Run `git fetch --unshallow` there. With actions/checkout, set `fetch-depth: 0`.",
+        )
+    return list(titles.items())
 
 
 def shard(items: Sequence[tuple[str, str]], index: int, total: int) -> Sequence[tuple[str, str]]:
@@ -90,18 +50,15 @@ def shard(items: Sequence[tuple[str, str]], index: int, total: int) -> Sequence[
 def candidates(
     source: GitSource, chosen: Sequence[tuple[str, str]], rules: Ruleset
 ) -> list[Candidate]:
-    roots = rules.lib.roots
-    questions = "".join(f"{commit}:{root}\n" for commit, _ in chosen for root in roots)
-    answers = _git(source, "cat-file", "--batch-check", stdin=questions).split("\n")
-    shas = [line.split()[0] if " tree " in line else "" for line in answers]
-    keys = _Keys(source, rules)
+    entry = cache(partial(identity.entry, rules=rules))  # most files are in many commits
+    keys: dict[str, str] = {}
+    read: set[Entry] = set()
+    for same, files in source.listings([commit for commit, _ in chosen]):
+        read.update(files)
+        parts = (entry(f.path, f.blob if f.is_file else identity.UNREADABLE) for f in files)
+        keys |= dict.fromkeys(same, identity.of_entries(parts))
+    source.require(file for file in read if identity.matters(file.path, rules))
     return [
-        Candidate(
-            commit[:12],
-            keys.of_roots(tuple(shas[index * len(roots) : (index + 1) * len(roots)])),
-            partial(source.at_commit, commit),
-            commit,
-            title,
-        )
-        for index, (commit, title) in enumerate(chosen)
+        Candidate(commit[:12], keys[commit], partial(source.at_commit, commit), commit, title)
+        for commit, title in chosen
     ]

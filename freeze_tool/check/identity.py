@@ -8,9 +8,13 @@ from functools import cache as memoised
 from freeze_tool.recipe.schema import Ruleset, matches
 from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.gitenv import GitError
 from freeze_tool.support.resources import shipped
 from freeze_tool.support.text import encode
 from freeze_tool.upstream.snapshot import Snapshot
+
+UNREADABLE = "unreadable"
+"""In place of the hash of a link, or of a file that is too large."""
 
 
 def matters(path: str, rules: Ruleset) -> bool:
@@ -22,7 +26,9 @@ def matters(path: str, rules: Ruleset) -> bool:
 
 def entry(path: str, blob: str, rules: Ruleset) -> str:
     """One file's part in the key. A dropped source counts by name, as it keeps a rule alive."""
-    return f"{path} {blob}" if matters(path, rules) else path if rules.selection(path) else ""
+    if matters(path, rules):
+        return f"{path} {blob}"
+    return path if rules.selection(path) else ""
 
 
 def of_entries(entries: Iterable[str]) -> str:
@@ -35,9 +41,12 @@ def of_snapshot(snapshot: Snapshot, rules: Ruleset) -> str:
     def blob(path: str) -> str:
         try:
             data = encode(snapshot.files[path]) if matters(path, rules) else b""
+        except GitError:
+            raise
         except FreezeError:
-            return "unreadable"
-        return hashlib.sha1(b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest()
+            return UNREADABLE
+        stored = b"blob %d\0%s" % (len(data), data)
+        return hashlib.new(snapshot.object_format, stored, usedforsecurity=False).hexdigest()
 
     return of_entries(entry(path, blob(path), rules) for path in snapshot.files)
 

@@ -19,6 +19,7 @@ from freeze_tool.passes.select import select
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import cache, sanitizers
 from freeze_tool.support.errors import Finding, FreezeError, SourceError
+from freeze_tool.support.gitenv import GitError
 from freeze_tool.support.progress import Progress
 from freeze_tool.upstream.snapshot import Snapshot
 
@@ -78,6 +79,8 @@ def _subject(candidate: Candidate, rules: Recipe) -> "Subject | Outcome":
         release = candidate.load()
         for path in select(release.files, rules).sources.values():
             release.files[path]
+    except GitError:
+        raise
     except FreezeError as error:
         finding = Finding("unreadable", error.message, hint=error.hint)
         return Outcome("the sources cannot be read", (finding,), repeatable=False)

@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 
 EXAMPLE = """
 freeze check --upstream .
-freeze check --upstream ~/src/zstd --range v1.5.6..dev --stage import,build --shard 2/4
-freeze check --upstream ~/src/zstd --tag v1.5.7 --kernel ~/src/linux --fuzz 60
+freeze check --upstream ~/src/upstream --range v1.5.6..dev --stage import,build --shard 2/4
+freeze check --upstream ~/src/upstream --tag v1.5.7 --kernel ~/src/linux --fuzz 60
 """
 
 _NEEDS = {
@@ -139,7 +139,7 @@ def _range(args: Namespace, rules: Ruleset, source: Source) -> tuple[list[Candid
 def _single(args: Namespace, rules: Ruleset, source: Source) -> Candidate:
     snapshot = source.working_tree() if args.tag is None else source.snapshot(args.tag)
     loose = not snapshot.commit and not isinstance(source, PlainSource)
-    return Candidate.of(snapshot, rules, f"The working tree ({snapshot.name})" * loose)
+    return Candidate.of(snapshot, rules, f"The working tree ({snapshot.name})" if loose else "")
 
 
 def _report(args: Namespace, console: Console) -> Report:

@@ -26,8 +26,10 @@ def sparse_files(root: Path) -> frozenset[str]:
     """Files that a sparse checkout tracks but has not written."""
     if not (root / ".git").exists():
         return frozenset()
-    setting = gitenv.in_repository(root, "config", "--bool", "core.sparseCheckout", check=False)
-    if setting.out.strip() != "true":
+    # `git config` alone would pass over a repository that git refuses, and answer "not set".
+    gitenv.in_repository(root, "rev-parse", "--git-dir")
+    question = ("config", "--bool", "--default=false", "core.sparseCheckout")
+    if gitenv.in_repository(root, *question).out.strip() != "true":
         return frozenset()
     entries = gitenv.in_repository(root, "ls-files", "-tz").out.split("\0")
     return frozenset(entry[2:] for entry in entries if entry.startswith("S "))
@@ -43,9 +45,11 @@ class KernelTree:
         tree = cls(path.resolve())
         if not tree.root.is_dir():
             raise FreezeError(f"{path} is not a folder", "Give --kernel a kernel source tree.")
+        sparse_files(tree.root)  # a repository that git refuses stops the command before any work
         # Either will do, so that a repository of just the touched folders is enough.
-        has_zstd = tree.exists("include/linux/zstd.h") and tree.exists("lib/zstd/Makefile")
-        if not has_zstd and not (tree.version and any(map(tree.exists, _LANDMARKS))):
+        names = (makefile.parent.name for makefile in tree.root.glob("lib/*/Makefile"))
+        has_library = any(tree.exists(f"include/linux/{name}.h") for name in names)
+        if not has_library and not (tree.version and any(map(tree.exists, _LANDMARKS))):
             raise FreezeError(
                 f"{path} is not a Linux source tree",
                 "Give --kernel the folder that holds the top-level Makefile, include/ and lib/.",
@@ -62,6 +66,11 @@ class KernelTree:
     @property
     def under_git(self) -> bool:
         return (self.root / ".git").exists()
+
+    @property
+    def has_history(self) -> bool:
+        """A repository can be without a commit, and `git log` fails there."""
+        return self.under_git and gitenv.commit_of(self.root, "HEAD") is not None
 
     @property
     def style(self) -> str:
@@ -91,8 +100,9 @@ class KernelTree:
     def _as_committed(self, path: str, text: str) -> str:
         """Undo the CRLF that git itself put in on checkout, as a patch is made against git's."""
         if "\r\n" in text and self.under_git:
-            stored = gitenv.in_repository(self.root, "cat-file", "blob", f":0:{path}", check=False)
-            if not stored.status and "\r\n" not in stored.out:
+            # "i/lf" says that the index has the file, with Unix line ends.
+            ends = ("--literal-pathspecs", "ls-files", "--eol", "--", path)
+            if gitenv.in_repository(self.root, *ends).out.startswith("i/lf"):
                 return text.replace("\r\n", "\n")
         return text
 
@@ -108,24 +118,32 @@ class KernelTree:
             found.update((relative / name).as_posix() for name in names if name[0] != ".")
         return sorted(path for path in found if self.changes.get(path, "") is not None)
 
+    def _search(self, needle: str, folders: Sequence[str], suffixes: Sequence[str]) -> set[str]:
+        """At least the files that hold a fixed string, before the pending changes."""
+        present = [f"./{name}" for name in folders if (self.root / name).exists()]
+        found = set()
+        if present:
+            only = [f"--include=*{suffix}" for suffix in suffixes]
+            argv = ["grep", "-rlFZ", *only, "--exclude-dir=.git", "-e", needle, "--", *present]
+            result = tools.run(argv, cwd=self.root)
+            if result.status not in (0, 1):
+                problem = result.err.partition("\n")[0]
+                raise FreezeError(f"cannot search {self.root}: {problem}", "Make it readable.")
+            found = {os.path.normpath(path) for path in result.out.split("\0") if path}
+        if absent := sparse_files(self.root):
+            search = ("--literal-pathspecs", "grep", "--cached", "-lFz", "-e", needle)
+            result = gitenv.in_repository(
+                self.root, *search, "--", *folders, answers=gitenv.YES_OR_NO
+            )
+            found |= absent.intersection(result.out.split("\0"))
+        return found
+
     def containing(
         self, needle: str, folders: Sequence[str] = (".",), suffixes: Sequence[str] = (".c", ".h")
     ) -> list[str]:
         """The files that hold a fixed string."""
         prefixes = tuple("" if name == "." else name.rstrip("/") + "/" for name in folders)
-        present = [f"./{name}" for name in folders if (self.root / name).exists()]
-        found = set()
-        if present:
-            only = [f"--include=*{suffix}" for suffix in suffixes]
-            argv = ["grep", "-rlsFZ", *only, "--exclude-dir=.git", "-e", needle, "--", *present]
-            listed = tools.run(argv, cwd=self.root).out.split("\0")
-            found = {os.path.normpath(path) for path in listed if path}
-        if absent := sparse_files(self.root):
-            search = ("grep", "--cached", "-lFz", "-e", needle)
-            found |= absent & {
-                *gitenv.in_repository(self.root, *search, check=False).out.split("\0")
-            }
-        found -= self.changes.keys()
+        found = self._search(needle, folders, suffixes) - self.changes.keys()
         found |= {path for path, text in self.changes.items() if text and needle in text}
         return sorted(
             path

@@ -42,7 +42,9 @@ def make_diff(read: Reader, changes: Changes) -> Diff:
                 data = encode(text)
                 stream += [b"M 100644 inline %s\ndata %d\n" % (encode(path), len(data)), data]
     with files.scratch() as folder:
-        gitenv.pristine(folder, "init", "-q", "--bare", "--template=")
+        # Git 3 defaults to SHA-256, which would change the `index` lines, and it does not look
+        # for a bare repository.
+        gitenv.pristine(folder, "init", "-q", "--template=", "--object-format=sha1")
         load = ("-c", "core.compression=0", "-c", "fastimport.unpackLimit=0", "fast-import")
         gitenv.pristine(folder, *load, "--quiet", "--depth=0", stdin=b"".join(stream))
         output = gitenv.pristine(

@@ -14,31 +14,22 @@ from freeze_tool.support import files, gitenv, limits
 from freeze_tool.support.errors import FreezeError
 
 # Written out because they are read most. Any other file comes from git when it is asked for.
-_WRITTEN = "/Makefile\n/include/linux/\n/lib/zstd/\n"
+_WRITTEN = "/Makefile\n/include/linux/\n/lib/\n"
 _MOST_FILES = 5000
 
 
 @cache
 def _grep(root: Path, needle: str, folders: tuple[str, ...]) -> frozenset[str]:
     words = ("--literal-pathspecs", "grep", "--cached", "-lFz", "-e", needle, "--", *folders)
-    return frozenset(gitenv.pristine(root, *words, check=False).out.split("\0")[:-1])
+    return frozenset(gitenv.pristine(root, *words, answers=gitenv.YES_OR_NO).out.split("\0")[:-1])
 
 
 @dataclass(frozen=True)
 class _CommitTree(KernelTree):
     """A sparse checkout of one commit, which borrows its objects from the user's repository."""
 
-    def containing(
-        self, needle: str, folders: Sequence[str] = (".",), suffixes: Sequence[str] = (".c", ".h")
-    ) -> list[str]:
-        prefixes = tuple("" if name == "." else name.rstrip("/") + "/" for name in folders)
-        found = _grep(self.root, needle, tuple(folders)) - self.changes.keys()
-        found |= {path for path, text in self.changes.items() if text and needle in text}
-        return sorted(
-            path
-            for path in found
-            if path.endswith(tuple(suffixes)) and (path.startswith(prefixes) or path in folders)
-        )
+    def _search(self, needle: str, folders: Sequence[str], suffixes: Sequence[str]) -> set[str]:
+        return set(_grep(self.root, needle, tuple(folders)))
 
 
 def _git(root: Path, *words: str) -> str:
@@ -46,9 +37,8 @@ def _git(root: Path, *words: str) -> str:
 
 
 def _resolve(root: Path, name: str, hint: str) -> str:
-    words = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
-    found = gitenv.in_repository(root, "--no-replace-objects", *words, check=False).out.strip()
-    if not found.isalnum():
+    found = gitenv.commit_of(root, name)
+    if found is None:
         raise FreezeError(f"{root} has no commit {name}", hint)
     return found
 
@@ -113,11 +103,12 @@ def _check_out(root: Path, commit: str, folder: Path) -> None:
         "objects/info/alternates": objects + "\n",
         "info/sparse-checkout": _WRITTEN,
         "info/attributes": "* -text -ident -filter -working-tree-encoding\n",
-        "HEAD": commit + "\n",
     }
     files.write_tree(folder / ".git", settings)
     if Path(shallow).is_file():
         shutil.copy(shallow, folder / ".git")
+    # Git 3 keeps refs in tables, and does not read a HEAD that is written as a file.
+    gitenv.pristine(folder, "update-ref", "--no-deref", "HEAD", commit)
     gitenv.pristine(folder, "config", "core.sparseCheckout", "true")
     gitenv.pristine(folder, "-c", "core.symlinks=false", "read-tree", "-mu", commit)
 
@@ -134,6 +125,8 @@ def from_commit(kernel: Path, spec: str) -> Iterator[Submission]:
         _check_out(kernel, start, folder)
         try:
             tree = _CommitTree.open(folder)
+        except gitenv.GitError:
+            raise
         except FreezeError as error:
             problem = f"the parent of {spec} in {kernel} is not a Linux source tree"
             raise FreezeError(problem, error.hint) from error

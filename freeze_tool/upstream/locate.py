@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from freeze_tool.recipe.schema import Ruleset
-from freeze_tool.support import tools
+from freeze_tool.support import gitenv, tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.progress import Progress, silent
 from freeze_tool.upstream.plain import PlainSource
@@ -22,9 +22,7 @@ def open_source(
     path = Path(spec)
     # GitPython is imported only when needed: that takes as long as reading a release.
     if spec and os.path.exists(spec):
-        if not (
-            (path / ".git").exists() or ((path / "HEAD").is_file() and (path / "objects").is_dir())
-        ):
+        if not (path / ".git").exists() and not gitenv.is_bare(path):
             return PlainSource(path, rules.lib)
         tools.require("git")
         from freeze_tool.upstream.repository import GitSource

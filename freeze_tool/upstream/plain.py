@@ -13,7 +13,7 @@ from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import Tree, decode
 from freeze_tool.upstream.snapshot import LazyFiles, Snapshot, Source, Version
 
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_ZST_MAGIC = b"\x28\xb5\x2f\xfd"  # of a .tar.zst, which tarfile cannot open
 
 
 def link_error(path: str) -> FreezeError:
@@ -65,8 +65,8 @@ def _members(archive: tarfile.TarFile, path: Path, library: Library) -> dict[str
 
 def _unpack(path: Path, library: Library) -> dict[str, bytes | None]:
     with path.open("rb") as stream:
-        is_zstd = stream.read(4) == _ZSTD_MAGIC
-    if not is_zstd:
+        is_zst = stream.read(4) == _ZST_MAGIC
+    if not is_zst:
         with tarfile.open(path) as archive:
             found = _members(archive, path, library)
             # A plain tar that is cut between two members looks whole, but for its end marker.
@@ -80,7 +80,7 @@ def _unpack(path: Path, library: Library) -> dict[str, bytes | None]:
             found = _members(archive, path, library)
         process.communicate()
         if process.returncode:
-            raise EOFError("zstd cannot decompress it")
+            raise EOFError("it does not decompress")
         return found
 
 

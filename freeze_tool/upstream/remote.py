@@ -11,10 +11,16 @@ from freeze_tool.recipe.schema import Library
 from freeze_tool.support import cache, gitenv
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.progress import Progress
-from freeze_tool.upstream.repository import GitSource, git_says
+from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Snapshot
 
 _REFS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+
+
+def _git_says(error: git.GitError) -> str:
+    """GitPython wraps git's words as `stderr: '...'`."""
+    text = str(getattr(error, "stderr", "") or error).strip()
+    return gitenv.reason(text.removeprefix("stderr: '").removesuffix("'"))
 
 
 def _is_sound(path: Path) -> bool:
@@ -60,11 +66,11 @@ class RemoteSource(GitSource):
         shutil.rmtree(partial, ignore_errors=True)
         self._progress(f"cloning {label} into the cache")
         try:
-            git.Repo.clone_from(self._url, partial, bare=True).close()
+            git.Git().clone("--bare", "--quiet", "--", self._url, str(partial))
         except git.GitError as error:
             shutil.rmtree(partial, ignore_errors=True)
             raise FreezeError(
-                f"cannot clone {label}: {git_says(error).replace(self._url, label)}",
+                f"cannot clone {label}: {_git_says(error).replace(self._url, label)}",
                 "Check the address and the network, or give --upstream a checkout or a tarball.",
             ) from error
         shutil.rmtree(path, ignore_errors=True)
@@ -77,9 +83,11 @@ class RemoteSource(GitSource):
         self._progress(f"fetching {self.label}")
         with cache.lock(self._key, self._progress):
             try:
-                self.repo.git(c="gc.auto=0").fetch("--quiet", "--", self._url, *_REFS)
-            except git.GitError:
-                self._warn(f"cannot reach {self.label}; using the copy in the cache")
+                in_cache = git.Git()(git_dir=self.git_dir, c=["gc.auto=0", "maintenance.auto=0"])
+                in_cache.fetch("--quiet", "--", self._url, *_REFS)
+            except git.GitError as error:
+                why = _git_says(error).replace(self._url, self.label)
+                self._warn(f"cannot fetch {self.label} ({why}); using the copy in the cache")
             (self.path / "freeze-state").write_text(_state(self.path))
         self.__dict__.pop("_tags", None)
 

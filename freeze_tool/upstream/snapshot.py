@@ -80,6 +80,10 @@ class Snapshot:
     """What lies below the library's roots, in upstream's paths."""
     commit: str = ""
     tag: str = ""
+    object_format: str = "sha1"
+    """The hash by which its repository names files."""
+    published: Tree | None = None
+    """For a base that was trimmed to what the target's history has: the files before that."""
 
     @classmethod
     def of(
@@ -96,8 +100,9 @@ class Snapshot:
 
     def digest(self, rules: Ruleset) -> str:
         """Of the files that are imported: the same for a tag, its tarball and its folder."""
-        sources = select(self.files, rules).sources.values()
-        return cache.digest(*(p for s in sources for p in (s, tidy(self.files[s]))))[:16]
+        files = self.published or self.files
+        sources = select(files, rules).sources.values()
+        return cache.digest(*(p for s in sources for p in (s, tidy(files[s]))))[:16]
 
 
 class Source(ABC):

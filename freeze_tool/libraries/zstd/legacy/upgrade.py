@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from freeze_tool.csource import lexer
+from freeze_tool.kernel import imports
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.libraries.zstd.legacy import adapters, members, preboot
 from freeze_tool.libraries.zstd.legacy.api import OldLibrary, load_api
@@ -101,12 +102,12 @@ def _own_files(tree: KernelTree, paths: Iterable[str]) -> Iterator[Finding]:
 
 
 def _history(tree: KernelTree, old: OldLibrary, paths: Sequence[str]) -> tuple[str, ...]:
-    if not tree.under_git:
+    if not tree.has_history:
         return ()
 
     def log(*words: str) -> list[str]:
         common = ("--literal-pathspecs", "log", "--no-patch", "--no-merges", "--abbrev=12")
-        result = gitenv.in_repository(tree.root, *common, '--format=%h ("%s")', *words, check=False)
+        result = gitenv.in_repository(tree.root, *common, '--format=%h ("%s")', *words)
         return [one_line(line) for line in result.out.split("\n") if line]
 
     commits = log("--", *paths)
@@ -118,9 +119,10 @@ def _history(tree: KernelTree, old: OldLibrary, paths: Sequence[str]) -> tuple[s
 
 def _uncommitted(tree: KernelTree, paths: Iterable[str]) -> Iterator[Finding]:
     """No commit lists these changes, and they are lost with the rest."""
-    for path in paths if tree.under_git else ():
-        blob = gitenv.in_repository(tree.root, "cat-file", "blob", f"HEAD:./{path}", check=False)
-        if not blob.status and tidy(blob.out) != tidy(tree.read(path) or ""):
+    if not tree.has_history:
+        return
+    for path, committed in imports.files_at(tree, "HEAD", paths).items():
+        if committed != tidy(tree.read(path) or ""):
             message = "this file has changes that are not committed, and they are not carried over"
             yield Finding("removed", message, path, severity="warning")
 
