@@ -129,8 +129,7 @@ def _write(
         files.write_whole(args.output, mbox)
         done.append(f"Wrote {args.output}: {series[0].diff.totals}.")
     if args.apply:
-        apply.apply(tree, update.changes, mbox)
-        done.append(f"{'Committed it to' if tree.under_git else 'Patched'} {args.kernel}.")
+        done.append(apply.apply(tree, update.changes, mbox))
     return done
 
 

@@ -99,13 +99,31 @@ def _refuse_dirty(root: Path) -> None:
             "Commit or stash them, or leave out --apply.",
         )
     for state in ("rebase-apply", "rebase-merge", "MERGE_HEAD", "CHERRY_PICK_HEAD"):
-        if (
-            root / gitenv.in_repository(root, "rev-parse", "--git-path", state).out.strip()
-        ).exists():
+        if _in_progress(root, state):
             raise FreezeError(
                 f"{root} is in the middle of a git am, rebase, merge or cherry-pick",
                 "Finish or abort that, or leave out --apply.",
             )
+
+
+def _in_progress(root: Path, state: str) -> bool:
+    place = gitenv.in_repository(root, "rev-parse", "--git-path", state).out.strip()
+    return (root / place).exists()
+
+
+def _go_back(root: Path, head: str, new_files: Iterable[str]) -> str:
+    """Undo a `git am` that failed, and say truly what state the tree is in."""
+    try:
+        if _in_progress(root, "rebase-apply"):
+            gitenv.in_repository(root, "am", "--quit")
+        gitenv.in_repository(root, "reset", "--hard", head)
+    except gitenv.GitError as error:
+        return (
+            f"Undoing it failed too ({error.message}). Mend that, then `git reset --hard {head}`."
+        )
+    for name in new_files:
+        (root / name).unlink(missing_ok=True)
+    return _UNCHANGED
 
 
 def _commit(root: Path, mbox: str, new_files: Iterable[str]) -> None:
@@ -115,11 +133,17 @@ def _commit(root: Path, mbox: str, new_files: Iterable[str]) -> None:
     quiet = ("-c", "gc.auto=0", "-c", "maintenance.auto=false")
     result = gitenv.in_repository(root, *quiet, "am", *exact, stdin=encode(mbox), check=False)
     if result.status:
-        gitenv.in_repository(root, "am", "--quit", check=False)
-        gitenv.in_repository(root, "reset", "--hard", head, check=False)
-        for name in new_files:
-            (root / name).unlink(missing_ok=True)
-        raise FreezeError(f"git am failed: {result.err.strip().partition(chr(10))[0]}", _UNCHANGED)
+        problem = f"git am failed: {gitenv.reason(result.err)}"
+        raise FreezeError(problem, _go_back(root, head, new_files))
+
+
+def _committed_since(root: Path, start: str) -> str:
+    listing = ("rev-list", "--abbrev-commit", "--abbrev=12", f"{start}..HEAD", "--")
+    commits = gitenv.in_repository(root, *listing).out.split()
+    what = commits[0] if len(commits) == 1 else f"{len(commits)} patches, up to {commits[0]},"
+    branch = gitenv.in_repository(root, "branch", "--show-current").out.strip()
+    where = f"branch {branch}" if branch else "the detached HEAD"
+    return f"Committed {what} on {where} of {root}."
 
 
 def prepare(tree: KernelTree, *, identity_known: bool) -> None:
@@ -127,6 +151,10 @@ def prepare(tree: KernelTree, *, identity_known: bool) -> None:
     if (tree.root / STAGE).exists():
         _to_the_end(tree.root, lambda: _roll_forward(tree.root))
     if tree.under_git:
+        if not tree.has_history:
+            raise FreezeError(
+                f"{tree.root} has no commit yet", "Commit the tree, or leave out --apply."
+            )
         _refuse_dirty(tree.root)
         if not identity_known:
             raise FreezeError(
@@ -134,11 +162,13 @@ def prepare(tree: KernelTree, *, identity_known: bool) -> None:
             )
 
 
-def apply(tree: KernelTree, changes: Changes, mbox: str) -> None:
-    """Commit `mbox` to a git tree, or make the same `changes` in a plain one."""
+def apply(tree: KernelTree, changes: Changes, mbox: str) -> str:
+    """Commit `mbox` to a git tree, or make the same `changes` in a plain one. Says which."""
     before = {path: tree.read(path) for path in changes}
     new_files = [path for path, text in before.items() if text is None]
-    if tree.under_git:
-        _to_the_end(tree.root, lambda: _commit(tree.root, mbox, new_files))
-    else:
+    if not tree.under_git:
         _to_the_end(tree.root, lambda: _patch_files(tree, changes, before))
+        return f"Patched {tree.root}."
+    start = gitenv.in_repository(tree.root, "rev-parse", "HEAD").out.strip()
+    _to_the_end(tree.root, lambda: _commit(tree.root, mbox, new_files))
+    return _committed_since(tree.root, start)
