@@ -1,20 +1,17 @@
 """Finding the release that a tree's copy came from. A wrong base merges cleanly and wrongly."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from freeze_tool.csource.statements import keys
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.judge import differences, is_contained
-from freeze_tool.merge.normalise import normalise
-from freeze_tool.passes.run import transform
-from freeze_tool.patch.provenance import MARK, Ref, read_provenance
+from freeze_tool.merge.base_evidence import closest
+from freeze_tool.merge.base_history import Hints
 from freeze_tool.recipe.schema import Ruleset
-from freeze_tool.support import gitenv
-from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.text import Tree
-from freeze_tool.upstream.snapshot import Snapshot, Source, Version
+from freeze_tool.upstream.snapshot import Snapshot, Source, Version, is_release
+
+__all__ = ["Base", "closest", "find_base", "header_path", "refs_between", "tree_version"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +20,7 @@ class Base:
     how: str
     """One of provenance, version and given."""
     tree_version: Version
+    warnings: Sequence[Finding] = ()
 
     @property
     def doubtful(self) -> bool:
@@ -45,72 +43,13 @@ def tree_version(tree: KernelTree, rules: Ruleset) -> Version:
     return version
 
 
-def recorded_import(tree: KernelTree, rules: Ruleset) -> Ref | None:
-    """What the latest import that still stands says it took."""
-    if not tree.under_git:
-        return None
-
-    def log(*words: str) -> str:
-        return gitenv.in_repository(tree.root, "log", "--no-patch", *words, check=False).out
-
-    # Nothing before the version last changed can matter, and the kernel's history is long.
-    pattern = f"-Gdefine[[:space:]]+({'|'.join(rules.lib.version_macros)})"
-    last = log("-1", "--format=%H", "--no-textconv", pattern, "--", header_path(rules)).strip()
-    since = ["HEAD", "--not", f"{last}^@"] if last else ["HEAD"]
-    entries = log("--format=%H%n%B%x00", *since, "--", rules.lib.folder, header_path(rules))
-    reverted: set[str] = set()
-    for entry in entries.split("\0"):
-        commit, _, message = entry.strip().partition("\n")
-        if commit not in reverted:
-            reverted.update(re.findall(r"This reverts commit ([0-9a-f]{40,64})", message))
-            if MARK in message and (found := read_provenance(message)):
-                return found.target
-    return None
-
-
-def _recorded(ref: Ref, sources: Sequence[Source], rules: Ruleset) -> Snapshot | None:
+def _tags_of(version: Version, sources: Sequence[Source]) -> list[Snapshot]:
+    """From the first source that has any, with the plain release first."""
     for source in sources:
-        for name in (ref.name, ref.commit, str(Version.of_name(ref.name))):
-            found = source.find(name) if name else None
-            if found and (found.commit == ref.commit != "" or found.digest(rules) == ref.digest):
-                return found
-    return None
-
-
-def closest(candidates: Sequence[Snapshot], copy: Tree, rules: Ruleset) -> Snapshot:
-    """The candidate with the fewest differences, among those that are not newer than the tree.
-
-    Each is compared with the first, the plain release: the tree must have all that it adds.
-    """
-    plain = transform(candidates[0].files, rules)
-    ours = normalise(copy, copy.keys(), plain, rules).transformed.files
-
-    def distance(files: Tree) -> int:
-        hunks = (h for p in files for h in differences(files[p], ours.get(p, "")))
-        return sum(h.end - h.start + h.new_end - h.new_start for h in hunks)
-
-    def is_newer(files: Tree) -> bool:
-        for path, text in files.items():
-            old, mine = plain.files.get(path, ""), ours.get(path, "")
-            touched = differences(old, mine)
-            for hunk in differences(old, text):
-                codes = [
-                    k
-                    for k in keys(text)[hunk.new_start : hunk.new_end]
-                    + keys(old)[hunk.start : hunk.end]
-                    if k[0] != "\0"
-                ]
-                untouched = not any(h.start <= hunk.end and hunk.start <= h.end for h in touched)
-                if codes and untouched and not is_contained(old, text, hunk, mine):
-                    return True
-        return False
-
-    scored = [(distance(plain.files), 0)]
-    for index, candidate in enumerate(candidates[1:], 1):
-        files = transform(candidate.files, rules).files
-        if not is_newer(files):
-            scored.append((distance(files), index))
-    return candidates[min(scored)[1]]
+        named = (source.find(tag) for tag in source.tags() if Version.of_name(tag) == version)
+        if candidates := [found for found in named if found and found.version == version]:
+            return candidates
+    return []
 
 
 def find_base(
@@ -131,22 +70,13 @@ def find_base(
                 "Upstream's fixes would look like the kernel's reverts. Give an older base.",
             )
         return Base(found, "given", version)
-    ref = recorded_import(tree, rules)
-    if ref and Version.of_name(ref.name) in (version, None):
-        found = _recorded(ref, sources, rules)
-        if found is None:
-            raise FreezeError(
-                f"the tree's history says that it came from {ref.name} "
-                f"({ref.commit[:12] or 'not from git'}), which {sources[0].label} does not have",
-                f"{sources[0].how_to_get(ref.name)} Or name another with --base.",
-            )
-        if found.version == version:
-            return Base(found, "provenance", version)
-    for source in sources:
-        named = (source.find(tag) for tag in source.tags() if Version.of_name(tag) == version)
-        if candidates := [found for found in named if found and found.version == version]:
-            best = closest(candidates, copy, rules) if len(candidates) > 1 else candidates[0]
-            return Base(best, "version", version)
+    tags = _tags_of(version, sources)
+    tag = closest(tags, copy, rules) if tags else None
+    hints = Hints(tree, copy, header_path(rules), version, sources, rules)
+    if recorded := hints.base(tag):
+        return Base(recorded, "provenance", version, hints.undone)
+    if tag:
+        return Base(tag, "version", version, hints.undone)
     older = [tag for tag in sources[0].tags() if (Version.of_name(tag) or version) < version]
     fallback = (
         f" Failing that, --base {older[-1]} --discard-local replaces the copy." if older else ""
@@ -169,8 +99,6 @@ def refs_between(source: Source, base: Snapshot, target: Snapshot) -> list[Snaps
             continue
         leads = source.is_ancestor(ref, target)
         after = version > base.version or source.is_ancestor(base, ref)
-        if after and (
-            leads or (version < target.version and tag.removeprefix("v") == str(version)[1:])
-        ):
+        if after and (leads or (version < target.version and is_release(tag))):
             found.append(ref)
     return found

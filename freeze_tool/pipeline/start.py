@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from freeze_tool import libraries
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.base import Base, find_base, header_path, refs_between
+from freeze_tool.merge.base_branch import credited, shared_with
 from freeze_tool.merge.file import Arbiter
 from freeze_tool.merge.library import Merged, merge_with_history
 from freeze_tool.merge.normalise import read_copy
@@ -60,31 +62,28 @@ def by_merging(
     base = find_base(tree, copy, sources, rules, new.options.base)
     if not new.options.allow_downgrade:
         _refuse_downgrade(base, release, sources[-1])
+    base = shared_with(base, release, sources)
     new.progress(f"merging the kernel's changes to {base.snapshot.name}")
     found = (ref for source in sources for ref in refs_between(source, base.snapshot, release))
     between = list({ref.name: ref for ref in found}.values())
     old = transform(base.snapshot.files, rules)
     commits = partial(sources[-1].commits_changing, base.snapshot, release)
     merged = merge_with_history(copy, old, new.target, between, rules, arbiter, commits)
-    return Start(merged, tuple(copy), copy, base)
+    arbiter.changes[:] = credited(arbiter.changes, base.snapshot, old, rules)
+    return Start(merged, tuple(copy), copy, base, warnings=base.warnings)
 
 
 def by_replacing(tree: KernelTree, new: Incoming) -> Start:
-    from freeze_tool.libraries.zstd.legacy import upgrade
-
-    if not upgrade.is_legacy(tree, new.rules):
-        raise FreezeError(
-            f"{tree.root} has no {header_path(new.rules)}, nor an older zstd to replace",
-            "Restore it. If the tree never had zstd, copy in what `freeze generate` writes.",
-        )
-    errors = (text for path, text in new.release.files.items() if path.endswith("/zstd_errors.h"))
-    prepared = upgrade.prepare(
-        tree,
-        new.rules,
-        new.progress,
-        incoming="\n".join([new.release.files[new.rules.lib.version_header], *errors]),
-        formatting=new.options.format != "none",
+    formatting = new.options.format != "none"
+    prepared = libraries.replace_old_copy(
+        tree, new.rules, new.release.files, new.progress, formatting=formatting
     )
+    if prepared is None:
+        name = new.rules.name
+        raise FreezeError(
+            f"{tree.root} has no {header_path(new.rules)}, nor an older {name} to replace",
+            f"Restore it. If the tree never had {name}, copy in what `freeze generate` writes.",
+        )
     return Start(
         Merged(new.target.files, {}, new.target),
         prepared.obsolete,

@@ -1,0 +1,143 @@
+"""A base that is not an ancestor of the target.
+
+    ---F---a'---o---o   target
+        \\
+         a---b          base, a tag made for the kernel
+
+Upstream took `a` over, as `a'`. It never took `b`. A merge from the base would see the target
+"remove" `b`, and follow it. So `b` is taken out of the base first. The tree still has it, which
+makes it a change of the kernel's like any other: kept, found upstream after all, or a conflict.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from freeze_tool.csource import lexer
+from freeze_tool.recipe.schema import Library
+from freeze_tool.support import files, gitenv
+from freeze_tool.upstream.repository import GitSource
+from freeze_tool.upstream.snapshot import LazyFiles, Snapshot
+
+_MOST_CONFLICTS = 127  # `git merge-file` exits with their number, up to this
+_SILENCER = re.compile(r"\(void\) ?\w+;")
+
+
+@dataclass(frozen=True)
+class SideBranch:
+    fork: str
+    """The commit where the base's history leaves the target's."""
+    target: str
+    commits: Sequence[str]
+    """The base's commits to the library for which the target has no equal patch, newest first."""
+
+
+def side_branch(source: GitSource, base: str, target: str) -> SideBranch | None:
+    """None if the history does not join the two commits."""
+    forks = source.forks(base, target)
+    if not forks or source.is_cut(source.git("rev-list", f"{target}..{base}", "--").split()):
+        return None
+    if base in forks:
+        return SideBranch(base, target, ())
+    unmatched = ("--right-only", "--cherry-pick", "--full-history", "--topo-order")
+    listed = source.git("rev-list", *unmatched, f"{target}...{base}", "--", *source.library.roots)
+    return SideBranch(forks[0], target, listed.split())
+
+
+def _originals(source: GitSource, branch: SideBranch) -> dict[str, str]:
+    """For each backport on the branch, the target's commit. A pick keeps author, date and title."""
+
+    def described(*revisions: str) -> list[list[str]]:
+        shape = ("--no-patch", "--no-merges", "--no-notes", "--format=%H %ae %at %s")
+        rows = source.git("log", *shape, *revisions, "--").split("\n")
+        return [row.split(" ", 1) for row in rows if row]
+
+    theirs = {about: commit for commit, about in described(f"{branch.fork}..{branch.target}")}
+    ours = described("--no-walk", *branch.commits)
+    return {commit: theirs[about] for commit, about in ours if about in theirs}
+
+
+def _edit(source: GitSource, commit: str, path: str) -> tuple[set[str], set[str]]:
+    """The tokens of code that a commit's file has more of, and fewer of, than its parent's."""
+    before, after = (
+        Counter(re.findall(r"\w+|\S", lexer.mask(source.files_at(state).get(path, ""))))
+        for state in (f"{commit}^", commit)
+    )
+    return set(after - before), set(before - after)
+
+
+def _is_adapted(source: GitSource, backport: str, original: str, path: str) -> bool:
+    """Whether a backport only fits its original to older code, and brings nothing of its own."""
+    (added, removed), (may_add, may_remove) = (_edit(source, c, path) for c in (backport, original))
+    return bool(added or removed) and added <= may_add and removed <= may_remove
+
+
+def _silences_the_same(
+    source: GitSource, branch: SideBranch, path: str, before: str, after: str
+) -> bool:
+    """Whether it only adds `(void)name;` lines, as the target did. Their place is of no account."""
+    old, new = (Counter(map(str.strip, text.split("\n"))) for text in (before, after))
+    added = new - old
+    if old - new or not added or not all(map(_SILENCER.fullmatch, added)):
+        return False
+    search = ("log", "-1", "--format=%H", "--no-patch", "--no-textconv", "--no-follow")
+    span = f"{branch.fork}..{branch.target}"
+    return all(source.git(*search, f"-S{line}", span, "--", path) for line in added)
+
+
+def _reverted(text: str, after: str, before: str) -> str | None:
+    """`text` without the change from `before` to `after`, or None if later edits are in the way."""
+    if text == after:
+        return before
+    with files.scratch() as folder:
+        files.write_tree(folder, {"text": text, "after": after, "before": before})
+        merge = ("merge-file", "--stdout", "text", "after", "before")
+        result = gitenv.pristine(folder, *merge, answers=range(_MOST_CONFLICTS + 1))
+    return None if result.status else result.out
+
+
+def _with_version_of(base: Snapshot, header: str, library: Library) -> str:
+    """A branch's own version number is upstream's business, and no change of the kernel's."""
+    for macro, number in zip(library.version_macros, base.version, strict=True):
+        header = re.sub(rf"(#\s*define\s+{macro}\s+)[0-9]+", rf"\g<1>{number}", header)
+    return header
+
+
+def without(source: GitSource, base: Snapshot, branch: SideBranch) -> Snapshot:
+    """The base with the branch's commits undone. It keeps its name and its digest."""
+    undone: dict[str, str] = {}
+
+    def read(path: str) -> str:
+        return undone[path] if path in undone else base.files.get(path, "")
+
+    tangled: set[str] = set()
+    originals = _originals(source, branch)
+    for commit in branch.commits:
+        parents = source.git("rev-parse", f"{commit}^@").split()
+        # Of a merge, -c lists the files that are unlike every parent's.
+        listing = ("diff-tree", "-r", "-z", "-c", "--root", "--name-only", "--no-commit-id")
+        paths = source.git(*listing, commit, "--", *source.library.roots).split("\0")[:-1]
+        paths = [path for path in paths if path.endswith((".c", ".h"))]
+        if len(parents) != 1:
+            tangled.update(paths)
+            continue
+        after, before = source.files_at(commit), source.files_at(parents[0])
+        for path in paths:
+            old, new = before.get(path, ""), after.get(path, "")
+            if commit in originals and _is_adapted(source, commit, originals[commit], path):
+                continue
+            if _silences_the_same(source, branch, path, old, new):
+                continue
+            text = _reverted(read(path), new, old)
+            if text is None:
+                tangled.add(path)
+            else:
+                undone[path] = text
+    # Where one commit cannot be taken out alone, all go. The merge finds the others upstream.
+    fork = source.files_at(branch.fork)
+    undone |= {path: fork.get(path, "") for path in tangled}
+    if (header := source.library.version_header) in undone:
+        undone[header] = _with_version_of(base, undone[header], source.library)
+    names = sorted(path for path in {*base.files, *undone} if undone.get(path) != "")
+    return replace(base, files=LazyFiles(names, read), published=base.files)
