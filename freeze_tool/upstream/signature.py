@@ -23,7 +23,7 @@ _FAULTS = (
     (r"^\[GNUPG:\] NO_PUBKEY ", "not verified, signed{by} but the key is not in the keyring"),
     (r"^\[GNUPG:\] (NODATA|BADARMOR) ", "BAD, the signature is damaged"),
     (r"^Signature verification failed", _FORGED),
-    (r"^(Couldn't parse signature|\w+: sshsig_\w+:)", "BAD, the signature is damaged"),
+    (r"^(Couldn't parse signature|(\w+: )?sshsig_\w+:)", "BAD, the signature is damaged"),
     (
         r"^warning: ssh signing revocation file",
         "not verified, signed{by} but the file in gpg.ssh.revocationFile is missing",

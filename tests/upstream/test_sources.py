@@ -44,7 +44,7 @@ def test_tarballs(tmp_path, suffix, top):
         env={**os.environ, "XZ_OPT": "-0"},
     )
     archive = tmp_path / f"z.{suffix}"
-    assert digest(archive, "1.5.7") == digest(inputs.upstream())
+    assert digest(archive, "1.5.7") == digest(inputs.upstream(), "v1.5.7")
 
     archive.write_bytes(archive.read_bytes()[: archive.stat().st_size // 1024 * 512])
     with pytest.raises(FreezeError, match="as a tarball"):
