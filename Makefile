@@ -3,7 +3,7 @@ BIN := .venv/bin
 INPUT = $(BIN)/python -m tests.support.inputs
 PATCH := build/zstd-1.5.7.patch
 
-.PHONY: demo test lint matrix fuzz campaign benchmark lock
+.PHONY: demo quick test lint matrix fuzz campaign benchmark lock
 
 demo:
 	@.ci/setup demo
@@ -13,6 +13,10 @@ demo:
 	$(BIN)/freeze verify --kernel "$$($(INPUT) linux-6.12)" --patch $(PATCH) \
 		--config modules --config callers
 	@echo "The patch is $(PATCH)"
+
+quick:
+	@.ci/setup quick
+	$(BIN)/pytest -q -n auto @tests/quick.txt
 
 test:
 	@.ci/setup test

@@ -1,9 +1,12 @@
 import os
 import signal
+from pathlib import Path
 
+import pytest
 from hypothesis import settings
 
 from tests.support import inputs
+from tests.support.toy import make_toy
 
 # Tests share one cache beside the downloads, so kernel build folders are reused. A test of
 # caching itself sets FREEZE_CACHE_DIR to a folder of its own.
@@ -18,3 +21,22 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.register_profile("long", max_examples=5_000, deadline=None, database=None)
 settings.load_profile(os.environ.get("FREEZE_FUZZ", "seeded"))
+
+QUICK = tuple(Path(__file__).with_name("quick.txt").read_text().split())
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """In every run, so that a machine with full caches also notices."""
+    inputs.forbidden = "a test in tests/quick.txt" if item.nodeid.startswith(QUICK) else ""
+
+
+@pytest.fixture(scope="session")
+def shared_toy(tmp_path_factory):
+    return make_toy(tmp_path_factory.mktemp("toy"))
+
+
+@pytest.fixture
+def toy(shared_toy, tmp_path):
+    """A private copy of the toy library, its recipe and its kernel."""
+    return shared_toy.copy(tmp_path / "toy")

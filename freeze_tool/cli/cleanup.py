@@ -11,7 +11,8 @@ from pathlib import Path
 from freeze_tool.cleanup.outcome import Cleanup
 from freeze_tool.cleanup.run import clean
 from freeze_tool.cli.console import Console
-from freeze_tool.kernel.callers import with_module_siblings, zstd_callers
+from freeze_tool.cli.options import add_recipe, open_recipe
+from freeze_tool.kernel.callers import find_callers, with_module_siblings
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch import folder, mail
 from freeze_tool.patch.diff import make_diff
@@ -33,8 +34,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "paths",
         nargs="*",
         metavar="PATH",
-        help="files or folders in the tree (default: zstd's callers and their modules)",
+        help="files or folders in the tree (default: the library's callers and their modules)",
     )
+    add_recipe(parser)
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="FILE", help="the patch to write"
     )
@@ -48,6 +50,7 @@ def _subject(result: Cleanup) -> str:
 
 
 def run(args: argparse.Namespace, console: Console) -> int:
+    recipe = open_recipe(args)
     tree = KernelTree.open(args.kernel)
     if args.output.is_dir():
         raise FreezeError(f"{args.output} is a folder", "Give -o the name of a file.")
@@ -55,7 +58,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
     author = mail.Author.of(tree.root)
     trailers = [author.sign_off()] if args.signoff else []
     tools.require("spatch")  # before the search of the whole tree
-    paths = args.paths or with_module_siblings(tree, zstd_callers(tree))
+    paths = args.paths or with_module_siblings(tree, find_callers(tree, recipe))
     result = clean(tree, paths, console.progress)
     left = f"{count(len(result.left), 'mapping')} left"
     if result.changes:

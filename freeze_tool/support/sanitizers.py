@@ -6,7 +6,11 @@ from freeze_tool.support import files, tools
 from freeze_tool.support.errors import FreezeError
 
 PACKAGES = {"clang": "libclang-rt-dev", "gcc": "gcc"}
-_PLAIN = "int main(void) { return 0; }\n"
+# libFuzzer brings a main() of its own, and calls the other function.
+_PLAIN = """
+__attribute__((weak)) int main(void) { return 0; }
+int LLVMFuzzerTestOneInput(const char *data, __SIZE_TYPE__ size) { return 0; }
+"""
 _HEADER = "#include <sanitizer/common_interface_defs.h>\n"
 
 
@@ -23,7 +27,6 @@ def _complaint(compiler: str, source: str, *flags: str) -> str:
 @cache
 def require(compiler: str, sanitizers: str) -> None:
     """`sanitizers` is what follows `-fsanitize=`."""
-    # libFuzzer brings a main() of its own, but ours wins, and its library must still be there.
     missing = _complaint(compiler, _HEADER + _PLAIN, f"-fsanitize={sanitizers}")
     if not missing:
         return

@@ -39,6 +39,9 @@ GIT_ENV = {
     "GIT_COMMITTER_EMAIL": "tests@example.invalid",
 }
 
+forbidden = ""
+"""Who is running, if it may use no download. That holds for one that is cached, too."""
+
 
 def root():
     base = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
@@ -68,6 +71,8 @@ def _locked(name):
 
 def cached(name, make):
     """The folder `name`, made once by `make(scratch)`, which returns what to keep."""
+    if forbidden:
+        raise RuntimeError(f"{name} is a download, which {forbidden} must do without")
     final = root() / name
     if not final.exists():
         with _locked(name):

@@ -1,0 +1,1 @@
+# Nothing to build: the header is all there is.

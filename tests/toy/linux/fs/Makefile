@@ -1,0 +1,1 @@
+obj-$(CONFIG_TOY_FS) += toyfs/
