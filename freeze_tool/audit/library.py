@@ -8,8 +8,8 @@ from functools import lru_cache
 from freeze_tool.audit.model import Change, Edit, Upstream
 from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import join, statements
+from freeze_tool.merge.arbiter import Arbiter
 from freeze_tool.merge.changes import LocalChange, Status
-from freeze_tool.merge.file import Arbiter
 from freeze_tool.merge.judge import code, differences
 from freeze_tool.merge.library import merge_library, merge_piece
 from freeze_tool.passes.run import Transformed, transform

@@ -13,7 +13,7 @@ from freeze_tool.audit.model import Edit
 from freeze_tool.csource import includes, lexer
 from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import atoms, join, keys, statements
-from freeze_tool.merge.file import Arbiter
+from freeze_tool.merge.arbiter import Arbiter
 from freeze_tool.merge.judge import differences
 from freeze_tool.merge.library import merge_piece
 from freeze_tool.merge.regions import patched

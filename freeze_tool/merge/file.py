@@ -1,234 +1,188 @@
-"""The three-way merge of one file."""
+"""Sending each of the kernel's changes to one file after the code that it changed.
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+    kernel   void *get(int n) { if (!n) return NULL; return alloc(n); }     in common.c
+    target   void *get(int n) { return alloc(n); }                          in alloc.h
 
-from freeze_tool.csource import items
-from freeze_tool.csource.statements import join, keys, statements
-from freeze_tool.merge.changes import STATUS_OF, TARGET, Destination, LocalChange, Status, Why
-from freeze_tool.merge.judge import Arrivals, code, differences, has_same_function, is_contained
-from freeze_tool.merge.origins import Piece
-from freeze_tool.merge.regions import Region, patched, regions
-from freeze_tool.merge.resolutions import Conflict, Resolution, Resolutions
-from freeze_tool.merge.tokens import Statements, merge_tokens
-from freeze_tool.support import linediff
+The change is inside `get`, so it is merged into the successors of `get` and nowhere else. Only
+what lies between definitions, such as an `#include`, is merged by its place in the file.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from freeze_tool.merge.changes import TARGET, Destination, Relation, Why
+from freeze_tool.merge.evidence import Evidence
+from freeze_tool.merge.inside import Outcome, SiteMerge
+from freeze_tool.merge.outline import Definition, aligned, outline
+from freeze_tool.merge.site import Site
+from freeze_tool.merge.successors import Successor
 from freeze_tool.support.linediff import Hunk
-from freeze_tool.support.text import line_at
-
-
-@dataclass
-class Arbiter:
-    """Settles conflicts as the user asked, and keeps the record of the whole merge."""
-
-    resolutions: Resolutions = field(default_factory=dict)
-    prefer: str | None = None
-    discard: bool = False
-    changes: list[LocalChange] = field(default_factory=list)
-    conflicts: list[Conflict] = field(default_factory=list)
-    used: list[Resolution] = field(default_factory=list)
-
-    def settle(self, conflict: Conflict) -> tuple[str, Why, str]:
-        """The text to use, with the status and the reason to report."""
-        saved = self.resolutions.get(conflict.key)
-        if saved and saved.take:
-            self.used.append(saved)
-            side = "the text given" if saved.take == "text" else f"the {saved.take} side"
-            return saved.apply(conflict), Why.RESOLUTION, f"conflict {saved.key}: took {side}"
-        if self.prefer:
-            text = conflict.kernel if self.prefer == "kernel" else conflict.upstream
-            return text, Why.PREFERRED, f"conflict {conflict.key}: --prefer {self.prefer}"
-        self.conflicts.append(conflict)
-        return conflict.upstream, Why.UNSETTLED, conflict.why
-
-
-def _text(some: Statements) -> str:
-    return join(statement.text for statement in some)
 
 
 @dataclass
 class FileMerge:
-    path: str
-    base: str
-    kernel: str
-    target: str
-    arbiter: Arbiter
-    arrivals: Arrivals
-    between: Callable[[], Iterable[tuple[str, str]]]
-    """The name and text of this file in the target and in each ref on the way there."""
-    tree_line: Callable[[int], int]
-    """Turns a line of `kernel` into the line of the tree's own file."""
+    evidence: Evidence
 
     def __post_init__(self) -> None:
-        self.sides = statements(self.base), statements(self.kernel), statements(self.target)
-        self.verdicts: dict[Hunk, LocalChange] = {}
-
-    def _locate(self, hunk: Hunk) -> tuple[int, str]:
-        b, k, _ = self.sides
-        added = k[hunk.new_start : hunk.new_end]
-        offset = k[hunk.new_start].start if hunk.new_start < len(k) else len(self.kernel)
-        text, some = (self.kernel, added) if added else (self.base, b[hunk.start : hunk.end])
-        first = next((s for s in some if s.kind != "comment"), some[0])
-        return self.tree_line(line_at(self.kernel, offset)), items.name_at(text, first.start)
-
-    def _comment_only(self, hunk: Hunk) -> bool:
-        b, k, _ = self.sides
-        return code(b[hunk.start : hunk.end]) == code(k[hunk.new_start : hunk.new_end])
-
-    def _record(
-        self, hunks: Iterable[Hunk], why: Why, reason: str = "", ref: str = "", conflict: str = ""
-    ) -> None:
-        b, k, _ = self.sides
-        for hunk in hunks:
-            old, new = _text(b[hunk.start : hunk.end]), _text(k[hunk.new_start : hunk.new_end])
-            line, where = self._locate(hunk)
-            last = line - 1
-            if new:
-                last = self.tree_line(
-                    line_at(self.kernel, k[hunk.new_start].start + len(new.rstrip()))
-                )
-            lands = STATUS_OF[why] in (Status.KEPT, Status.RESOLVED)
-            self.verdicts[hunk] = LocalChange(
-                self.path,
-                line,
-                where,
-                old,
-                new,
-                STATUS_OF[why],
-                reason,
-                self._comment_only(hunk),
-                why=why,
-                last_line=last,
-                base_line=line_at(
-                    self.base, b[hunk.start].start if hunk.start < len(b) else len(self.base)
-                ),
-                went_to=(Destination(self.path, where),) if lands else (),
-                ref=ref,
-                conflict=conflict,
-            )
-            self.arbiter.changes.append(self.verdicts[hunk])
-
-    def _is_upstream(self, hunk: Hunk) -> bool:
-        for has in (is_contained, has_same_function):
-            for name, text in self.between():
-                if has(self.base, self.kernel, hunk, text):
-                    self._record([hunk], Why.SAME_EDIT, f"{name} has it", ref=name)
-                    return True
-        return False
-
-    def _is_superseded(self, hunk: Hunk, region: Region) -> bool:
-        if self._comment_only(hunk):
-            self._record(
-                [hunk], Why.COMMENT_REWRITTEN, "upstream rewrote the lines of this comment"
-            )
-        elif self.arrivals.is_gone(self.path, hunk, region.theirs):
-            lives = any(i.name == self._locate(hunk)[1] for i in items.items(self.target))
-            self._record(
-                [hunk],
-                Why.STATEMENT_GONE if lives else Why.DEFINITION_GONE,
-                "what it edited is gone",
-            )
-        else:
-            return False
-        return True
-
-    def _conflict(self, region: Region, pending: Sequence[Hunk], why: str = "") -> str:
-        b, k, t = self.sides
-        span = region.start, region.end
-        edited = [s for h in pending for s in b[h.start : h.end] if s.kind != "comment"]
-        if not why and not code(patched(b, t, region.theirs, *span)):
-            moved = self.arrivals.elsewhere(edited)
-            why = f"upstream seems to have moved this to {moved}" if moved else ""
-        conflict = Conflict(
-            self.path,
-            *self._locate(pending[0]),
-            _text(b[region.start : region.end]),
-            _text(patched(b, k, region.ours, *span)),
-            _text(patched(b, t, region.theirs, *span)),
-            why or Conflict.why,
+        self.path, self.base, self.lineage = (
+            self.evidence.path,
+            self.evidence.base,
+            self.evidence.lineage,
         )
-        text, ground, reason = self.arbiter.settle(conflict)
-        self._record(pending, ground, reason, conflict=conflict.key)
-        return text
+        self._sites: dict[tuple[Definition, Successor], Site] = {}
 
-    def _region(self, region: Region) -> list[str]:
-        b, k, t = self.sides
-        span = region.start, region.end
-        pending = [hunk for hunk in region.ours if not self._is_upstream(hunk)]
-        merged = merge_tokens(self.sides, *span, pending, region.theirs) if pending else None
-        if pending and merged is None:
-            pending = [hunk for hunk in pending if not self._is_superseded(hunk, region)]
-            merged = merge_tokens(self.sides, *span, pending, region.theirs)
-        theirs = patched(b, t, region.theirs, *span)
-        if pending and merged is not None and keys(join(merged)) == [s.key for s in theirs]:
-            self._record(pending, Why.SAME_EDIT, "the target has it", ref=TARGET)
-            pending = []
-        if self.arbiter.discard:
-            self._record(pending, Why.DISCARD_LOCAL, "--discard-local")
-        if self.arbiter.discard or not pending:
-            return [statement.text for statement in theirs]
-        if merged is None:
-            return [self._conflict(region, pending)]
-        if any(self.arrivals.repeats(self.path, self.kernel, hunk) for hunk in pending):
-            why = "upstream adds the same lines at another place in this function"
-            return [self._conflict(region, pending, why)]
-        if not region.theirs:
-            self._record(pending, Why.APPLIES)
-            return [statement.text for statement in patched(b, k, pending, *span)]
-        self._record(pending, Why.MERGED_BY_TOKENS, "merged by tokens")
-        return merged
+    @cached_property
+    def _whole_file(self) -> Site:
+        return Site.of_file(self.path, self.base, outline(self.lineage.target.get(self.path, "")))
 
-    def run(self) -> str:
-        return join(piece.text for piece in self.pieces())
+    def _site(self, old: Definition, successor: Successor) -> Site:
+        if (old, successor) not in self._sites:
+            target, new = outline(self.lineage.target[successor.path]), successor.definition
+            to = Destination(successor.path, new.name, successor.relation)
+            site = Site.of_definition(self.base, old, target, new, to)
+            if successor.doubt:
+                site.doubt = f"upstream's {successor.place} {successor.doubt}"
+            self._sites[old, successor] = site
+        return self._sites[old, successor]
 
-    def pieces(self) -> list[Piece]:
-        b, k, t = self.sides
-        pieces: list[Piece] = []
-        i = j = n = 0
-        every = regions(differences(self.base, self.kernel), differences(self.base, self.target))
-        for region in [*every, Region(len(b), len(b))]:
-            # Layout merges three ways too: the tree's bytes stay unless upstream moved them.
-            for old, ours, theirs in zip(
-                b[i : region.start],
-                k[j : j + region.start - i],
-                t[n : n + region.start - i],
-                strict=True,
-            ):
-                pieces.append(Piece(ours.text if old.text == theirs.text else theirs.text, theirs))
-            j += (
-                region.end - i + sum(h.new_end - h.new_start - h.end + h.start for h in region.ours)
+    def _owner(self, hunk: Hunk) -> Definition | None:
+        """The definition that a change must follow."""
+        if home := self.evidence.home(hunk):
+            return home
+        # A removed definition, and a comment above one, go by their place while that has it.
+        owner = self.evidence.removed(hunk)
+        if self.evidence.is_comment_only(hunk):
+            below = (
+                d for d in self.base.definitions if d.top <= hunk.start and hunk.end <= d.start
             )
-            n += (
-                region.end
-                - i
-                + sum(h.new_end - h.new_start - h.end + h.start for h in region.theirs)
-            )
-            i = region.end
-            pieces += self._pieces(
-                region, t[n - len(patched(b, t, region.theirs, region.start, region.end)) : n]
-            )
-        return pieces
+            owner = next(below, None)
+        stays = owner in aligned(self.base, self._whole_file.target).partners
+        return None if stays or (owner and hunk.start < owner.top) else owner
 
-    def _pieces(self, region: Region, theirs: Statements) -> list[Piece]:
-        texts = self._region(region)
-        live = [self.verdicts[h] for h in region.ours if self.verdicts[h].went_to]
-        if not live:
-            return [Piece(statement.text, statement) for statement in theirs]
-        merged = statements(join(texts))
-        same = linediff.matches([s.key for s in theirs], [s.key for s in merged])
-        return [
-            Piece(s.text, theirs[same[at]]) if at in same else Piece(s.text, None, live[0])
-            for at, s in enumerate(merged)
+    def _choose(self, hunk: Hunk, sites: Sequence[Site]) -> list[Site]:
+        """Those of a definition's successors that the change concerns."""
+        if self.evidence.is_comment_only(hunk):
+            sites = [site for site in sites if not site.doubt]
+        named = [s for s in sites if s.destination.relation in (Relation.SAME, Relation.MOVED)]
+        others = [site for site in sites if site not in named]
+        heirs = [site for site in others if not site.doubt]
+        holding = [site for site in others if site.doubt and site.holds(hunk)]
+        if not named and not heirs:
+            return holding or list(sites[:1])
+        if not self.evidence.home(hunk):
+            return named or heirs
+        # A helper or a copy shares a statement or two with anything, so it must have the place.
+        best = max((site.holds(hunk) for site in (*named, *heirs)), default=0)
+        doubts = [
+            site
+            for site in holding
+            if site.holds(hunk) > best
+            or (site.destination.relation == Relation.SPLIT and site.holds(hunk) == best)
         ]
-
-    def tree_pieces(self) -> list[Piece]:
-        b, k, _ = self.sides
-        pieces: list[Piece] = []
-        done = 0
-        for hunk in [*sorted(self.verdicts), Hunk(len(b), len(b), len(k), len(k))]:
-            same = zip(k[len(pieces) : hunk.new_start], b[done : hunk.start], strict=True)
-            pieces += [Piece(ours.text, old) for ours, old in same]
-            pieces += [
-                Piece(s.text, None, self.verdicts[hunk]) for s in k[hunk.new_start : hunk.new_end]
+        having = [site for site in named if site.holds(hunk)]
+        if heirs and not (having and not any(site.holds(hunk) for site in heirs)):
+            # The old name keeps a change only if it kept the very statements too.
+            return [
+                *(site for site in having if self._has_as_they_were(site, hunk)),
+                *heirs,
+                *doubts,
             ]
-            done = hunk.end
-        return pieces
+        if doubts and not having:
+            return doubts
+        return [*(having or named[:1]), *doubts]
+
+    def _has_as_they_were(self, site: Site, hunk: Hunk) -> bool:
+        pairs = [(at, site.counterpart(at)) for at in site.anchors(hunk)]
+        return all(j is not None and self.base.keys[i] == site.target.keys[j] for i, j in pairs)
+
+    def _rival(self, hunk: Hunk) -> Outcome | None:
+        """For a definition that the kernel added, and that the target has in another form."""
+        ours = self.evidence.added(hunk)
+        if ours is None or any(
+            ours.name in text and outline(text).named(ours) for text in self.lineage.base.values()
+        ):
+            return None
+        rivals = [
+            (path, new)
+            for path, new in self.lineage.defining(ours.name)
+            if new.kind == ours.kind and (path == self.path or path.endswith(".h"))
+        ]
+        if not rivals:
+            return None
+        path, theirs = min(
+            rivals, key=lambda found: (found[1].code != ours.code, found[0] != self.path)
+        )
+        if theirs.code == ours.code and path != self.path:
+            return Outcome([hunk], Why.SAME_EDIT, ref=TARGET)
+        span = theirs.top, theirs.end
+        upstream = outline(self.lineage.target[path]).text_of(*span)
+        sides = "", self.evidence.kernel.text_of(hunk.new_start, hunk.new_end), upstream
+        problem = f"upstream adds {ours.name} too, in {path}, but not as the kernel has it"
+        to = Destination(path, ours.name, Relation.SAME if path == self.path else Relation.MOVED)
+        return Outcome([hunk], Why.UNSETTLED, to, span, (), sides, problem)
+
+    def _orphan(self, hunk: Hunk, owner: Definition) -> Outcome:
+        """For a change to a definition that has no successor."""
+        if self.evidence.is_comment_only(hunk):
+            is_gone = not self.lineage.successors(self.path, owner)
+            return Outcome([hunk], Why.DEFINITION_GONE if is_gone else Why.COMMENT_REWRITTEN)
+        site = replace(
+            self._whole_file,
+            span=Hunk(owner.start, owner.end, 0, 0),
+            theirs=[Hunk(owner.start, owner.end, 0, 0)],
+            definition=owner,
+        )
+        if self.lineage.mentions(owner.name):
+            problem = f"upstream no longer has this definition, but still uses {owner.name}"
+        elif place := self.evidence.moved_to(site, hunk):
+            problem = f"upstream seems to have moved this to {place}"
+        else:
+            return Outcome([hunk], Why.DEFINITION_GONE, vanished=(owner.name,))
+        # Taking the kernel's side brings the whole definition back, where it stood.
+        steps = self._whole_file.steps(owner.start, owner.start)
+        at = next((s.new_start for s in steps if s.start <= owner.start < s.end), None)
+        at = self._whole_file.position(owner.start) if at is None else at
+        if inside := self._whole_file.target.owners[at : at + 1]:
+            at = inside[0].start if inside[0] else at
+        ours = aligned(self.base, self.evidence.kernel).partners.get(owner)
+        kernel = self.evidence.kernel.text_of(ours.start, ours.end) if ours else ""
+        sides = self.base.text_of(owner.start, owner.end), kernel, ""
+        to = Destination(self.path, owner.name)
+        return Outcome([hunk], Why.UNSETTLED, to, (at, at), (), sides, problem)
+
+    def outcomes(self, hunks: Sequence[Hunk]) -> Iterator[Outcome]:
+        """At least one for each change, and one for each site that it goes to."""
+        pending: dict[Site, list[Hunk]] = {}
+        explained = []
+        orphans: dict[tuple[str, str, str], Outcome] = {}
+        for hunk in hunks:
+            if ref := self.evidence.ref_with(hunk):
+                explained.append(hunk)
+                yield Outcome([hunk], Why.SAME_EDIT, ref=ref)
+            elif rival := self._rival(hunk):
+                yield rival
+            elif (owner := self._owner(hunk)) is None:
+                pending.setdefault(self._whole_file, []).append(hunk)
+            else:
+                successors = self.lineage.successors(self.path, owner)
+                sites = self._choose(hunk, [self._site(owner, each) for each in successors])
+                for site in sites:
+                    pending.setdefault(site, []).append(hunk)
+                if not sites and (orphan := self._orphan(hunk, owner)).why != Why.UNSETTLED:
+                    yield orphan
+                elif not sites:
+                    # One conflict holds all the changes to the definition.
+                    earlier = orphans[orphan.sides].hunks if orphan.sides in orphans else ()
+                    orphans[orphan.sides] = replace(orphan, hunks=[*earlier, hunk])
+        yield from orphans.values()
+        for site, some in pending.items():
+            home = self.evidence.home(some[0])
+            beside = [
+                h
+                for h in explained
+                if self.evidence.home(h) is home
+                and site.span.start <= h.start
+                and h.end <= site.span.end
+            ]
+            yield from SiteMerge(site, self.evidence).run(some, beside)

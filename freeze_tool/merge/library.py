@@ -3,15 +3,24 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 from freeze_tool.csource.statements import join, keys, statements
+from freeze_tool.merge.arbiter import Arbiter
 from freeze_tool.merge.changes import STATUS_OF, LocalChange, Status, Why
-from freeze_tool.merge.file import Arbiter, FileMerge
-from freeze_tool.merge.judge import Arrivals
+from freeze_tool.merge.judge import code
 from freeze_tool.merge.normalise import normalise
-from freeze_tool.merge.origins import Origin, Piece, TreeOrigin, line_origins, tree_origins
+from freeze_tool.merge.origins import (
+    Origin,
+    Piece,
+    TreeOrigin,
+    as_they_stand,
+    line_origins,
+    relaid,
+    tree_origins,
+)
 from freeze_tool.merge.resolutions import Conflict
+from freeze_tool.merge.trees import Sides, merge_trees
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import Transformed, run_passes
 from freeze_tool.passes.select import select
@@ -60,12 +69,13 @@ class Merged:
         base = self.base.files if self.base else {}
         return {
             path: tree_origins(
-                pieces,
+                self.tree_pieces.get(path) or as_they_stand(document.text),
                 base.get(path, ""),
-                self.normalised.documents[path],
+                document,
                 [change for change in self.dropped if change.path == path],
             )
-            for path, pieces in self.tree_pieces.items()
+            for path, document in self.normalised.documents.items()
+            if self.base
         }
 
 
@@ -88,16 +98,17 @@ class _Waypoints:
             self._texts[ref.name, path] = done.files[path]
         return self._texts[ref.name, path]
 
-    def of(self, path: str, target: str) -> Iterator[tuple[str, str]]:
-        yield "the target", target
+    def of(self, path: str) -> Iterator[tuple[str, str]]:
         for ref in self.refs:
             with suppress(SourceError):  # not every commit is well-formed
                 if text := self.text(ref, path):
                     yield ref.name, text
 
 
-def _deleted_here(path: str, base: str, target: str | None, arbiter: Arbiter) -> list[Piece]:
-    """A file of the base that the tree lacks."""
+def _deleted_here(
+    path: str, base: str, target: str | None, pieces: Sequence[Piece], arbiter: Arbiter
+) -> list[Piece]:
+    """A file of the base that the tree lacks. `pieces` are what it would otherwise become."""
     key = ""
     if target is None:
         text, why, reason = "", Why.FILE_REMOVED_UPSTREAM, "the target removes the file too"
@@ -112,7 +123,9 @@ def _deleted_here(path: str, base: str, target: str | None, arbiter: Arbiter) ->
         key = conflict.key
     change = LocalChange(path, 0, "", base, "", STATUS_OF[why], reason, why=why, conflict=key)
     arbiter.changes.append(change)
-    return [Piece(s.text, s if text == target else None, change) for s in statements(text)]
+    if text == target:
+        return [piece._replace(change=piece.change or change) for piece in pieces]
+    return [Piece(statement.text, None, change) for statement in statements(text)]
 
 
 def merge_library(
@@ -127,36 +140,32 @@ def merge_library(
     paths = sorted(base.files.keys() | target.files.keys())
     ours = normalise(copy, paths, base, rules)
     arbiter.changes += ours.dropped
-    arrivals = Arrivals(base.files, target.files)
+    documents = ours.transformed.documents
     waypoints = _Waypoints(between, rules, base.inferred | target.inferred)
-    merged, emitted, tree_pieces = {}, {}, {}
+    sides = Sides(
+        base.files,
+        ours.transformed.files,
+        target.files,
+        waypoints.of,
+        lambda path, line: documents[path].source_line(line),
+    )
+    result = merge_trees(sides, arbiter)
+    merged, emitted = {}, {}
     for path in paths:
         old, new = base.files.get(path, ""), target.files.get(path)
-        if document := ours.transformed.documents.get(path):
-            merge = FileMerge(
-                path,
-                old,
-                document.text,
-                new or "",
-                arbiter,
-                arrivals,
-                partial(waypoints.of, path, new or ""),
-                document.source_line,
-            )
-            pieces = merge.pieces()
-            tree_pieces[path] = merge.tree_pieces()
-        elif old:
-            pieces = _deleted_here(path, old, new, arbiter)
-        else:
-            pieces = [Piece(s.text, s) for s in statements(new or "")]
-        text = join(piece.text for piece in pieces)
-        if text and (new is not None or any(key[0] != "\0" for key in keys(text))):
-            # A layout of the tree's own stays if no token changes. Upstream's follows upstream.
-            idle = copy.get(path, old) != old and keys(copy[path]) == keys(text)
-            merged[path] = copy[path] if idle else text
-            if idle:
-                pairs = zip(pieces, statements(copy[path]), strict=True)
-                pieces = [piece._replace(text=own.text) for piece, own in pairs]
+        pieces = result.pieces.get(path)
+        if old and path not in documents:
+            pieces = _deleted_here(path, old, new, pieces or as_they_stand(new or ""), arbiter)
+        text = new if pieces is None else join(piece.text for piece in pieces)
+        # Comments alone do not keep alive a file that upstream removed.
+        if not text or (new is None and not code(statements(text))):
+            continue
+        # A layout of the tree's own stays if no token changes. Upstream's follows upstream.
+        if copy.get(path, old) != old and keys(copy[path]) == keys(text):
+            pieces = relaid(pieces or as_they_stand(text), copy[path])
+            text = copy[path]
+        merged[path] = text
+        if pieces is not None:
             emitted[path] = pieces
     owned = {rule.path for rule in rules.owned}
     extra = {path: text for path, text in copy.items() if path not in {*paths, *owned}}
@@ -166,7 +175,9 @@ def merge_library(
         )
         for path, text in extra.items()
     ]
-    return Merged(merged, extra, ours.transformed, base, target, emitted, tree_pieces, ours.dropped)
+    return Merged(
+        merged, extra, ours.transformed, base, target, emitted, result.tree_pieces, ours.dropped
+    )
 
 
 def _telling_lines(change: LocalChange) -> list[str]:
@@ -209,14 +220,6 @@ def merge_piece(arbiter: Arbiter, path: str, line: int, base: str, kernel: str, 
     """Merge one wrapper, which starts on `line` of a file that the kernel owns."""
     # --discard-local is about upstream's files. The record is shared with the copy.
     own = replace(arbiter, discard=False)
-    arrivals = Arrivals({path: base}, {path: target})
-    return FileMerge(
-        path,
-        base,
-        kernel,
-        target,
-        own,
-        arrivals,
-        lambda: [("the target", target)],
-        lambda n: n + line - 1,
-    ).run()
+    sides = Sides({path: base}, {path: kernel}, {path: target}, tree_line=lambda _, n: n + line - 1)
+    pieces = merge_trees(sides, own).pieces.get(path)
+    return target if pieces is None else join(piece.text for piece in pieces)

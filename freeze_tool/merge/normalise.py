@@ -1,21 +1,23 @@
 """The kernel's copy after the same passes as upstream, so that only its own changes differ."""
 
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 
-from freeze_tool.csource import groups, items, lexer
-from freeze_tool.csource.statements import code_of, statements
+from freeze_tool.csource import groups, lexer
+from freeze_tool.csource.condition import UNDEFINED, Macros
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.merge import switches
 from freeze_tool.merge.changes import LocalChange, Status, Why
 from freeze_tool.passes.document import Change, Document
-from freeze_tool.passes.run import Transformed, respell, run_passes
+from freeze_tool.passes.run import Transformed, run_passes
 from freeze_tool.recipe.schema import Ruleset
 from freeze_tool.support.errors import SourceError
 from freeze_tool.support.text import Tree, tidy
 from freeze_tool.wiring.exports import exports_in
 
 _MODULE_TAG = re.compile(r"(?m)^MODULE_(?:LICENSE|DESCRIPTION)\s*\(.*\);[ \t]*\n")
+_COMPILER_FLAG = re.compile(r"-D\s*(\w+)")
 _MODULE_HEADER = re.compile(r"(?m)^#\s*include\s*<linux/(?:module|export)\.h>[ \t]*\n")
 
 
@@ -66,66 +68,28 @@ def _module_lines(document: Document, base: str) -> Iterator[tuple[Change, Local
             )
 
 
-def _words(key: str) -> set[str]:
-    return set(key.split(" ")) - {
-        "#",
-        "(",
-        ")",
-        "defined",
-        "if",
-        "ifdef",
-        "ifndef",
-        "elif",
-        "!",
-        "\n",
-        "&&",
-        "||",
-    }
+def _after_passes(
+    documents: Mapping[str, Document], base: Transformed, rules: Ruleset, undefined: frozenset[str]
+) -> Transformed:
+    originals = {path: document.original for path, document in base.documents.items()}
+    done = run_passes(documents, rules, undefined, infer=False, upstream=originals)
+    # Upstream's inferred macros stay undefined, unless the kernel defines one itself.
+    if revived := undefined & _macros(done.files.values()):
+        done = run_passes(documents, rules, undefined - revived, infer=False, upstream=originals)
+    return done
 
 
-def _lost_in_passes(
-    path: str, ours: Document, base: Document, rules: Ruleset
-) -> Iterator[LocalChange]:
-    """What the passes remove on the kernel's side alone, such as an edit in a stripped branch."""
-    cuts = [
-        edit
-        for edit in ours.edits
-        if edit.rules and edit.old.count("\n") and edit.old not in base.original
-    ]
-    if not cuts:
-        return
-    spelt = respell(path, Document.of(path, base.original), rules).text
-    theirs = {code_of(s) for text in (base.original, spelt, base.text) for s in statements(text)}
-    conditions = [_words(key) for key in theirs if key.startswith(("# if", "# elif"))]
+def _macros(texts: Iterable[str]) -> set[str]:
+    return {macro.name for text in texts for macro in groups.definitions(text)}
 
-    def is_upstreams(key: str) -> bool:
-        # Another importer may have simplified a condition part of the way.
-        simplified = key.startswith(("# if", "# elif")) and any(
-            _words(key) <= c for c in conditions
-        )
-        return not key or key in theirs or simplified or key.startswith(("# else", "# endif"))
 
-    for edit in cuts:
-        lost = [code_of(statement) for statement in statements(edit.old)]
-        if edit.new.lstrip("# \t").startswith(("if", "elif")):
-            lost = [" ".join(["# if", *_words(lost[0]) - set(lexer.words(edit.new))])]
-        if not all(map(is_upstreams, lost)):
-            offset = len(ours.original) - len(ours.original.split("\n", edit.line - 1)[-1])
-            verb = "rewrite" if edit.new else "strip"
-            reason = f"it is in lines that the rules {verb} ({', '.join(edit.rules)})"
-            where = items.name_at(ours.original, offset)
-            yield LocalChange(
-                path,
-                edit.line,
-                where,
-                "",
-                edit.old,
-                Status.SUPERSEDED,
-                reason,
-                why=Why.STRIPPED,
-                last_line=edit.line + edit.old.count("\n") - 1,
-                rules=edit.rules,
-            )
+def _true_in_tree(copy: Tree, base: Transformed, rules: Ruleset) -> Macros:
+    """What the rules assume that also holds when the tree's copy is compiled as it stands."""
+    assumed = {**dict.fromkeys(base.inferred, UNDEFINED), **rules.macros}
+    flags = {name for text in copy.values() for name in _COMPILER_FLAG.findall(text)}
+    by_rule = {name for rule in rules.resolve for name in rule.define}
+    otherwise = flags | by_rule | _macros(copy.values())
+    return {name: macro for name, macro in assumed.items() if name not in otherwise}
 
 
 def normalise(copy: Tree, paths: Collection[str], base: Transformed, rules: Ruleset) -> Normalised:
@@ -136,23 +100,26 @@ def normalise(copy: Tree, paths: Collection[str], base: Transformed, rules: Rule
         lines = list(_module_lines(document, base.files.get(path, "")))
         documents[path] = document.changed(change for change, _ in lines)
         dropped += [record for _, record in lines]
-    # Upstream's inferred macros stay undefined, unless the kernel defines one itself.
-    own = {
-        m.name
-        for path, text in copy.items()
-        if path not in documents
-        for m in groups.definitions(text)
-    }
-    undefined = base.inferred - own
-    originals = {path: document.original for path, document in base.documents.items()}
-    transformed = run_passes(documents, rules, undefined, infer=False, upstream=originals)
-    if revived := undefined & {
-        m.name for t in transformed.files.values() for m in groups.definitions(t)
-    }:
-        transformed = run_passes(
-            documents, rules, undefined - revived, infer=False, upstream=originals
-        )
-    for path, document in transformed.documents.items():
-        original = base.documents.get(path) or Document.of(path, "")
-        dropped += _lost_in_passes(path, document, original, rules)
-    return Normalised(transformed, tuple(dropped))
+    undefined = base.inferred - _macros(t for path, t in copy.items() if path not in documents)
+    dead = _true_in_tree(copy, base, rules)
+
+    # Hiding one conditional can bring to light another inside it.
+    hidden: dict[str, set[int]] = {path: set() for path in documents}
+    while True:
+        covered = {
+            p: switches.hidden(d, hidden[p]) if hidden[p] else d for p, d in documents.items()
+        }
+        done = _after_passes(covered, base, rules, undefined)
+        judges = {
+            path: switches.Switches(
+                ours, base.documents.get(path) or Document.of(path, ""), rules, dead
+            )
+            for path, ours in done.documents.items()
+        }
+        live = {path: set(judge.live()) - hidden[path] for path, judge in judges.items()}
+        if not any(live.values()):
+            break
+        hidden = {path: hidden[path] | live[path] for path in documents}
+    dropped += [change for judge in judges.values() for change in judge.stripped()]
+    shown = {path: switches.uncovered(document) for path, document in done.documents.items()}
+    return Normalised(replace(done, documents=shown), tuple(dropped))

@@ -10,7 +10,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from freeze_tool.csource import lexer
-from freeze_tool.csource.statements import Statement, needs_newline
+from freeze_tool.csource.statements import Statement, needs_newline, statements
 from freeze_tool.merge.changes import LocalChange
 from freeze_tool.passes.document import Document
 from freeze_tool.support import linediff
@@ -48,6 +48,23 @@ class TreeOrigin(NamedTuple):
     """The kernel change that it is part of."""
     rules: tuple[str, ...] = ()
     """The rules that strip or rewrite it."""
+
+
+def as_they_stand(text: str) -> list[Piece]:
+    """The pieces of one of upstream's files."""
+    return [Piece(statement.text, statement) for statement in statements(text)]
+
+
+def relaid(pieces: Sequence[Piece], text: str) -> list[Piece]:
+    """The same statements, as `text` lays them out."""
+    own = statements(text)
+    if len(own) == len(pieces):
+        return [piece._replace(text=s.text) for piece, s in zip(pieces, own, strict=True)]
+    # A resolution may end in the middle of a statement, which then takes the next piece too.
+    keys = [statements(piece.text)[0].key for piece in pieces]
+    same = linediff.matches(keys, [statement.key for statement in own])
+    last = len(pieces) - 1
+    return [pieces[same.get(at, min(at, last))]._replace(text=s.text) for at, s in enumerate(own)]
 
 
 def _same_tokens(text: str, source: str) -> list[int | None]:

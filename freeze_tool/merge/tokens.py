@@ -1,24 +1,50 @@
-"""Merging by tokens, inside one conflict. Any doubt gives None."""
+"""Merging by tokens, where both sides changed the same statements. Any doubt gives None.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+    base     copy(dst, src, n);
+    kernel   copy(dst, src, min(n, cap));
+    target   copy(out, src, n);
+    result   copy(out, src, min(n, cap));
+
+Statements are paired up first, so that tokens never move from one statement into another. Two
+edits of one statement merge only with an untouched token between them.
+"""
+
+from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
+from functools import lru_cache
+from typing import NamedTuple
 
 from freeze_tool.csource import lexer
 from freeze_tool.csource.statements import Atom, Statement, atoms
-from freeze_tool.merge.regions import patched
+from freeze_tool.merge.regions import Region, patched
 from freeze_tool.support import linediff
-from freeze_tool.support.linediff import Hunk
+from freeze_tool.support.linediff import Hunk, Pair
 
 Statements = Sequence[Statement]
+_MOST_PAIRS = 2500
 
 
+@lru_cache(maxsize=1 << 14)
 def similarity(one: Statement, other: Statement) -> float:
     if one.kind != other.kind:
         return 0
     a, b = (s.text.split() if s.kind == "comment" else s.key.split(" ") for s in (one, other))
     matcher = SequenceMatcher(None, a, b, autojunk=False)
     return 0 if matcher.quick_ratio() < 0.5 else matcher.ratio()
+
+
+def refined(
+    old: Statements, new: Statements, hunk: Hunk, may_pair: Callable[[int, int], bool]
+) -> list[Hunk]:
+    """A hunk cut into edited statements, and the runs that are removed or added between them."""
+    olds, news = range(hunk.start, hunk.end), range(hunk.new_start, hunk.new_end)
+    if sum(may_pair(i, j) for i in olds for j in news) >= _MOST_PAIRS:
+        return [hunk]
+
+    def score(i: int, j: int) -> float:
+        return similarity(old[i], new[j]) if may_pair(i, j) else 0
+
+    return linediff.paired(hunk, score, 0.5)
 
 
 def _reach(hunk: Hunk, old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
@@ -70,86 +96,101 @@ def _merge_statement(base: Statement, ours: Statement, theirs: Statement) -> str
     return None
 
 
-@dataclass
+class Part(NamedTuple):
+    """One statement of the merged text, with the index of each statement that it is made from."""
+
+    text: str
+    kernel: int | None = None
+    target: int | None = None
+
+
 class _Script:
     """What one side did to each statement of the base, and what it put before each."""
 
-    became: dict[int, Statement | None] = field(default_factory=dict)
-    before: dict[int, list[Statement]] = field(default_factory=dict)
+    def __init__(self, base: Statements, side: Statements, steps: Sequence[Hunk]) -> None:
+        self.side = side
+        self.became: dict[int, int | None] = {}
+        self.before: dict[int, list[int]] = {}
+        self.shaken: set[int] = set()
+        """The gaps in and beside code that it removed."""
+        for step in steps:
+            if isinstance(step, Pair):
+                self.became[step.start] = step.new_start
+                continue
+            self.became |= dict.fromkeys(range(step.start, step.end))
+            self.before.setdefault(step.start, []).extend(range(step.new_start, step.new_end))
+            if any(statement.kind != "comment" for statement in base[step.start : step.end]):
+                self.shaken.update(range(step.start, step.end + 1))
 
-    def add(self, base: Statements, side: Statements, hunk: Hunk) -> None:
-        old, new = range(hunk.start, hunk.end), range(hunk.new_start, hunk.new_end)
-        pairs = ((similarity(base[i], side[j]), -i, -j) for i in old for j in new)
-        score, i, j = max(pairs, default=(0, 0, 0)) if len(old) * len(new) < 2500 else (0, 0, 0)
-        if score < 0.5:
-            self.became |= dict.fromkeys(old)
-            if new:
-                self.before[hunk.start] = [side[j] for j in new]
-            return
-        self.became[-i] = side[-j]
-        self.add(base, side, Hunk(hunk.start, -i, hunk.new_start, -j))
-        self.add(base, side, Hunk(1 - i, hunk.end, 1 - j, hunk.new_end))
-
-    def deletes_beside(self, base: Statements, gap: int) -> bool:
-        gone = (i for i in (gap - 1, gap) if i in self.became and self.became[i] is None)
-        return any(base[i].kind != "comment" for i in gone)
-
-
-def _code(statements: Statements) -> list[str]:
-    return [statement.key for statement in statements if statement.kind != "comment"]
+    def code(self, gap: int) -> list[str]:
+        added = (self.side[at] for at in self.before.get(gap, []))
+        return [statement.key for statement in added if statement.kind != "comment"]
 
 
-def _merge_gap(base: Statements, gap: int, ours: _Script, theirs: _Script) -> Statements | None:
-    mine, other = ours.before.get(gap, []), theirs.before.get(gap, [])
-    if _code(mine) and _code(other):
-        return other if _code(mine) == _code(other) else None
-    if _code(mine) and theirs.deletes_beside(base, gap):
+def _merge_gap(gap: int, ours: _Script, theirs: _Script) -> list[Part] | None:
+    mine = [Part(ours.side[at].text, kernel=at) for at in ours.before.get(gap, [])]
+    other = [Part(theirs.side[at].text, target=at) for at in theirs.before.get(gap, [])]
+    our_code, their_code = ours.code(gap), theirs.code(gap)
+    if our_code and their_code:
+        size = len(their_code)
+        if our_code == their_code:
+            return other
+        # The kernel took upstream's lines, and then put its own above or below them.
+        is_backport = their_code in (our_code[:size], our_code[-size:])
+        return mine if is_backport and (gap in ours.shaken) == (gap in theirs.shaken) else None
+    if (our_code and gap in theirs.shaken) or (their_code and gap in ours.shaken):
         return None
-    if _code(other) and ours.deletes_beside(base, gap):
-        return None
-    known = {statement.key for statement in other}
-    return [*other, *(statement for statement in mine if statement.key not in known)]
+    known = {theirs.side[at].key for at in theirs.before.get(gap, [])}
+    fresh = (
+        part
+        for at, part in zip(ours.before.get(gap, []), mine, strict=True)
+        if ours.side[at].key not in known
+    )
+    return [*other, *fresh]
 
 
 def _depth(text: str) -> int:
     return lexer.mask(text).count("{") - lexer.mask(text).count("}")
 
 
-def merge_tokens(
-    sides: tuple[Statements, Statements, Statements],
-    start: int,
-    end: int,
-    our_hunks: Sequence[Hunk],
-    their_hunks: Sequence[Hunk],
-) -> list[str] | None:
-    """The merged statements of `base[start:end]`.
-
-    Statements are paired up first, so that tokens never move from one statement into another.
-    """
-    base = sides[0]
-    ours, theirs = _Script(), _Script()
-    for script, side, hunks in ((ours, sides[1], our_hunks), (theirs, sides[2], their_hunks)):
-        for hunk in hunks:
-            script.add(base, side, hunk)
-    result: list[str] = []
-    for index in range(start, end + 1):
-        if (inserted := _merge_gap(base, index, ours, theirs)) is None:
-            return None
-        result += [statement.text for statement in inserted]
-        if index == end:
-            break
-        old = base[index]
-        mine, other = ours.became.get(index, old), theirs.became.get(index, old)
-        if mine and other:
-            if (text := _merge_statement(old, mine, other)) is None:
-                return None
-            result.append(text)
-        elif (survivor := mine or other) and survivor.key != old.key:
-            return None
-    # Both sides may have removed one block, but each with a different one of its braces.
-    was, with_ours, with_theirs = (
-        _depth("".join(statement.text for statement in patched(base, side, hunks, start, end)))
-        for side, hunks in ((base, ()), (sides[1], our_hunks), (sides[2], their_hunks))
+def _braces_add_up(
+    sides: tuple[Statements, Statements, Statements], region: Region, merged: Sequence[Part]
+) -> bool:
+    """Both sides may have removed one block, but each with a different one of its braces."""
+    base, span = sides[0], (region.start, region.end)
+    was, ours, theirs = (
+        _depth("".join(statement.text for statement in patched(base, side, hunks, *span)))
+        for side, hunks in zip(sides, ((), region.ours, region.theirs), strict=True)
     )
-    allowed = {with_ours + with_theirs - was, *[with_theirs] * (with_ours == with_theirs)}
-    return result if _depth("".join(result)) in allowed else None
+    depth = _depth("".join(part.text for part in merged))
+    return depth == ours + theirs - was or depth == ours == theirs
+
+
+def merge_tokens(
+    sides: tuple[Statements, Statements, Statements], region: Region, at: int
+) -> list[Part] | None:
+    """The merged statements of a region of refined hunks, which starts `at` in the target."""
+    base, kernel, target = sides
+    ours, theirs = _Script(base, kernel, region.ours), _Script(base, target, region.theirs)
+    result: list[Part] = []
+    for index in range(region.start, region.end + 1):
+        if (inserted := _merge_gap(index, ours, theirs)) is None:
+            return None
+        result += inserted
+        at += len(theirs.before.get(index, []))
+        if index == region.end:
+            break
+        other = theirs.became.get(index, at)
+        at += other is not None
+        if index not in ours.became:
+            if other is not None:
+                result.append(Part(target[other].text, target=other))
+            continue
+        mine = ours.became[index]
+        if mine is not None and other is not None:
+            if (text := _merge_statement(base[index], kernel[mine], target[other])) is None:
+                return None
+            result.append(Part(text, mine, other))
+        elif mine is not None or (other is not None and target[other].key != base[index].key):
+            return None  # One side removed what the other edited.
+    return result if _braces_add_up(sides, region, result) else None

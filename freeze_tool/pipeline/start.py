@@ -6,9 +6,9 @@ from functools import partial
 
 from freeze_tool import libraries
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.merge.arbiter import Arbiter
 from freeze_tool.merge.base import Base, find_base, header_path, refs_between
 from freeze_tool.merge.base_branch import credited, shared_with
-from freeze_tool.merge.file import Arbiter
 from freeze_tool.merge.library import Merged, merge_with_history
 from freeze_tool.merge.normalise import read_copy
 from freeze_tool.passes.run import Transformed, transform

@@ -10,9 +10,9 @@ from freeze_tool.csource import lexer
 from freeze_tool.kernel.callers import with_module_siblings, zstd_callers
 from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.merge.arbiter import Arbiter
 from freeze_tool.merge.base import Base, header_path
 from freeze_tool.merge.changes import LocalChange, Status
-from freeze_tool.merge.file import Arbiter
 from freeze_tool.merge.library import Merged, merge_piece
 from freeze_tool.merge.resolutions import Conflicts, Resolution
 from freeze_tool.passes.run import Transformed, transform

@@ -6,7 +6,7 @@ first, as in patience diff, and `difflib` fills the gaps.
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -20,6 +20,10 @@ class Hunk(NamedTuple):
     end: int
     new_start: int
     new_end: int
+
+
+class Pair(Hunk):
+    """One item, and its edited form."""
 
 
 def _anchors(old: Items, new: Items) -> list[tuple[int, int]]:
@@ -103,3 +107,23 @@ def matches(old: Items, new: Items) -> dict[int, int]:
         same.update(zip(range(j, hunk.new_start), range(i, hunk.start), strict=True))
         i, j = hunk.end, hunk.new_end
     return same
+
+
+def paired(hunk: Hunk, score: Callable[[int, int], float], least: float) -> list[Hunk]:
+    """A hunk cut into pairs of items that score at least `least`, and the runs between them.
+
+    The best pair is taken first, so a poor one never keeps it apart.
+    """
+    old, new = range(hunk.start, hunk.end), range(hunk.new_start, hunk.new_end)
+    candidates = [(-found, i, j) for i in old for j in new if (found := score(i, j)) >= least]
+    chosen: list[tuple[int, int]] = []
+    for _, i, j in sorted(candidates):
+        if all((i - x) * (j - y) > 0 for x, y in chosen):
+            chosen.append((i, j))
+    parts: list[Hunk] = []
+    a, c = hunk.start, hunk.new_start
+    for i, j in sorted(chosen):
+        parts += [Hunk(a, i, c, j), Pair(i, i + 1, j, j + 1)]
+        a, c = i + 1, j + 1
+    parts.append(Hunk(a, hunk.end, c, hunk.new_end))
+    return [part for part in parts if part.start < part.end or part.new_start < part.new_end]

@@ -3,22 +3,13 @@
 import pytest
 
 from freeze_tool.csource.statements import keys
-from freeze_tool.merge.file import Arbiter, FileMerge
-from freeze_tool.merge.judge import Arrivals
+from tests.merge.support import merge
 
 
 def function(body, name="f"):
     lines = "".join(f"    {line.strip()}\n" for line in body.split("|"))
     head = f"int {name}(int *p, int n)\n{{\n    first(p);\n    second(n);\n"
     return f"{head}{lines}    third(p);\n    return 0;\n}}\n"
-
-
-def merge(base, kernel, target, between=(), elsewhere="", **choices):
-    arbiter = Arbiter(**choices)
-    arrivals = Arrivals({"a.c": base}, {"a.c": target, "b.c": elsewhere})
-    refs = [("the target", target), *(("v2", text) for text in between)]
-    text = FileMerge("a.c", base, kernel, target, arbiter, arrivals, lambda: refs, int).run()
-    return text, [str(change.status) for change in arbiter.changes], arbiter
 
 
 MERGES = {
@@ -107,7 +98,7 @@ def test_an_edit_of_what_has_moved_is_a_conflict():
         rest + base, rest + kernel, rest, elsewhere=base.replace("g(", "h(")
     )
     assert statuses == ["in conflict"]
-    assert "moved this to b.c:5" in arbiter.conflicts[0].why
+    assert "h in b.c" in arbiter.conflicts[0].why
 
 
 def test_the_trees_layout_stays_where_upstream_changed_nothing():

@@ -123,7 +123,7 @@ def test_a_downgrade_needs_its_flag_and_drops_newer_wrappers(kernel, tmp_path):
     run_import(kernel, "--apply")
     assert "--allow-downgrade" in run_import(kernel, tag="v1.5.4", expect=2).err
     outcome = run_import(kernel, "--apply", "--allow-downgrade", "--json", tag="v1.5.4")
-    assert {("DYNAMIC_BMI2", "kept"), ("ZSTD_createCDict_advanced2", "kept")} <= statuses(outcome)
+    assert ("DYNAMIC_BMI2", "kept") in statuses(outcome)
     wrappers = (kernel / "lib/zstd/zstd_compress_module.c").read_text()
     assert "sequences_and_literals" not in wrappers
     assert "zstd_free_cdict" in wrappers
@@ -159,7 +159,7 @@ def test_kernel_format_changes_no_token_and_hides_no_change(reference, kernel):
     assert "up to date" in run_import(kernel, "--format", "kernel", tag="v1.5.6").out
 
     outcome = run_import(kernel, "--apply", "--json")
-    assert statuses(outcome) == {("DYNAMIC_BMI2", "kept"), ("ZSTD_createCDict_advanced2", "kept")}
+    assert statuses(outcome) == {("DYNAMIC_BMI2", "kept")}
     for path, data in library(kernel).items():
         assert lexer.program(data.decode()) == lexer.program(reference.files[path].decode()), path
 

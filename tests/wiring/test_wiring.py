@@ -4,7 +4,7 @@ import pytest
 
 from freeze_tool.kernel.probe import Facts, probe
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.file import Arbiter
+from freeze_tool.merge.arbiter import Arbiter
 from freeze_tool.merge.library import merge_piece
 from freeze_tool.recipe.load import load_rules
 from freeze_tool.wiring import deprecated, kconfig, objects, shims, wrappers

@@ -1,0 +1,206 @@
+"""The grounds on which a kernel change may be left out. Without one, it is kept or conflicts.
+
+    base     void *get(int n) { p = alloc(n); clear(p, n); return p; }
+    kernel   void *get(int n) { p = alloc(n); return p; }
+    target   (this file has no `get`)
+
+A diff of the file says that upstream deleted `clear(p, n)` too. That counts only if the statement
+is absent from every successor of `get`, and not just elsewhere.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from freeze_tool.csource import lexer
+from freeze_tool.csource.statements import Statement, code_of
+from freeze_tool.merge import exits, guards
+from freeze_tool.merge.changes import Destination
+from freeze_tool.merge.judge import code, makes_edit
+from freeze_tool.merge.outline import Definition, Outline, aligned, outline
+from freeze_tool.merge.site import Site, is_telling
+from freeze_tool.merge.successors import Lineage
+from freeze_tool.merge.tokens import similarity
+from freeze_tool.support.linediff import Hunk, Pair
+
+Versions = Callable[[], Iterable[tuple[str, str]]]
+"""The name and text of one file in the target, and in each ref on the way there."""
+
+_REWORDED = 0.7
+
+
+def _neighbours(side: Outline, definition: Definition) -> tuple[str, str]:
+    names = ["", *(each.name for each in side.definitions), ""]
+    at = side.definitions.index(definition)
+    return names[at], names[at + 2]
+
+
+@dataclass
+class Evidence:
+    """For the changes to one file."""
+
+    path: str
+    base: Outline
+    kernel: Outline
+    lineage: Lineage
+    versions: Versions
+
+    def old(self, hunk: Hunk) -> Sequence[Statement]:
+        return self.base.statements[hunk.start : hunk.end]
+
+    def new(self, hunk: Hunk) -> Sequence[Statement]:
+        return self.kernel.statements[hunk.new_start : hunk.new_end]
+
+    def is_comment_only(self, hunk: Hunk) -> bool:
+        return code(self.old(hunk)) == code(self.new(hunk))
+
+    def home(self, hunk: Hunk) -> Definition | None:
+        """The definition that the change is inside."""
+        return aligned(self.base, self.kernel).homes.get(hunk)
+
+    def added(self, hunk: Hunk) -> Definition | None:
+        """The definition that the change adds, if it does nothing else."""
+        return None if self.old(hunk) or self.home(hunk) else _only(self.kernel, *hunk[2:])
+
+    def removed(self, hunk: Hunk) -> Definition | None:
+        return None if self.new(hunk) or self.home(hunk) else _only(self.base, *hunk[:2])
+
+    def ref_with(self, hunk: Hunk) -> str:
+        """The first version that has the change, if one does."""
+        for has in (self._has_edit, self._has_definition):
+            for name, text in self.versions():
+                if has(hunk, outline(text)):
+                    return name
+        return ""
+
+    def _has_edit(self, hunk: Hunk, version: Outline) -> bool:
+        if self.added(hunk):
+            return False
+        if gone := self.removed(hunk):
+            return not self.kernel.named(gone) and not version.named(gone) and self._is_gone(gone)
+        home = self.home(hunk)
+        if home is None:
+            site = Site.of_file(self.path, self.base, version)
+        elif partner := aligned(self.base, version).partners.get(home):
+            site = Site.of_definition(self.base, home, version, partner, Destination("", ""))
+        else:
+            return False
+        return makes_edit(site, self.kernel, hunk) and not self.survivor(hunk)
+
+    def _has_definition(self, hunk: Hunk, version: Outline) -> bool:
+        """Whether the version has the whole definition as the kernel has it."""
+        home, gone = self.home(hunk), self.removed(hunk)
+        if home:
+            ours = aligned(self.base, self.kernel).partners[home]
+        elif found := self.added(hunk) or (gone and next(iter(self.kernel.named(gone)), None)):
+            ours = found
+        else:
+            return False
+        same = [theirs for theirs in version.named(ours) if theirs.code == ours.code]
+        comments = {statement.key for statement in self.new(hunk) if "\0" in statement.key}
+        if not same or not comments <= set(version.keys):
+            return False
+        if home:
+            return not self.is_comment_only(hunk) and all(
+                d.code != ours.code for d in self.base.named(ours)
+            )
+        # The kernel moved it. Both halves of that are upstream's, or neither.
+        if self.base.named(ours):
+            place = _neighbours(self.kernel, ours)
+            return any(_neighbours(version, theirs) == place for theirs in same)
+        return True
+
+    def _is_gone(self, old: Definition) -> bool:
+        """Whether the target has no successor of a definition but what the kernel has too."""
+        for successor in self.lineage.successors(self.path, old):
+            name = successor.definition.name
+            is_heir = name == old.name or self.lineage.is_new(name)
+            if is_heir and not self.kernel.named(successor.definition):
+                return False
+        return True
+
+    def survivor(self, hunk: Hunk) -> str:
+        """Where the target still has a statement that the change takes away, if anywhere."""
+        if self.is_comment_only(hunk):
+            kept_comments = {statement.key for statement in self.new(hunk)}
+            gone = (old for old in self.old(hunk) if old.key not in kept_comments)
+            return next(filter(None, map(self.lineage.still_has, gone)), "")
+        home = self.home(hunk)
+        if home is None:
+            left = self.base.within(hunk.start, hunk.end)
+            return next((each.name for each in left if not self._is_gone(each)), "")
+        taken = list(filter(is_telling, self.old(hunk)))
+        if not taken:
+            return ""
+        ours = self.kernel.body(aligned(self.base, self.kernel).partners[home])
+        kept, known = Counter(code(ours)), set(code([*ours, *self.base.body(home)]))
+        # What the kernel edited may live on in another copy. What it deleted may be reworded, too.
+        is_deletion = not code(self.new(hunk))
+        for successor in self.lineage.successors(self.path, home):
+            body = outline(self.lineage.target[successor.path]).body(successor.definition)
+            there = Counter(code(body))
+            fresh = [s for s in body if is_deletion and code_of(s) not in known]
+            for old in taken:
+                is_back = there[code_of(old)] > kept[code_of(old)]
+                if is_back or any(similarity(old, other) >= _REWORDED for other in fresh):
+                    return successor.place
+        return ""
+
+    def makes_same_test(self, site: Site, hunk: Hunk) -> bool:
+        """Whether the change only adds a test with which the target goes on from that place."""
+        home = self.home(hunk)
+        if code(self.old(hunk)) or site.definition is None or home is None or site.doubt:
+            return False
+        above = range(site.span.start, hunk.start)
+        previous = [at for at in above if self.base.statements[at].kind != "comment"]
+        at = site.counterpart(previous[-1]) if previous else None
+        if at is None or not site.steps(previous[-1] + 1, hunk.end + 1):
+            return False
+        added = " ".join(code(self.new(hunk)))
+        following = " ".join(code(site.target.statements[at + 1 : site.span.new_end]))
+        if exits.returns_alike(home, site.definition, site.destination.relation, self.lineage):
+            return guards.makes_same_test(added, following, self.lineage.bodies)
+        return exits.makes_same_test_in_helper(
+            added, following, home, site.definition, self.lineage
+        )
+
+    def vanished(self, site: Site, hunk: Hunk) -> tuple[str, ...]:
+        """If upstream removed just what the change edits: the names that went with it.
+
+        A statement that was moved or reworded leaves its names behind, so they are the proof.
+        """
+        old, new = code(self.old(hunk)), code(self.new(hunk))
+        steps = [
+            s
+            for s in site.steps(hunk.start, hunk.end)
+            if s.start <= hunk.start and hunk.end <= s.end
+        ]
+        if not old or len(new) > len(old) or not steps or isinstance(steps[0], Pair):
+            return ()
+        if code(site.target.statements[steps[0].new_start : steps[0].new_end]):
+            return ()
+        # A test that the kernel put into a condition does not go with that condition.
+        gained = Counter(" ".join(new).split()) - Counter(" ".join(old).split())
+        if not gained.keys().isdisjoint(("||", "&&", "?")) or self.moved_to(site, hunk):
+            return ()
+        home = self.home(hunk)
+        successors = self.lineage.successors(self.path, home) if home else ()
+        left = {name for successor in successors for name in successor.definition.names}
+        if home is None:
+            left = set(lexer.names(site.target.text))
+        found = [set(lexer.IDENTIFIER.findall(lexer.mask(text))) - left for text in old]
+        return tuple(sorted(set().union(*found))) if all(found) else ()
+
+    def moved_to(self, site: Site, hunk: Hunk) -> str:
+        """Where the code at the change seems to have gone, if anywhere."""
+        lost = (at for at in site.anchors(hunk) if site.counterpart(at) is None)
+        places = (self.lineage.elsewhere(self.base.statements[at]) for at in lost)
+        return next(filter(None, places), "")
+
+
+def _only(side: Outline, start: int, end: int) -> Definition | None:
+    """The definition that a stretch consists of, comments aside."""
+    found = side.within(start, end)
+    if len(found) == 1 and code(side.statements[start:end]) == code(side.body(found[0])):
+        return found[0]
+    return None

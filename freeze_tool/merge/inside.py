@@ -1,0 +1,178 @@
+"""The three-way merge inside one match.
+
+    base     n = read(p);  use(p, n);
+    kernel   n = read(p);  if (!n) return;  use(p, n);
+    target   n = read(p, 0);  use(p, n);
+
+The kernel's test goes between the statements that its neighbours became. Had upstream replaced
+either of them, or put a statement of its own there, nothing would say where the test belongs.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from freeze_tool.csource.statements import code_of, join, keys
+from freeze_tool.merge import exits
+from freeze_tool.merge.changes import Destination, Relation, Why
+from freeze_tool.merge.evidence import Evidence
+from freeze_tool.merge.judge import code, makes_edit, occurrences
+from freeze_tool.merge.outline import aligned
+from freeze_tool.merge.regions import Region, patched, regions
+from freeze_tool.merge.site import Site
+from freeze_tool.merge.tokens import Part, merge_tokens, refined
+from freeze_tool.support.linediff import Hunk, Pair
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one site makes of one or more neighbouring kernel changes."""
+
+    hunks: Sequence[Hunk]
+    why: Why
+    destination: Destination | None = None
+    span: tuple[int, int] = (0, 0)
+    """The statements of the destination's file that are replaced."""
+    parts: Sequence[Part] = ()
+    sides: tuple[str, str, str] = ("", "", "")
+    """Of a conflict: the base's text, the kernel's and upstream's."""
+    problem: str = ""
+    ref: str = ""
+    vanished: tuple[str, ...] = ()
+
+
+def _overlap(one: Hunk, other: Hunk) -> bool:
+    return one.start < other.end and other.start < one.end
+
+
+@dataclass
+class SiteMerge:
+    site: Site
+    evidence: Evidence
+
+    def run(self, pending: Sequence[Hunk], explained: Sequence[Hunk]) -> Iterator[Outcome]:
+        """`explained` are upstream's own changes, which a conflict shows on the kernel's side."""
+        site, evidence = self.site, self.evidence
+        left = []
+        for hunk in pending:
+            if evidence.makes_same_test(site, hunk):
+                yield Outcome([hunk], Why.SAME_TEST)
+            elif self._has(hunk):
+                yield Outcome([hunk], Why.SAME_EDIT)
+            else:
+                left.append(hunk)
+        for region in self._regions([*left, *explained]):
+            if hunks := [hunk for hunk in region.ours if hunk in left]:
+                yield from self._region(region, hunks)
+
+    def _has(self, hunk: Hunk) -> bool:
+        evidence = self.evidence
+        if evidence.added(hunk) or evidence.removed(hunk):
+            return False
+        return makes_edit(self.site, evidence.kernel, hunk) and not evidence.survivor(hunk)
+
+    def _regions(self, ours: Sequence[Hunk]) -> list[Region]:
+        """Each as small as can be, so that a resolution outlives upstream's edits beside it."""
+        steps = {step for hunk in ours for step in self.site.steps(hunk.start, hunk.end)}
+        edits_comments = any(s.kind == "comment" for hunk in ours for s in self.evidence.new(hunk))
+
+        def matters(step: Hunk) -> bool:
+            if any(_overlap(step, hunk) for hunk in ours):
+                return True
+            old = self.site.base.statements[step.start : step.end]
+            new = self.site.target.statements[step.new_start : step.new_end]
+            return not isinstance(step, Pair) and (edits_comments or bool(code([*old, *new])))
+
+        return regions(ours, list(filter(matters, steps)))
+
+    def _span(self, region: Region) -> tuple[int, int]:
+        """The region's statements in the target."""
+        if region.theirs:
+            start = region.theirs[0].new_start - (region.theirs[0].start - region.start)
+        else:
+            start = self.site.position(region.start)
+        growth = sum(h.new_end - h.new_start - (h.end - h.start) for h in region.theirs)
+        return start, start + region.end - region.start + growth
+
+    def _merge(self, region: Region, hunks: Sequence[Hunk]) -> list[Part] | None:
+        base, kernel = self.evidence.base, self.evidence.kernel
+        may_pair = aligned(base, kernel).may_pair
+        sides = base.statements, kernel.statements, self.site.target.statements
+        steps = [step for hunk in hunks for step in refined(*sides[:2], hunk, may_pair)]
+        return merge_tokens(sides, replace(region, ours=steps), self._span(region)[0])
+
+    def _superseded(self, hunk: Hunk) -> Outcome | None:
+        if self.evidence.is_comment_only(hunk):
+            return Outcome([hunk], Why.COMMENT_REWRITTEN)
+        names = () if self.site.doubt else self.evidence.vanished(self.site, hunk)
+        return Outcome([hunk], Why.STATEMENT_GONE, vanished=names) if names else None
+
+    def _region(self, region: Region, hunks: Sequence[Hunk]) -> Iterator[Outcome]:
+        site, span = self.site, self._span(region)
+        parts = self._merge(region, hunks)
+        if parts is None:
+            failing = [hunk for hunk in hunks if self._merge(region, [hunk]) is None]
+            dropped = list(filter(None, map(self._superseded, failing)))
+            yield from dropped
+            hunks = [hunk for hunk in hunks if not any(hunk in each.hunks for each in dropped)]
+            if not hunks:
+                return
+            parts = self._merge(region, hunks)
+        if (
+            parts is not None
+            and keys(join(p.text for p in parts)) == site.target.keys[slice(*span)]
+        ):
+            if place := next(filter(None, map(self.evidence.survivor, hunks)), ""):
+                yield self._conflict(region, hunks, f"upstream still has this, in {place}")
+            else:
+                yield Outcome(hunks, Why.SAME_EDIT)
+        elif site.doubt or parts is None:
+            yield self._conflict(region, hunks, site.doubt or self._what_happened(hunks))
+        elif problem := next(filter(None, map(self._ambiguity, hunks)), ""):
+            yield self._conflict(region, hunks, problem)
+        else:
+            is_near = any(site.steps(hunk.start, hunk.end) for hunk in hunks)
+            why = Why.MERGED_BY_TOKENS if is_near else Why.APPLIES
+            yield Outcome(hunks, why, site.destination, span, parts)
+
+    def _what_happened(self, hunks: Sequence[Hunk]) -> str:
+        site, to = self.site, self.site.destination
+        if to.relation != Relation.SAME:
+            return f"the kernel and upstream both changed this, which is now {to.name} in {to.path}"
+        place = next(filter(None, (self.evidence.moved_to(site, hunk) for hunk in hunks)), "")
+        return f"upstream seems to have moved this to {place}" if place else ""
+
+    def _ambiguity(self, hunk: Hunk) -> str:
+        """Why a change that merges may still be wrong there."""
+        site = self.site
+        if site.definition is None or self.evidence.is_comment_only(hunk):
+            return ""
+        if home := self.evidence.home(hunk):
+            lineage, relation = self.evidence.lineage, site.destination.relation
+            gained = set(code(self.evidence.new(hunk))) - set(code(self.evidence.old(hunk)))
+            is_alike = partial(exits.returns_alike, home, site.definition, relation, lineage)
+            if exits.may_return(" ".join(gained), lineage) and not is_alike():
+                return f"this returns, and a return means something else in {site.definition.name}"
+        sides = site.base.statements[slice(*site.span[:2])], site.target.body(site.definition)
+        was, now = ([key for key in code(side) if len(key) > 1] for side in sides)
+
+        def has_more(part: Sequence[str], than: int = 0) -> bool:
+            return bool(part) and occurrences(part, now) > max(than, occurrences(part, was))
+
+        added = [key for key in code(self.evidence.new(hunk)) if len(key) > 1]
+        if hunk.start == hunk.end and has_more(added):
+            return "upstream adds the same lines at another place in this function"
+        anchors = [code_of(site.base.statements[at]) for at in site.anchors(hunk)]
+        if has_more(anchors, than=1):
+            return "upstream now has this code twice in this function"
+        return ""
+
+    def _conflict(self, region: Region, hunks: Sequence[Hunk], problem: str) -> Outcome:
+        base, kernel, span = self.evidence.base, self.evidence.kernel, self._span(region)
+        ours = patched(base.statements, kernel.statements, region.ours, region.start, region.end)
+        sides = (
+            base.text_of(region.start, region.end),
+            join(statement.text for statement in ours),
+            self.site.target.text_of(*span),
+        )
+        return Outcome(hunks, Why.UNSETTLED, self.site.destination, span, (), sides, problem)

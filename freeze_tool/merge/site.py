@@ -1,0 +1,97 @@
+"""One match: a stretch of the base, and the stretch of the target that it became.
+
+That is a definition and one of its successors, or a whole file for what lies between definitions.
+All numbers count statements, in their whole files.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from freeze_tool.csource.statements import Statement, code_of
+from freeze_tool.merge.changes import Destination
+from freeze_tool.merge.outline import Definition, Outline, aligned, diff
+from freeze_tool.merge.tokens import refined
+from freeze_tool.support.linediff import Hunk, Pair
+
+
+@lru_cache(maxsize=1 << 14)
+def is_telling(statement: Statement) -> bool:
+    """Whether it can mark a place. Braces and `#endif` stand everywhere."""
+    words = set(code_of(statement).split()) - {"else", "endif", "break", "do"}
+    return any(word.isidentifier() for word in words)
+
+
+@dataclass(eq=False)
+class Site:
+    base: Outline
+    target: Outline
+    span: Hunk
+    theirs: Sequence[Hunk]
+    """What upstream changed in it."""
+    may_pair: Callable[[int, int], bool]
+    destination: Destination
+    definition: Definition | None = None
+    """The target's. None for a whole file."""
+    doubt: str = ""
+    """Why every change here is a conflict."""
+
+    @classmethod
+    def of_file(cls, path: str, base: Outline, target: Outline) -> "Site":
+        alignment = aligned(base, target)
+        span = Hunk(0, len(base.keys), 0, len(target.keys))
+        return cls(base, target, span, alignment.hunks, alignment.may_pair, Destination(path, ""))
+
+    @classmethod
+    def of_definition(
+        cls, base: Outline, old: Definition, target: Outline, new: Definition, to: Destination
+    ) -> "Site":
+        above = diff(base.keys, target.keys, Hunk(old.top, old.start, new.top, new.start))
+        inside = diff(base.keys, target.keys, Hunk(old.start, old.end, new.start, new.end))
+        span = Hunk(old.top, old.end, new.top, new.end)
+        return cls(base, target, span, [*above, *inside], lambda i, j: True, to, new)
+
+    @cached_property
+    def _refined(self) -> dict[Hunk, list[Hunk]]:
+        return {}
+
+    def steps(self, start: int, end: int) -> list[Hunk]:
+        """Upstream's hunks that touch this stretch, cut into edited statements and the rest."""
+        found = []
+        for hunk in self.theirs:
+            if hunk.start <= end and start <= hunk.end:
+                if hunk not in self._refined:
+                    sides = self.base.statements, self.target.statements
+                    self._refined[hunk] = refined(*sides, hunk, self.may_pair)
+                found += self._refined[hunk]
+        return found
+
+    def position(self, index: int) -> int:
+        """Where the target is, once it is past all that it made of the base before `index`."""
+        passed = [h for h in (*self.theirs, *self.steps(index, index)) if h.end <= index]
+        last = max(passed, key=lambda hunk: (hunk.end, hunk.new_end), default=None)
+        if last is None:
+            return self.span.new_start + index - self.span.start
+        return last.new_end + index - last.end
+
+    def counterpart(self, index: int) -> int | None:
+        """The target's statement that one of the base's became."""
+        for step in self.steps(index, index):
+            if step.start <= index < step.end:
+                return step.new_start if isinstance(step, Pair) else None
+        return self.position(index)
+
+    def anchors(self, hunk: Hunk) -> list[int]:
+        """The statements that place a kernel change: those that it edits, or lies between."""
+        body = range(self.span.start, self.span.end)
+        telling = [at for at in body if is_telling(self.base.statements[at])]
+        if edited := [at for at in telling if hunk.start <= at < hunk.end]:
+            return edited
+        # The head of a function stays behind when its body is taken out.
+        inside = telling[1:] if self.definition and len(telling) > 1 else telling
+        before = [at for at in inside if at < hunk.start]
+        return before[-1:] + [at for at in inside if at >= hunk.end][:1]
+
+    def holds(self, hunk: Hunk) -> int:
+        """How many of the change's anchors are here."""
+        return sum(self.counterpart(at) is not None for at in self.anchors(hunk))

@@ -1,0 +1,251 @@
+"""What became of a definition of the base: which of the target's have its code now.
+
+    base     void fill(T *t) { clear(t); hash(t, 4); }
+    target   void fill_small(T *t) { clear(t); hash(t, 4); }
+             void fill_large(T *t) { clear(t); hash(t, 8); }
+             void fill(T *t) { if (t->large) fill_large(t); else fill_small(t); }
+
+`fill` has three successors, and a change to its body belongs in the two twins. Looking alike is
+never enough: a successor is certain only if a name ties it to the old definition. It has that
+name, or the old name calls it, or callers of the old name now call it. Any other likeness is a
+doubt, and a change that meets a doubt is a conflict.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from itertools import islice
+
+from freeze_tool.csource import groups, lexer
+from freeze_tool.csource.statements import Statement, code_of
+from freeze_tool.merge.changes import Relation
+from freeze_tool.merge.outline import Definition, aligned, likeness, outline
+from freeze_tool.merge.tokens import similarity
+from freeze_tool.support import linediff
+from freeze_tool.support.text import Tree
+
+# How much code two definitions must share. With a tie by name, little is needed.
+_TIED = 0.5
+_WHOLE_BODY = 0.6
+_UNTIED = 0.75
+_FEWEST_TOKENS = 12
+"""Shorter definitions all look alike."""
+_NAMES_IN_FILE = 0.6
+_MOST_USERS = 12
+
+Found = tuple[str, Definition]
+"""With the path of its file."""
+
+
+@dataclass(frozen=True)
+class Successor:
+    path: str
+    definition: Definition
+    relation: Relation
+    doubt: str = ""
+    """Why a change cannot simply follow."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.definition.name} in {self.path}"
+
+
+def _defined(files: Tree, name: str) -> list[Found]:
+    having = (path for path, text in files.items() if name in text and name in lexer.names(text))
+    return [(p, d) for p in having for d in outline(files[p]).definitions if d.name == name]
+
+
+@lru_cache(maxsize=512)
+def _macro_names(text: str) -> frozenset[str]:
+    return frozenset(macro.name for macro in groups.definitions(text))
+
+
+def _sharing_names(files: Tree, like: Definition) -> Iterator[Found]:
+    """The definitions that have half of `like`'s names. Most files are ruled out unparsed."""
+    for path, text in files.items():
+        if len(like.names & lexer.names(text)) >= _NAMES_IN_FILE * len(like.names):
+            for each in outline(text).definitions:
+                if each.kind == like.kind and 2 * len(like.names & each.names) >= len(like.names):
+                    yield path, each
+
+
+class Lineage:
+    """Matches definitions only when asked, since a kernel changes few of them."""
+
+    def __init__(self, base: Tree, target: Tree) -> None:
+        self.base, self.target = base, target
+        self._successors: dict[Found, list[Successor]] = {}
+
+    @cached_property
+    def _old_names(self) -> frozenset[str]:
+        return frozenset[str]().union(*map(lexer.names, self.base.values()))
+
+    def is_new(self, name: str) -> bool:
+        return name not in self._old_names
+
+    def mentions(self, name: str) -> bool:
+        return any(name in lexer.names(text) for text in self.target.values())
+
+    def defining(self, name: str) -> list[Found]:
+        return _defined(self.target, name)
+
+    def macros(self, name: str) -> list[Definition]:
+        having = (text for text in self.target.values() if name in _macro_names(text))
+        found = (each for text in having for each in outline(text).definitions)
+        return [each for each in found if each.kind == "macro" and each.name == name]
+
+    def functions(self, name: str) -> list[Definition]:
+        return [each for _, each in self.defining(name) if each.kind == "function"]
+
+    def bodies(self, name: str) -> list[str]:
+        return [each.code for _, each in self.defining(name) if each.kind != "prototype"]
+
+    def successors(self, path: str, old: Definition) -> Sequence[Successor]:
+        if (path, old) not in self._successors:
+            found = self._namesakes(path, old)
+            if found and old.kind == "function":
+                found += self._helpers(old, found[0].definition)
+            if not found:
+                found = self._renamed(old)
+            taken = {successor.definition for successor in found}
+            if not found or old.kind == "function":
+                found += [
+                    s for s in self._lookalikes(old, bool(found)) if s.definition not in taken
+                ]
+            self._successors[path, old] = found
+        return self._successors[path, old]
+
+    def _namesakes(self, path: str, old: Definition) -> list[Successor]:
+        before = outline(self.base[path])
+        partners = aligned(before, outline(self.target.get(path, ""))).partners
+        is_variant = len(before.named(old)) > 1
+        if is_variant and old in partners and partners[old].name == old.name:
+            return [Successor(path, partners[old], Relation.SAME)]
+        # Another branch's definition of the name is taken, and so is another file's.
+        taken = {partners.get(other) for other in before.named(old) if other is not old}
+        free = [
+            (where, new)
+            for where, new in _defined(self.target, old.name)
+            if new.kind == old.kind and new not in taken
+            if where == path or not outline(self.base.get(where, "")).named(old)
+        ]
+        free = [found for found in free if found[0] == path] or free
+        same = [new for _, new in free if new.code == old.code]
+        found = []
+        for where, new in free:
+            is_plain = not is_variant and (len(free) == 1 or new in same)
+            doubt = "" if is_plain or same == [new] else "has several definitions"
+            found.append(
+                Successor(where, new, Relation.SAME if where == path else Relation.MOVED, doubt)
+            )
+        return [s for s in found if not s.doubt] if is_variant and len(same) == 1 else found
+
+    def _helpers(self, old: Definition, namesake: Definition) -> list[Successor]:
+        """New functions that the old name calls, directly or through others of them."""
+        reached: list[Found] = []
+        callers, seen = [namesake], set[str]()
+        while callers:
+            names = sorted(filter(self.is_new, callers.pop().names - seen))
+            seen.update(names)
+            for path, new in (found for name in names for found in self.defining(name)):
+                if new.kind in ("function", "macro"):
+                    reached.append((path, new))
+                    callers.append(new)
+        # A `return` in a helper that has only part of the body does not leave the old function.
+        least = max(_WHOLE_BODY, likeness(old, namesake))
+        whole = [new for _, new in reached if likeness(old, new) > least]
+        relation = Relation.SPLIT if len(whole) > 1 else Relation.EXTRACTED
+        return [
+            Successor(path, new, relation)
+            if new in whole
+            else Successor(path, new, Relation.EXTRACTED, "has part of this code now")
+            for path, new in reached
+        ]
+
+    def _substitutes(self, name: str) -> Iterator[str]:
+        """The names that stand where users of `name` had it."""
+        files = (outline(text) for text in self.base.values() if name in lexer.names(text))
+        users = (d for file in files for d in file.definitions if name in d.names - {d.name})
+        for user in islice(users, _MOST_USERS):
+            for _, now in _defined(self.target, user.name):
+                if now.kind != user.kind:
+                    continue
+                for hunk in linediff.hunks(user.tokens, now.tokens):
+                    was = user.tokens[hunk.start : hunk.end]
+                    if name in was and max(len(was), hunk.new_end - hunk.new_start) <= 4:
+                        yield from now.tokens[hunk.new_start : hunk.new_end]
+
+    def _renamed(self, old: Definition) -> list[Successor]:
+        # The old name may live on as another kind of thing, such as a macro for the new name.
+        leftovers = [f for f in _defined(self.target, old.name) if f[1].kind != "prototype"]
+        aliases = [new.tokens[-1] for _, new in leftovers if new.kind == "macro"]
+        names = sorted(filter(str.isidentifier, {*self._substitutes(old.name), *aliases}))
+        found = []
+        for path, new in (each for name in names for each in _defined(self.target, name)):
+            if (new.kind == "prototype") != (old.kind == "prototype"):
+                continue
+            is_certain = self.is_new(new.name) and likeness(old, new) >= _TIED
+            doubt = "" if is_certain else "is used in its place now"
+            found.append(Successor(path, new, Relation.RENAMED, doubt))
+        certain = [successor for successor in found if not successor.doubt]
+        if len(certain) > 1:
+            return [replace(successor, relation=Relation.SPLIT) for successor in certain]
+        if old.kind != "prototype" and not found:
+            return [Successor(*each, Relation.SAME, "is rewritten") for each in leftovers]
+        return certain or found
+
+    def _lookalikes(self, old: Definition, has_successor: bool) -> Iterator[Successor]:
+        """New definitions that may be a copy of `old`, or `old` under another name."""
+        least = _UNTIED if has_successor or len(old.tokens) < _FEWEST_TOKENS else _WHOLE_BODY
+        if has_successor and len(old.tokens) < _FEWEST_TOKENS:
+            return
+        for path, new in _sharing_names(self.target, old):
+            if not self.is_new(new.name) or (score := likeness(old, new)) < least:
+                continue
+            # It may just as well descend from another of the base's.
+            if not any(likeness(other, new) > score for _, other in _sharing_names(self.base, new)):
+                relation = Relation.SPLIT if has_successor else Relation.RENAMED
+                yield Successor(path, new, relation, "is new, and much like it")
+
+    def arrivals(self, path: str, new: Definition | None) -> list[Statement]:
+        """The statements that a definition has gained. For None, those between definitions."""
+        before, after = outline(self.base.get(path, "")), outline(self.target[path])
+        if new is None:
+            known = set(before.keys)
+            some = [s for s, owner in zip(after.statements, after.owners, strict=True) if not owner]
+        else:
+            known = {s.key for old in before.named(new) for s in before.body(old)}
+            some = list(after.body(new))
+        return [s for s in some if s.kind != "comment" and s.key not in known]
+
+    def still_has(self, statement: Statement) -> str:
+        """A file of the target with this very statement, unless upstream removed one like it."""
+        word = max(statement.text.split(), key=len)
+        was, now = (
+            [
+                path
+                for path, text in files.items()
+                if word in text
+                for key in outline(text).keys
+                if key == statement.key
+            ]
+            for files in (self.base, self.target)
+        )
+        return now[0] if len(now) >= len(was) else ""
+
+    def elsewhere(self, statement: Statement) -> str:
+        """Where in the target something much like this statement has arrived, if anywhere."""
+        names = set(lexer.IDENTIFIER.findall(code_of(statement)))
+
+        def shares_most(text: str) -> bool:
+            return sum(name in text for name in names) * 2 > len(names)
+
+        for path in (path for path, text in self.target.items() if shares_most(text)):
+            owners = [
+                each for each in outline(self.target[path]).definitions if shares_most(each.code)
+            ]
+            for owner in (*owners, None):
+                for other in self.arrivals(path, owner):
+                    if shares_most(other.key) and similarity(statement, other) >= 0.8:
+                        return f"{owner.name} in {path}" if owner else path
+        return ""
