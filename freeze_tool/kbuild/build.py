@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import subprocess
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -46,20 +46,55 @@ class Made:
     warnings: tuple[Finding, ...]
 
 
+@dataclass(frozen=True)
+class Purpose:
+    """What a builder is for. Each has its own views, so an import never waits for a long build."""
+
+    view: str
+    lock: str
+    compiles: bool
+    leaves_out: str = "(?!)"
+    """A pattern of the paths that its view does without."""
+
+
+BUILDING = Purpose("build", "kbuild", compiles=True)
+HEADERS = Purpose(
+    "headers",
+    "kbuild-headers",
+    compiles=False,
+    # Nine tenths of a tree is files that only their own subsystem reads.
+    leaves_out=r"(?!.*(Kconfig|Makefile|Kbuild))"
+    r"(Documentation|drivers(?!/firmware/efi/)|fs|net|sound|tools/(perf|testing)|arch/\w+/boot/dts)/",
+)
+
+
+def check_whole(tree: KernelTree) -> None:
+    for needed in ("Kconfig", "scripts/Makefile.build", "init/main.c"):
+        if not (tree.root / needed).is_file():
+            raise FreezeError(
+                f"{tree.root} cannot be built: it has no {needed}",
+                "Give --kernel a whole source tree, not a sparse checkout or a part of one.",
+            )
+
+
 class Builder:
     """Builds one tree, with any changes, on any architecture."""
 
-    def __init__(self, tree: KernelTree, *, jobs: int = 0, progress: Progress = silent) -> None:
-        for needed in ("Kconfig", "scripts/Makefile.build", "init/main.c"):
-            if not (tree.root / needed).is_file():
-                raise FreezeError(
-                    f"{tree.root} cannot be built: it has no {needed}",
-                    "Give --kernel a whole source tree, not a sparse checkout or a part of one.",
-                )
+    def __init__(
+        self,
+        tree: KernelTree,
+        *,
+        jobs: int = 0,
+        purpose: Purpose = BUILDING,
+        progress: Progress = silent,
+    ) -> None:
+        check_whole(tree)
         self.tree = tree
         self.jobs = jobs or tools.cores()
+        self.purpose = purpose
         self.progress = progress
-        self.view = View(Snapshot.of(tree, progress), progress=progress)
+        snapshot = Snapshot.of(tree, progress, purpose.leaves_out)
+        self.view = View(snapshot, purpose.view, progress=progress)
 
     @contextmanager
     def open(
@@ -172,6 +207,14 @@ class Build:
             return self._run(words) if made.ok else made
         return made
 
+    def ask(self, makefile: Path, target: str, variables: Mapping[str, str]) -> Made:
+        """Make a target of a makefile of freeze's own, which kbuild reads before its own."""
+        # The copy has a path that make can spell, wherever freeze is installed.
+        copy = self.path / f"freeze-{makefile.name}"
+        files.write_whole(copy, makefile.read_bytes(), durable=False)
+        words = [f"{name}={value}" for name, value in variables.items()]
+        return self._run([target, *words], {"MAKEFILES": str(copy)})
+
     def _environment(self) -> dict[str, str | None]:
         """Next to nothing is inherited: KBUILD_OUTPUT and its like point at the user's files."""
         return {
@@ -188,15 +231,19 @@ class Build:
             "CCACHE_SLOPPINESS": "include_file_mtime,include_file_ctime",
         }
 
-    def _run(self, words: Sequence[str]) -> Made:
+    def _run(self, words: Sequence[str], variables: Mapping[str, str] | None = None) -> Made:
+        purpose = self.builder.purpose
         argv = ["make", "-C", str(self.source), f"O={self.path}", f"-j{self.builder.jobs}"]
-        argv += [*self.toolchain.variables, "W=1", "KCFLAGS=-fstack-usage"]
-        argv += [f"CC={_CCACHE}{self.toolchain.cc}"] if tools.find("ccache") else []
+        argv += self.toolchain.variables
+        if purpose.compiles:
+            argv += ["W=1", "KCFLAGS=-fstack-usage"]
+            argv += [f"CC={_CCACHE}{self.toolchain.cc}"] if tools.find("ccache") else []
         argv += ["KBUILD_KCONFIG=Kconfig.freeze", *words]
+        env = {**self._environment(), **(variables or {})}
         lines, steps = [f"$ {shlex.join(argv)}\n"], 0
-        with cache.lock("kbuild", self.builder.progress):
+        with cache.lock(purpose.lock, self.builder.progress):
             self._running.begin()
-            with tools.spawn(argv, env=self._environment(), stderr=subprocess.STDOUT) as process:
+            with tools.spawn(argv, env=env, stderr=subprocess.STDOUT) as process:
                 self._running.note(process.pid)
                 for line in map(decode, process.stdout or ()):
                     lines.append(line)

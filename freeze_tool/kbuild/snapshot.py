@@ -114,12 +114,18 @@ class Snapshot:
     entries: Mapping[str, str]
 
     @classmethod
-    def of(cls, tree: KernelTree, progress: Progress = silent) -> "Snapshot":
+    def of(cls, tree: KernelTree, progress: Progress = silent, leaves_out: str = "(?!)") -> "Snapshot":
+        """`leaves_out` is a pattern of the paths that are not wanted."""
         progress(f"reading {tree.root}")
         root = tree.root.resolve()
         known, index, entries = load_index(root), Index(), {}
+        unwanted = re.compile(leaves_out)
         ours = str(cache.root().resolve())
         for path, entry, target in _walk(str(root), ours, str(root), "", (str(root),)):
+            if unwanted.match(path):
+                if path in known:
+                    index[path] = known[path]  # for the next reader of the whole tree
+                continue
             if target:
                 entries[path] = LINK + target
                 continue

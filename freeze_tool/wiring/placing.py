@@ -36,6 +36,10 @@ def _place(text: str, upstream: str, item: Item) -> int:
     for previous in reversed(definitions[:index]):
         if ours := _counterpart(text, previous):
             at = _below(text, ours)
+            # The tree's own additions stay next to the definition that they follow.
+            for own in items(text):
+                if own.start == at and own.kind in _DEFINING and not _counterpart(upstream, own):
+                    at = _below(text, own)
             # A comment between the two heads a section, which the new definition opens.
             heading = upstream[_below(upstream, previous) : item.start].strip()
             if heading and text[at:].lstrip().startswith(heading):

@@ -1,0 +1,159 @@
+"""Whether a library compiles in a tree: each unit with the headers and flags that it will get."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from freeze_tool.headers import messages
+from freeze_tool.headers.compiler import compiler_for
+from freeze_tool.headers.messages import Message
+from freeze_tool.headers.prepare import Prepared, Request, prepare
+from freeze_tool.headers.stub import Stub, find_stub
+from freeze_tool.kbuild import toolchain
+from freeze_tool.kbuild.build import check_whole
+from freeze_tool.kbuild.diagnostics import foremost
+from freeze_tool.kbuild.toolchain import Toolchain
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.recipe.schema import Module
+from freeze_tool.support import tools
+from freeze_tool.support.errors import Finding, FreezeError
+from freeze_tool.support.progress import Progress
+from freeze_tool.support.text import count
+
+_FLAGS = ("-fsyntax-only", "-fno-diagnostics-color")
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """How a result was judged."""
+
+    real_headers: bool
+    arch: str = ""
+    toolchain: str = ""
+    units: tuple[str, ...] = ()
+    reason: str = ""
+    """Why only the stand-ins were used."""
+    hint: str = ""
+
+    def __str__(self) -> str:
+        if self.real_headers:
+            units = count(len(self.units), "unit")
+            return f"the tree's own headers and flags: {units}, {self.toolchain}, {self.arch}"
+        return f"stand-in headers only, which do not show that it compiles: {self.reason}"
+
+    def as_json(self) -> dict[str, object]:
+        return {"headers": "tree" if self.real_headers else "stand-ins", **vars(self)}
+
+
+@dataclass(frozen=True)
+class Library:
+    """A copy of a library, as kbuild sees it."""
+
+    folder: str
+    modules: Sequence[Module]
+    sources: Sequence[str]
+    """The C files that are compiled."""
+    paths: Collection[str]
+    """All of its files."""
+
+
+def request_for(library: Library, stub: Stub | None) -> Request:
+    sources = {library.folder.rstrip("/"): sorted(library.sources)}
+    options = [f"{module.config}=m!?" for module in library.modules]
+    if stub:
+        sources[posixpath.dirname(stub.path)] = [stub.path]
+        options += stub.options
+    return Request(sources, options)
+
+
+def _compile(
+    tree: KernelTree, prepared: Prepared, units: Sequence[str]
+) -> Mapping[str, list[Message]]:
+    with compiler_for(tree, prepared) as compiler:
+
+        def one(path: str) -> list[Message]:
+            result = compiler.run(path, *_FLAGS)
+            found = messages.parse(result.err, str(compiler.source))
+            if result.status and not any(message.is_error for message in found):
+                reason = result.err.strip().split("\n")[0]
+                raise FreezeError(f"the compiler failed on {path}: {reason}")
+            return found
+
+        return dict(zip(units, tools.in_parallel(one, units), strict=True))
+
+
+def _distinct(found: Mapping[str, list[Message]]) -> list[Message]:
+    """A message about a header comes from every unit that includes it."""
+    every = (message for unit in found.values() for message in unit)
+    return list({tuple(message.lines): message for message in every}.values())
+
+
+def _new_messages(
+    found: Mapping[str, list[Message]], before: KernelTree, prepared: Prepared, library: Library
+) -> list[Message]:
+    """The errors, and the warnings that the tree did not have."""
+    units = [path for path in prepared.commands if before.exists(path)]
+    old = _distinct(_compile(before, prepared, units))
+    for message in old:
+        first = message.lines[0]
+        if message.is_error and not any(line.path in library.paths for line in message.lines):
+            if any(first == other.lines[0] for other in _distinct(found)):
+                raise FreezeError(
+                    f"the tree's own headers do not compile: {first.path}:{first.line}: {first.text}",
+                    "If it needs another compiler or architecture, set LLVM, CROSS_COMPILE or ARCH.",
+                )
+    # Lines move and files are renamed, so a warning is known by its words.
+    known = Counter(message.lines[0].text for message in old if not message.is_error)
+    new = []
+    for message in _distinct(found):
+        if not message.is_error and known[message.lines[0].text]:
+            known[message.lines[0].text] -= 1
+        else:
+            new.append(message)
+    return new
+
+
+def _with_stub(tree: KernelTree, stub: Stub | None) -> KernelTree:
+    return tree.overlaid({stub.path: stub.text}) if stub else tree
+
+
+def _judge(
+    before: KernelTree,
+    after: KernelTree,
+    library: Library,
+    own_names: Collection[str],
+    chosen: Toolchain,
+    progress: Progress,
+) -> tuple[Judgement, list[Finding]]:
+    stub = find_stub(after, chosen.arch, library.paths)
+    prepared = prepare(after, chosen, request_for(library, stub), progress)
+    progress("compiling with the tree's own headers")
+    units = list(prepared.commands)
+    found = _compile(_with_stub(after, stub), prepared, units)
+    new = []
+    if any(found.values()):
+        new = _new_messages(found, _with_stub(before, stub), prepared, library)
+    findings = [messages.as_finding(message, library.paths, own_names) for message in new]
+    # After a clash the compiler has lost its way, and its other errors only hide the cause.
+    clashes = {finding.message: finding for finding in reversed(findings) if finding.kind == "clash"}
+    shown = list(reversed(clashes.values())) or list(dict.fromkeys(findings))
+    return Judgement(True, chosen.arch.name, chosen.label, tuple(units)), foremost(shown)
+
+
+def judge(
+    before: KernelTree,
+    after: KernelTree,
+    library: Library,
+    own_names: Collection[str],
+    progress: Progress,
+) -> tuple[Judgement, list[Finding]]:
+    """Findings are in the kernel's paths and lines. `own_names` are upstream's own identifiers.
+
+    Where the tree cannot be the judge there are no findings, and the judgement says why.
+    """
+    try:
+        check_whole(after)
+        return _judge(before, after, library, own_names, toolchain.choose()[0], progress)
+    except FreezeError as error:
+        return Judgement(False, reason=error.message, hint=error.hint), []
