@@ -1,11 +1,18 @@
 """Following and editing `#include` lines."""
 
 import posixpath
+import re
 from collections.abc import Iterable
 
 from freeze_tool.csource import lexer
 from freeze_tool.csource.lexer import Directive
 from freeze_tool.support.text import Splice, Tree
+
+_KERNEL_HEADER = re.compile(r"<(?:linux|asm)(?:/\w[\w.+-]*)+>")
+
+
+def is_kernel_header(header: str) -> bool:
+    return bool(_KERNEL_HEADER.fullmatch(header))
 
 
 def directives(text: str) -> list[Directive]:

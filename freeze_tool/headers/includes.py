@@ -10,13 +10,8 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree
 
-_KERNEL_HEADER = re.compile(r"<((?:linux|asm)/[\w/.+-]+)>")
 # A compiler defines __NAME__ or __NAME for the folder arch/NAME, except for these.
 _COMPILERS_NAMES = {"x86": ("x86_64", "i386"), "arm64": ("aarch64",), "parisc": ("hppa",)}
-
-
-def is_kernel_header(header: str) -> bool:
-    return bool(_KERNEL_HEADER.fullmatch(header)) and ".." not in header
 
 
 def unvouched(files: Tree, known: Collection[str]) -> Iterator[tuple[str, Directive]]:
@@ -25,7 +20,7 @@ def unvouched(files: Tree, known: Collection[str]) -> Iterator[tuple[str, Direct
         for directive in includes.directives(text):
             header = directive.argument
             is_own = includes.target(path, header) in files
-            if is_kernel_header(header) and header[1:-1] not in known and not is_own:
+            if includes.is_kernel_header(header) and header[1:-1] not in known and not is_own:
                 yield path, directive
 
 
@@ -76,7 +71,9 @@ def _macros_of(tree: KernelTree, arch: str) -> set[str]:
     return {f"CONFIG_{symbol}" for symbol in symbols} | compilers
 
 
-def _reached(files: Tree, roots: Collection[str], undefined: Collection[str]) -> set[tuple[str, int]]:
+def _reached(
+    files: Tree, roots: Collection[str], undefined: Collection[str]
+) -> set[tuple[str, int]]:
     """The places of the includes that a build reaches in which these macros are undefined."""
     live = units.live_code(files, undefined.__contains__)
     read = includes.closure(live, roots)

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 
 from freeze_tool.headers import messages
 from freeze_tool.headers.compiler import compiler_for
-from freeze_tool.headers.messages import Message
-from freeze_tool.headers.prepare import Prepared, Request, prepare
+from freeze_tool.headers.prepare import OTHER_TOOLCHAIN, CannotJudge, Prepared, Request, prepare
 from freeze_tool.headers.stub import Stub, find_stub
-from freeze_tool.kbuild import toolchain
-from freeze_tool.kbuild.build import check_whole
-from freeze_tool.kbuild.diagnostics import foremost
+from freeze_tool.kbuild import diagnostics, toolchain
+from freeze_tool.kbuild.build import WHOLE_TREE, is_whole
+from freeze_tool.kbuild.diagnostics import Message, foremost
 from freeze_tool.kbuild.toolchain import Toolchain
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.schema import Module
@@ -74,10 +73,10 @@ def _compile(
 
         def one(path: str) -> list[Message]:
             result = compiler.run(path, *_FLAGS)
-            found = messages.parse(result.err, str(compiler.source))
+            found = diagnostics.messages(result.err.replace(f"{compiler.source}/", ""))
             if result.status and not any(message.is_error for message in found):
                 reason = result.err.strip().split("\n")[0]
-                raise FreezeError(f"the compiler failed on {path}: {reason}")
+                raise CannotJudge(f"the compiler failed on {path}: {reason}", OTHER_TOOLCHAIN)
             return found
 
         return dict(zip(units, tools.in_parallel(one, units), strict=True))
@@ -86,7 +85,7 @@ def _compile(
 def _distinct(found: Mapping[str, list[Message]]) -> list[Message]:
     """A message about a header comes from every unit that includes it."""
     every = (message for unit in found.values() for message in unit)
-    return list({tuple(message.lines): message for message in every}.values())
+    return list({(*message[:4], message.notes): message for message in every}.values())
 
 
 def _new_messages(
@@ -95,20 +94,18 @@ def _new_messages(
     """The errors, and the warnings that the tree did not have."""
     units = [path for path in prepared.commands if before.exists(path)]
     old = _distinct(_compile(before, prepared, units))
+    errors = {message[:4] for message in _distinct(found) if message.is_error}
     for message in old:
-        first = message.lines[0]
-        if message.is_error and not any(line.path in library.paths for line in message.lines):
-            if any(first == other.lines[0] for other in _distinct(found)):
-                raise FreezeError(
-                    f"the tree's own headers do not compile: {first.path}:{first.line}: {first.text}",
-                    "If it needs another compiler or architecture, set LLVM, CROSS_COMPILE or ARCH.",
-                )
+        is_librarys = any(line.path in library.paths for line in (message, *message.notes))
+        if message[:4] in errors and not is_librarys:
+            place = f"{message.path}:{message.line}"
+            raise CannotJudge(f"its headers fail at {place}: {message.text}", OTHER_TOOLCHAIN)
     # Lines move and files are renamed, so a warning is known by its words.
-    known = Counter(message.lines[0].text for message in old if not message.is_error)
+    known = Counter(message.text for message in old if not message.is_error)
     new = []
     for message in _distinct(found):
-        if not message.is_error and known[message.lines[0].text]:
-            known[message.lines[0].text] -= 1
+        if not message.is_error and known[message.text]:
+            known[message.text] -= 1
         else:
             new.append(message)
     return new
@@ -136,8 +133,11 @@ def _judge(
         new = _new_messages(found, _with_stub(before, stub), prepared, library)
     findings = [messages.as_finding(message, library.paths, own_names) for message in new]
     # After a clash the compiler has lost its way, and its other errors only hide the cause.
-    clashes = {finding.message: finding for finding in reversed(findings) if finding.kind == "clash"}
-    shown = list(reversed(clashes.values())) or list(dict.fromkeys(findings))
+    clashes: dict[str, Finding] = {}
+    for finding in findings:
+        if finding.kind == "clash":
+            clashes.setdefault(finding.message, finding)
+    shown = list(clashes.values()) or list(dict.fromkeys(findings))
     return Judgement(True, chosen.arch.name, chosen.label, tuple(units)), foremost(shown)
 
 
@@ -150,10 +150,20 @@ def judge(
 ) -> tuple[Judgement, list[Finding]]:
     """Findings are in the kernel's paths and lines. `own_names` are upstream's own identifiers.
 
-    Where the tree cannot be the judge there are no findings, and the judgement says why.
+    Where the tree cannot be the judge, the judgement says why.
     """
+    if not is_whole(after):
+        return Judgement(False, reason="the tree is not whole", hint=WHOLE_TREE), []
     try:
-        check_whole(after)
-        return _judge(before, after, library, own_names, toolchain.choose()[0], progress)
+        chosen = toolchain.choose()[0]
     except FreezeError as error:
         return Judgement(False, reason=error.message, hint=error.hint), []
+    try:
+        return _judge(before, after, library, own_names, chosen, progress)
+    except CannotJudge as error:
+        if f"{library.folder}Makefile" in error.message:
+            return Judgement(False, reason=error.message), [Finding("make", error.message)]
+        # Nobody chose this, as one chooses a partial tree, so it must not pass unseen.
+        message = f"the tree's own headers were not used, as {error.message}"
+        warning = Finding("not-judged", message, hint=error.hint, severity="warning")
+        return Judgement(False, reason=error.message, hint=error.hint), [warning]

@@ -9,37 +9,13 @@ is its own or libc's, and none is a use of the kernel's macro.
 """
 
 import re
-import tomllib
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
 
 from freeze_tool.csource import groups, lexer, units
-from freeze_tool.headers.messages import CLASH_HINT
+from freeze_tool.headers.messages import clash_hint
+from freeze_tool.kernel.macros import ALWAYS, PREBOOT, KernelMacro, kernel_macros
 from freeze_tool.support.errors import Finding
-from freeze_tool.support.resources import shipped
 from freeze_tool.support.text import Tree, line_at
-
-LIST = ("rules", "linux", "generated", "macros.toml")
-ALWAYS = "(every file)"
-PREBOOT = "(pre-boot stub)"
-
-
-@dataclass(frozen=True)
-class KernelMacro:
-    takes_arguments: bool
-    brought_by: frozenset[str]
-    """The headers that define it, directly or not, in any kernel of the list."""
-
-
-@cache
-def kernel_macros() -> Mapping[str, KernelMacro]:
-    found = {}
-    for group in tomllib.loads(shipped(*LIST).read_text())["group"]:
-        headers = frozenset(group["headers"])
-        found |= dict.fromkeys(group["plain"].split(), KernelMacro(False, headers))
-        found |= dict.fromkeys(group["called"].split(), KernelMacro(True, headers))
-    return found
 
 
 def _is_kernels_switch(name: str) -> bool:
@@ -48,7 +24,9 @@ def _is_kernels_switch(name: str) -> bool:
 
 def _undefined_or_tested(text: str) -> Iterator[str]:
     for directive in lexer.directives(text):
-        yield from [directive.argument] if directive.keyword == "undef" else groups.tested(directive)
+        yield from (
+            [directive.argument] if directive.keyword == "undef" else groups.tested(directive)
+        )
 
 
 def _uses(text: str, name: str, macro: KernelMacro) -> Iterator[int]:
@@ -81,15 +59,19 @@ def _visible_headers(files: Tree, mains: Mapping[str, str]) -> dict[str, dict[st
 
 def clashes(
     files: Tree,
-    upstreams: Collection[str],
+    upstreams: Tree,
     sources: Sequence[str],
     preboot: Sequence[str],
     offered: Collection[str],
 ) -> Iterator[Finding]:
-    """In `upstreams`, which are some of `files`. `offered` are names that libc has as well."""
+    """`upstreams` are some of `files`, as upstream wrote them. `offered` is what libc has too."""
     code = {path: text for path, text in files.items() if path.endswith((".c", ".h"))}
     macros = kernel_macros()
-    suspects = {path: lexer.names(code[path]) & macros.keys() - {*offered} for path in upstreams}
+    suspects = {
+        path: lexer.names(code[path]) & lexer.names(text) & macros.keys() - {*offered}
+        for path, text in upstreams.items()
+        if path in code
+    }
     live = units.live_code(code, _is_kernels_switch)
     mains = {**dict.fromkeys(sources, ALWAYS), **dict.fromkeys(preboot, PREBOOT)}
     visible = _visible_headers(code, mains)
@@ -107,4 +89,4 @@ def clashes(
             how = how or f"{visible[path][header]}, through <{header}>"
             message = f"{name} clashes with a macro that the kernel defines in {how}"
             line = line_at(live[path], offset)
-            yield Finding("clash", message, path, line, CLASH_HINT.format(name))
+            yield Finding("clash", message, path, line, clash_hint(name))

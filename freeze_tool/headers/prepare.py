@@ -30,6 +30,11 @@ _READ_BY_MAKE = (
     r"Makefile|Kbuild|scripts/[^/]+|include/.*Kbuild|kernel/time/[^/]+\.bc"
     r"|arch/{arch}/((.*/)?(Makefile[^/]*|Kbuild|[^/]+\.tbl)|tools/.*)"
 )
+OTHER_TOOLCHAIN = "If it needs another compiler or architecture, set LLVM, CROSS_COMPILE or ARCH."
+
+
+class CannotJudge(FreezeError):
+    """This tree does not work with this machine's toolchain, whatever the library."""
 
 
 @dataclass(frozen=True)
@@ -93,10 +98,7 @@ def _ask_kbuild(build: Build, request: Request) -> Prepared:
     if not made.ok:
         error = made.errors[0]
         place = f"{error.path}:{error.line}: " if error.line else ""
-        raise FreezeError(
-            f"kbuild cannot prepare this tree: {place}{error.message}",
-            "If it needs another compiler or architecture, set LLVM, CROSS_COMPILE or ARCH.",
-        )
+        raise CannotJudge(f"kbuild cannot prepare it: {place}{error.message}", OTHER_TOOLCHAIN)
     commands = {}
     answers = build.path / _ANSWERS
     for line in files.read_text(answers).splitlines() if answers.exists() else ():
@@ -105,7 +107,7 @@ def _ask_kbuild(build: Build, request: Request) -> Prepared:
             # -Wp,-MMD writes a file of dependencies, which nothing here reads.
             commands[sources[target]] = [word for word in words if not word.startswith("-Wp,-M")]
     if unanswered := sorted({*sources.values()} - commands.keys()):
-        raise FreezeError(
+        raise CannotJudge(
             f"kbuild does not say how it compiles {unanswered[0]}",
             "`freeze verify` builds it instead.",
         )
@@ -115,7 +117,7 @@ def _ask_kbuild(build: Build, request: Request) -> Prepared:
 def prepare(
     tree: KernelTree, toolchain: Toolchain, request: Request, progress: Progress
 ) -> Prepared:
-    """Raises `FreezeError` if this tree cannot be prepared on this machine."""
+    """Raises `CannotJudge` if this tree cannot be prepared on this machine."""
     makefile = shipped("templates", "linux", "flags.mk").read_bytes()
     code = cache.code_digest("headers", "kbuild")
     asked = cache.digest(code, makefile, repr((toolchain, request, tree.version)))

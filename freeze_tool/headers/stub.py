@@ -41,7 +41,8 @@ def _brings_library(tree: KernelTree, path: str, header: str, library: Collectio
         return False
     inner = includes.directives(tree.read(target) or "")
     return any(
-        directive.argument.startswith('"') and includes.target(target, directive.argument) in library
+        directive.argument.startswith('"')
+        and includes.target(target, directive.argument) in library
         for directive in inner
     )
 

@@ -57,6 +57,8 @@ class Purpose:
     """A pattern of the paths that its view does without."""
 
 
+_NEEDED = ("Kconfig", "scripts/Makefile.build", "init/main.c")
+WHOLE_TREE = "Give --kernel a whole source tree, not a sparse checkout or a part of one."
 BUILDING = Purpose("build", "kbuild", compiles=True)
 HEADERS = Purpose(
     "headers",
@@ -68,13 +70,14 @@ HEADERS = Purpose(
 )
 
 
+def is_whole(tree: KernelTree) -> bool:
+    return all((tree.root / needed).is_file() for needed in _NEEDED)
+
+
 def check_whole(tree: KernelTree) -> None:
-    for needed in ("Kconfig", "scripts/Makefile.build", "init/main.c"):
+    for needed in _NEEDED:
         if not (tree.root / needed).is_file():
-            raise FreezeError(
-                f"{tree.root} cannot be built: it has no {needed}",
-                "Give --kernel a whole source tree, not a sparse checkout or a part of one.",
-            )
+            raise FreezeError(f"{tree.root} cannot be built: it has no {needed}", WHOLE_TREE)
 
 
 class Builder:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -12,6 +12,8 @@ _PLACED = re.compile(
     r"(?P<path>[^\s:]+):(?P<line>\d+):(?:\d+:)? (?P<sparse>sparse: )?"
     r"(?P<level>warning|[Ee]rror|fatal error): (?P<text>.*)"
 )
+_NOTE = re.compile(r"([^\s:]+):(\d+):(?:\d+:)? note: (.*)")
+_INCLUDED_FROM = re.compile(r"(?:In file included| +) from ([^\s:]+):(\d+)")
 _KERNEL_DOC = re.compile(r"(?P<level>Warning): (?P<path>[^\s:]+):(?P<line>\d+) (?P<text>.*)")
 _FUNCTION = re.compile(r"In function '(\w+)")
 _MODPOST = re.compile(r"(ERROR|WARNING|FATAL): (?:modpost: )?(.*)")
@@ -37,6 +39,8 @@ class Message(NamedTuple):
     sparse: bool = False
     function: str = ""
     """The one that gcc last named."""
+    notes: tuple["Message", ...] = ()
+    included_from: tuple[tuple[str, int], ...] = ()
 
 
 def _placed(line: str) -> Message | None:
@@ -49,13 +53,24 @@ def _placed(line: str) -> Message | None:
     return Message(path, int(match["line"]), is_error, match["text"], sparse)
 
 
-def messages(log: str) -> Iterator[Message]:
+def messages(log: str) -> list[Message]:
+    """A compiler prints the chain of includes above a message, and its notes below."""
+    found: list[Message] = []
     function = ""
+    chain: list[tuple[str, int]] = []
     for line in log.split("\n"):
         if message := _placed(line):
-            yield message._replace(function=function)
-        elif named := _FUNCTION.search(line):
-            function = named[1]
+            found.append(message._replace(function=function, included_from=tuple(chain)))
+            chain = []
+        elif found and (match := _NOTE.match(line)):
+            note = Message(posixpath.normpath(match[1]), int(match[2]), False, match[3])
+            found[-1] = found[-1]._replace(notes=(*found[-1].notes, note))
+            chain = []
+        elif match := _INCLUDED_FROM.match(line):
+            chain.append((posixpath.normpath(match[1]), int(match[2])))
+        elif match := _FUNCTION.search(line):
+            function = match[1]
+    return found
 
 
 def undefined(symbol: str, message: str, path: str = "") -> Finding:

@@ -114,7 +114,9 @@ class Snapshot:
     entries: Mapping[str, str]
 
     @classmethod
-    def of(cls, tree: KernelTree, progress: Progress = silent, leaves_out: str = "(?!)") -> "Snapshot":
+    def of(
+        cls, tree: KernelTree, progress: Progress = silent, leaves_out: str = "(?!)"
+    ) -> "Snapshot":
         """`leaves_out` is a pattern of the paths that are not wanted."""
         progress(f"reading {tree.root}")
         root = tree.root.resolve()

@@ -10,7 +10,6 @@ from freeze_tool.recipe.schema import Ruleset, matches
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree
 
-KERNEL_FOLDERS = ("<linux/", "<asm/")
 # kbuild defines these itself, for every file or for the pre-boot stub.
 _FROM_KBUILD = ("__KERNEL__", "CONFIG_*", "IS_ENABLED", "MODULE", "__DISABLE_EXPORTS")
 
@@ -22,9 +21,9 @@ def _foreign_includes(
     for directive in includes.directives(document.text):
         header = directive.argument
         ours = header[:1] in '<"' and includes.target(path, header) in paths
-        if directive.keyword == "include" and (
-            ours or header in offered or header.startswith(KERNEL_FOLDERS)
-        ):
+        # Whether the kernel has it is for the tree to say: see headers/includes.py.
+        is_kernels = header in offered or includes.is_kernel_header(header)
+        if directive.keyword == "include" and (ours or is_kernels):
             continue
         what = "is not imported" if header.startswith('"') else "is not a kernel header"
         yield document.finding(

@@ -1,7 +1,7 @@
 """All the passes, in order."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from freeze_tool.csource import groups
@@ -31,6 +31,12 @@ class Transformed:
     @cached_property
     def files(self) -> Tree:
         return {path: document.text for path, document in self.documents.items()}
+
+    def in_upstream(self, finding: Finding) -> Finding:
+        """A finding in one of `files`, moved to the line of upstream's that it came from."""
+        if document := self.documents.get(finding.path):
+            return replace(finding, path=document.source, line=document.source_line(finding.line))
+        return finding
 
 
 @lru_cache(maxsize=512)

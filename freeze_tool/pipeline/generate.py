@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from freeze_tool.passes.leftovers import leftovers, stale_rules
 from freeze_tool.passes.run import Transformed, transform
+from freeze_tool.pipeline import standins
 from freeze_tool.recipe.schema import Ruleset
 from freeze_tool.support import linediff
 from freeze_tool.support.errors import Finding, Refusal
@@ -26,10 +27,7 @@ class Generated:
 
 
 def in_upstream(finding: Finding, transformed: Transformed) -> Finding:
-    """A finding in a generated file, moved to the line of upstream's that it came from."""
-    if document := transformed.documents.get(finding.path):
-        return replace(finding, path=document.source, line=document.source_line(finding.line))
-    return finding
+    return transformed.in_upstream(finding)
 
 
 def merged_in_upstream(finding: Finding, merged: str, transformed: Transformed) -> Finding | None:
@@ -55,7 +53,9 @@ def generate(release: Snapshot, rules: Ruleset) -> Generated:
     wired = wire(transformed.files, release.files, rules, Existing())
     findings = [
         *leftovers(transformed, wired.files, rules),
-        *(in_upstream(finding, transformed) for finding in wired.findings),
+        *standins.unchecked_includes(transformed, wired.files, rules),
+        *standins.clashes(transformed, wired, rules),
+        *map(transformed.in_upstream, wired.findings),
         *stale_rules(transformed, rules),
     ]
     return Generated(transformed, wired, tuple(findings))

@@ -4,19 +4,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from freeze_tool.csource import groups, includes, lexer
+from freeze_tool.headers import includes as kernel_includes
+from freeze_tool.headers.judge import Judgement, Library, judge
+from freeze_tool.kbuild.build import is_whole
 from freeze_tool.kernel.probe import has_header
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import LocalChange, Status
 from freeze_tool.merge.library import Merged
 from freeze_tool.passes.leftovers import leftovers, stale_rules
 from freeze_tool.passes.run import Transformed
+from freeze_tool.pipeline import standins
 from freeze_tool.pipeline.generate import merged_in_upstream
 from freeze_tool.recipe.schema import Ruleset, matches
 from freeze_tool.support.errors import Finding, SourceError
+from freeze_tool.support.progress import Progress
 from freeze_tool.support.text import Tree
 from freeze_tool.wiring import objects
 from freeze_tool.wiring.adapt import Existing, Wired, check
-from freeze_tool.wiring.symbols import line_of_use
+from freeze_tool.wiring.symbols import line_of_use, offered_names
 
 
 def _traced(finding: Finding, merged: Tree, target: Transformed) -> Finding:
@@ -27,15 +32,22 @@ def _traced(finding: Finding, merged: Tree, target: Transformed) -> Finding:
     return replace(finding, hint=hint)
 
 
-def _new_problems(existing: Existing, wired: Wired, rules: Ruleset) -> list[Finding]:
+def _new_problems(found: Sequence[Finding], existing: Existing, rules: Ruleset) -> list[Finding]:
     """The tree's own code may use any of the kernel, which the stand-in headers cannot know."""
-    if not wired.findings or not existing.files:
-        return list(wired.findings)
+    if not found or not existing.files:
+        return list(found)
+
+    def identity(finding: Finding) -> tuple[str, str]:
+        # A name that the tree uses exists there, whichever file its code has moved to.
+        is_name = finding.kind in ("undefined-name", "unchecked-name")
+        return ("", finding.message.split()[0]) if is_name else (finding.path, finding.message)
+
     own = {rule.path for rule in rules.owned} | existing.extra.keys()
     makefile = existing.files.get(f"{rules.lib.folder}Makefile", "")
     modules = objects.module_sources(existing.files, existing.files.keys() - own, makefile, rules)
-    before = {(f.path, f.message) for f in check(existing.files, modules, rules)[1]}
-    return [finding for finding in wired.findings if (finding.path, finding.message) not in before]
+    problems = check(existing.files, modules, rules)[1]
+    before = set(map(identity, (*problems.certain, *problems.by_standins)))
+    return [finding for finding in found if identity(finding) not in before]
 
 
 def _broken_includes(
@@ -72,8 +84,8 @@ def stranded_callers(
     for path in callers if gone else ():
         text = tree.read(path) or ""
         for name in sorted(gone & lexer.names(text)):
-            message = f"{name} is no longer in zstd's headers"
-            hint = "If this is zstd's, change the caller in a commit before the import."
+            message = f"{name} is no longer in {rules.name}'s headers"
+            hint = f"If this is {rules.name}'s, change the caller in a commit before the import."
             yield Finding("caller", message, path, line_of_use(text, name, 1), hint, "warning")
 
 
@@ -97,21 +109,54 @@ def unbalanced(files: Tree) -> Iterator[Finding]:
             yield Finding("merge", f"after the merge, {error.problem}", path, error.line, hint)
 
 
+def _upstreams_includes(
+    after: KernelTree, files: Tree, target: Transformed, rules: Ruleset
+) -> Iterator[Finding]:
+    """Kernel headers that upstream includes and the tree, or some architecture of it, lacks."""
+    wanted = [
+        (path, directive)
+        for path, directive in kernel_includes.unvouched(files, rules.kernel_headers)
+        if directive.argument in target.files.get(path, "")
+    ]
+    return kernel_includes.against_tree(after, files, wanted)
+
+
+def _best_told(real: Sequence[Finding], by_standins: Sequence[Finding]) -> list[Finding]:
+    """Where both object to a line, the stand-ins' finding has the hint that names a rule."""
+    hinted = {(f.path, f.line): f for f in by_standins if f.hint and f.severity == "error"}
+    told = (f if f.kind == "clash" else hinted.get((f.path, f.line), f) for f in real)
+    return list(dict.fromkeys(told))
+
+
 def inspect(
-    tree: KernelTree,
+    before: KernelTree,
+    after: KernelTree,
     existing: Existing,
     target: Transformed,
     merged: Merged,
     wired: Wired,
     rules: Ruleset,
-) -> list[Finding]:
-    everything = {**merged.extra, **merged.files, **wired.files}
-    return [
-        *leftovers(target, wired.files, rules),
-        *(
-            _traced(finding, merged.files, target)
-            for finding in _new_problems(existing, wired, rules)
-        ),
-        *_broken_includes(tree, existing, everything, target.files, rules),
-        *stale_rules(target, rules),
-    ]
+    progress: Progress,
+) -> tuple[Judgement, list[Finding]]:
+    """`after` is the tree with the result, not yet formatted, so that its lines can be traced."""
+    files = {**merged.extra, **merged.files, **wired.files}
+    findings = leftovers(target, wired.files, rules)
+    findings += _broken_includes(before, existing, files, target.files, rules)
+    if is_whole(after):
+        placed = list(_upstreams_includes(after, files, target, rules))
+    else:
+        placed = []
+        findings += standins.unchecked_includes(target, files, rules)
+    placed += _new_problems(wired.problems.certain, existing, rules)
+
+    sources = [path for paths in wired.modules.values() for path in paths]
+    library = Library(rules.lib.folder, rules.module, sources, files.keys())
+    own_names = frozenset().union(*(lexer.names(d.original) for d in target.documents.values()))
+    judgement, real = judge(before, after, library, own_names - offered_names(), progress)
+    if not judgement.real_headers:
+        findings += [*real, *standins.clashes(target, wired, rules)]
+        placed += _new_problems(wired.problems.by_standins, existing, rules)
+    elif not any(finding.kind == "foreign-include" for finding in (*findings, *placed)):
+        placed += _best_told(real, wired.findings)
+    findings += (_traced(finding, merged.files, target) for finding in dict.fromkeys(placed))
+    return judgement, [*findings, *stale_rules(target, rules)]

@@ -27,7 +27,10 @@ def as_text(update: Update, signature: Signature) -> str:
         f"Signature: {signature.description}",
         f"Base:      {base.snapshot.name}, {_HOW[base.how]}" if base else message.NO_BASE,
         *(f"  {line}" for line in update.history),
+        f"Judged by: {update.judgement}",
     ]
+    if update.judgement.hint:
+        lines.append(f"           {update.judgement.hint}")
     if base:
         tally = Counter(change.status for change in update.local)
         totals = ", ".join(f"{tally[status]} {status}" for status in Status if tally[status])
@@ -57,6 +60,7 @@ def as_json(update: Update, signature: Signature) -> dict[str, object]:
         "signature": asdict(signature),
         "base": base
         and {"name": base.snapshot.name, "commit": base.snapshot.commit, "how": base.how},
+        "judged": update.judgement.as_json(),
         "files": sorted(update.changes),
         "kernel_changes": [asdict(change) for change in update.local],
         "kernel_wrappers": update.wired.own_wrappers,

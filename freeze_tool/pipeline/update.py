@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from freeze_tool.cleanup.outcome import Cleanup
 from freeze_tool.cleanup.run import clean
 from freeze_tool.csource import lexer
+from freeze_tool.headers.judge import Judgement
 from freeze_tool.kernel.callers import with_module_siblings, zstd_callers
 from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree
@@ -30,7 +31,7 @@ from freeze_tool.support.text import Changes, Tree, tidy
 from freeze_tool.upstream.snapshot import Snapshot, Source
 from freeze_tool.wiring import kconfig
 from freeze_tool.wiring.adapt import Existing, Wired, wire
-from freeze_tool.wiring.note import Adaptation, Kind
+from freeze_tool.wiring.note import Adaptation
 
 __all__ = ["Options", "Update", "plan_update"]
 
@@ -58,6 +59,7 @@ class Update:
     history: tuple[str, ...]
     """With no base, the tree's own commits to the files that are replaced."""
     warnings: tuple[Finding, ...]
+    judgement: Judgement
 
     @property
     def changes(self) -> Changes:
@@ -135,21 +137,19 @@ def _plan(
     wired = wire(merged.files, release.files, tailored, existing)
     if arbiter.conflicts:
         raise Conflicts(arbiter.conflicts)
-    findings = inspection.inspect(tree, existing, target, merged, wired, tailored)
+    files = {**merged.files, **wired.files}
+    removed = dict.fromkeys(path for path in start.obsolete if path not in merged.extra)
+    symbols, notes = kconfig.add_symbols(tidy(tree.read(kconfig.PATH) or ""), rules.module)
+    after = tree.overlaid({**removed, **files, **symbols})
+    judgement, findings = inspection.inspect(
+        tree, after, existing, target, merged, wired, tailored, progress
+    )
     findings = inspection.after_resolutions(findings, arbiter.changes)
     refuse_errors(findings, release)
 
-    files = {**merged.files, **wired.files}
     formatted = layout.lay_out(files, start.copy, release.files, options.format, tree.style, rules)
     findings += inspection.stranded_callers(tree, callers(), start.copy, files, rules)
-    old_kconfig = tidy(tree.read(kconfig.PATH) or "")
-    new_kconfig = kconfig.update_kconfig(old_kconfig, rules)
-    notes = [
-        Adaptation(kconfig.PATH, "kconfig", "gains a symbol for the common module", Kind.KCONFIG)
-    ]
-    removed = dict.fromkeys(path for path in start.obsolete if path not in merged.extra)
-    changed = {kconfig.PATH: new_kconfig} if new_kconfig != old_kconfig else {}
-    library = _as_the_tree_has_them(tree, {**removed, **formatted, **changed})
+    library = _as_the_tree_has_them(tree, {**removed, **formatted, **symbols})
     cleanup = Cleanup()
     if options.cleanups:
         tree = tree.overlaid(library)
@@ -168,9 +168,10 @@ def _plan(
         cleanup,
         _labelled(arbiter.changes, start.base),
         tuple(dict.fromkeys(arbiter.used)),
-        (*wired.adaptations, *notes * len(changed)),
+        (*wired.adaptations, *notes),
         start.history,
         (*start.warnings, *findings),
+        judgement,
     )
 
 

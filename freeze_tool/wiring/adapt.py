@@ -39,10 +39,14 @@ class Wired:
     """Each module's sources."""
     symbols: Mapping[str, Symbols]
     adaptations: tuple[Adaptation, ...]
-    findings: tuple[Finding, ...]
+    problems: reachable.Problems
     """In the kernel's paths and lines."""
     own_wrappers: tuple[str, ...]
     """The tree's wrappers that a release which ships wrappers does not have."""
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return (*self.problems.certain, *self.problems.by_standins)
 
 
 def template(rule: Owned, rules: Ruleset, facts: Facts) -> str:
@@ -188,7 +192,7 @@ class _Adapter:
 
 def check(
     tree: Tree, modules: Mapping[str, list[str]], rules: Ruleset
-) -> tuple[dict[str, Symbols], list[Finding]]:
+) -> tuple[dict[str, Symbols], reachable.Problems]:
     """The symbols of a whole copy of the library, and why it would not build."""
     code = {p: exports.without_exports(t) for p, t in tree.items() if p.endswith((".c", ".h"))}
     symbols = reachable.survey(code, modules, rules)
@@ -202,21 +206,22 @@ def wire(sources: Tree, upstream: Tree, rules: Ruleset, existing: Existing) -> W
     adapter.fit_wrappers()
     adapter.fit_headers()
     modules = adapter.list_objects()
-    symbols, findings = check(adapter.tree, modules, rules)
+    symbols, problems = check(adapter.tree, modules, rules)
     unexported = dict(adapter.files)
     adapter.export(symbols)
+    compiled = not problems.certain and not problems.by_standins
     for module in rules.module:
-        if not findings and adapter.files.get(module.main) != unexported.get(module.main):
-            findings += [
+        if compiled and adapter.files.get(module.main) != unexported.get(module.main):
+            problems.by_standins.extend(
                 Finding("export", item.message, item.path, item.line, "Declare it in a header.")
                 for item in analyse(adapter.tree, [module.main], TARGETS[0]).diagnostics
                 if item.is_error
-            ]
+            )
     return Wired(
         adapter.files,
         modules,
         symbols,
         tuple(adapter.notes),
-        tuple(findings),
+        problems,
         tuple(adapter.own_wrappers),
     )

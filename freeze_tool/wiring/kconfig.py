@@ -1,9 +1,11 @@
 """A Kconfig symbol for each module, in trees from before the common module."""
 
 import re
+from collections.abc import Sequence
 
-from freeze_tool.recipe.schema import Ruleset
-from freeze_tool.support.text import splice
+from freeze_tool.recipe.schema import Module
+from freeze_tool.support.text import Tree, splice
+from freeze_tool.wiring.note import Adaptation, Kind
 
 PATH = "lib/Kconfig"
 
@@ -12,10 +14,10 @@ def _entry(text: str, symbol: str) -> re.Match[str] | None:
     return re.search(rf"(?m)^config {symbol}\n(?:[ \t].*\n)*", text)
 
 
-def update_kconfig(text: str, rules: Ruleset) -> str:
+def update_kconfig(text: str, modules: Sequence[Module]) -> str:
     """A new symbol takes over the selects that all of its users have."""
-    for module in rules.module:
-        users = [_entry(text, user.config) for user in rules.module if module.name in user.needs]
+    for module in modules:
+        users = [_entry(text, user.config) for user in modules if module.name in user.needs]
         entries = sorted(filter(None, users), key=lambda match: match.start())
         if _entry(text, module.config) or not entries:
             continue
@@ -30,3 +32,12 @@ def update_kconfig(text: str, rules: Ruleset) -> str:
             edits.append((*entry.span(), f"{head}\tselect {module.config}\n{''.join(rest)}"))
         text = splice(text, edits)
     return text
+
+
+def add_symbols(text: str, modules: Sequence[Module]) -> tuple[Tree, list[Adaptation]]:
+    """The new Kconfig by its path, unless `text` has every symbol."""
+    new = update_kconfig(text, modules)
+    if new == text:
+        return {}, []
+    what = "gains a symbol for the common module"
+    return {PATH: new}, [Adaptation(PATH, "kconfig", what, Kind.KCONFIG)]

@@ -4,16 +4,22 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import Literal, NamedTuple
 
 from freeze_tool.csource import groups, includes, lexer
-from freeze_tool.csource.libclang import TARGETS, Target
+from freeze_tool.csource.libclang import TARGETS, Diagnostic, Target
 from freeze_tool.recipe.schema import Forbid, Ruleset, matches
 from freeze_tool.support import tools
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree, line_at
+from freeze_tool.wiring import unknown
 from freeze_tool.wiring.symbols import Place, Symbols, analyse_for, line_of_use
 
-_UNDECLARED = re.compile(r"(?:undeclared[\w ]*|unknown type name) '(\w+)'")
+
+class Problems(NamedTuple):
+    certain: list[Finding]
+    by_standins: list[Finding]
+    """These may be only for want of the real headers, so a compile with those overrules them."""
 
 
 def _forbidding(name: str, rules: Ruleset) -> Forbid | None:
@@ -29,7 +35,7 @@ def _forbidden_in(text: str, rules: Ruleset) -> list[tuple[int, str]]:
         (line_at(text, match.start()), name)
         for name in names
         for match in re.finditer(
-            rf"(?<![\w.])(?<!->){re.escape(name)}\b" + r"\s*\(" * (name in patterns),
+            rf"(?<![\w.])(?<!->){re.escape(name)}\b" + (r"\s*\(" if name in patterns else ""),
             lexer.mask(text),
         )
     )
@@ -130,15 +136,31 @@ def _unlinkable(tree: Tree, symbols: Mapping[str, Symbols], rules: Ruleset) -> I
                 yield Finding("module-dependency", message, path, line, hint)
 
 
-def problems(tree: Tree, symbols: Mapping[str, Symbols], rules: Ruleset) -> list[Finding]:
+def _finding(diagnostic: Diagnostic, module: Symbols, rules: Ruleset) -> tuple[Finding, bool]:
+    """A diagnostic as a finding, and whether the real headers could mend it."""
+    path, line, message, is_error = diagnostic
+    name = unknown.undeclared(diagnostic)
+    if not name:
+        severity: Literal["error", "warning"] = "error" if is_error else "warning"
+        return Finding("compile", message, path, line, "", severity), True
+    if _forbidding(name, rules) or matches(name, rules.lib.own_macros):
+        return _missing(name, path, line, rules), False
+    if name not in module.unread:
+        return _missing(name, path, line, rules), True
+    message = f"{name} may come from {module.unread[name]}, which only a whole tree can confirm"
+    return Finding("unchecked-name", message, path, line, "Give --kernel one.", "warning"), True
+
+
+def problems(tree: Tree, symbols: Mapping[str, Symbols], rules: Ruleset) -> Problems:
     found = list(_unlinkable(tree, symbols, rules))
-    for path, line, message, is_error in (d for s in symbols.values() for d in s.diagnostics):
-        if match := _UNDECLARED.search(message):
-            found.append(_missing(match[1], path, line, rules))
-        else:
-            found.append(
-                Finding("compile", message, path, line, "", "error" if is_error else "warning")
-            )
+    doubtful = []
+    for module in symbols.values():
+        for diagnostic in module.diagnostics:
+            finding, is_doubtful = _finding(diagnostic, module, rules)
+            if is_doubtful and diagnostic not in module.elsewhere:
+                doubtful.append(finding)
+            else:
+                found.append(finding)
     if not any(finding.severity == "error" for finding in found):
         found += [
             Finding(
@@ -151,4 +173,4 @@ def problems(tree: Tree, symbols: Mapping[str, Symbols], rules: Ruleset) -> list
             )
             for path, line, name in _forbidden_mentions(tree, rules)
         ]
-    return list(dict.fromkeys(found))
+    return Problems(list(dict.fromkeys(found)), list(dict.fromkeys(doubtful)))

@@ -1,21 +1,34 @@
-"""What each module defines and needs, as libclang sees it against stand-in kernel headers."""
+"""What each module defines and needs, as libclang sees it against stand-in kernel headers.
+
+The stand-ins are the same on every machine, so the exports that come of this are too.
+"""
 
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache as memoised
 from pathlib import Path
 
 from freeze_tool.csource import includes, lexer
+from freeze_tool.csource.items import items
 from freeze_tool.csource.libclang import Diagnostic, Target, Unit
 from freeze_tool.support import cache, files, limits, tools
 from freeze_tool.support.resources import shipped
 from freeze_tool.support.text import Tree
+from freeze_tool.wiring import unknown
 
 Place = tuple[str, int]
-_WARNINGS = ("-Wno-everything", "-Wdeprecated-declarations", "-Wmacro-redefined")
-_ERRORS = ("implicit-function-declaration", "implicit-int", "incompatible-pointer-types")
+_WARNINGS = ("-Wno-everything", "-Wdeprecated-declarations", "-Wmacro-redefined", "-W#warnings")
+_ERRORS = (
+    "implicit-function-declaration",
+    "implicit-int",
+    "incompatible-pointer-types",
+    "int-conversion",
+    "return-type",
+)
+# In place of an include that has no stand-in, to learn whether the preprocessor reaches it.
+_UNREAD = "no stand-in for "
 _STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"')
 _NAME = re.compile(r"(?:\.|->)?\w+")  # a member keeps its dot, and so matches no symbol
 _LOCAL_EXTERN = re.compile(r"\n\s+extern [^(;]*?(\w+)\s*[(\[;]")
@@ -28,6 +41,10 @@ class Symbols:
     needed: Mapping[str, Place]
     """Symbols from outside that reachable code uses, each with the function that does."""
     diagnostics: Sequence[Diagnostic]
+    unread: Mapping[str, str]
+    """Undeclared names that may be in a kernel header with no stand-in, each with that header."""
+    elsewhere: Sequence[Diagnostic] = ()
+    """The diagnostics that only another target than the first gives."""
 
 
 @memoised
@@ -36,7 +53,23 @@ def standins() -> Tree:
     return {f"standin/{p.relative_to(root)}": p.read_text() for p in sorted(root.rglob("*.h"))}
 
 
-def _read(unit: Unit, sources: set[str]) -> Symbols:
+@memoised
+def offered_names() -> frozenset[str]:
+    """The kernel's names that a library is meant to use."""
+    texts = standins().values()
+    return frozenset(item.name for text in texts for item in items(text))
+
+
+def _read(unit: Unit, tree: Tree, ignored: Sequence[unknown.Annotation] = ()) -> Symbols:
+    diagnostics = [*unit.diagnostics()]
+    headers = [d.message.removeprefix(_UNREAD) for d in diagnostics if _UNREAD in d.message]
+    diagnostics = [d for d in diagnostics if _UNREAD not in d.message]
+    # clang drops what it cannot compile, such as a vendor's call of the real kernel.
+    dropped = unknown.spelt_in_broken(tree, diagnostics, ignored)
+    diagnostics += [annotation.diagnostic for annotation in ignored]
+    undeclared = filter(None, map(unknown.undeclared, diagnostics))
+    unread = dict.fromkeys(undeclared, headers[0]) if headers else {}
+
     first: dict[str, Place] = {}
     bodies = {}
     for declaration in unit.declarations():
@@ -56,7 +89,7 @@ def _read(unit: Unit, sources: set[str]) -> Symbols:
         body = bodies[name]
         code = _STRING.sub("", body.text)
         local = set(_LOCAL_EXTERN.findall(code)) if "extern " in code else ()
-        for used in sorted(set(_NAME.findall(code)) - seen):
+        for used in sorted({*_NAME.findall(code), *dropped.get(name, ())} - seen):
             if used in bodies:
                 reached.append(used)
             elif used in outside or used in local or used.startswith("__builtin_"):
@@ -64,41 +97,52 @@ def _read(unit: Unit, sources: set[str]) -> Symbols:
             else:
                 continue
             seen.add(used)
-    diagnostics = unit.diagnostics()
-    # clang drops what it cannot compile, such as a vendor's call of the real kernel.
-    for path in sorted({d.path for d in diagnostics if d.is_error} & sources):
-        spelt = lexer.IDENTIFIER.findall(lexer.mask(files.read_text(unit.root / path)))
-        needed = dict.fromkeys(sorted(outside.intersection(spelt)), (path, 1)) | needed
-    return Symbols(defined, needed, diagnostics)
+    return Symbols(defined, needed, diagnostics, unread)
 
 
 def _combine(parts: Sequence[Symbols]) -> Symbols:
     defined = {name: place for part in parts for name, place in part.defined.items()}
     needed = {n: place for part in parts for n, place in part.needed.items() if n not in defined}
     diagnostics = list(dict.fromkeys(item for part in parts for item in part.diagnostics))
-    return Symbols(defined, needed, diagnostics)
+    unread = {name: header for part in parts for name, header in part.unread.items()}
+    return Symbols(defined, needed, diagnostics, unread)
 
 
-def _parse(root: Path, sources: Sequence[str], target: Target) -> Symbols:
+def _parse(root: Path, tree: Tree, sources: Sequence[str], target: Target) -> Symbols:
     flags = [*target.flags, "-ffreestanding", "-D__KERNEL__", *_WARNINGS]
     flags += [f"-Werror={name}" for name in _ERRORS]
     flags += [f"-I{root}/{folder}" for folder in ("include", "standin")]
     files.write_tree(root, {"unit.c": "".join(f'#include "{path}"\n' for path in sources)})
-    whole = _read(Unit(root, "unit.c", flags), set(sources))
-    if not whole.diagnostics or len(sources) == 1:
+    whole = _read(Unit(root, "unit.c", flags), tree)
+    if not whole.diagnostics:
         return whole
+
+    def parse(path: str, ignored: Sequence[unknown.Annotation]) -> Unit:
+        return Unit(root, path, [*flags, *(annotation.flag for annotation in ignored)])
+
+    def read(path: str) -> Symbols:
+        visible = includes.closure(tree, [path])
+        names = frozenset().union(*(lexer.names(tree[each]) for each in visible))
+        used = [annotation for annotation in ignored if annotation.name in names]
+        return _read(parse(path, used), tree, used)
+
+    ignored = unknown.annotations(
+        {**standins(), **tree}, whole.diagnostics, lambda some: parse("unit.c", some).diagnostics()
+    )
     # One unit is several times quicker, but two files may each have a static of one name.
-    return _combine(tools.in_parallel(lambda path: _read(Unit(root, path, flags), {path}), sources))
+    return _combine(tools.in_parallel(read, sources))
 
 
 def contained(path: str, text: str, tree: Tree) -> str:
-    """Blank the includes of files that are not in the tree, which could be anywhere."""
+    """Take out the includes of files that are not in the tree, which could be anywhere."""
     for directive in reversed(includes.directives(text)):
-        target = includes.target(path, directive.argument)
-        standin = f"standin/{directive.argument[1:-1]}"
+        header = directive.argument
+        target = includes.target(path, header)
+        standin = f"standin/{header[1:-1]}"
         if not limits.is_safe_path(target) or not (target in tree or standin in standins()):
-            blank = "\n" * text.count("\n", directive.start, directive.end)
-            text = text[: directive.start] + blank + text[directive.end :]
+            line = f"#warning {_UNREAD}{header}" if includes.is_kernel_header(header) else ""
+            line += "\n" * text.count("\n", directive.start, directive.end)
+            text = text[: directive.start] + line + text[directive.end :]
     return text
 
 
@@ -106,15 +150,18 @@ def analyse(tree: Tree, sources: Sequence[str], target: Target) -> Symbols:
     """The symbols of the module that is linked from `sources`."""
     inputs = {path: tree[path] for path in sorted(includes.closure(tree, sources))}
     parts = [part for item in (*inputs.items(), *standins().items()) for part in item]
-    key = cache.digest(cache.code_digest("csource", "wiring"), *target.flags, *sources, *parts)
+    key = cache.digest(
+        cache.code_digest("csource", "kernel", "wiring"), *target.flags, *sources, *parts
+    )
     if (known := cache.load("symbols", key)) is not None:
         data = json.loads(known)
         defined, needed = ({n: tuple(p) for n, p in data[k].items()} for k in ("defined", "needed"))
-        return Symbols(defined, needed, [Diagnostic(*item) for item in data["diagnostics"]])
+        diagnostics = [Diagnostic(*item) for item in data["diagnostics"]]
+        return Symbols(defined, needed, diagnostics, data["unread"])
     with files.scratch() as root:
         safe = {path: contained(path, text, tree) for path, text in inputs.items()}
         files.write_tree(root, {**standins(), **safe})
-        result = _parse(root, sources, target)
+        result = _parse(root, inputs, sources, target)
     cache.store("symbols", key, json.dumps(asdict(result)).encode())
     return result
 
@@ -123,7 +170,9 @@ def analyse_for(tree: Tree, sources: Sequence[str], targets: Sequence[Target]) -
     """The union over several targets."""
     # A main file with no code has only includes, which would get in the others' way.
     sources = sorted(sources, key=lambda path: "{" not in lexer.mask(tree[path]))
-    return _combine([analyse(tree, sources, target) for target in targets])
+    parts = [analyse(tree, sources, target) for target in targets]
+    every = _combine(parts)
+    return replace(every, elsewhere=[d for d in every.diagnostics if d not in parts[0].diagnostics])
 
 
 def line_of_use(text: str, name: str, line: int) -> int:

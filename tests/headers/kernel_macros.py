@@ -4,12 +4,12 @@ import re
 import textwrap
 from collections import defaultdict
 
-from freeze_tool.headers import macros
 from freeze_tool.headers.compiler import compiler_for
 from freeze_tool.headers.judge import Library, request_for
 from freeze_tool.headers.prepare import prepare
 from freeze_tool.headers.stub import find_stub
 from freeze_tool.kbuild import Toolchain, find_arch
+from freeze_tool.kernel import macros
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.load import load_recipe
 from freeze_tool.support import tools

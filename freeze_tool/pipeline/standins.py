@@ -1,0 +1,29 @@
+"""What can be said of a library's fit with the kernel when no tree can be the judge."""
+
+from collections.abc import Iterator
+
+from freeze_tool.headers import includes, macros
+from freeze_tool.passes.run import Transformed
+from freeze_tool.recipe.schema import Recipe
+from freeze_tool.support.errors import Finding
+from freeze_tool.support.text import Tree
+from freeze_tool.wiring.adapt import Wired
+from freeze_tool.wiring.symbols import offered_names
+
+
+def unchecked_includes(target: Transformed, files: Tree, rules: Recipe) -> Iterator[Finding]:
+    """`files` are the whole library, in which upstream's are `target`."""
+    for path, directive in includes.unvouched({**files, **target.files}, rules.kernel_headers):
+        if path in target.files:
+            yield target.in_upstream(includes.unchecked(path, directive))
+
+
+def clashes(target: Transformed, wired: Wired, rules: Recipe) -> Iterator[Finding]:
+    """Upstream's names that the kernels of the generated list define as macros."""
+    files = {**target.files, **wired.files}
+    sources = [path for paths in wired.modules.values() for path in paths if path in files]
+    preboot = [path for module in rules.module for path in module.preboot]
+    # What a rule writes is meant to be the kernel's.
+    spelt = {path: document.original for path, document in target.documents.items()}
+    for finding in macros.clashes(files, spelt, sources, preboot, offered_names()):
+        yield target.in_upstream(finding)
