@@ -1,13 +1,15 @@
 """What the preprocessor would keep and include, as far as the text alone shows it."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from freeze_tool.csource import groups, includes, lexer, strip
-from freeze_tool.csource.condition import UNDEFINED, Macro
+from freeze_tool.csource.condition import UNDEFINED, Macro, simplify
 from freeze_tool.csource.lexer import Directive
 from freeze_tool.support.text import Tree, splice
 
+_VARYING = ("_", "CONFIG_", "MODULE")
 _IS_ENABLED = re.compile(r"\bIS_ENABLED(?=\s*\()")
 _HAS_INCLUDE = re.compile(r"\b__has_include\s*\([^()\n]*\)")
 
@@ -61,39 +63,78 @@ def live_code(tree: Tree, undefined: Callable[[str], bool]) -> Tree:
     return result
 
 
-def _is_guard(group: groups.Group) -> bool:
-    """`#ifndef X` with `#define X` as its first directive."""
-    first = next(iter(group.branches[0].inside), None)
-    macro = groups.definition(first) if isinstance(first, Directive) else None
-    return len(group.branches) == 1 and bool(macro and groups.tested(group.head) == [macro.name])
+class Span(NamedTuple):
+    """Code that a compiler reads. That of a header outside the library is empty."""
+
+    path: str
+    start: int
+    end: int
 
 
-def certain_includes(text: str) -> list[Directive]:
-    """The includes that stand under no condition but an include guard."""
+class _Reader:
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self.spans: list[Span] = []
+        self.macros: dict[str, Macro] = {}
+        self.unsure: set[str] = set()
+        self.open: list[str] = []
 
-    def walk(parts: Collection[groups.Part]) -> Iterator[Directive]:
+    def truth(self, head: Directive) -> bool | None:
+        if head.keyword == "else" or head.argument in ("0", "1"):
+            return head.argument != "0"
+        for name in groups.tested(head):
+            if name not in self.unsure and not name.startswith(_VARYING):
+                self.macros.setdefault(name, UNDEFINED)
+        condition = head.argument
+        if head.keyword.endswith("def"):
+            condition = f"{'!' if head.keyword.endswith('ndef') else ''}defined({condition})"
+        return simplify(condition, self.macros).truth
+
+    def directive(self, path: str, directive: Directive, is_sure: bool) -> None:
+        macro = groups.definition(directive)
+        name = macro.name if macro else directive.argument
+        if directive.keyword == "include":
+            self.file(includes.target(path, directive.argument), is_sure)
+        elif (macro or directive.keyword == "undef") and not is_sure:
+            self.macros.pop(name, None)
+            self.unsure.add(name)
+        elif macro:
+            self.macros[name] = Macro(True, None if macro.parameters else macro.body)
+        elif directive.keyword == "undef":
+            self.macros[name] = UNDEFINED
+
+    def parts(self, whole: Span, parts: Sequence[groups.Part], is_sure: bool) -> None:
+        path, start, end = whole
         for part in parts:
-            if isinstance(part, groups.Group):
-                yield from walk(part.branches[0].inside) if _is_guard(part) else ()
-            elif part.keyword == "include":
-                yield part
+            if isinstance(part, Directive):
+                self.spans.append(Span(path, start, part.end))
+                self.directive(path, part, is_sure)
+                start = part.end
+                continue
+            self.spans.append(Span(path, start, part.head.start))
+            start, is_only = part.endif.end, is_sure
+            for branch in part.branches:
+                truth = self.truth(branch.head)
+                is_only = is_only and truth is not None
+                if truth is not False:
+                    self.parts(Span(path, branch.head.end, branch.end), branch.inside, is_only)
+                if truth:
+                    break
+        self.spans.append(Span(path, start, end))
 
-    return list(walk(groups.parse(text)))
+    def file(self, path: str, is_sure: bool) -> None:
+        if path not in self.open:
+            text = self.tree.get(path, "")
+            self.open.append(path)
+            self.parts(Span(path, 0, len(text)), groups.parse(text), is_sure)
+            self.open.pop()
 
 
-def reading_order(
-    tree: Tree, main: str, followed: Callable[[str], list[Directive]] = includes.directives
-) -> list[str]:
-    """The files of one unit, each after those that it includes. Files outside `tree` count too."""
-    order: list[str] = []
-    seen = {main}
+def spans(tree: Tree, main: str) -> list[Span]:
+    """The code of one unit, in the order in which a compiler reads it.
 
-    def read(path: str) -> None:
-        for directive in followed(tree.get(path, "")):
-            if (other := includes.target(path, directive.argument)) not in seen:
-                seen.add(other)
-                read(other)
-        order.append(path)
-
-    read(main)
-    return order
+    Where a condition is up to the compiler or the kernel's configuration, each branch is read.
+    """
+    reader = _Reader(tree)
+    reader.file(main, is_sure=True)
+    return reader.spans

@@ -1,4 +1,4 @@
-"""Includes of the kernel's headers that no rule vouches for: does the tree have them, everywhere?"""
+"""Kernel headers that no rule vouches for: does the tree have them, on every architecture?"""
 
 import re
 from collections.abc import Collection, Iterator, Mapping

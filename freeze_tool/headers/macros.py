@@ -9,24 +9,29 @@ is its own or libc's, and none is a use of the kernel's macro.
 """
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache
 
-from freeze_tool.csource import groups, lexer, units
+from freeze_tool.csource import groups, includes, lexer, units
+from freeze_tool.csource.units import Span
 from freeze_tool.headers.messages import clash_hint
 from freeze_tool.kernel.macros import ALWAYS, PREBOOT, KernelMacro, kernel_macros
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree, line_at
+
+_FORCED = {ALWAYS: "the headers that every file gets", PREBOOT: "the pre-boot stub's headers"}
 
 
 def _is_kernels_switch(name: str) -> bool:
     return name == "__KERNEL__" or name.startswith("CONFIG_")
 
 
-def _undefined_or_tested(text: str) -> Iterator[str]:
+def _taken_over(text: str) -> Iterator[str]:
+    """A name that the library meets with #undef or #ifndef is its own from there on."""
     for directive in lexer.directives(text):
-        yield from (
-            [directive.argument] if directive.keyword == "undef" else groups.tested(directive)
-        )
+        if directive.keyword == "undef":
+            yield directive.argument
+        yield from groups.tested(directive)
 
 
 def _uses(text: str, name: str, macro: KernelMacro) -> Iterator[int]:
@@ -44,17 +49,15 @@ def _uses(text: str, name: str, macro: KernelMacro) -> Iterator[int]:
             yield match.start()
 
 
-def _visible_headers(files: Tree, mains: Mapping[str, str]) -> dict[str, dict[str, str]]:
-    """For each file, the kernel's headers that are read before it, each with a unit that does."""
-    visible: dict[str, dict[str, str]] = {}
-    for main, first in mains.items():
-        read = [ALWAYS, first]
-        for path in units.reading_order(files, main):
-            if path in files:
-                visible[path] = dict.fromkeys(read, main) | visible.get(path, {})
-            else:
-                read.append(path.removeprefix("include/"))
-    return visible
+def _header_before(spans: Sequence[Span], path: str, offset: int, macro: KernelMacro) -> str:
+    """A header that brings the macro before this place is read, if it is read at all."""
+    header = ""
+    for span in spans:
+        if not header and span.path.removeprefix("include/") in macro.brought_by:
+            header = f"<{span.path.removeprefix('include/')}>"
+        if header and span.path == path and span.start <= offset < span.end:
+            return header
+    return ""
 
 
 def clashes(
@@ -67,26 +70,35 @@ def clashes(
     """`upstreams` are some of `files`, as upstream wrote them. `offered` is what libc has too."""
     code = {path: text for path, text in files.items() if path.endswith((".c", ".h"))}
     macros = kernel_macros()
-    suspects = {
-        path: lexer.names(code[path]) & lexer.names(text) & macros.keys() - {*offered}
-        for path, text in upstreams.items()
-        if path in code
-    }
-    live = units.live_code(code, _is_kernels_switch)
-    mains = {**dict.fromkeys(sources, ALWAYS), **dict.fromkeys(preboot, PREBOOT)}
-    visible = _visible_headers(code, mains)
-    # A name that the library takes over with #undef or #ifndef is its own from there on.
-    taken = {name for text in live.values() for name in _undefined_or_tested(text)}
-    for path, names in suspects.items():
-        for name in sorted(names):
-            headers = sorted(macros[name].brought_by & visible.get(path, {}).keys())
-            if not headers or name in taken:
-                continue
-            if (offset := next(_uses(live[path], name, macros[name]), None)) is None:
-                continue
-            header = headers[0]
-            how = {ALWAYS: "every file", PREBOOT: "the pre-boot stub"}.get(header)
-            how = how or f"{visible[path][header]}, through <{header}>"
-            message = f"{name} clashes with a macro that the kernel defines in {how}"
-            line = line_at(live[path], offset)
-            yield Finding("clash", message, path, line, clash_hint(name))
+    taken = {name for text in code.values() for name in _taken_over(text)}
+    suspects = [
+        (path, name)
+        for path in upstreams.keys() & code.keys()
+        for name in lexer.names(code[path]) & lexer.names(upstreams[path]) & macros.keys()
+        if name not in taken and name not in offered
+    ]
+
+    @cache
+    def without_kernel() -> Tree:
+        return units.live_code(code, _is_kernels_switch)
+
+    @cache
+    def spans_of(main: str) -> list[Span]:
+        forced = [ALWAYS, PREBOOT] if main in preboot else [ALWAYS]
+        return [*(Span(name, 0, 0) for name in forced), *units.spans(code, main)]
+
+    def first_clash(path: str, name: str) -> Iterator[Finding]:
+        for offset in _uses(code[path], name, macros[name]):
+            line = line_at(code[path], offset)
+            for main in (*sources, *preboot):
+                if path not in includes.closure(code, [main]):
+                    continue
+                header = _header_before(spans_of(main), path, offset, macros[name])
+                if header and name in without_kernel()[path].split("\n")[line - 1]:
+                    where = _FORCED.get(header[1:-1]) or f"{header}, which {main} includes"
+                    message = f"{name} clashes with the kernel's macro from {where}"
+                    yield Finding("clash", message, path, line, clash_hint(name))
+                    return
+
+    for path, name in sorted(suspects):
+        yield from first_clash(path, name)
