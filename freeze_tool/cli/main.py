@@ -31,6 +31,7 @@ COMMANDS = {
     "audit": "name a tree's base release and each change made on top",
     "review": "explain a patch, and find what in it was not generated",
     "bisect": "find the upstream commit behind a kernel regression",
+    "rules": "print where the shipped rules are, or copy them",
     "doctor": "list the outside tools and how to install the missing ones",
     "completion": "print a completion script for bash, zsh or fish",
 }

@@ -17,13 +17,15 @@ _COMMENT = (
 _LITERAL = "|".join(
     rf"{quote}(?:[^{quote}\\\n]++|{_SPLICE}|\\{_JOIN}[^\n]?)*{quote}?" for quote in "\"'"
 )
+# gcc and clang read R"x(...)x" in GNU C too. Nothing in it is special, not even a new line.
+_RAW = r'R"(?P<end>[^\s()\\]{0,16})\((?s:.*?)\)(?P=end)"'
 _NAME = r"[A-Za-z_$\x80-\U0010ffff][\w$]*+"
 _NUMBER = r"\.?[0-9](?:[eEpP][+-]|[\w.])*"
 _PUNCT = r"\.\.\.|<<=|>>=|->|\+\+|--|<<|>>|&&|\|\||\#\#|[-+*/%&|^<>=!]=|."
 _SPACE = rf"(?:[ \t\n\r\f\v]++|{_SPLICE})+"
 
 _TOKEN = re.compile(
-    rf"(?P<space>{_SPACE})|(?P<comment>{_COMMENT})|(?P<literal>(?:u8|[LuU])?(?:{_LITERAL}))"
+    rf"(?P<space>{_SPACE})|(?P<comment>{_COMMENT})|(?P<literal>(?:u8|[LuU])?(?:{_RAW}|{_LITERAL}))"
     rf"|(?P<name>{_NAME})|(?P<number>{_NUMBER})|(?P<punct>{_PUNCT})",
     re.DOTALL,
 )
@@ -31,6 +33,8 @@ _WORD = re.compile(
     rf"{_SPACE}|{_COMMENT}|((?:u8|[LuU])?(?:{_LITERAL})|{_NAME}|{_NUMBER}|{_PUNCT})", re.DOTALL
 )
 _NOT_CODE = re.compile(f"{_COMMENT}|{_LITERAL}|{_SPLICE}")
+# Several times slower, so it is kept for the rare text that has R" in it.
+_NOT_CODE_OR_RAW = re.compile(rf"(?:(?<![\w$])|(?<=\b[LuU])|(?<=\bu8)){_RAW}|{_NOT_CODE.pattern}")
 _SPLICES = re.compile(_SPLICE)
 _DIRECTIVE = re.compile(r"\n[ \t\f\v\ufeff]*+(?:#|%:)[^\n]*+")
 _KEYWORD = re.compile(r"[\s\ufeff]*(?:#|%:)\s*(\w*)(.*)", re.DOTALL)
@@ -66,11 +70,17 @@ def lex(text: str) -> list[Token]:
 
 def words(text: str) -> list[str]:
     """The tokens that the compiler sees."""
+    if 'R"' in text:
+        return [token.text for token in lex(text) if token.kind not in ("space", "comment")]
     return list(filter(None, _WORD.findall(text)))
 
 
+def _not_code(text: str) -> re.Pattern[str]:
+    return _NOT_CODE_OR_RAW if 'R"' in text else _NOT_CODE
+
+
 def comments(text: str) -> list[Token]:
-    found = _NOT_CODE.finditer(text)
+    found = _not_code(text).finditer(text)
     return [Token("comment", m[0], m.start()) for m in found if m[0][0] == "/"]
 
 
@@ -78,7 +88,8 @@ def _blank(match: re.Match[str]) -> str:
     piece = match[0]
     if piece[0] in "/\\":
         return " " * len(piece)
-    return piece[0].ljust(len(piece) - 1) + piece[0] * (len(piece) > 1)
+    quote = '"' if piece[0] == "R" else piece[0]
+    return quote.ljust(len(piece) - 1) + quote if len(piece) > 1 else quote
 
 
 @lru_cache(maxsize=2048)
@@ -88,7 +99,7 @@ def mask(text: str) -> str:
     A pattern that matches here matches code, and each line is a logical line. Count physical
     lines in `text`.
     """
-    return _NOT_CODE.sub(_blank, text)
+    return _not_code(text).sub(_blank, text)
 
 
 @lru_cache(maxsize=2048)
@@ -99,7 +110,7 @@ def names(text: str) -> frozenset[str]:
 
 def logical(text: str) -> str:
     """`text` with continued lines joined and each comment turned into a space."""
-    return _NOT_CODE.sub(lambda m: " " if m[0][0] == "/" else m[0], _SPLICES.sub("", text))
+    return _not_code(text).sub(lambda m: " " if m[0][0] == "/" else m[0], _SPLICES.sub("", text))
 
 
 @lru_cache(maxsize=1 << 14)

@@ -11,7 +11,7 @@ from freeze_tool.csource import groups, includes
 from freeze_tool.csource.lexer import Directive
 from freeze_tool.kbuild.arch import Arch
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.support.text import splice, tidy
+from freeze_tool.support.text import Splice, splice, tidy
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,8 @@ def _brings_library(tree: KernelTree, path: str, header: str, library: Collectio
     if not target.endswith(".c"):
         return False
     inner = includes.directives(tree.read(target) or "")
-    return any(
-        directive.argument.startswith('"')
-        and includes.target(target, directive.argument) in library
-        for directive in inner
-    )
+    quoted = (directive.argument for directive in inner if directive.argument[:1] == '"')
+    return any(includes.target(target, name) in library for name in quoted)
 
 
 def find_stub(tree: KernelTree, arch: Arch, library: Collection[str]) -> Stub | None:
@@ -53,7 +50,7 @@ def find_stub(tree: KernelTree, arch: Arch, library: Collection[str]) -> Stub | 
     if arch.preboot is None or path is None:
         return None
     text = tidy(tree.read(path) or "")
-    generated = []
+    generated: list[Splice] = []
     for part in groups.parse(text):
         for directive, tested in _directives(part, []):
             header = directive.argument

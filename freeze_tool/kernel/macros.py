@@ -24,7 +24,7 @@ class KernelMacro:
 
 @cache
 def kernel_macros() -> Mapping[str, KernelMacro]:
-    found = {}
+    found: dict[str, KernelMacro] = {}
     for group in tomllib.loads(shipped(*LIST).read_text())["group"]:
         headers = frozenset(group["headers"])
         found |= dict.fromkeys(group["plain"].split(), KernelMacro(False, headers))

@@ -8,7 +8,7 @@ from freeze_tool.csource import groups
 from freeze_tool.passes import conditionals
 from freeze_tool.passes.comments import rewrite_comments
 from freeze_tool.passes.document import Change, Document
-from freeze_tool.passes.includes import rewrite_includes
+from freeze_tool.passes.includes import add_folders, rewrite_includes
 from freeze_tool.passes.licence import add_spdx
 from freeze_tool.passes.redefine import redefine
 from freeze_tool.passes.renames import rename, spell_out
@@ -99,5 +99,10 @@ def run_passes(
 def transform(upstream: Tree, rules: Ruleset) -> Transformed:
     """Upstream's files as the kernel wants them."""
     chosen = select(upstream, rules)
-    documents = {path: Document.of(name, upstream[name]) for path, name in chosen.sources.items()}
+    shims = {rule.path: rule.replaces for rule in rules.owned if rule.replaces}
+    documents = {}
+    for path, name in chosen.sources.items():
+        document = Document.of(name, upstream[name])
+        folders = add_folders(path, document.text, {**chosen.sources, **shims}, rules)
+        documents[path] = document.changed(folders)
     return run_passes(documents, rules, fired=chosen.fired)

@@ -23,13 +23,14 @@ class Options:
 
     def flags(self) -> Sequence[str]:
         """The choices that differ from the defaults, as the command line spells them."""
-        return [
-            *[f"--format={self.format}"] * (self.format != Options.format),
-            *[f"--prefer={self.prefer}"] * bool(self.prefer),
-            *["--discard-local"] * self.discard_local,
-            *["--no-cleanups"] * (not self.cleanups),
-            *["--allow-downgrade"] * self.allow_downgrade,
-        ]
+        chosen = {
+            f"--format={self.format}": self.format != Options.format,
+            f"--prefer={self.prefer}": bool(self.prefer),
+            "--discard-local": self.discard_local,
+            "--no-cleanups": not self.cleanups,
+            "--allow-downgrade": self.allow_downgrade,
+        }
+        return [flag for flag, is_set in chosen.items() if is_set]
 
     @classmethod
     def recorded(cls, provenance: Provenance) -> "Options":

@@ -85,6 +85,12 @@ class _Adapter:
             self.put(path, shims.add_needed(rule, self.files[path], self.sources, replaced, donors))
             self.put(path, shims.remove_clashes(rule, self.files[path], self.sources))
 
+    def fit_shim_includes(self, modules: Mapping[str, list[str]]) -> None:
+        sources = [path for paths in modules.values() for path in paths]
+        for rule in (rule for rule in self.rules.owned if rule.replaces):
+            usual = self.with_trees_headers(rule.path, self.template(rule))[0]
+            self.put(rule.path, shims.add_includes(rule, self.tree, sources, usual))
+
     def fit_wrappers(self) -> None:
         owned = [rule for rule in self.rules.owned if rule.shipped and not rule.replaces]
         base, target = (
@@ -129,20 +135,26 @@ class _Adapter:
         defined = any(m.name == name for text in self.files.values() for m in definitions(text))
         return not defined and not shims.mentions(self.sources, name)
 
-    def fit_headers(self) -> None:
+    def with_trees_headers(self, path: str, text: str) -> tuple[str, list[Adaptation]]:
+        """Include each header that has moved under the name that this tree has for it."""
+        notes = []
         for rule in self.rules.moved:
-            for path, text in self.files.items():
-                edits = [
-                    includes.respelt(text, directive, f"<{new}>")
-                    for directive in includes.directives(text)
-                    if directive.argument[1:-1] in rule.headers
-                    if (new := self.existing.facts.headers.get(directive.argument[1:-1]))
-                ]
-                if edits:
-                    header = edits[0][2]
-                    what = f"includes {header}, as this tree has it"
-                    note = Adaptation(path, rule.id, what, Kind.INCLUDE_MOVED, (header,))
-                    self.put(path, (splice(text, edits), [note]))
+            edits = [
+                includes.respelt(text, directive, f"<{new}>")
+                for directive in includes.directives(text)
+                if directive.argument[1:-1] in rule.headers
+                if (new := self.existing.facts.headers.get(directive.argument[1:-1]))
+            ]
+            if edits:
+                header = edits[0][2]
+                what = f"includes {header}, as this tree has it"
+                notes.append(Adaptation(path, rule.id, what, Kind.INCLUDE_MOVED, (header,)))
+                text = splice(text, edits)
+        return text, notes
+
+    def fit_headers(self) -> None:
+        for path, text in self.files.items():
+            self.put(path, self.with_trees_headers(path, text))
 
     def list_objects(self) -> dict[str, list[str]]:
         rules = self.rules
@@ -206,6 +218,7 @@ def wire(sources: Tree, upstream: Tree, rules: Ruleset, existing: Existing) -> W
     adapter.fit_wrappers()
     adapter.fit_headers()
     modules = adapter.list_objects()
+    adapter.fit_shim_includes(modules)
     symbols, problems = check(adapter.tree, modules, rules)
     unexported = dict(adapter.files)
     adapter.export(symbols)

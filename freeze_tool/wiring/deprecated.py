@@ -27,7 +27,10 @@ def _migrate(text: str, rule: Deprecated) -> str:
         new = "".join(given.get(token.text, token.text) for token in lexer.lex(rule.replacement))
         alone = re.search(r"(?:\breturn|[^=!<>]=)\s*\Z", masked[: call.start()][-40:])
         bare = "?" not in new or (alone and masked[call.end() :].lstrip().startswith(";"))
-        edits.append((*call.span(), new if bare else f"({new})"))
+        # The arguments may move or repeat, so comments among them go in front of the call.
+        said = [comment.text for comment in lexer.comments(text[call.start() : call.end()])]
+        kept = "".join(each + ("\n" if each.startswith("//") else " ") for each in said)
+        edits.append((*call.span(), kept + (new if bare else f"({new})")))
     return splice(text, edits)
 
 

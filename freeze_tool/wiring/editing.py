@@ -51,4 +51,5 @@ def add_include(text: str, header: str, after: str = "") -> str:
 def append(text: str, code: str) -> str:
     at = end_of_code(text)
     above = text[:at].rstrip("\n") + "\n\n"
-    return above + code.strip("\n") + "\n" + "\n" * (at < len(text)) + text[at:]
+    below = f"\n{text[at:]}" if at < len(text) else ""
+    return above + code.strip("\n") + "\n" + below

@@ -6,9 +6,10 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from freeze_tool.csource import groups, includes, lexer
+from freeze_tool.csource.items import items
 from freeze_tool.recipe.schema import Module, Ruleset
 from freeze_tool.support.text import Tree, splice
-from freeze_tool.wiring.editing import add_include, end_of_code
+from freeze_tool.wiring.editing import add_include, end_of_code, unconditional
 from freeze_tool.wiring.note import Adaptation, Kind
 from freeze_tool.wiring.symbols import Symbols
 
@@ -22,16 +23,20 @@ class Export(NamedTuple):
     """As it is spelt, which gives its kind and any namespace. No semicolon."""
     start: int
     end: int
+    is_conditional: bool
 
 
 def exports_in(text: str) -> list[Export]:
     if "EXPORT_SYMBOL" not in text:
         return []
     masked = lexer.mask(text)
-    return [
-        Export(m[1], text[m.start() : masked.index(";", m.start())], *m.span())
-        for m in _EXPORT.finditer(masked)
-    ]
+    conditional = [part for part in unconditional(text) if isinstance(part, groups.Group)]
+    found = []
+    for match in _EXPORT.finditer(masked):
+        start, end = match.span()
+        inside = any(group.head.start < start < group.endif.start for group in conditional)
+        found.append(Export(match[1], text[start : masked.index(";", start)], start, end, inside))
+    return found
 
 
 def without_exports(text: str) -> str:
@@ -48,6 +53,15 @@ def _declare(tree: Tree, module: Module, text: str, header: str, rules: Ruleset)
         return add_include(text, f'"{posixpath.relpath(header, posixpath.dirname(module.main))}"')
     public = next((r.path for r in rules.owned if r.path.startswith("include/")), header)
     return add_include(text, f"<{public.removeprefix('include/')}>")
+
+
+def _follows_a_condition(export: Export, tree: Tree, defined: Collection[str]) -> bool:
+    """Whether its symbol may be there in another configuration than the one that was read."""
+    if not export.is_conditional or export.symbol in defined:
+        return False
+    sources = (text for path, text in tree.items() if path.endswith(".c") and export.symbol in text)
+    found = (item for text in sources for item in items(text) if item.name == export.symbol)
+    return any(item.kind != "prototype" and not item.code.startswith("static ") for item in found)
 
 
 def update_exports(
@@ -72,6 +86,7 @@ def update_exports(
     spelt = set(lexer.IDENTIFIER.findall(lexer.mask(without_exports(text))))
     spelt -= {d.argument for d in lexer.directives(text) if d.keyword == "undef"}
     stale = [e for e in exports_in(text) if e.symbol not in wanted and e.symbol not in spelt]
+    stale = [e for e in stale if not _follows_a_condition(e, tree, defined)]
     text = splice(text, [(export.start, export.end, "") for export in stale])
     notes = [
         Adaptation(
@@ -90,13 +105,15 @@ def update_exports(
     for name in sorted(wanted - present):
         if defined[name][0].endswith(".h"):
             text = _declare(tree, module, text, defined[name][0], rules)
-        lines += f"#undef {name}\n" * (name in shadowed)
+        if name in shadowed:  # or the macro's expansion would be exported
+            lines += f"#undef {name}\n"
         lines += f"{before.get(name, DEFAULT_KIND.format(name))};\n"
         notes.append(
             Adaptation(module.main, module.id, f"exports {name}", Kind.EXPORT_ADDED, (name,))
         )
-    if lines and (last := exports_in(text)[-1:]) and not spelt & defined.keys():
-        text = splice(text, [(last[0].end, last[0].end, lines)])
+    plain = [export for export in exports_in(text) if not export.is_conditional]
+    if lines and plain and not spelt & defined.keys():
+        text = splice(text, [(plain[-1].end, plain[-1].end, lines)])
     elif lines:
         text = splice(text, [(end_of_code(text), end_of_code(text), lines + "\n")])
     return text, notes

@@ -5,12 +5,13 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 
 from freeze_tool.csource import includes
-from freeze_tool.recipe.schema import Module, Owned, Ruleset
+from freeze_tool.recipe.schema import Module, Owned, Ruleset, matches
 from freeze_tool.support.errors import SourceError
 from freeze_tool.support.text import Tree, count, line_at, splice
 from freeze_tool.wiring.note import Adaptation, Kind
 
 _WORD = re.compile(r"[^\s\\]+")
+_VARIABLE = re.compile(r"(?m)^[ \t]*([^\s:=]+?)[ \t]*[:+?]?=(.*)")
 
 
 def _assignment(module: Module) -> re.Pattern[str]:
@@ -20,10 +21,10 @@ def _assignment(module: Module) -> re.Pattern[str]:
 def _listed(makefile: str, module: Module) -> list[str]:
     match = _assignment(module).search(makefile)
     words = _WORD.findall(re.sub(r"#.*", "", match[1])) if match else []
-    if match and (stray := next((w for w in words if w.endswith("=") or w == ":"), None)):
-        line = line_at(makefile, makefile.index(stray, match.start(1)))
+    if match and (operator := next((w for w in words if w.endswith("=") or w == ":"), None)):
+        line = line_at(makefile, makefile.index(operator, match.start(1)))
         problem = f"a backslash makes this line part of the list {module.name}-y"
-        raise SourceError(problem, line, "zstd's Makefile", "Put a blank line above it.")
+        raise SourceError(problem, line, "the library's Makefile", "Put a blank line above it.")
     return words
 
 
@@ -55,17 +56,39 @@ def module_sources(
     result = {}
     for module in rules.module:
         listed = _listed(makefile, module)
-        result[module.name] = [module.main] * (module.main in tree) + sorted(
-            path
-            for path in tree
-            if path.endswith(".c") and path != module.main and path not in included
-            if (
-                path.startswith(module.folder)
-                if path in upstream
-                else _object(path, rules) in listed
-            )
-        )
+        sources = [module.main] if module.main in tree else []
+        for path in sorted(tree):
+            if not path.endswith(".c") or path == module.main or path in included:
+                continue
+            if module.takes(path) if path in upstream else _object(path, rules) in listed:
+                sources.append(path)
+        result[module.name] = sources
     return result
+
+
+def _linked_otherwise(makefile: str, modules: Sequence[Module]) -> set[str]:
+    """The objects that are linked by other lines than the lists which an import rewrites.
+
+    lib-$(CONFIG_FAST) += fast.o      links fast.o
+    EXTRA := a.o                      links a.o only if such a line or a list has $(EXTRA)
+    CFLAGS_b.o := -O3                 links nothing
+    """
+    pending = [word for module in modules for word in _listed(makefile, module) if "$" in word]
+    for module in modules:
+        makefile = _assignment(module).sub("", makefile)
+    values: dict[str, list[str]] = {}
+    for name, value in _VARIABLE.findall(re.sub(r"#.*", "", makefile).replace("\\\n", " ")):
+        values.setdefault(name, []).extend(value.split())
+    lists = tuple(f"{name}-" for name in ("obj", "lib", *(module.name for module in modules)))
+    for name in [name for name in values if name.startswith(lists)]:
+        pending += values.pop(name)
+    for word in pending:
+        for name in re.findall(r"\$[({]([\w-]+)", word):
+            # `$(extra-y)` is also whatever `extra-$(CONFIG_X)` names.
+            spellings = (name, f"{name.removesuffix('-y')}-$(CONFIG_*)")
+            for each in [each for each in values if matches(each, spellings)]:
+                pending += values.pop(each)
+    return {word.strip("()") for word in pending}
 
 
 def update_makefile(
@@ -73,10 +96,7 @@ def update_makefile(
 ) -> str:
     """Rewrite each list that is out of date. `gone` are the sources that the import removes."""
     managed = {_object(p, rules) for p in (*gone, *(p for ps in modules.values() for p in ps))}
-    elsewhere = makefile
-    for module in rules.module:
-        elsewhere = _assignment(module).sub("", elsewhere)
-    conditional = set(_WORD.findall(re.sub(r"#.*", "", elsewhere)))
+    conditional = _linked_otherwise(makefile, rules.module)
     for module in rules.module:
         line = f"obj-$(CONFIG_{module.config}) += {module.name}.o\n"
         if f"{module.name}.o" not in conditional:
@@ -95,11 +115,11 @@ def update_makefile(
             block = f"{module.name}-y := \\\n" + "".join(f"\t\t{word} \\\n" for word in new)
             match = _assignment(module).search(makefile)
             if match:
-                makefile = splice(
-                    makefile, [(*match.span(), block + "\n" * (match.end() < len(makefile)))]
-                )
+                # Each line ends in a backslash, so a blank one has to end the list.
+                blank = "\n" if match.end() < len(makefile) else ""
+                makefile = splice(makefile, [(*match.span(), block + blank)])
             else:
-                makefile += "\n" * (not makefile.endswith("\n\n")) + block
+                makefile += block if makefile.endswith("\n\n") else f"\n{block}"
     return makefile
 
 
@@ -111,7 +131,8 @@ def update_preboot(
     sources = [s for name in (*module.needs, module.name) for s in modules[name] if s not in mains]
     folder = posixpath.dirname(path)
     wanted = [f'"{posixpath.relpath(source, folder)}"' for source in (*sources, module.main)]
-    text += "\n" * text.endswith("*/\n") * (not includes.directives(text))
+    if text.endswith("*/\n") and not includes.directives(text):
+        text += "\n"
     old = [d for d in includes.directives(text) if d.argument.endswith('.c"')]
     library = tuple(other.folder for other in rules.module)
     stale = [

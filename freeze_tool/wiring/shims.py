@@ -4,13 +4,15 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from freeze_tool.csource import groups, lexer
+from freeze_tool.csource import groups, includes, lexer, units
 from freeze_tool.csource.items import Item, items
 from freeze_tool.csource.lexer import Directive
+from freeze_tool.csource.libclang import TARGETS
 from freeze_tool.recipe.schema import Owned
 from freeze_tool.support.text import Tree, splice
 from freeze_tool.wiring import editing
 from freeze_tool.wiring.note import Adaptation, Kind
+from freeze_tool.wiring.symbols import analyse, standins
 
 _DEFINING = ("function", "declaration", "macro")
 
@@ -70,6 +72,52 @@ def add_needed(
         what = f"adds {name}, which the sources now use"
         gained = tuple(sorted(_defined(text) - before))
         notes.append(Adaptation(rule.path, rule.id, what, Kind.SHIM_GAINS, gained))
+    return text, notes
+
+
+def _offered_by(header: str, tree: Tree) -> set[str]:
+    """The names that an include brings, the kernel's as far as the stand-ins know them."""
+    if header in tree:
+        return {item.name for item in items(tree[header]) if item.kind != "directive"}
+    return _defined(standins().get(f"standin/{header.removeprefix('include/')}", ""))
+
+
+def _relies_on(tree: Tree, source: str, shim: str, header: str) -> bool:
+    """Whether a unit spells one of the header's names after the shim, and before the header."""
+    names, has_shim = _offered_by(header, tree), False
+    for path, start, end in units.spans(tree, source):
+        if path == header:
+            break
+        has_shim = has_shim or path == shim
+        if not has_shim or names.isdisjoint(lexer.names(tree.get(path, ""))):
+            continue
+        if names.intersection(lexer.IDENTIFIER.findall(lexer.mask(tree[path]), start, end)):
+            return True
+    return False
+
+
+def add_includes(
+    rule: Owned, tree: Tree, sources: Sequence[str], usual: str
+) -> tuple[str, list[Adaptation]]:
+    """Add each include of `usual`, the template, that a source does not compile without."""
+
+    def errors(shim: str, source: str) -> int:
+        found = analyse({**tree, rule.path: shim}, [source], TARGETS[0]).diagnostics
+        return sum(diagnostic.is_error for diagnostic in found)
+
+    text, notes = tree[rule.path], []
+    plain = [part for part in editing.unconditional(usual) if isinstance(part, Directive)]
+    for header in (directive.argument for directive in plain if directive.keyword == "include"):
+        path = includes.target(rule.path, header)
+        mended = editing.add_include(text, header)
+        if mended == text:
+            continue
+        # The text alone narrows it down, and the compiler decides: a macro may never be used.
+        suspects = (source for source in sources if _relies_on(tree, source, rule.path, path))
+        if user := next((s for s in suspects if errors(mended, s) < errors(text, s)), None):
+            text = mended
+            what = f"includes {header}, which {posixpath.basename(user)} now relies on"
+            notes.append(Adaptation(rule.path, rule.id, what, Kind.INCLUDE_ADDED, (header,)))
     return text, notes
 
 

@@ -41,7 +41,7 @@ def undeclared(diagnostic: Diagnostic) -> str:
 
 
 def _macro_bodies(tree: Tree) -> Mapping[str, set[str]]:
-    bodies = defaultdict(set)
+    bodies: dict[str, set[str]] = defaultdict(set)
     for text in tree.values():
         for macro in groups.definitions(text):
             bodies[macro.name] |= lexer.names(macro.body)

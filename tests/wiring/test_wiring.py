@@ -32,11 +32,11 @@ def test_probing_real_trees(version, lacking, headers):
 def test_kconfig_gains_the_common_symbol_once():
     old = "config ZSTD_COMPRESS\n\tselect XXHASH\n\ttristate\n\n"
     old += "config ZSTD_DECOMPRESS\n\tselect XXHASH\n\ttristate\n"
-    new = kconfig.update_kconfig(old, RULES)
+    new = kconfig.update_kconfig(old, RULES.module)
     assert new == "config ZSTD_COMMON\n\tselect XXHASH\n\ttristate\n\n" + old.replace(
         "XXHASH", "ZSTD_COMMON"
     )
-    assert kconfig.update_kconfig(new, RULES) == new
+    assert kconfig.update_kconfig(new, RULES.module) == new
 
 
 def test_a_makefile_from_before_the_common_module_is_split():
