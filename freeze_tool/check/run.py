@@ -154,11 +154,15 @@ class Checker:
         subject = memoised(lambda: _subject(candidate, self.rules))
         imported = self._stage("import", candidate, subject)
         unusable = self._outcomes["import", candidate.key].has_errors
-        results = [imported] if unusable or "import" in self.request.stages else []
+        unseen = any(finding.kind == "unchecked-name" for finding in imported.outcome.findings)
+        results = [imported] if unusable or unseen or "import" in self.request.stages else []
         for stage in (name for name in STAGES[1:] if name in self.request.stages):
             failed = next((result.name for result in results if result.status == "failed"), "")
             if unusable or (failed and self.request.fail_fast):
                 results.append(StageResult(stage, "skipped", Outcome(f"as {failed} failed")))
+            elif unseen and stage != "kernel":
+                why = "as the sources use a kernel header that has no stand-in"
+                results.append(StageResult(stage, "skipped", Outcome(why)))
             else:
                 results.append(self._stage(stage, candidate, subject))
         return Verdict(candidate.name, candidate.commit, candidate.title, tuple(results))

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from freeze_tool.check.harness import Harness
+from freeze_tool.headers.includes import unvouched
 from freeze_tool.libraries.program import Program, program_of
-from freeze_tool.pipeline.generate import Generated, in_upstream
+from freeze_tool.pipeline.generate import Generated
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree
@@ -36,7 +37,10 @@ class Subject:
     @cached_property
     def tree(self) -> Tree:
         """Everything that a compiler is shown."""
-        return {**standins(), **self.harness_files, **self.generated.files}
+        files = self.generated.files
+        # The import stage has warned of these. Empty, they let the rest be checked.
+        unknown = {f"standin/{found.argument[1:-1]}": "" for _, found in unvouched(files, ())}
+        return {**unknown, **standins(), **self.harness_files, **files}
 
     @property
     def modules(self) -> Mapping[str, list[str]]:
@@ -60,4 +64,4 @@ class Subject:
     def placed(self, finding: Finding) -> Finding:
         """A finding at a place that a tool named, moved to upstream's file and line."""
         path = self.known(finding.path) or finding.path
-        return in_upstream(replace(finding, path=path), self.generated.transformed)
+        return self.generated.transformed.in_upstream(replace(finding, path=path))

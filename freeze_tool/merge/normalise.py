@@ -45,10 +45,14 @@ class Normalised:
 def _module_lines(document: Document, base: str) -> Iterator[tuple[Change, LocalChange]]:
     """Exports and module tags in upstream's files. The module's own file now holds them."""
     text = document.text
-    spans = [(export.start, export.end, export.symbol) for export in exports_in(text)]
+    exports = exports_in(text)
+    # One under a condition is a change like any other: the condition may mean nothing elsewhere.
+    spans = [(each.start, each.end, each.symbol) for each in exports if not each.is_conditional]
+    all_go = len(spans) == len(exports)
     if "MODULE_" in text or spans:
         spans += [(*match.span(), "") for match in _MODULE_TAG.finditer(lexer.mask(text))]
-    if spans and not re.search(r"\b(?:module_\w+|THIS_MODULE|MODULE_(?!LIC|DESC)\w+)\b", text):
+    uses_more = re.search(r"\b(?:module_\w+|THIS_MODULE|MODULE_(?!LIC|DESC)\w+)\b", text)
+    if spans and all_go and not uses_more:
         spans += [(*match.span(), "") for match in _MODULE_HEADER.finditer(text)]
     for start, end, symbol in spans:
         if (line := text[start:end]) not in base:

@@ -26,16 +26,12 @@ class Generated:
         return dict(sorted({**self.transformed.files, **self.wired.files}.items()))
 
 
-def in_upstream(finding: Finding, transformed: Transformed) -> Finding:
-    return transformed.in_upstream(finding)
-
-
 def merged_in_upstream(finding: Finding, merged: str, transformed: Transformed) -> Finding | None:
     """The same for a finding in `merged`, a file's text. None if the line is the kernel's own."""
     sides = (transformed.files.get(finding.path, ""), merged)
     same = linediff.matches(*([line.strip() for line in split_lines(side)] for side in sides))
     line = same.get(finding.line - 1)
-    return None if line is None else in_upstream(replace(finding, line=line + 1), transformed)
+    return None if line is None else transformed.in_upstream(replace(finding, line=line + 1))
 
 
 def refuse_errors(findings: Iterable[Finding], release: Snapshot) -> None:

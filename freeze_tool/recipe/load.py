@@ -174,14 +174,15 @@ def parse_rules(
 
 def load_recipe(path: Path | None = None, library: str | None = None) -> Recipe:
     """The recipe in a file or folder. Without one, a shipped library's, or the default's."""
-    linux = None
+    linux, added = None, {}
     if path is None:
         path = places.shipped_recipe(library or places.default_library())
-    elif (path / places.LINUX).is_dir() and not any(path.glob("*.toml")):
-        # A copy of the whole of rules/, with Linux's data and one folder a library.
+    elif (path / places.LINUX).is_dir():
+        # A copy of the whole of rules/: Linux's data, one folder a library, and maybe more rules.
         linux = path / places.LINUX
+        added = _texts(path) if any(path.glob("*.toml")) else {}
         path = places.recipe_in(path, library or places.default_library())
-    return parse_rules(_texts(path), path, library, linux)
+    return parse_rules({**_texts(path), **added}, path, library, linux)
 
 
 load_rules = load_recipe
