@@ -80,7 +80,8 @@ def render(result: Benchmark) -> str:
     for name, sides in (result.workspaces or {}).items():
         old, new = (", ".join(map(str, judge.dips(sizes))) or "none" for sizes in sides.values())
         lines.append(f"The {name} workspace shrinks on going up to level: {new} (before: {old}).")
-    lines += ["The machine code is the same before and after."] * result.identical_code
+    if result.identical_code:
+        lines.append("The machine code is the same before and after.")
     lines.append(
         f"{result.corpus_bytes / (1 << 20):g} MiB of {result.corpus}; "
         f"{result.toolchain}; CPU time on {result.cpu}."

@@ -56,7 +56,8 @@ class Outcome:
                 f"Date:    {last.date}",
                 f"Subject: {last.subject}",
             ]
-            lines += ["", "It is a merge, and its parents are good."] * self.is_merge
+            if self.is_merge:
+                lines += ["", "It is a merge, and its parents are good."]
         else:
             lines = [f"The first bad commit is one of these {len(self.suspects)}:"]
             for commit, reason in zip(self.suspects, self.reasons, strict=True):

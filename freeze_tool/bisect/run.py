@@ -90,8 +90,9 @@ class _Session:
         else:
             status, ran = self._run(commit, changes)
             verdict = {0: Verdict.GOOD, SKIP: Verdict.SKIP}.get(status, Verdict.BAD)
-            reasons = [f"the command exited with {status}"] * bool(status)
-            reasons += ["this tree was tested before"] * (not ran)
+            reasons = [f"the command exited with {status}"] if status else []
+            if not ran:
+                reasons.append("this tree was tested before")
             trial = Trial(about, verdict, "; ".join(reasons), status, ran)
         self.trials.append(trial)
         self.say(str(trial))

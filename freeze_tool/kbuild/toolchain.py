@@ -22,7 +22,9 @@ def _variable(name: str) -> str:
             f"{name} is {value!r}, which kbuild cannot pass to a shell",
             "Put the toolchain's folder in PATH and leave only the plain name here.",
         )
-    return os.path.abspath(value) + "/" * value.endswith("/") if "/" in value else value
+    if value.endswith("/"):  # a folder of tools, which abspath would turn into a prefix
+        return f"{os.path.abspath(value)}/"
+    return os.path.abspath(value) if "/" in value else value
 
 
 def _llvm() -> str:

@@ -36,7 +36,9 @@ def _problems(rule: Rule) -> Iterator[tuple[str, str]]:
         "name",
         "config",
     ]
-    names += ["version_macros", "otherwise", *["names"] * isinstance(rule, schema.Rename)]
+    names += ["version_macros", "otherwise"]
+    if isinstance(rule, schema.Rename):  # in other tables, `names` are patterns
+        names.append("names")
     for key in [*paths, *(["source", "to"] if isinstance(rule, schema.Select) else [])]:
         for path in _strings(getattr(rule, key, ())):
             if not _PATH.fullmatch(path) or not limits.is_safe_path(path.removesuffix("/")):
@@ -78,11 +80,11 @@ def _check_together(rules: Recipe) -> None:
     owners: dict[str, Rule] = {}
     modules = {module.name for module in rules.module}
     for rule in rules:
-        claims = [f"the id `{rule.id}`"]
+        taken = [f"the id `{rule.id}`"]
         if isinstance(rule, schema.Resolve):
-            claims += [f"the macro {n}" for n in (*rule.define, *rule.undefine, *rule.predefined)]
+            taken += [f"the macro {n}" for n in (*rule.define, *rule.undefine, *rule.predefined)]
         elif isinstance(rule, schema.Rename):
-            claims += [f"the name {name}" for name in rule.names]
+            taken += [f"the name {name}" for name in rule.names]
         elif isinstance(rule, schema.Module) and (absent := set(rule.needs) - modules):
             problem = f"there is no module {min(absent)}"
             raise SourceError(problem, rule.place[1], rule.place[0], "Correct `needs`.")
@@ -90,11 +92,11 @@ def _check_together(rules: Recipe) -> None:
             hint = f"Correct `template`, or put the file in {rules.places.templates[0]}."
             line = tomlfile.line_of(*rule.place, "template")
             raise SourceError(f"there is no template {rule.template}", line, rule.place[0], hint)
-        for claim in claims:
-            if first := owners.get(claim):
-                problem = f"{claim} is already used at {first.place[0]}:{first.place[1]}"
+        for thing in taken:
+            if first := owners.get(thing):
+                problem = f"{thing} is already used at {first.place[0]}:{first.place[1]}"
                 raise SourceError(problem, rule.place[1], rule.place[0], "Keep one of the two.")
-            owners[claim] = rule
+            owners[thing] = rule
 
 
 def _read_rules(texts: Mapping[str, str]) -> list[Rule]:

@@ -43,7 +43,9 @@ def measure(
     toolchains = toolchain.choose(archs)
     boot = any(each.arch.boot for each in toolchains) and Setup.of(recipe).guest is not None
     suite = Suite.of(recipe)  # Before the builds, so that a recipe that lacks it wastes none.
-    words = [f"--arch={each.arch.name}" for each in toolchains] + ["--boot"] * boot
+    words = [f"--arch={each.arch.name}" for each in toolchains]
+    if boot:
+        words.append("--boot")
     inputs = "--kernel TREE --patch FILE"
     if recipe.name != default_library():
         inputs += f" --library {recipe.name}"

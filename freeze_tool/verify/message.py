@@ -22,17 +22,21 @@ def _and(words: Iterable[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
+def _cell(text: str) -> str:
+    """A closing space stays: it lines a figure up with those that end in a mark."""
+    return f"{one_line(text)} " if text.endswith(" ") else one_line(text)
+
+
 def _table(rows: list[list[str]], left: int) -> str:
-    text = table(
-        [[one_line(cell) + " " * cell.endswith(" ") for cell in row] for row in rows], left
-    )
+    text = table([list(map(_cell, row)) for row in rows], left)
     return "\n".join(f"  {line}" for line in text.split("\n"))
 
 
 def _listed(title: str, items: Sequence[str]) -> list[str]:
     shown = [wrap(re.sub(r" \(see [^)]*\)", "", item), "- ") for item in items[:_LISTED]]
-    more = [f"- and {len(items) - _LISTED} more"] * (len(items) > _LISTED)
-    return ["\n".join([title, *shown, *more])] if items else []
+    if len(items) > _LISTED:
+        shown.append(f"- and {len(items) - _LISTED} more")
+    return ["\n".join([title, *shown])] if items else []
 
 
 def _findings(title: str, findings: Iterable[Finding]) -> list[str]:
@@ -146,5 +150,5 @@ def benchmark(result: Benchmark) -> list[str]:
         f"as over {result.threshold:g}% worse):"
     )
     others = [f for f in result.findings if f.kind not in ("slowdown", "ratio")]
-    verdict = [f"Nothing was flagged in {count(len(timed), 'case')}."] * (not result.findings)
+    verdict = [] if result.findings else [f"Nothing was flagged in {count(len(timed), 'case')}."]
     return [wrap(title), _table(rows, left=2), *_findings("It also found:", others), *verdict]

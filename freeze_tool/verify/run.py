@@ -208,7 +208,7 @@ def _prepare(
         if setup.guest is None:
             raise FreezeError(
                 "the recipe's commands/verify.toml lacks [guest], which --boot needs",
-                "Add it; docs/verify.md describes it. Or leave --boot out.",
+                "Add it; docs/rules.md describes it. Or leave --boot out.",
             )
         campaign.require_tools(board, setup.guest, library)
     return toolchains, configs

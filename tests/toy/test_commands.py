@@ -3,7 +3,7 @@
 import re
 
 from freeze_tool.cli.main import COMMANDS
-from tests.support.run import edit, git
+from tests.support.run import edit, freeze, git
 from tests.support.toy import FILES, KERNEL_FIX, RECIPE
 
 LOOP = "    while (done < size) {\n"
@@ -132,3 +132,18 @@ def test_bench_flags_a_worse_ratio(toy):
     assert row["codec"] == "toy"
     assert "ratio" in row["flagged"]
     assert row["after"]["ratio"] < 2 < row["before"]["ratio"]
+
+
+def test_strip_simplifies_one_file(toy):
+    source = freeze("strip", "-UTOY_TRACE", toy.upstream / "src/pack.c", expect=0).out
+    assert "TOY_pack" in source
+    assert "TOY_TRACE" not in source
+    assert "printf" not in source
+
+
+def test_the_manual_quotes_the_recipe_as_it_is():
+    page = (FILES.parents[1] / "docs/rules.md").read_text()
+    blocks = re.findall(r"(?s)```toml\n(.*?)```", page)
+    tables = [table for block in blocks for table in block.strip().split("\n\n")]
+    assert len(tables) > 3
+    assert [table for table in tables if table not in (RECIPE / "toy.toml").read_text()] == []
