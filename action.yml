@@ -44,14 +44,26 @@ runs:
       env:
         KERNEL: ${{ inputs.kernel }}
       run: |
-        packages=(gcc libc6-dev binutils clang lld llvm libclang-rt-dev zstd python3-venv)
+        packages=(git ca-certificates python3-venv coccinelle zstd)
+        packages+=(gcc libc6-dev binutils clang lld llvm libclang-rt-dev)
         [ -z "$KERNEL" ] || packages+=(make flex bison bc libelf-dev libssl-dev)
         [ "$(uname -m)" = x86_64 ] || packages+=(gcc-x86-64-linux-gnu)
-        if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
+        if ! command -v dpkg-query >/dev/null; then
+          echo "::error title=freeze check::This action needs a Debian or Ubuntu runner."
+          exit 2
+        fi
+        missing=()
+        for package in "${packages[@]}"; do
+          # dpkg also knows a package that was removed and left its settings.
+          state=$(dpkg-query -W -f '${db:Status-Status} ' "$package" 2>/dev/null || true)
+          [[ " $state" = *" installed "* ]] || missing+=("$package")
+        done
+        if [ "${#missing[@]}" != 0 ]; then
           as_root=()
           [ "$(id -u)" = 0 ] || as_root=(sudo)
           "${as_root[@]}" apt-get -qq update
-          "${as_root[@]}" apt-get -qq install -y --no-install-recommends "${packages[@]}"
+          "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+            apt-get -qq install -y --no-install-recommends "${missing[@]}"
         fi
         python3 -m venv "$RUNNER_TEMP/freeze"
         "$RUNNER_TEMP/freeze/bin/pip" install -q "$GITHUB_ACTION_PATH"

@@ -1,5 +1,5 @@
 # For zstd's repository, as .github/workflows/linux-import.yml.
-# Replace OWNER/freeze with the repository that you take freeze from, and pin a commit.
+# Set the variables FREEZE_REPOSITORY and FREEZE_COMMIT there, to say where freeze comes from.
 name: Linux import
 
 on:
@@ -21,7 +21,13 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - uses: OWNER/freeze@main
+      - uses: actions/checkout@v4
+        with:
+          repository: ${{ vars.FREEZE_REPOSITORY }}
+          ref: ${{ vars.FREEZE_COMMIT }}
+          path: .freeze
+          persist-credentials: false
+      - uses: ./.freeze
 
   each-commit:
     if: github.event_name == 'pull_request' && github.event.pull_request.commits > 1
@@ -36,7 +42,13 @@ jobs:
         with:
           fetch-depth: 0
           persist-credentials: false
-      - uses: OWNER/freeze@main
+      - uses: actions/checkout@v4
+        with:
+          repository: ${{ vars.FREEZE_REPOSITORY }}
+          ref: ${{ vars.FREEZE_COMMIT }}
+          path: .freeze
+          persist-credentials: false
+      - uses: ./.freeze
         with:
           range: ${{ github.event.pull_request.base.sha }}..${{ github.event.pull_request.head.sha }}
           shard: ${{ matrix.shard }}/${{ strategy.job-total }}
@@ -49,7 +61,13 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - uses: OWNER/freeze@main
+      - uses: actions/checkout@v4
+        with:
+          repository: ${{ vars.FREEZE_REPOSITORY }}
+          ref: ${{ vars.FREEZE_COMMIT }}
+          path: .freeze
+          persist-credentials: false
+      - uses: ./.freeze
         with:
           stages: fuzz
           fuzz: "900"

@@ -15,6 +15,8 @@ os.environ["FREEZE_CACHE_DIR"] = str(inputs.root() / "freeze-cache")
 os.environ.update(inputs.GIT_ENV)
 # The tests start freeze hundreds of times, and each would compile it anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# On GitHub, planted findings would end up in the summary of the job that runs the tests.
+os.environ.pop("GITHUB_STEP_SUMMARY", None)
 # A shell starts a background job with Ctrl-C ignored, which freeze would inherit and respect.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -3,17 +3,18 @@
 Needs no kernel tree. The behaviour and fuzz stages run the code that they check.
 """
 
+import os
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from freeze_tool.check import report
+from freeze_tool.check import github, junit, report
 from freeze_tool.check.result import Report
 from freeze_tool.check.run import DEFAULT_STAGES, STAGES, Candidate, Checker, Request
 from freeze_tool.cli import options
-from freeze_tool.cli.console import Console
+from freeze_tool.cli.console import Console, printable
 from freeze_tool.cli.values import whole_number
 from freeze_tool.recipe.schema import Ruleset
 from freeze_tool.support import files
@@ -30,6 +31,7 @@ freeze check --upstream ~/src/upstream --range v1.5.6..dev --stage import,build 
 freeze check --upstream ~/src/upstream --tag v1.5.7 --kernel ~/src/linux --fuzz 60
 """
 
+_FORMATS = {"text": report.text, "junit": junit.document, "github": github.log}
 _NEEDS = {
     "shard": "range",
     "first_parent": "range",
@@ -81,7 +83,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--resolutions", metavar="FILE", type=Path, help="conflicts that `import` has settled")
     add("--discard-local", action="store_true", help="merge none of the tree's own changes")
     add("--arch", metavar="NAME", help="what kbuild compiles for (default: x86_64)")
-    add("--format", choices=report.FORMATS, help="of standard output (default: text)")
+    add("--format", choices=_FORMATS, help="of standard output (default: text)")
     add("--junit", metavar="FILE", type=Path, help="also write JUnit XML here")
     add("-j", "--jobs", metavar="N", type=whole_number, default=0, help="default: one a core")
 
@@ -163,18 +165,38 @@ def _report(args: Namespace, console: Console) -> Report:
     return replace(result, continued=continued)
 
 
+def _add_to_job_summary(markdown: str, console: Console) -> None:
+    """GitHub's runner names a file for each step, to which other commands may have written."""
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        try:
+            with open(path, "a", encoding="utf-8") as stream:
+                stream.write(printable(markdown))
+        except OSError as error:
+            console.warn(f"cannot write the job summary to {path}: {error.strerror}")
+
+
+def _report_failure(error: FreezeError, args: Namespace, console: Console) -> None:
+    """For the machines that expect a report. Text has the error on standard error alone."""
+    # An earlier run's file must not pass for this one's.
+    if args.junit:
+        files.write_whole(args.junit, junit.error_document(error))
+    if args.format == "junit":
+        console.result(junit.error_document(error), {})
+    elif args.format == "github":
+        console.result(github.error_log(error), {})
+        _add_to_job_summary(github.error_summary(error), console)
+
+
 def run(args: Namespace, console: Console) -> int:
     _check_usage(args)
     try:
         result = _report(args, console)
     except FreezeError as error:
-        # An earlier run's file must not pass for this one's.
-        if args.junit:
-            files.write_whole(args.junit, report.could_not_run(error, "junit"))
-        if args.format:
-            console.result(report.could_not_run(error, args.format), {})
+        _report_failure(error, args, console)
         raise
     if args.junit:
-        files.write_whole(args.junit, report.junit(result))
-    console.result(report.FORMATS[args.format or "text"](result), result.as_json())
+        files.write_whole(args.junit, junit.document(result))
+    console.result(_FORMATS[args.format or "text"](result), result.as_json())
+    if args.format == "github":
+        _add_to_job_summary(github.job_summary(result), console)
     return 0 if result.ok else 1

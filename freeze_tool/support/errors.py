@@ -16,8 +16,12 @@ class Finding:
     hint: str = ""
     severity: Literal["error", "warning"] = "error"
 
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}" if self.line else self.path
+
     def __str__(self) -> str:
-        place = f"{self.path}:{self.line}" if self.line else self.path
+        place = self.place
         text = f"{place}{': ' if place else ''}{self.severity}: {self.message}"
         return f"{text}\n  {self.hint}" if self.hint else text
 

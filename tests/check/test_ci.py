@@ -5,7 +5,6 @@ import re
 import shlex
 import shutil
 import subprocess
-import sys
 import textwrap
 from pathlib import Path
 
@@ -37,7 +36,8 @@ def actionlint():
 def lint(actionlint, folder, workflow):
     (folder / ".github/workflows").mkdir(parents=True)
     (folder / ".github/workflows/test.yml").write_text(workflow)
-    (folder / "action.yml").write_text(ACTION)
+    (folder / ".freeze").mkdir()
+    (folder / ".freeze/action.yml").write_text(ACTION)
     git(folder, "init", "-q")
     return subprocess.run([actionlint], cwd=folder, capture_output=True, text=True)
 
@@ -51,35 +51,14 @@ def as_workflow():
     return f"{head}jobs:\n  all:\n    runs-on: ubuntu-latest\n{steps}"
 
 
-LOCAL = WORKFLOW.replace("OWNER/freeze@main", "./")
-
-
-@pytest.mark.parametrize(
-    "workflow", [WORKFLOW, LOCAL, as_workflow()], ids=["as is", "local", "steps"]
-)
+@pytest.mark.parametrize("workflow", [WORKFLOW, as_workflow()], ids=["sample", "steps"])
 def test_actionlint_passes(actionlint, tmp_path, workflow):
     result = lint(actionlint, tmp_path, workflow)
     assert (result.returncode, result.stdout) == (0, "")
 
 
 def test_actionlint_would_notice_a_wrong_input(actionlint, tmp_path):
-    assert '"stage"' in lint(actionlint, tmp_path, LOCAL.replace("stages:", "stage:")).stdout
-
-
-def test_the_actions_own_script_annotates_a_failure(zstd, tmp_path):
-    base = commit_all(zstd, "base")
-    path, line = plant(zstd, HIST, '#include "hist.h"', "#include <stdio.h>")
-    commit_all(zstd, "print")
-    step = ACTION.partition("- name: Check\n")[2].partition("\n\n")[0]
-    (tmp_path / "freeze").symlink_to(sys.prefix)
-    env = dict.fromkeys(re.findall(r"(\w+): \$\{\{ inputs", step), "")
-    env |= {"UPSTREAM": str(zstd), "RANGE": f"{base}..HEAD", "SHARD": "1/1", "STAGES": "import"}
-    env |= {"STRICT": "true", "JUNIT": str(tmp_path / "a b.xml"), "RUNNER_TEMP": str(tmp_path)}
-    argv = ["bash", "-eo", "pipefail", "-c", step.partition("run: |")[2]]
-    result = subprocess.run(argv, env=os.environ | env, capture_output=True, text=True)
-    assert result.returncode == 1, result.stderr
-    assert f"::error file={path},line={line}," in result.stdout
-    assert (tmp_path / "a b.xml").is_file()
+    assert '"stage"' in lint(actionlint, tmp_path, WORKFLOW.replace("stages:", "stage:")).stdout
 
 
 def test_the_hook_stops_a_bad_commit(zstd):
