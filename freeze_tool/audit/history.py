@@ -9,7 +9,7 @@ from freeze_tool.audit.excerpt import excerpt
 from freeze_tool.audit.model import Change, Edit, KernelCommit
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.provenance import MARK
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import gitenv, tools
 from freeze_tool.support.text import Tree
 
@@ -23,7 +23,7 @@ def _squeezed(line: str) -> str:
 
 
 class History:
-    def __init__(self, tree: KernelTree, copy: Tree, rules: Ruleset) -> None:
+    def __init__(self, tree: KernelTree, copy: Tree, rules: Recipe) -> None:
         self.tree, self.copy = tree, copy
         self.paths = [rules.lib.folder, *(p for p in copy if not p.startswith(rules.lib.folder))]
 

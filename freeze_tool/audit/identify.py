@@ -9,7 +9,7 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.base import Base, find_base, tree_version
 from freeze_tool.merge.judge import differences
 from freeze_tool.passes.select import select
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.gitenv import GitError
 from freeze_tool.support.progress import Progress
@@ -37,7 +37,7 @@ def releases(sources: Sequence[Source]) -> list[Snapshot]:
 
 
 def choose_base(
-    tree: KernelTree, copy: Tree, sources: Sequence[Source], rules: Ruleset, given: str | None
+    tree: KernelTree, copy: Tree, sources: Sequence[Source], rules: Recipe, given: str | None
 ) -> Base:
     """As for an import; but an audit changes nothing, so the nearest older release will do."""
     version = tree_version(tree, rules)
@@ -81,7 +81,7 @@ def _names(texts: Iterable[str]) -> set[str]:
 
 
 def resemblance(
-    copy: Tree, candidates: Sequence[Snapshot], rules: Ruleset, progress: Progress
+    copy: Tree, candidates: Sequence[Snapshot], rules: Recipe, progress: Progress
 ) -> Identity:
     """For a copy that was reworked by hand and has no version: only its names are left to go by."""
     ours = _names(copy.values())

@@ -11,6 +11,7 @@ from freeze_tool.audit.owned import owned_changes
 from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.base import header_path, refs_between
+from freeze_tool.merge.base_branch import shared_with
 from freeze_tool.merge.normalise import read_copy
 from freeze_tool.recipe.schema import Ruleset
 from freeze_tool.support.errors import FreezeError
@@ -76,7 +77,8 @@ def audit(
             )
         progress(f"comparing with {base.snapshot.name}, and with each release up to {newest.name}")
         older, later = line_of_descent(sources, base.snapshot, newest)
-        changes, sides = library_changes(copy, base.snapshot, later, rules)
+        shared = shared_with(base, newest, sources).snapshot
+        changes, sides = library_changes(copy, shared, later, rules)
         if base.doubtful:
             # Most likely upstream's own, from after the base, and changed again since.
             changes = [

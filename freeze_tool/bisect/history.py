@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from freeze_tool.patch.mail import one_line
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import cache
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.upstream.repository import Entry, GitSource
@@ -36,7 +36,7 @@ def describe(source: GitSource, commit: str) -> Commit:
     return Commit(commit, *map(one_line, fields.split("\0")[:3]))
 
 
-def _inputs(source: GitSource, rules: Ruleset, commits: Sequence[str]) -> dict[str, str]:
+def _inputs(source: GitSource, rules: Recipe, commits: Sequence[str]) -> dict[str, str]:
     also = {path for rule in rules.owned for path in (rule.shipped, rule.replaces)}
     keys: dict[str, str] = {}
     needed: set[Entry] = set()
@@ -48,7 +48,7 @@ def _inputs(source: GitSource, rules: Ruleset, commits: Sequence[str]) -> dict[s
     return keys
 
 
-def read_history(source: GitSource, rules: Ruleset, good: str, bad: str) -> History:
+def read_history(source: GitSource, rules: Recipe, good: str, bad: str) -> History:
     listing = source.git(
         "rev-list", "--topo-order", "--reverse", "--parents", bad, f"^{good}", "--"
     )

@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from freeze_tool.check import identity
 from freeze_tool.check.run import Candidate
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.upstream.repository import Entry, GitSource
 
@@ -48,7 +48,7 @@ def shard(items: Sequence[tuple[str, str]], index: int, total: int) -> Sequence[
 
 
 def candidates(
-    source: GitSource, chosen: Sequence[tuple[str, str]], rules: Ruleset
+    source: GitSource, chosen: Sequence[tuple[str, str]], rules: Recipe
 ) -> list[Candidate]:
     entry = cache(partial(identity.entry, rules=rules))  # most files are in many commits
     keys: dict[str, str] = {}

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from functools import cache as memoised
 
-from freeze_tool.recipe.schema import Ruleset, matches
+from freeze_tool.recipe.schema import Recipe, matches
 from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.gitenv import GitError
@@ -17,14 +17,14 @@ UNREADABLE = "unreadable"
 """In place of the hash of a link, or of a file that is too large."""
 
 
-def matters(path: str, rules: Ruleset) -> bool:
+def matters(path: str, rules: Recipe) -> bool:
     """Whether any stage reads this file of upstream's. The proof reads dropped headers too."""
     if not rules.selection(path):
         return any(path == rule.shipped for rule in rules.owned)
     return path.endswith(".h") or not any(matches(path, rule.paths) for rule in rules.drop)
 
 
-def entry(path: str, blob: str, rules: Ruleset) -> str:
+def entry(path: str, blob: str, rules: Recipe) -> str:
     """One file's part in the key. A dropped source counts by name, as it keeps a rule alive."""
     if matters(path, rules):
         return f"{path} {blob}"
@@ -35,7 +35,7 @@ def of_entries(entries: Iterable[str]) -> str:
     return cache.digest("\0".join(sorted(filter(None, entries))))
 
 
-def of_snapshot(snapshot: Snapshot, rules: Ruleset) -> str:
+def of_snapshot(snapshot: Snapshot, rules: Recipe) -> str:
     """The same key that a commit with these files gets from git's own hashes."""
 
     def blob(path: str) -> str:

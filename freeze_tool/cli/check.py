@@ -16,7 +16,7 @@ from freeze_tool.check.run import DEFAULT_STAGES, STAGES, Candidate, Checker, Re
 from freeze_tool.cli import options
 from freeze_tool.cli.console import Console, printable
 from freeze_tool.cli.values import whole_number
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import files
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.upstream.plain import PlainSource
@@ -107,7 +107,7 @@ def _check_usage(args: Namespace) -> None:
         raise FreezeError(f"{args.resolutions} is not a file", "`freeze import` writes one.")
 
 
-def _kernel(args: Namespace, rules: Ruleset, source: Source, console: Console) -> "KernelCheck":
+def _kernel(args: Namespace, rules: Recipe, source: Source, console: Console) -> "KernelCheck":
     from freeze_tool.check.kernel import KernelCheck
     from freeze_tool.kernel.tree import KernelTree
     from freeze_tool.merge.resolutions import load_resolutions
@@ -126,7 +126,7 @@ def _kernel(args: Namespace, rules: Ruleset, source: Source, console: Console) -
     return KernelCheck.open(tree, source, base_source, choices, args.arch, console.progress)
 
 
-def _range(args: Namespace, rules: Ruleset, source: Source) -> tuple[list[Candidate], bool]:
+def _range(args: Namespace, rules: Recipe, source: Source) -> tuple[list[Candidate], bool]:
     """The shard's commits, and whether the range has earlier ones."""
     from freeze_tool.check import history
     from freeze_tool.upstream.repository import GitSource
@@ -138,7 +138,7 @@ def _range(args: Namespace, rules: Ruleset, source: Source) -> tuple[list[Candid
     return history.candidates(source, ours, rules), ours[:1] != commits[:1]
 
 
-def _single(args: Namespace, rules: Ruleset, source: Source) -> Candidate:
+def _single(args: Namespace, rules: Recipe, source: Source) -> Candidate:
     snapshot = source.working_tree() if args.tag is None else source.snapshot(args.tag)
     loose = not snapshot.commit and not isinstance(source, PlainSource)
     return Candidate.of(snapshot, rules, f"The working tree ({snapshot.name})" if loose else "")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.base_evidence import closest
 from freeze_tool.merge.base_history import Hints
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.text import Tree
 from freeze_tool.upstream.snapshot import Snapshot, Source, Version, is_release
@@ -28,12 +28,12 @@ class Base:
         return self.snapshot.version != self.tree_version
 
 
-def header_path(rules: Ruleset) -> str:
+def header_path(rules: Recipe) -> str:
     chosen = rules.selection(rules.lib.version_header)
     return chosen[1] if chosen else ""
 
 
-def tree_version(tree: KernelTree, rules: Ruleset) -> Version:
+def tree_version(tree: KernelTree, rules: Recipe) -> Version:
     version = Version.of_header(tree.read(header_path(rules)) or "", rules.lib)
     if version is None:
         raise FreezeError(
@@ -56,7 +56,7 @@ def find_base(
     tree: KernelTree,
     copy: Tree,
     sources: Sequence[Source],
-    rules: Ruleset,
+    rules: Recipe,
     given: str | None = None,
 ) -> Base:
     """`sources` are searched in order."""

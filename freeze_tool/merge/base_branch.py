@@ -12,11 +12,11 @@ from freeze_tool.csource.statements import keys
 from freeze_tool.merge.base import Base
 from freeze_tool.merge.changes import LocalChange, Status
 from freeze_tool.passes.run import Transformed, transform
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import count
 from freeze_tool.upstream.plain import PlainSource
-from freeze_tool.upstream.snapshot import Snapshot, Source, is_release
+from freeze_tool.upstream.snapshot import Snapshot, Source, Version, is_release
 
 if TYPE_CHECKING:
     from freeze_tool.upstream.repository import GitSource
@@ -35,6 +35,15 @@ def _commit_in(source: "GitSource", snapshot: Snapshot) -> str | None:
     return found[0] if found else None
 
 
+def _latest_before(source: "GitSource", base: Snapshot, target: Snapshot) -> str | None:
+    """Stands in for a target that the repository lacks. What came later, the merge finds."""
+    for tag in filter(is_release, reversed(source.tags())):
+        version = Version.of_name(tag)
+        if version and base.version < version <= target.version and (found := source.resolve(tag)):
+            return found[0]
+    return None
+
+
 def shared_with(base: Base, target: Snapshot, sources: Sequence[Source]) -> Base:
     """The base to merge from."""
     old = base.snapshot
@@ -48,7 +57,8 @@ def shared_with(base: Base, target: Snapshot, sources: Sequence[Source]) -> Base
         from freeze_tool.upstream.repository import GitSource
 
         assert isinstance(source, GitSource)
-        start, end = _commit_in(source, old), _commit_in(source, target)
+        start = _commit_in(source, old)
+        end = _commit_in(source, target) or _latest_before(source, old, target)
         branch = sidebranch.side_branch(source, start, end) if start and end else None
         if branch is None:
             continue
@@ -69,7 +79,7 @@ def shared_with(base: Base, target: Snapshot, sources: Sequence[Source]) -> Base
 
 
 def credited(
-    changes: Sequence[LocalChange], base: Snapshot, merged_from: Transformed, rules: Ruleset
+    changes: Sequence[LocalChange], base: Snapshot, merged_from: Transformed, rules: Recipe
 ) -> list[LocalChange]:
     """The changes, with a word on each kept one that came from the base's own branch."""
     if base.published is None:

@@ -15,7 +15,7 @@ from freeze_tool.csource.statements import keys
 from freeze_tool.merge.judge import differences, is_contained
 from freeze_tool.merge.normalise import normalise
 from freeze_tool.passes.run import Transformed, transform
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.linediff import Hunk
 from freeze_tool.support.text import Tree
 from freeze_tool.upstream.snapshot import Snapshot
@@ -28,7 +28,7 @@ class Votes:
     lacking: int
 
 
-def normalised(copy: Tree, base: Transformed, rules: Ruleset) -> Tree:
+def normalised(copy: Tree, base: Transformed, rules: Recipe) -> Tree:
     return normalise(copy, copy.keys(), base, rules).transformed.files
 
 
@@ -65,7 +65,7 @@ def _distance(files: Tree, ours: Tree) -> int:
     return sum(h.end - h.start + h.new_end - h.new_start for h in hunks)
 
 
-def closest(candidates: Sequence[Snapshot], copy: Tree, rules: Ruleset) -> Snapshot:
+def closest(candidates: Sequence[Snapshot], copy: Tree, rules: Recipe) -> Snapshot:
     """The candidate with the fewest differences, among those that are not newer than the tree.
 
     Each is compared with the first, the plain release: the tree must have all that it adds.

@@ -14,7 +14,7 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.base_evidence import Votes, normalised, votes
 from freeze_tool.passes.run import Transformed, transform
 from freeze_tool.patch.provenance import Ref
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.gitenv import GitError
 from freeze_tool.support.text import Tree
@@ -29,7 +29,7 @@ class Hints:
     version: Version
     """The one in the tree's `header`."""
     sources: Sequence[Source]
-    rules: Ruleset
+    rules: Recipe
     undone: list[Finding] = field(default_factory=list)
 
     def _version_at(self, commit: str) -> Version | None:

@@ -14,7 +14,7 @@ from freeze_tool.merge.normalise import read_copy
 from freeze_tool.passes.run import Transformed, transform
 from freeze_tool.patch.step import Step
 from freeze_tool.pipeline.options import Options
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.progress import Progress
 from freeze_tool.support.text import Tree
@@ -37,7 +37,7 @@ class Start:
 class Incoming:
     release: Snapshot
     target: Transformed
-    rules: Ruleset
+    rules: Recipe
     options: Options
     progress: Progress
 

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import gitenv, tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.progress import Progress, silent
@@ -15,7 +15,7 @@ _URL = re.compile(r"(?:https?|ssh|git|file)://[^-].*|\w[\w.-]*@\w[\w.-]*:[^:].*"
 
 
 def open_source(
-    spec: str | None, rules: Ruleset, progress: Progress = silent, warn: Progress = silent
+    spec: str | None, rules: Recipe, progress: Progress = silent, warn: Progress = silent
 ) -> Source:
     """A URL, a checkout, a tarball or a folder. By default, upstream's public repository."""
     spec = rules.lib.url if spec is None else spec

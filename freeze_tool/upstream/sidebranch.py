@@ -46,12 +46,13 @@ def side_branch(source: GitSource, base: str, target: str) -> SideBranch | None:
 
 
 def _originals(source: GitSource, branch: SideBranch) -> dict[str, str]:
-    """For each backport on the branch, the target's commit. A pick keeps author, date and title."""
+    """For each backport on the branch, the target's commit. Both have one author and title."""
 
     def described(*revisions: str) -> list[list[str]]:
-        shape = ("--no-patch", "--no-merges", "--no-notes", "--format=%H %ae %at %s")
+        shape = ("--no-patch", "--no-merges", "--no-notes", "--format=%H %ae %s")
         rows = source.git("log", *shape, *revisions, "--").split("\n")
-        return [row.split(" ", 1) for row in rows if row]
+        # A pull request that was squashed has its number after the title.
+        return [re.sub(r" \(#\d+\)$", "", row).split(" ", 1) for row in rows if row]
 
     theirs = {about: commit for commit, about in described(f"{branch.fork}..{branch.target}")}
     ours = described("--no-walk", *branch.commits)

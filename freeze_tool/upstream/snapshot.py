@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from freeze_tool.passes.select import select
-from freeze_tool.recipe.schema import Library, Ruleset
+from freeze_tool.recipe.schema import Library, Recipe
 from freeze_tool.support import cache
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import Tree, tidy
@@ -98,7 +98,7 @@ class Snapshot:
         name = tag or (f"{version}-g{commit[:12]}" if commit else str(version))
         return cls(name, version, files, commit, tag)
 
-    def digest(self, rules: Ruleset) -> str:
+    def digest(self, rules: Recipe) -> str:
         """Of the files that are imported: the same for a tag, its tarball and its folder."""
         files = self.published or self.files
         sources = select(files, rules).sources.values()

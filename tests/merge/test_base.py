@@ -261,6 +261,11 @@ def test_what_only_the_base_has_is_kept_and_reviews(branched):
     freeze("review", *words, "--patch", branched.kernel.parent / "zstd.patch", expect=0)
 
 
+def test_the_audit_says_that_upstream_lacks_it(branched):
+    words = ("--upstream", branched.repo, "--tag=main", "--kernel", branched.kernel)
+    assert "0xC3" in freeze("audit", *words, "--all").out
+
+
 def trimmed(trees):
     source = open_source(str(trees.repo), RULES)
     base = Base(source.snapshot("side"), "given", Version(1, 5, 2))
@@ -286,7 +291,7 @@ def test_a_pick_that_was_given_something_more_is_the_kernels(branched):
 
 def test_a_pick_that_was_only_fitted_is_upstreams(branched):
     edit(branched.repo / "lib" / FIXES["check"][0], "0xC1;", "0xC1;\n   ")
-    git(branched.repo, "commit", "-qa", "--amend", "--no-edit")
+    git(branched.repo, "commit", "-qa", "--amend", "-m", "Fix check (#1)", "--date=2020-01-01")
     assert fixes_of(trimmed(branched)) == {"check"}
 
 
@@ -304,6 +309,13 @@ def test_the_version_number_of_a_branch_is_no_kernel_change(branched):
     edit(branched.repo / "lib/zstd.h", "ZSTD_VERSION_RELEASE  2", "ZSTD_VERSION_RELEASE  3")
     commit_all(branched.repo, "Number the branch")
     assert "ZSTD_VERSION_RELEASE  3" in trimmed(branched).snapshot.files["lib/zstd.h"]
+
+
+def test_a_target_from_a_tarball_is_judged_by_the_last_release_before_it(branched):
+    git(branched.repo, "tag", "v1.5.4", "main")
+    sources = [open_source(str(path), RULES) for path in (branched.repo, inputs.release("1.5.7"))]
+    base = Base(sources[0].snapshot("side"), "given", Version(1, 5, 2))
+    assert fixes_of(shared_with(base, sources[1].snapshot(), sources)) == {"check"}
 
 
 def test_a_history_that_cannot_tell_says_so(branched, tmp_path):
