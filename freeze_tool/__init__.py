@@ -1,3 +1,3 @@
-"""Carry upstream zstd into the Linux kernel."""
+"""Carry an upstream library into the Linux kernel."""
 
 __version__ = "0.1.0"

@@ -1,1 +1,1 @@
-"""Reading and editing C. Knows nothing of zstd or the kernel."""
+"""Reading and editing C. Knows nothing of any library or the kernel."""

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from importlib import metadata
 
 from freeze_tool.csource import formatter, libclang
+from freeze_tool.libraries.program import program_of
+from freeze_tool.recipe.places import libraries_in
 from freeze_tool.support import sanitizers, tools
 from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.resources import shipped
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,13 @@ def _sanitizer_runtime() -> Found:
     return Found("libclang-rt", version, "check", "apt-get install", package, essential=False)
 
 
+def _of_libraries() -> list[tools.Tool]:
+    """Each shipped library's own program."""
+    programs = filter(None, map(program_of, libraries_in(shipped("rules"))))
+    return [tools.Tool(each.name, each.name, "check, verify --boot") for each in programs]
+
+
 def examine() -> list[Found]:
     packages = [_package(name) for name in ("GitPython", "libclang", "clang-format")]
-    return [*packages, *tools.in_parallel(_program, tools.TOOLS), _sanitizer_runtime()]
+    programs = tools.in_parallel(_program, [*tools.TOOLS, *_of_libraries()])
+    return [*packages, *programs, _sanitizer_runtime()]

@@ -58,6 +58,7 @@ class Compiler:
 def compiler_for(tree: KernelTree, prepared: Prepared) -> Iterator[Compiler]:
     with files.scratch() as root:
         compiler = Compiler(prepared, root / "linux", root / "build")
+        compiler.build.mkdir()
         files.write_tree(compiler.build, prepared.generated)
         # Each folder that could hold a stale generated/ must be one of the mirror's own.
         folders = {path.partition("generated/")[0] for path in prepared.generated}

@@ -1,6 +1,6 @@
 """Real kbuild on a scratch copy of a kernel tree.
 
-    compile_files(tree.overlaid(changes), ["fs/btrfs/zstd.c"], "i386")   # .ok .errors .warnings
+    compile_files(tree.overlaid(changes), ["fs/btrfs/inode.c"], "i386")   # .ok .errors .warnings
 
     with View(Snapshot.of(tree), "bisect", keep_output=True).holding(changes) as folder:
         ...  # run anything in `folder`

@@ -1,1 +1,1 @@
-"""One transformation a file. Each is pure and idempotent, and knows nothing of zstd."""
+"""One transformation a file. Each is pure and idempotent, and knows no library."""

@@ -8,7 +8,7 @@ from freeze_tool.cleanup.outcome import Cleanup
 from freeze_tool.cleanup.run import clean
 from freeze_tool.csource import lexer
 from freeze_tool.headers.judge import Judgement
-from freeze_tool.kernel.callers import with_module_siblings, zstd_callers
+from freeze_tool.kernel.callers import find_callers, with_module_siblings
 from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.arbiter import Arbiter
@@ -190,5 +190,5 @@ def plan_update(
     sources = [base_source, source] if base_source else [source]
     with tools.workers(1) as pool:
         # The search reads the whole tree, so it runs while the merge does.
-        callers = pool.submit(zstd_callers, tree).result
+        callers = pool.submit(find_callers, tree, rules).result
         return _plan(tree, sources, release, rules, options, progress, callers)

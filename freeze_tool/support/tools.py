@@ -38,7 +38,6 @@ TOOLS = (
     Tool("ld.lld", "lld", "check, verify with LLVM=1"),
     Tool("nm", "binutils", "check, verify"),
     Tool("ar", "binutils", "verify, bench"),
-    Tool("zstd", "zstd", "check, verify --boot"),
     Tool("make", "make", "verify, bench"),
     Tool("flex", "flex", "verify, bench"),
     Tool("bison", "bison", "verify, bench"),

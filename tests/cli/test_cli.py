@@ -43,7 +43,7 @@ def test_doctor_names_what_is_missing(tmp_path):
     for name in ("git", "grep"):
         (tmp_path / name).symlink_to(shutil.which(name))
     outcome = freeze("doctor", env={"PATH": str(tmp_path)}, expect=1)
-    assert " coccinelle " in outcome.out.rpartition("apt-get install")[2]
+    assert {"coccinelle", "zstd"} <= set(outcome.out.rpartition("apt-get install")[2].split())
 
 
 def test_completion_offers_every_command():

@@ -65,6 +65,13 @@ def test_import_stops_at_a_conflict(toy):
     assert not toy.patch.exists()
 
 
+def test_import_is_judged_by_the_headers_of_a_whole_tree(toy):
+    toy.add_kbuild()
+    toy.commit_kernel("Take a name", "include/linux/string.h", "void", "#define total 1\nvoid")
+    outcome = toy.run("import", "--no-cleanups", "-o", toy.patch, "--json", expect=1)
+    assert places(outcome) == {("clash", "src/unpack.c")}
+
+
 def test_check_passes_every_stage(toy):
     toy.add_kbuild()
     stages = toy.run("check", "--kernel", toy.kernel, "--fuzz", "1", expect=0).text
@@ -147,3 +154,11 @@ def test_the_manual_quotes_the_recipe_as_it_is():
     tables = [table for block in blocks for table in block.strip().split("\n\n")]
     assert len(tables) > 3
     assert [table for table in tables if table not in (RECIPE / "toy.toml").read_text()] == []
+
+
+def test_the_toy_can_join_a_copy_of_the_shipped_rules(toy):
+    freeze("rules", "--copy", toy.root / "rules", expect=0)
+    toy.recipe.rename(toy.root / "rules/toy")
+    words = ["--rules", "rules", "--library", "toy", "--upstream", toy.upstream, "-o", "out"]
+    freeze("generate", *words, cwd=toy.root, expect=0)
+    assert (toy.root / "out/lib/toy/toy_module.c").is_file()
