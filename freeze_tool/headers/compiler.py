@@ -21,7 +21,8 @@ def _mirror(tree: KernelTree, top: Path) -> None:
     Only a compiler that writes nothing runs here, so the links cannot harm the tree.
     """
     files.write_tree(top, {path: text for path, text in tree.changes.items() if text is not None})
-    for folder in {parent for path in tree.changes for parent in Path(path).parents}:
+    changed = {parent for path in tree.changes for parent in Path(path).parents}
+    for folder in {Path(), *changed}:
         if not (tree.root / folder).is_dir():
             continue
         (top / folder).mkdir(parents=True, exist_ok=True)
