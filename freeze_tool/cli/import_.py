@@ -4,7 +4,6 @@ The kernel's own changes are kept. The tree is only read, unless --apply is give
 """
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 from freeze_tool.cli import options
@@ -14,7 +13,7 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.resolutions import Conflicts, load_resolutions, save_conflicts
 from freeze_tool.patch import folder, mail
 from freeze_tool.pipeline import commits, layout, summary
-from freeze_tool.pipeline.commits import Wording
+from freeze_tool.pipeline.message import Unrepeatable
 from freeze_tool.pipeline.options import SIDES, Options
 from freeze_tool.pipeline.update import Update, plan_update
 from freeze_tool.support import files
@@ -37,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--apply", action="store_true", help="commit it to a clean git tree, or patch a plain one")
     add("--series", action="store_true", help="write each step as a patch of its own")
     add("--cover-letter", type=Path, metavar="FILE", help="also write a mail for reviewers")
-    add("-s", "--signoff", action="store_true", help="add Signed-off-by")
+    options.add_message(parser)
     options.add_base(parser)
     add("--allow-downgrade", action="store_true", help="accept a release older than the tree's")
     add(
@@ -83,13 +82,13 @@ def _plan(args: argparse.Namespace, tree: KernelTree, console: Console) -> tuple
 
 
 def _tested(
-    args: argparse.Namespace, tree: KernelTree, update: Update, wording: Wording, console: Console
+    args: argparse.Namespace, tree: KernelTree, update: Update, console: Console
 ) -> tuple[str, list[Finding]]:
     if not (args.verify or args.attach):
         return "", []
     from freeze_tool.verify import attach
 
-    patches = [step.changes for step in commits.steps(update, wording)]
+    patches = commits.changes_by_patch(update, series=args.series)
     results, found = attach.saved(tree, patches, args.attach)
     if args.verify:
         measured = attach.measure(
@@ -104,25 +103,28 @@ def _write(
     args: argparse.Namespace,
     tree: KernelTree,
     update: Update,
-    wording: Wording,
+    series: list[mail.Commit],
     author: mail.Author,
-) -> list[str]:
-    """Write all that was asked for, and say what was done."""
-    series = commits.commits(tree, update, wording)
+) -> tuple[list[str], list[Finding]]:
+    """Write all that was asked for. Say what was done, and what to beware of."""
     mails = {
         commit.file_name(number): mail.render(commit, author, number, len(series))
         for number, commit in enumerate(series, 1)
     }
     mbox = "".join(mails.values())
-    done = []
-    if args.cover_letter:
+    done: list[str] = []
+    warnings: list[Finding] = []
+    in_folder = args.output and args.series and len(series) > 1
+    if args.cover_letter or in_folder:
         from freeze_tool.review.cover import cover_letter
 
-        files.write_whole(args.cover_letter, cover_letter(tree, update, series, author))
-        done.append(f"Wrote {args.cover_letter}.")
+        letter, warnings = cover_letter(tree, update, series, author)
+        if in_folder:
+            mails["0000-cover-letter.patch"] = letter
+        if args.cover_letter:
+            files.write_whole(args.cover_letter, letter)
+            done.append(f"Wrote {args.cover_letter}.")
     if args.output and args.series:
-        if len(series) > 1:
-            mails["0000-cover-letter.patch"] = commits.series_cover(tree, update, series, author)
         folder.write_series(args.output, mails)
         done.append(f"Wrote {count(len(series), 'patch', 'patches')} to {args.output}.")
     elif args.output:
@@ -130,7 +132,7 @@ def _write(
         done.append(f"Wrote {args.output}: {series[0].diff.totals}.")
     if args.apply:
         done.append(apply.apply(tree, update.changes, mbox))
-    return done
+    return done, warnings
 
 
 def run(args: argparse.Namespace, console: Console) -> int:
@@ -144,19 +146,23 @@ def run(args: argparse.Namespace, console: Console) -> int:
     for path in (args.output, args.cover_letter):
         folder.spare_sources(path, tree.root)
     author = mail.Author.of(tree.root)
-    trailers = [author.sign_off()] if args.signoff else []
+    own = options.own_words(args, author)
+    if args.message and args.cover_letter and args.message.resolve() == args.cover_letter.resolve():
+        raise FreezeError(f"the cover letter would overwrite {args.message}", "Name another file.")
     if args.apply:
         apply.prepare(tree, identity_known=author.known)
     update, signature = _plan(args, tree, console)
     findings = list(update.warnings)
     text = summary.as_text(update, signature)
     if update.changes:
-        wording = Wording(signature, args.series, args.rules is not None, "", trailers)
-        tested, found = _tested(args, tree, update, wording, console)
+        tested, found = _tested(args, tree, update, console)
         findings += found
         if args.apply and any(finding.severity == "error" for finding in findings):
             raise Refusal("the patch failed its tests", findings, "Nothing was written or applied.")
-        done = _write(args, tree, update, replace(wording, tested=tested), author)
+        given = Unrepeatable(signature.description, tested, update.history)
+        series = commits.commits(tree, update, given, own, series=args.series)
+        done, warnings = _write(args, tree, update, series, author)
+        findings += warnings
         if not author.known:
             console.warn(f"git has no identity here, so the patch is from {author.email}")
     else:

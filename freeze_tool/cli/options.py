@@ -1,9 +1,12 @@
 """Options that several commands share."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from freeze_tool.cli.console import Console
+from freeze_tool.patch import words
+from freeze_tool.patch.mail import Author
 from freeze_tool.recipe.load import load_recipe
 from freeze_tool.recipe.places import default_library
 from freeze_tool.recipe.schema import Recipe
@@ -49,6 +52,25 @@ def add_base(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--base-upstream", metavar="SRC", help="where to find the base, if not in --upstream"
+    )
+
+
+def add_message(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--message", type=Path, metavar="FILE", help="your own words, which go first")
+    add("--link", action="append", default=[], metavar="URL", help="add a Link: trailer")
+    add("-s", "--signoff", action="store_true", help="add Signed-off-by")
+
+
+def own_words(args: argparse.Namespace, author: Author) -> words.OwnWords:
+    own = words.read_words(args.message) if args.message else words.OwnWords()
+    output = args.output.resolve() if args.output else None
+    if args.message and output == args.message.resolve():
+        raise FreezeError(f"the patch would overwrite {args.message}", "Give -o another file.")
+    return replace(
+        own,
+        trailers=[*map(words.link, args.link), *own.trailers],
+        sign_off=[author.sign_off()] if args.signoff else [],
     )
 
 

@@ -10,13 +10,17 @@ from pathlib import Path
 from freeze_tool.cli import options
 from freeze_tool.cli.console import Console
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.review import data, page, text
+from freeze_tool.review.carried import carried_recipe
 from freeze_tool.review.committed import from_commit
 from freeze_tool.review.regenerate import Request
 from freeze_tool.review.run import review
 from freeze_tool.review.submission import Submission, from_patch
 from freeze_tool.support import files, limits
 from freeze_tool.support.errors import FreezeError
+from freeze_tool.upstream.locate import open_source
+from freeze_tool.upstream.snapshot import Source
 
 EXAMPLE = """
 freeze review --upstream ~/src/zstd --kernel ~/src/linux --patch zstd.mbox -o review.html
@@ -56,6 +60,26 @@ def _submission(args: argparse.Namespace) -> AbstractContextManager[Submission]:
         return nullcontext(from_patch(KernelTree.open(args.kernel), copy))
 
 
+def _open_upstream(
+    args: argparse.Namespace, submission: Submission, scratch: Path, console: Console
+) -> tuple[Recipe, Source]:
+    """With the patch's own rules, unless the reviewer gives some. Those never choose upstream."""
+    carried = None if args.rules else carried_recipe(submission, scratch)
+    if carried is None:
+        return options.open_upstream(args, console)
+    if args.library not in (None, carried.name):
+        problem = f"the patch carries rules for {carried.name}, not {args.library}"
+        raise FreezeError(problem, "Leave out --library.")
+    upstream = args.upstream
+    if upstream is None:
+        trusted = options.open_recipe(args)
+        if trusted.name != carried.name:
+            problem = f"the patch carries rules for {carried.name}, whose address is not trusted"
+            raise FreezeError(problem, "Say where its source is, with --upstream.")
+        upstream = trusted.lib.url
+    return carried, open_source(upstream, carried, console.progress, console.warn)
+
+
 def _check_output(args: argparse.Namespace) -> None:
     if args.output.is_dir():
         raise FreezeError(f"{args.output} is a folder", "Give -o a file, such as review.html.")
@@ -72,8 +96,8 @@ def run(args: argparse.Namespace, console: Console) -> int:
         from freeze_tool.verify import attach
 
         results = [attach.load(path) for path in args.attach]
-    with _submission(args) as submission:
-        rules, source = options.open_upstream(args, console)
+    with _submission(args) as submission, files.scratch() as scratch:
+        rules, source = _open_upstream(args, submission, scratch, console)
         base_source = options.open_base_source(args, rules, console)
         request = Request(source, rules, args.tag, args.base, base_source, console.progress)
         result = review(submission, request, results)

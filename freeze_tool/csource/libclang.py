@@ -1,6 +1,7 @@
 """libclang, for questions of meaning."""
 
 import ctypes
+import json
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from freeze_tool.support import files
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import decode, encode
 
@@ -84,17 +86,34 @@ def pretty(cursor: Any) -> str:
         dispose(string)
 
 
+def _only(folders: Sequence[str]) -> bytes:
+    """A virtual file system for clang in which nothing but these folders exists."""
+    roots = [{"type": "directory-remap", "name": f, "external-contents": f} for f in folders]
+    overlay = {"version": 0, "fallthrough": False, "use-external-names": False, "roots": roots}
+    return encode(json.dumps(overlay, ensure_ascii=False))
+
+
 class Unit:
-    """One parsed translation unit. Paths are given relative to `root`."""
+    """One parsed translation unit. Paths are given relative to `root`.
+
+    The code may be a stranger's, so clang sees no file outside `root` and the -I folders,
+    however an include is spelt.
+    """
 
     def __init__(self, root: Path, main: str, flags: Sequence[str]) -> None:
         cindex = bindings()
         self.root = Path(os.path.abspath(root))
         self._paths: dict[str, str] = {}
         common = ["-std=gnu11", "-nostdinc", "-ferror-limit=0", "-fno-spell-checking"]
+        common += ["-Xclang", "-disable-pragma-debug-crash"]
+        searched = [Path(os.path.abspath(flag[2:])) for flag in flags if flag.startswith("-I")]
+        folders = [self.root, *(path for path in searched if not path.is_relative_to(self.root))]
         try:
-            arguments = [encode(flag) for flag in (*common, *flags)]
-            self.parsed = cindex.Index.create().parse(str(self.root / main), arguments)
+            with files.scratch() as scratch:
+                (scratch / "overlay").write_bytes(_only([str(folder) for folder in folders]))
+                common += ["-ivfsoverlay", str(scratch / "overlay")]
+                arguments = [encode(flag) for flag in (*common, *flags)]
+                self.parsed = cindex.Index.create().parse(str(self.root / main), arguments)
         except cindex.TranslationUnitLoadError as error:
             raise FreezeError(f"libclang cannot read {main}", "Check that it is C.") from error
 

@@ -17,8 +17,9 @@ from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import readable
 
 WIDTH = 75
-# `git am` ends the message at the first of these, and would apply what follows.
-_BREAKS_MESSAGE = re.compile(r"(?m)^(?=---|diff -|Index: |From )")
+# `git am` ends the message at the first of these, and would apply what follows. A "From " line
+# with a date starts another mail.
+_BREAKS_MESSAGE = re.compile(r"(?m)^(?=---|diff -|Index: |From .*\d)")
 
 
 def one_line(text: str) -> str:
@@ -36,6 +37,15 @@ def wrap(text: str, first: str = "", rest: str | None = None) -> str:
         break_long_words=False,
         break_on_hyphens=False,
     )
+
+
+def paragraphs(*texts: str) -> str:
+    """Those that are not empty, with a blank line between them."""
+    return "\n\n".join(text.strip("\n") for text in texts if text.strip())
+
+
+def _inert(text: str) -> str:
+    return _BREAKS_MESSAGE.sub(" ", readable(text))
 
 
 @dataclass(frozen=True)
@@ -72,13 +82,14 @@ class Commit:
     body: str
     diff: Diff
     trailers: Sequence[tuple[str, str]] = ()
+    notes: str = ""
+    """For below the `---`, which `git am` leaves out of the commit."""
 
     @property
     def description(self) -> str:
         """The message below the subject."""
-        body = _BREAKS_MESSAGE.sub(" ", readable(self.body).strip("\n"))
         trailers = "\n".join(f"{key}: {one_line(value)}" for key, value in self.trailers)
-        return "\n\n".join(filter(None, [body, trailers])) + "\n"
+        return paragraphs(_inert(self.body), trailers) + "\n"
 
     def file_name(self, number: int) -> str:
         return f"{number:04}-{re.sub(r'[^A-Za-z0-9_.]+', '-', self.subject)[:52].strip('-.')}.patch"
@@ -104,4 +115,5 @@ def envelope(author: Author, subject: str, number: int = 1, total: int = 1) -> s
 
 def render(commit: Commit, author: Author, number: int = 1, total: int = 1) -> str:
     head = envelope(author, commit.subject, number, total)
-    return f"{head}{commit.description}---\n{commit.diff.stat}\n{commit.diff.text}-- \nfreeze\n\n"
+    below = paragraphs(_inert(commit.notes), commit.diff.stat)
+    return f"{head}{commit.description}---\n{below}\n\n{commit.diff.text}-- \nfreeze\n\n"

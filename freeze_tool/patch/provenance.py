@@ -1,16 +1,34 @@
-"""The trailers of an import: enough to regenerate its diff. docs/import.md has the format."""
+"""The trailers of an import: enough to regenerate its diff. docs/sending.md has the format.
+
+They stand above the `---`, since later imports and reviews read them from the commit. So they
+have to suit checkpatch.pl, which takes a bare hash for a badly cited kernel commit and allows 75
+columns. Format 2 therefore joins each hash to a word, and cuts long data into several trailers:
+
+    format 1    Freeze-Target: v1.5.7 1aba313261968832104121131da9a82c68b27a12 bb6ab2c947059463
+    format 2    Freeze-Target: v1.5.7 files=bb6ab2c947059463
+                Freeze-Target-Commit: id=1aba313261968832104121131da9a82c68b27a12
+
+To record something more, add a field, write it in `trailers` and read it in `_format_2`.
+"""
 
 import base64
-import binascii
 import re
+import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import decode, encode
 
-FORMAT = 1
+FORMAT = 2
 MARK = "Freeze-Format"
-_LINE = re.compile(r"(?m)^[ \t]*Freeze-([A-Za-z]+):[ \t]*(.*?)[ \t\r]*$")
+TRAILER = re.compile(r"(?m)^[ \t]*Freeze-([A-Za-z-]+):[ \t]*(.*?)[ \t\r]*$")
+_REPEATABLE = ("Resolution", "Rules-Diff")
+_SERIES = "--series"
+
+Trailer = tuple[str, str]
+Fields = dict[str, list[str]]
+"""The values of each trailer, by its name without `Freeze-`."""
 
 
 @dataclass(frozen=True)
@@ -21,8 +39,21 @@ class Ref:
     digest: str
     """Of the imported files, so the same release is recognised in any source."""
 
-    def __str__(self) -> str:
-        return f"{self.name} {self.commit or '-'} {self.digest}"
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"|[0-9a-f]{40}|[0-9a-f]{64}", self.commit):
+            raise ValueError(self.commit)
+
+    def trailers(self, name: str) -> list[Trailer]:
+        found = [(f"Freeze-{name}", f"{self.name} files={self.digest}")]
+        if self.commit:
+            found.append((f"Freeze-{name}-Commit", f"id={self.commit}"))
+        return found
+
+    @classmethod
+    def read(cls, fields: Fields, name: str) -> "Ref":
+        release, digest = fields[name][-1].split()
+        commit = fields.get(f"{name}-Commit", ["id="])[-1]
+        return cls(release, _after("id=", commit), _after("files=", digest))
 
 
 @dataclass(frozen=True)
@@ -35,53 +66,119 @@ class Provenance:
     options: tuple[str, ...] = ()
     resolutions: tuple[tuple[str, str, str], ...] = ()
     """Each one's key, the side taken, and its text."""
+    series: bool = False
+    rules_diff: str = ""
+    """From the shipped rules to those that were used."""
+    results: str = ""
+    """A digest of what the message says of tests, which nobody else can regenerate."""
+    format: int = FORMAT
+    """The one that it was read from."""
 
-    def trailers(self) -> list[tuple[str, str]]:
-        found = [(MARK, str(FORMAT)), ("Freeze-Version", self.tool), ("Freeze-Rules", self.rules)]
-        found += [("Freeze-Base", str(self.base or "none")), ("Freeze-Target", str(self.target))]
-        if self.options:
-            found.append(("Freeze-Options", " ".join(self.options)))
+    def trailers(self) -> list[Trailer]:
+        found = [(MARK, str(FORMAT)), ("Freeze-Version", self.tool)]
+        found.append(("Freeze-Rules", f"digest={self.rules}"))
+        found += self.base.trailers("Base") if self.base else [("Freeze-Base", "none")]
+        found += self.target.trailers("Target")
+        options = " ".join([*self.options, _SERIES] if self.series else self.options)
+        for line in textwrap.wrap(options, 59, break_on_hyphens=False, break_long_words=False):
+            found.append(("Freeze-Options", line))
+        if self.results:
+            found.append(("Freeze-Results", f"digest={self.results}"))
         for key, take, text in self.resolutions:
-            data = base64.b64encode(encode(text)).decode()
-            pieces = [data[at : at + 32] for at in range(0, len(data), 32)] or [""]
-            found += [("Freeze-Resolution", f"{key} {take} {piece}".strip()) for piece in pieces]
+            pieces = [f"{key}={take}:{piece}" for piece in _pieces(text, 32)]
+            found += [("Freeze-Resolution", piece) for piece in pieces or [f"{key}={take}"]]
+        for number, piece in enumerate(_pieces(self.rules_diff, 48), 1):
+            found.append(("Freeze-Rules-Diff", f"{number}:{piece}"))
         return found
 
 
-def _ref(text: str) -> Ref:
-    name, commit, digest = text.split()
-    if not re.fullmatch(r"-|[0-9a-f]{40}|[0-9a-f]{64}", commit):
-        raise ValueError(commit)
-    return Ref(name, commit.strip("-"), digest)
+def _pieces(text: str, size: int) -> list[str]:
+    data = base64.b64encode(encode(text)).decode()
+    return [data[at : at + size] for at in range(0, len(data), size)]
+
+
+def _joined(pieces: Sequence[str]) -> str:
+    return decode(base64.b64decode("".join(pieces), validate=True))
+
+
+def _after(label: str, value: str) -> str:
+    if not value.startswith(label):
+        raise ValueError(value)
+    return value.removeprefix(label)
+
+
+def _resolutions(fields: Fields, separator: str) -> tuple[tuple[str, str, str], ...]:
+    pieces: dict[tuple[str, str], list[str]] = {}
+    for value in fields.get("Resolution", []):
+        key, take, *data = re.split(separator, value, maxsplit=2)
+        pieces.setdefault((key, take), []).extend(data)
+    return tuple((key, take, _joined(data)) for (key, take), data in pieces.items())
+
+
+def _format_1(fields: Fields) -> Provenance:
+    def ref(name: str) -> Ref:
+        release, commit, digest = fields[name][-1].split()
+        return Ref(release, "" if commit == "-" else commit, digest)
+
+    return Provenance(
+        ref("Target"),
+        None if fields["Base"][-1] == "none" else ref("Base"),
+        fields["Version"][-1],
+        fields["Rules"][-1],
+        tuple(fields.get("Options", [""])[-1].split()),
+        _resolutions(fields, r"\s+"),
+        format=1,
+    )
+
+
+def _format_2(fields: Fields) -> Provenance:
+    options = " ".join(fields.get("Options", [])).split()
+    diff = [_after(f"{n}:", piece) for n, piece in enumerate(fields.get("Rules-Diff", []), 1)]
+    return Provenance(
+        Ref.read(fields, "Target"),
+        None if fields["Base"][-1] == "none" else Ref.read(fields, "Base"),
+        fields["Version"][-1],
+        _after("digest=", fields["Rules"][-1]),
+        tuple(option for option in options if option != _SERIES),
+        _resolutions(fields, "[=:]"),
+        series=_SERIES in options,
+        rules_diff=_joined(diff),
+        results=_after("digest=", fields.get("Results", ["digest="])[-1]),
+    )
+
+
+def read_fields(message: str) -> Fields:
+    fields: Fields = {}
+    for name, value in TRAILER.findall(message):
+        fields.setdefault(name, []).append(value)
+    return fields
+
+
+def repeated(message: str) -> dict[str, int]:
+    """How often each trailer is given that may stand only once, since the last would win."""
+    fields = read_fields(message)
+    allowed = _REPEATABLE if fields.get("Format") == ["1"] else (*_REPEATABLE, "Options")
+    return {
+        f"Freeze-{name}": len(values)
+        for name, values in fields.items()
+        if len(values) > 1 and name not in allowed
+    }
 
 
 def read_provenance(message: str) -> Provenance | None:
     """The provenance in a commit message, or None if it has none."""
-    lines = _LINE.findall(message)
-    values = dict(lines)
-    if "Format" not in values:
+    fields = read_fields(message)
+    if "Format" not in fields:
         return None
-    if values["Format"] != str(FORMAT):
+    reader = {"1": _format_1, "2": _format_2}.get(fields["Format"][-1])
+    if reader is None:
         raise FreezeError(
-            f"this import records its provenance in format {values['Format'][:20]!r}",
-            f"This freeze reads format {FORMAT}; upgrade it.",
+            f"this import records its provenance in format {fields['Format'][-1][:20]!r}",
+            f"This freeze reads formats up to {FORMAT}; upgrade it.",
         )
     try:
-        texts: dict[tuple[str, str], str] = {}
-        for key, take, *data in (value.split() for name, value in lines if name == "Resolution"):
-            texts[key, take] = texts.get((key, take), "") + "".join(data)
-        return Provenance(
-            _ref(values["Target"]),
-            None if values["Base"] == "none" else _ref(values["Base"]),
-            values["Version"],
-            values["Rules"],
-            tuple(values.get("Options", "").split()),
-            tuple(
-                (*head, decode(base64.b64decode(data, validate=True)))
-                for head, data in texts.items()
-            ),
-        )
-    except (KeyError, ValueError, binascii.Error) as error:
+        return reader(fields)
+    except (KeyError, ValueError) as error:
         raise FreezeError(
             "the Freeze-* trailers of this import are damaged",
             "Name the releases yourself, with --base and --tag.",

@@ -10,3 +10,5 @@ class Step:
     subject: str
     body: str
     changes: Changes
+    notes: str = ""
+    """For below the `---`."""

@@ -1,62 +1,81 @@
 """An update as one commit, or as a series."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import replace
 
+from freeze_tool.cleanup.outcome import Cleanup
+from freeze_tool.kernel import subsystems
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.patch import mail
 from freeze_tool.patch.diff import make_diff
-from freeze_tool.patch.mail import Author, Commit
+from freeze_tool.patch.mail import Commit, paragraphs
+from freeze_tool.patch.provenance import Provenance
 from freeze_tool.patch.step import Step
+from freeze_tool.patch.words import OwnWords
 from freeze_tool.pipeline import message
+from freeze_tool.pipeline.message import Unrepeatable
 from freeze_tool.pipeline.update import Update
-from freeze_tool.upstream.snapshot import Signature
+from freeze_tool.support.text import Changes
+
+CLEANUP_SUMMARY = "Use highmem helpers for single copies and fills"
 
 
-@dataclass(frozen=True)
-class Wording:
-    """What the messages say besides the update itself."""
-
-    signature: Signature
-    series: bool = False
-    own_rules: bool = False
-    tested: str = ""
-    trailers: Sequence[tuple[str, str]] = ()
+def cleanup_step(cleanup: Cleanup, paths: Collection[str]) -> Step:
+    """The cleanups in some files. The subject still lacks its prefix."""
+    changes = {path: text for path, text in cleanup.changes.items() if path in paths}
+    rewrites = [rewrite for rewrite in cleanup.rewrites if rewrite.path in paths]
+    return Step(CLEANUP_SUMMARY, Cleanup(changes, rewrites).describe(), changes)
 
 
-def steps(update: Update, wording: Wording) -> list[Step]:
-    """The patches, without any that would be empty."""
-    flags = ["--series"] * wording.series + ["--rules RULES"] * wording.own_rules
-    body = message.import_body(update, wording.signature, flags)
-    main = Step(message.subject(update), body, update.library)
-    cleanup = Step(message.CLEANUP_SUBJECT, update.cleanup.describe(), update.cleanup.changes)
-    parts = [step for step in (*update.preparation, main, cleanup) if step.changes]
-    if wording.series or len(parts) < 2:
-        return parts
-    bodies = [main.body, *(step.body for step in parts if step is not main)]
-    return [Step(main.subject, "\n\n".join(bodies), update.changes)]
+def _by_subsystem(cleanup: Cleanup) -> list[Step]:
+    """Each subsystem has its own maintainers, who take or leave their patch."""
+    paths: dict[str, list[str]] = {}
+    for path in sorted(cleanup.changes):
+        paths.setdefault(subsystems.subsystem(path), []).append(path)
+    return [cleanup_step(cleanup, some) for some in paths.values()]
 
 
-def commits(tree: KernelTree, update: Update, wording: Wording) -> list[Commit]:
-    """The import's own commit carries the provenance and what was tested."""
-    parts = steps(update, wording)
-    subjects = [step.subject for step in parts]
-    main = message.subject(update) if message.subject(update) in subjects else subjects[-1]
-    result = []
-    for step in parts:
-        body, trailers = step.body, list(wording.trailers)
-        if step.subject == main:
-            body = "\n\n".join(filter(None, [body, wording.tested]))
-            trailers[:0] = message.provenance(update).trailers()
-        result.append(Commit(step.subject, body, make_diff(tree.read, step.changes), trailers))
-        tree = tree.overlaid(step.changes)
+def changes_by_patch(update: Update, *, series: bool) -> list[Changes]:
+    if not series:
+        return [update.changes]
+    before = [step.changes for step in update.preparation]
+    after = [step.changes for step in _by_subsystem(update.cleanup)]
+    return [changes for changes in (*before, update.library, *after) if changes]
+
+
+def steps(update: Update, record: Provenance, given: Unrepeatable) -> tuple[list[Step], int]:
+    """The patches, none of them empty, and the index of the one that carries the provenance."""
+    before = [step for step in update.preparation if step.changes]
+    if not (update.library or before):
+        # Nothing is imported, so nothing is said of an import.
+        cleanup = update.cleanup
+        whole = cleanup_step(cleanup, cleanup.changes)
+        *others, last = _by_subsystem(cleanup) if record.series and cleanup.changes else [whole]
+        body = paragraphs(last.body, given.tested)
+        return [*others, replace(last, body=body)], len(others)
+    if record.series:
+        body, notes = message.describe(update, record, given)
+        main = Step(message.subject(update), body, update.library, notes)
+        return [*before, main, *_by_subsystem(update.cleanup)], len(before)
+    more = [*(step.body for step in before), update.cleanup.describe()]
+    body, notes = message.describe(update, record, given, more)
+    return [Step(message.subject(update), body, update.changes, notes)], 0
+
+
+def commits(
+    tree: KernelTree, update: Update, given: Unrepeatable, own: OwnWords, *, series: bool
+) -> list[Commit]:
+    """The import's own commit carries the provenance, the results and the sender's words."""
+    record = message.provenance(update, series=series, tested=given.tested)
+    parts, main = steps(update, record, given)
+    result, state = [], tree
+    for index, step in enumerate(parts):
+        subject = step.subject
+        if subject == CLEANUP_SUMMARY:
+            subject = f"{subsystems.usual_prefix(tree, sorted(step.changes))}: {subject}"
+        commit = Commit(subject, step.body, make_diff(state.read, step.changes), notes=step.notes)
+        if index == main:
+            result.append(own.onto(replace(commit, trailers=record.trailers())))
+        else:
+            result.append(own.signed(commit))
+        state = state.overlaid(step.changes)
     return result
-
-
-def series_cover(tree: KernelTree, update: Update, series: Sequence[Commit], author: Author) -> str:
-    listing = [mail.wrap(commit.subject, f"  {n}. ") for n, commit in enumerate(series, 1)]
-    opening = f"This series updates zstd to upstream {update.release.name}."
-    paragraphs = [mail.wrap(f"{opening} {'' if update.base else message.NO_BASE}")]
-    paragraphs += ["\n".join(listing), make_diff(tree.read, update.changes).stat]
-    head = mail.envelope(author, message.subject(update), 0, len(series))
-    return head + "\n\n".join(paragraphs) + "\n-- \nfreeze\n\n"

@@ -1,33 +1,62 @@
-"""The mail that goes with an update whose diff travels as a pull request."""
+"""The cover letter of a series, or of an update whose diff travels as a pull request."""
 
 from collections.abc import Sequence
 
+from freeze_tool.kernel import subsystems
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch import mail
-from freeze_tool.patch.diff import effective, make_diff
+from freeze_tool.patch.diff import Diff, effective, make_diff
 from freeze_tool.patch.provenance import MARK
-from freeze_tool.pipeline import message
 from freeze_tool.pipeline.update import Update
 from freeze_tool.review.attention import attention
 from freeze_tool.review.text import needs_eyes
+from freeze_tool.support import tools
+from freeze_tool.support.errors import Finding, FreezeError
+
+
+def recipients(tree: KernelTree, series: Sequence[mail.Commit]) -> tuple[str, list[Finding]]:
+    """Each patch with the people to send it to, and a warning if they could not be found."""
+
+    def ask(commit: mail.Commit) -> list[str] | FreezeError:
+        try:
+            return subsystems.maintainers(tree, commit.diff.text)
+        except FreezeError as error:
+            return error
+
+    lines, problems = ["Whom get_maintainer.pl names for each patch:"], []
+    answers = tools.in_parallel(ask, series)
+    for number, (commit, answer) in enumerate(zip(series, answers, strict=True), 1):
+        lines.append(mail.wrap(commit.subject, f"  {number}. "))
+        if isinstance(answer, FreezeError):
+            problems.append(f"the cover letter names no maintainers: {answer.message}")
+            lines.append(mail.wrap(f"Not known: {answer.message}.", " " * 7))
+        else:
+            lines += [f"       {mail.one_line(name)}" for name in answer or ["Nobody."]]
+    hint = "Find them by hand before you send it."
+    warnings = [Finding("maintainers", p, hint=hint, severity="warning") for p in set(problems)]
+    return "\n".join(lines), sorted(warnings, key=str)
 
 
 def cover_letter(
     tree: KernelTree, update: Update, series: Sequence[mail.Commit], author: mail.Author
-) -> str:
-    """The import's message, the part that needs eyes and the diffstat. It holds no diff."""
-    main = next((commit for commit in series if MARK in dict(commit.trailers)), series[-1])
+) -> tuple[str, list[Finding]]:
+    """The import's message, the recipients, what needs eyes and the diffstat. It holds no diff."""
+    main = next(commit for commit in series if MARK in dict(commit.trailers))
     changes = effective(tree.read, update.changes)
-    listing = [mail.wrap(commit.subject, f"  {n}. ") for n, commit in enumerate(series, 1)]
     commits = f"HEAD~{len(series)}..HEAD" if len(series) > 1 else "HEAD"
-    paragraphs = [
-        main.description.rstrip("\n"),
-        *["\n".join(["The patches:", *listing])] * (len(series) > 1),
+    above = mail.paragraphs(
+        main.body,
         "To check that the diff is what freeze generates, apply it and run:",
         f"  freeze review --kernel . --commit {commits}",
+    )
+    people, warnings = recipients(tree, series)
+    below = mail.paragraphs(
+        main.notes,
+        people,
         "Needs eyes\n==========",
         needs_eyes(attention(tree, update, changes), whole=True) or "Nothing.",
-        make_diff(tree.read, changes).stat,
-    ]
-    head = mail.envelope(author, message.subject(update), 0, len(series))
-    return head + "\n\n".join(paragraphs) + "\n-- \nfreeze\n\n"
+    )
+    trailers = [(key, value) for key, value in main.trailers if not key.startswith("Freeze-")]
+    diff = Diff("", make_diff(tree.read, changes).stat)
+    letter = mail.Commit(main.subject, above, diff, trailers, below)
+    return mail.render(letter, author, 0, len(series)), warnings

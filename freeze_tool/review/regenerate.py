@@ -1,7 +1,6 @@
 """Regenerating the import. The trailers and the message are the author's claims, not facts."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from freeze_tool import __version__
@@ -11,11 +10,12 @@ from freeze_tool.kernel.probe import probe
 from freeze_tool.merge.base import find_base, header_path
 from freeze_tool.merge.normalise import read_copy
 from freeze_tool.merge.resolutions import Conflicts
-from freeze_tool.patch.provenance import MARK, Provenance, Ref, read_provenance
-from freeze_tool.pipeline import message
+from freeze_tool.patch.provenance import MARK, Provenance, Ref, read_provenance, repeated
 from freeze_tool.pipeline.options import Options
 from freeze_tool.pipeline.update import Update, plan_update
 from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.review.carried import changed_rules
+from freeze_tool.review.message import MessageCheck, unlisted
 from freeze_tool.review.model import Point
 from freeze_tool.review.submission import Part, Submission
 from freeze_tool.support import linediff
@@ -25,7 +25,6 @@ from freeze_tool.support.text import split_lines
 from freeze_tool.upstream.snapshot import Snapshot, Source, Version, is_release
 
 _NAME = re.compile(r"\w[\w./+-]{0,99}", re.ASCII)
-_SINGLE = re.compile(r"(?m)^[ \t]*(Freeze-(?:Format|Version|Rules|Base|Target|Options)):")
 
 
 @dataclass(frozen=True)
@@ -74,8 +73,8 @@ class Regeneration:
 
     def _provenance(self) -> Provenance | None:
         every = "\n".join(part.message for part in self.submission.parts)
-        for name, times in Counter(_SINGLE.findall(every)).items():
-            self.untrue += [Point(f"{name} is given {times} times.")] * (times > 1)
+        for name, times in repeated(every).items():
+            self.untrue.append(Point(f"{name} is given {times} times."))
         try:
             found = read_provenance(self.main.message)
         except FreezeError as error:
@@ -88,7 +87,9 @@ class Regeneration:
                 f"This patch says that freeze {found.tool[:20]} made it, and this is freeze "
                 f"{__version__}. Differences below may come from that."
             )
-        if found and found.rules != self.request.rules.digest:
+        shown, carried = changed_rules(found, self.request.rules) if found else ([], False)
+        self.chosen += shown
+        if found and found.rules != self.request.rules.digest and not carried:
             self.caveats.append(
                 f"This patch says that it was made with other rules ({found.rules[:16]}, not "
                 f"{self.request.rules.digest}). Differences below may come from that; if you "
@@ -227,28 +228,30 @@ class Regeneration:
         text = f"The base is {claimed.name}, but the tree points to {detected.name}. {effect}"
         self.chosen += [Point(text), *points]
 
-    def _check_message(self, update: Update) -> None:
-        """A message may be reworded, but one that is silent on a loss needs a second look."""
-        said = " ".join(self.main.message.split())
-        body = message.import_body(update, self.request.source.signature(update.release))
-        for paragraph in body.split("\n\n"):
-            heading, *entries = paragraph.split("\n- ")
-            missing = [text for e in entries if (text := " ".join(e.split())) not in said]
-            if entries and " ".join(heading.split()) not in said:
-                missing = [" ".join(entry.split()) for entry in entries]
-            if missing:
-                text = f'The message does not list, under "{heading.rstrip(":")}":'
-                self.chosen.append(Point(text, lines=[f" {entry}" for entry in missing]))
+    def check_message(self, update: Update, *, stat: bool) -> list[Point]:
+        """Add to what is untrue, and give what is only shown."""
+        if self.provenance is None or self.provenance.format == 1:
+            return []
+        signature = self.request.source.signature(update.release)
+        check = MessageCheck(self.submission, self.main, update, self.provenance, signature)
+        check.run(stat=stat)
+        self.untrue += check.untrue
+        return check.shown
 
     def _without_absent_cleanups(self, update: Update) -> Update:
         """They are optional in another tool's patch, and a patch of their own in a series."""
         touched = {p for part in self.submission.parts for p in part.changes}
         cleanup = update.cleanup
-        if self.provenance:
-            alone = "--series" in self.main.message and not touched & cleanup.changes.keys()
-            if not (alone and cleanup.changes):
+        if record := self.provenance:
+            absent = cleanup.changes.keys() - touched
+            if record.format == 1:
+                apart = "--series" in self.main.message and absent == cleanup.changes.keys()
+            else:
+                apart = record.series
+            if not (apart and absent):
                 return update
-            self.chosen.append(Point("The series' patch with the cleanups is not among these."))
+            text = "The series' patch with the cleanups is not among these."
+            self.chosen.append(Point(text, lines=[f" {path}" for path in sorted(absent)]))
         made = {path: text for path, text in cleanup.changes.items() if path in touched}
         return replace(
             update, cleanup=Cleanup(made, [r for r in cleanup.rewrites if r.path in made])
@@ -270,7 +273,7 @@ class Regeneration:
             self.untrue.append(Point(text, lines=lines))
         if claimed and update.base:
             self._doubt_base(update)
-        if self.provenance:
-            self._check_message(update)
+        if self.provenance and self.provenance.format == 1:
+            self.chosen += unlisted(self.main.message, update)
         shown = options if self.provenance else Options()
         return self._without_absent_cleanups(replace(update, options=shown))

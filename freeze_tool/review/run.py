@@ -48,6 +48,7 @@ def review(submission: Submission, request: Request, results: Sequence["Result"]
     told = [d for d in deviations if d.lost and {(d.point.path, n) for n in d.lost} <= lost]
     other = [d for d in deviations if d not in told]
     form = [*submission.faults, *compare.detours(submission, update)]
+    words = regeneration.check_message(update, stat=not (deviations or form))
     sections = [
         Section("erased", "Kernel changes that the patch erases", [e.point for e in losses], True),
         Section("claims", "Claims that do not hold", regeneration.untrue, True),
@@ -57,6 +58,7 @@ def review(submission: Submission, request: Request, results: Sequence["Result"]
         Section("minor", _MINOR, [d.point for d in other if not d.code], True, minor=True),
         Section("results", "Failed tests", failures, True),
         *attention(tree, update, changes, regeneration.chosen),
+        Section("words", "Said by the sender, and not judged", words),
         Section("remarks", "Other text in the mail", submission.remarks),
     ]
 

@@ -114,7 +114,7 @@ def test_the_same_release_in_another_form_is_not_called_an_update(reference, ker
     commit_all(kernel, "zstd: As another tool leaves it")
     run_import(kernel, "--apply")
     assert git(kernel, "log", "-1", "--format=%s") == "zstd: Reimport upstream v1.5.7"
-    assert git(kernel, "log", "-1", "--format=%b").startswith("The tree already has upstream")
+    assert git(kernel, "log", "-1", "--format=%b").startswith("Bring the tree's copy")
     assert library(kernel) == reference.files
 
 

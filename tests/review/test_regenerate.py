@@ -23,7 +23,9 @@ def value(patch, name):
 
 
 def test_another_version_and_other_rules_are_said_first(small, small_patch):
-    result = small.review(trailer(trailer(small_patch, "Version", "0.0.1"), "Rules", "f" * 16))
+    result = small.review(
+        trailer(trailer(small_patch, "Version", "0.0.1"), "Rules", "digest=" + "f" * 16)
+    )
     first, second, third = text.render(result).split("\n\n")[:3]
     assert "freeze 0.0.1" in first and "other rules" in second and "explained" in third
 
@@ -55,7 +57,7 @@ def test_a_resolution_that_is_left_out_explains_nothing(small, resolved):
 
 def test_false_claims_are_findings(small, small_patch):
     patch = swap(small_patch, "upstream v1.5.3\nMIME", "upstream v1.5.9\nMIME")
-    extra = "Freeze-Resolution: 0123456789abcdef text aW50IHg7\nFreeze-Base: none\nFreeze-Format"
+    extra = "Freeze-Resolution: 0123456789abcdef=text:aW50IHg7\nFreeze-Base: none\nFreeze-Format"
     result = small.review(swap(patch, "Freeze-Format", extra))
     claims = said(result, "claims")
     assert failing(result) == ["claims"]
@@ -68,12 +70,11 @@ def test_an_unknown_option_is_not_obeyed(small, small_patch):
     assert "--rules=/etc/x" in said(result, "claims")
 
 
-def test_a_loss_that_the_message_is_silent_on_is_shown(small):
+def test_a_loss_that_the_message_is_silent_on_is_a_finding(small):
     patch = small.make("--tag", "v1.5.3", "--no-cleanups", "--discard-local")
     result = small.review(re.sub(r"(?s)Kernel changes discarded.*?\n\n", "", patch))
-    choices = said(result, "choices")
-    assert result.sections[0].id == "choices" and "Made with --discard-local" in choices
-    assert re.search(r"(?s)does not list.*discarded.*DYNAMIC_BMI2", choices)
+    assert failing(result) == ["claims"] and "Made with --discard-local" in said(result, "choices")
+    assert re.search(r"(?s)-Kernel changes discarded.*DYNAMIC_BMI2", said(result, "claims"))
     assert "+|| (__GNUC__ >= 11)) \\" in said(result, "dropped")
     assert {o.kind for o in origins(result, GCC_11, "+      || (__GNUC__ >= 5")} == {Kind.DROPPED}
 
@@ -115,7 +116,7 @@ def test_a_base_newer_than_the_tree_is_a_finding(small, small_patch):
 @pytest.mark.parametrize("name", ["--output=x", ":/Decoy", "HEAD~1", "file:///nowhere"])
 def test_a_recorded_name_is_only_ever_a_name(small, small_patch, name):
     with pytest.raises(FreezeError, match="does not have"):
-        small.review(trailer(small_patch, "Target", f"{name} - 0"))
+        small.review(trailer(small_patch, "Target", f"{name} files=0"))
 
 
 def test_a_bare_diff_needs_a_tag_and_then_passes(small, small_patch, small_review):
