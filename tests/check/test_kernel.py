@@ -5,7 +5,7 @@ from tests.check.planting import HIST, check, findings, function, only, plant
 from tests.support import inputs
 from tests.support.run import edit, slim_kernel
 
-BASE = ("--base-upstream", inputs.root() / "upstream")
+BASE = ("--base-upstream", inputs.root() / f"upstream-{inputs.RELEASES[-1]}")
 
 
 @pytest.fixture(autouse=True)

@@ -7,8 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.check.planting import check
-from tests.support import inputs
 from tests.support.run import freeze
 
 
@@ -26,8 +24,8 @@ def bare_clang(request, tmp_path):
     return {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
 
 
-def test_check_names_the_package_before_it_builds_anything(bare_clang):
-    outcome = check(inputs.release("1.5.7"), env=bare_clang, expect=2)
+def test_check_names_the_package_before_it_builds_anything(bare_clang, toy):
+    outcome = toy.run("check", env=bare_clang, expect=2)
     assert "clang's sanitizer runtime is not installed" in outcome.err
     assert "apt-get install libclang-rt-dev" in outcome.err
     assert "compiling" not in outcome.err

@@ -165,7 +165,7 @@ def shown_functions(count, seed):
     return {number: text for number, text in functions.items() if is_shown(text)}
 
 
-@pytest.mark.parametrize("count", [250, pytest.param(3000, qualifiers=pytest.mark.matrix)])
+@pytest.mark.parametrize("count", [250, pytest.param(3000, marks=pytest.mark.matrix)])
 def test_a_shown_bound_holds(count, tmp_path):
     shown = shown_functions(count, int(os.environ.get("FREEZE_SEED", count)))
     print(f"{len(shown)} of {count} shown")
