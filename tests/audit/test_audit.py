@@ -9,7 +9,10 @@ from tests.support.run import commit_all, edit, freeze, git, slim_kernel, snapsh
 
 
 def audit(kernel, *words, upstream=None, expect=0):
-    source = "--upstream", upstream or inputs.upstream()
+    # 1.5.7 is the last release that ships the wrappers, so an export has somewhere to put them.
+    source = (
+        ("--upstream", upstream) if upstream else ("--upstream", inputs.upstream(), "--tag=v1.5.7")
+    )
     return freeze("audit", "-q", *source, "--kernel", kernel, *words, expect=expect)
 
 
@@ -48,7 +51,7 @@ def audited(linux, tmp_path_factory):
 def test_the_base_and_how_far_behind(audited):
     done = audited[0]
     assert (done["base"]["name"], done["base"]["confidence"]) == ("v1.5.2", "high")
-    assert done["newer_releases"] == ["v1.5.4", "v1.5.5", "v1.5.6", "v1.5.7"]
+    assert done["newer_releases"] == ["v1.5.4", "v1.5.5", "v1.5.6", "v1.5.7", "v1.6.0"]
     assert "compared with v1.4.9 and v1.5.4" in done["notes"][0]
 
 
