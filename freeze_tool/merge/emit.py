@@ -6,7 +6,7 @@ from typing import NamedTuple
 from freeze_tool.merge.changes import LocalChange, Status
 from freeze_tool.merge.origins import Piece
 from freeze_tool.merge.outline import Outline, outline
-from freeze_tool.merge.tokens import Part
+from freeze_tool.merge.weave import Part
 from freeze_tool.support import linediff
 from freeze_tool.support.linediff import Hunk
 

@@ -11,12 +11,14 @@ is absent from every successor of `get`, and not just elsewhere.
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from freeze_tool.csource import lexer
 from freeze_tool.csource.statements import Statement, code_of
-from freeze_tool.merge import exits, guards
+from freeze_tool.merge import exits, guards, moved
+from freeze_tool.merge.blocks import split_blocks
 from freeze_tool.merge.changes import Destination
-from freeze_tool.merge.judge import code, makes_edit
+from freeze_tool.merge.judge import code, differences, makes_edit
 from freeze_tool.merge.outline import Definition, Outline, aligned, outline
 from freeze_tool.merge.site import Site, is_telling
 from freeze_tool.merge.successors import Lineage
@@ -54,6 +56,10 @@ class Evidence:
     def is_comment_only(self, hunk: Hunk) -> bool:
         return code(self.old(hunk)) == code(self.new(hunk))
 
+    def rewords_comment(self, hunk: Hunk) -> bool:
+        """Whether it only edits upstream's comments. One of the kernel's own may be a warning."""
+        return self.is_comment_only(hunk) and any(lexer.comments(s.text) for s in self.old(hunk))
+
     def home(self, hunk: Hunk) -> Definition | None:
         """The definition that the change is inside."""
         return aligned(self.base, self.kernel).homes.get(hunk)
@@ -64,6 +70,23 @@ class Evidence:
 
     def removed(self, hunk: Hunk) -> Definition | None:
         return None if self.new(hunk) or self.home(hunk) else _only(self.base, *hunk[:2])
+
+    @cached_property
+    def _block_starts(self) -> dict[Hunk, Hunk]:
+        hunks = differences(self.base.text, self.kernel.text)
+        runs = split_blocks(self.base.keys, self.kernel.keys, hunks)
+        return {hunk: run[0] for run in runs for hunk in run[1:]}
+
+    def is_made(self, site: Site, hunk: Hunk) -> bool:
+        """Whether the site's target has the effect of a change."""
+        # Any `}` is like another, so the end of a block is upstream's only if its start is.
+        start = self._block_starts.get(hunk)
+        if start and not (site.span.start <= start.start and makes_edit(site, self.kernel, start)):
+            return False
+        return makes_edit(site, self.kernel, hunk) and not self.survivor(hunk)
+
+    def target_has(self, hunk: Hunk) -> bool:
+        return self._has_edit(hunk, outline(self.lineage.target.get(self.path, "")))
 
     def ref_with(self, hunk: Hunk) -> str:
         """The first version that has the change, if one does."""
@@ -85,7 +108,7 @@ class Evidence:
             site = Site.of_definition(self.base, home, version, partner, Destination("", ""))
         else:
             return False
-        return makes_edit(site, self.kernel, hunk) and not self.survivor(hunk)
+        return self.is_made(site, hunk)
 
     def _has_definition(self, hunk: Hunk, version: Outline) -> bool:
         """Whether the version has the whole definition as the kernel has it."""
@@ -124,7 +147,7 @@ class Evidence:
         if self.is_comment_only(hunk):
             kept_comments = {statement.key for statement in self.new(hunk)}
             gone = (old for old in self.old(hunk) if old.key not in kept_comments)
-            return next(filter(None, map(self.lineage.still_has, gone)), "")
+            return next(filter(None, (moved.still_has(self.lineage, old) for old in gone)), "")
         home = self.home(hunk)
         if home is None:
             left = self.base.within(hunk.start, hunk.end)
@@ -194,7 +217,7 @@ class Evidence:
     def moved_to(self, site: Site, hunk: Hunk) -> str:
         """Where the code at the change seems to have gone, if anywhere."""
         lost = (at for at in site.anchors(hunk) if site.counterpart(at) is None)
-        places = (self.lineage.elsewhere(self.base.statements[at]) for at in lost)
+        places = (moved.elsewhere(self.lineage, self.base.statements[at]) for at in lost)
         return next(filter(None, places), "")
 
 

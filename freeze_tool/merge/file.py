@@ -14,6 +14,7 @@ from functools import cached_property
 from freeze_tool.merge.changes import TARGET, Destination, Relation, Why
 from freeze_tool.merge.evidence import Evidence
 from freeze_tool.merge.inside import Outcome, SiteMerge
+from freeze_tool.merge.judge import code
 from freeze_tool.merge.outline import Definition, aligned, outline
 from freeze_tool.merge.site import Site
 from freeze_tool.merge.successors import Successor
@@ -25,11 +26,9 @@ class FileMerge:
     evidence: Evidence
 
     def __post_init__(self) -> None:
-        self.path, self.base, self.lineage = (
-            self.evidence.path,
-            self.evidence.base,
-            self.evidence.lineage,
-        )
+        self.path = self.evidence.path
+        self.base = self.evidence.base
+        self.lineage = self.evidence.lineage
         self._sites: dict[tuple[Definition, Successor], Site] = {}
 
     @cached_property
@@ -60,37 +59,44 @@ class FileMerge:
         stays = owner in aligned(self.base, self._whole_file.target).partners
         return None if stays or (owner and hunk.start < owner.top) else owner
 
-    def _choose(self, hunk: Hunk, sites: Sequence[Site]) -> list[Site]:
+    def _sites_for(self, hunk: Hunk, owner: Definition) -> list[Site]:
         """Those of a definition's successors that the change concerns."""
-        if self.evidence.is_comment_only(hunk):
+        sites = [self._site(owner, each) for each in self.lineage.successors(self.path, owner)]
+        if self.evidence.rewords_comment(hunk):
             sites = [site for site in sites if not site.doubt]
+        # Three kinds: those with its name, those that surely have its code, and those that may.
         named = [s for s in sites if s.destination.relation in (Relation.SAME, Relation.MOVED)]
-        others = [site for site in sites if site not in named]
-        heirs = [site for site in others if not site.doubt]
-        holding = [site for site in others if site.doubt and site.holds(hunk)]
+        heirs = [site for site in sites if site not in named and not site.doubt]
+        possible = [s for s in sites if s not in named and s.doubt and s.holds(hunk)]
         if not named and not heirs:
-            return holding or list(sites[:1])
+            return possible or sites[:1]
         if not self.evidence.home(hunk):
             return named or heirs
-        # A helper or a copy shares a statement or two with anything, so it must have the place.
-        best = max((site.holds(hunk) for site in (*named, *heirs)), default=0)
-        doubts = [
+
+        # A helper shares a statement or two with anything, so it must have more of the change's
+        # place than the others do. For a copy, as much is enough.
+        best = max(site.holds(hunk) for site in (*named, *heirs))
+        doubtful = [
             site
-            for site in holding
+            for site in possible
             if site.holds(hunk) > best
             or (site.destination.relation == Relation.SPLIT and site.holds(hunk) == best)
         ]
-        having = [site for site in named if site.holds(hunk)]
-        if heirs and not (having and not any(site.holds(hunk) for site in heirs)):
+        holding = [site for site in named if site.holds(hunk)]
+        if heirs and (not holding or any(site.holds(hunk) for site in heirs)):
             # The old name keeps a change only if it kept the very statements too.
-            return [
-                *(site for site in having if self._has_as_they_were(site, hunk)),
-                *heirs,
-                *doubts,
-            ]
-        if doubts and not having:
-            return doubts
-        return [*(having or named[:1]), *doubts]
+            unchanged = [site for site in holding if self._has_as_they_were(site, hunk)]
+            return [*unchanged, *heirs, *doubtful]
+        return [*holding, *doubtful] or named[:1]
+
+    def _is_same_test(self, hunk: Hunk) -> bool:
+        home, added = self.evidence.home(hunk), code(self.evidence.new(hunk))
+        if home is None or not added or not added[0].startswith("if (") or self.evidence.old(hunk):
+            return False
+        if self.evidence.target_has(hunk):
+            return False
+        sites = self._sites_for(hunk, home)
+        return bool(sites) and all(self.evidence.makes_same_test(site, hunk) for site in sites)
 
     def _has_as_they_were(self, site: Site, hunk: Hunk) -> bool:
         pairs = [(at, site.counterpart(at)) for at in site.anchors(hunk)]
@@ -124,8 +130,8 @@ class FileMerge:
 
     def _orphan(self, hunk: Hunk, owner: Definition) -> Outcome:
         """For a change to a definition that has no successor."""
-        if self.evidence.is_comment_only(hunk):
-            is_gone = not self.lineage.successors(self.path, owner)
+        is_gone = not self.lineage.successors(self.path, owner)
+        if self.evidence.rewords_comment(hunk):
             return Outcome([hunk], Why.DEFINITION_GONE if is_gone else Why.COMMENT_REWRITTEN)
         site = replace(
             self._whole_file,
@@ -155,26 +161,27 @@ class FileMerge:
         """At least one for each change, and one for each site that it goes to."""
         pending: dict[Site, list[Hunk]] = {}
         explained = []
-        orphans: dict[tuple[str, str, str], Outcome] = {}
+        orphans: dict[Definition, Outcome] = {}
         for hunk in hunks:
-            if ref := self.evidence.ref_with(hunk):
+            # This goes first, since it spares reading every ref on the way to the target.
+            if self._is_same_test(hunk):
+                yield Outcome([hunk], Why.SAME_TEST)
+            elif ref := self.evidence.ref_with(hunk):
                 explained.append(hunk)
                 yield Outcome([hunk], Why.SAME_EDIT, ref=ref)
             elif rival := self._rival(hunk):
                 yield rival
             elif (owner := self._owner(hunk)) is None:
                 pending.setdefault(self._whole_file, []).append(hunk)
-            else:
-                successors = self.lineage.successors(self.path, owner)
-                sites = self._choose(hunk, [self._site(owner, each) for each in successors])
+            elif sites := self._sites_for(hunk, owner):
                 for site in sites:
                     pending.setdefault(site, []).append(hunk)
-                if not sites and (orphan := self._orphan(hunk, owner)).why != Why.UNSETTLED:
-                    yield orphan
-                elif not sites:
-                    # One conflict holds all the changes to the definition.
-                    earlier = orphans[orphan.sides].hunks if orphan.sides in orphans else ()
-                    orphans[orphan.sides] = replace(orphan, hunks=[*earlier, hunk])
+            elif (orphan := self._orphan(hunk, owner)).why != Why.UNSETTLED:
+                yield orphan
+            else:
+                # One conflict holds all the changes to the definition.
+                earlier = orphans[owner].hunks if owner in orphans else ()
+                orphans[owner] = replace(orphan, hunks=[*earlier, hunk])
         yield from orphans.values()
         for site, some in pending.items():
             home = self.evidence.home(some[0])

@@ -12,15 +12,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from freeze_tool.csource.statements import code_of, join, keys
-from freeze_tool.merge import exits
-from freeze_tool.merge.changes import Destination, Relation, Why
+from freeze_tool.csource import lexer
+from freeze_tool.csource.statements import Statement, code_of, join, keys
+from freeze_tool.merge import exits, inert
+from freeze_tool.merge.blocks import split_blocks
+from freeze_tool.merge.changes import STATUS_OF, Destination, Relation, Status, Why
 from freeze_tool.merge.evidence import Evidence
-from freeze_tool.merge.judge import code, makes_edit, occurrences
+from freeze_tool.merge.judge import code, occurrences
 from freeze_tool.merge.outline import aligned
 from freeze_tool.merge.regions import Region, patched, regions
-from freeze_tool.merge.site import Site
-from freeze_tool.merge.tokens import Part, merge_tokens, refined
+from freeze_tool.merge.site import Site, is_telling
+from freeze_tool.merge.tokens import refined
+from freeze_tool.merge.weave import Part, weave
 from freeze_tool.support.linediff import Hunk, Pair
 
 
@@ -52,10 +55,17 @@ class SiteMerge:
 
     def run(self, pending: Sequence[Hunk], explained: Sequence[Hunk]) -> Iterator[Outcome]:
         """`explained` are upstream's own changes, which a conflict shows on the kernel's side."""
-        site, evidence = self.site, self.evidence
+        outcomes = list(self._each(pending, explained))
+        for run in split_blocks(
+            self.evidence.base.keys, self.evidence.kernel.keys, [*pending, *explained]
+        ):
+            outcomes = self._all_or_nothing(run, outcomes, explained)
+        yield from outcomes
+
+    def _each(self, pending: Sequence[Hunk], explained: Sequence[Hunk]) -> Iterator[Outcome]:
         left = []
         for hunk in pending:
-            if evidence.makes_same_test(site, hunk):
+            if self.evidence.makes_same_test(self.site, hunk):
                 yield Outcome([hunk], Why.SAME_TEST)
             elif self._has(hunk):
                 yield Outcome([hunk], Why.SAME_EDIT)
@@ -65,11 +75,28 @@ class SiteMerge:
             if hunks := [hunk for hunk in region.ours if hunk in left]:
                 yield from self._region(region, hunks)
 
+    def _all_or_nothing(
+        self, ends: Sequence[Hunk], outcomes: Sequence[Outcome], explained: Sequence[Hunk]
+    ) -> list[Outcome]:
+        """The hunks with the two `ends` of a block share one fate, or are one conflict."""
+        fates = [STATUS_OF[each.why] for each in outcomes if set(each.hunks) & set(ends)]
+        if set(ends) & set(explained):
+            fates.append(Status.ALREADY_UPSTREAM)
+        if len(fates) == 1 or (len(set(fates)) == 1 and Status.CONFLICT not in fates):
+            return list(outcomes)
+        every = sorted({*explained, *(hunk for each in outcomes for hunk in each.hunks)})
+        block = Hunk(ends[0].start, ends[-1].end, ends[0].new_start, ends[-1].new_end)
+        region = next(r for r in self._regions([block, *every]) if block in r.ours)
+        region.ours = [hunk for hunk in every if hunk in region.ours]
+        hunks = [hunk for hunk in region.ours if hunk not in explained]
+        rest = [each for each in outcomes if not set(each.hunks) & set(hunks)]
+        return [*rest, self._conflict(region, hunks, self.site.doubt or self._what_happened(hunks))]
+
     def _has(self, hunk: Hunk) -> bool:
         evidence = self.evidence
         if evidence.added(hunk) or evidence.removed(hunk):
             return False
-        return makes_edit(self.site, evidence.kernel, hunk) and not evidence.survivor(hunk)
+        return evidence.is_made(self.site, hunk)
 
     def _regions(self, ours: Sequence[Hunk]) -> list[Region]:
         """Each as small as can be, so that a resolution outlives upstream's edits beside it."""
@@ -99,10 +126,22 @@ class SiteMerge:
         may_pair = aligned(base, kernel).may_pair
         sides = base.statements, kernel.statements, self.site.target.statements
         steps = [step for hunk in hunks for step in refined(*sides[:2], hunk, may_pair)]
-        return merge_tokens(sides, replace(region, ours=steps), self._span(region)[0])
+        names = lexer.names(join(s.text for hunk in hunks for s in self.evidence.new(hunk)))
+        definition = self.site.definition
+        is_apart = all(map(self.evidence.added, hunks)) and all(
+            map(self.site.replaces_definitions, region.theirs)
+        )
+
+        def is_inert(statement: Statement) -> bool:
+            # A new definition does not depend on its neighbours. A field does: that is the layout.
+            if definition is None or definition.kind != "function":
+                return is_apart
+            return inert.is_inert(statement, names, self.evidence.lineage)
+
+        return weave(sides, replace(region, ours=steps), self._span(region)[0], is_inert)
 
     def _superseded(self, hunk: Hunk) -> Outcome | None:
-        if self.evidence.is_comment_only(hunk):
+        if self.evidence.rewords_comment(hunk):
             return Outcome([hunk], Why.COMMENT_REWRITTEN)
         names = () if self.site.doubt else self.evidence.vanished(self.site, hunk)
         return Outcome([hunk], Why.STATEMENT_GONE, vanished=names) if names else None
@@ -169,6 +208,13 @@ class SiteMerge:
 
     def _conflict(self, region: Region, hunks: Sequence[Hunk], problem: str) -> Outcome:
         base, kernel, span = self.evidence.base, self.evidence.kernel, self._span(region)
+        # A statement that upstream moved is settled at its new place, or it would be there twice.
+        (first, *others) = region.ours
+        is_one_statement = not others and first.end - first.start == 1
+        at = self.site.moved_within(first.start) if is_one_statement else None
+        if at is not None and is_telling(base.statements[first.start]):
+            region, span = Region(first.start, first.end, [first]), (at, at + 1)
+            problem = self.site.doubt or "upstream moved this statement"
         ours = patched(base.statements, kernel.statements, region.ours, region.start, region.end)
         sides = (
             base.text_of(region.start, region.end),

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from freeze_tool.csource import lexer
 from freeze_tool.csource.statements import join, keys, statements
 from freeze_tool.merge.arbiter import Arbiter
 from freeze_tool.merge.changes import STATUS_OF, LocalChange, Status, Why
@@ -128,6 +129,11 @@ def _deleted_here(
     return [Piece(statement.text, None, change) for statement in statements(text)]
 
 
+def _same_tokens(one: str, other: str) -> bool:
+    # The names tell most files apart, at a fraction of the cost.
+    return lexer.names(one) == lexer.names(other) and keys(one) == keys(other)
+
+
 def merge_library(
     copy: Tree,
     base: Transformed,
@@ -161,7 +167,7 @@ def merge_library(
         if not text or (new is None and not code(statements(text))):
             continue
         # A layout of the tree's own stays if no token changes. Upstream's follows upstream.
-        if copy.get(path, old) != old and keys(copy[path]) == keys(text):
+        if copy.get(path, old) != old and _same_tokens(copy[path], text):
             pieces = relaid(pieces or as_they_stand(text), copy[path])
             text = copy[path]
         merged[path] = text

@@ -10,13 +10,14 @@ statements are aligned only within a pair.
 """
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
-from freeze_tool.csource import groups, items
+from freeze_tool.csource import items
 from freeze_tool.csource.statements import Statement, join, statements
+from freeze_tool.merge.blocks import block_diff, diff, marked, nesting
 from freeze_tool.support import linediff
 from freeze_tool.support.linediff import Hunk
 from freeze_tool.support.text import line_at
@@ -116,13 +117,6 @@ def outline(text: str) -> Outline:
     return Outline(text)
 
 
-def diff(old: Sequence[Hashable], new: Sequence[Hashable], span: Hunk) -> list[Hunk]:
-    """The differences within `span`, numbered as in the whole."""
-    a, c = span.start, span.new_start
-    found = linediff.hunks(old[a : span.end], new[c : span.new_end])
-    return [Hunk(a + h.start, a + h.end, c + h.new_start, c + h.new_end) for h in found]
-
-
 @dataclass
 class Alignment:
     """Two versions of one file."""
@@ -141,12 +135,12 @@ class Alignment:
         return now is None if was is None else now is not None and self.partners.get(was) is now
 
 
-def _unit_keys(side: Outline, exact: set[str]) -> list[Hashable]:
+def _unit_keys(side: Outline, exact: set[str]) -> list[str]:
     """A definition counts by its name, and by its code too if its name is in `exact`."""
-    found: list[Hashable] = []
+    found = []
     for at in side.units[:-1]:
         if owner := side.owners[at]:
-            found.append((owner.kind, owner.name, owner.code if owner.name in exact else ""))
+            found.append(f"{owner.kind} {owner.name} ({owner.code if owner.name in exact else ''})")
         else:
             found.append(side.keys[at])
     return found
@@ -166,7 +160,10 @@ def _unpaired_units(old: Outline, new: Outline) -> Iterator[Hunk]:
             return likeness(one, other)
         return 0
 
-    for run in linediff.hunks(_unit_keys(old, repeated), _unit_keys(new, repeated)):
+    exact = _unit_keys(old, repeated), _unit_keys(new, repeated)
+    first = linediff.hunks(*exact)
+    by_name = marked(*by_name, first)
+    for run in linediff.hunks(*marked(*exact, first)):
         for rest in diff(*by_name, run):
             parts = linediff.paired(rest, renamed, _RENAMED_IN_PLACE)
             yield from (part for part in parts if not isinstance(part, linediff.Pair))
@@ -182,7 +179,9 @@ def aligned(old: Outline, new: Outline) -> Alignment:
             was, now = old.owners[a], new.owners[c]
             if was and now:
                 result.partners[was] = now
-                inside = diff(old.keys, new.keys, Hunk(was.start, was.end, now.start, now.end))
+                inside = block_diff(
+                    old.keys, new.keys, Hunk(was.start, was.end, now.start, now.end)
+                )
                 result.hunks += inside
                 result.homes |= dict.fromkeys(inside, was)
         i, j = run.end, run.new_end
@@ -196,12 +195,12 @@ def _chunks(side: Outline, start: int, end: int) -> list[tuple[int, int]] | None
     """A run of units, cut after each definition. None if it holds part of a conditional."""
     cuts, depth = [start], 0
     for at in range(start, end):
-        owner, words = side.owners[at], side.keys[at].split(" ", 2)
-        keyword = words[1] if not owner and side.statements[at].kind == "directive" else ""
-        if depth == 0 and keyword.startswith(("el", "endif")):
+        owner, key = side.owners[at], side.keys[at]
+        if not owner and depth == 0 and key.startswith(("# el", "# endif")):
             return None
-        depth += (keyword in groups.OPENERS) - (keyword == "endif")
-        if depth == 0 and (owner.end == at + 1 if owner else keyword):
+        depth += 0 if owner else nesting(key)
+        is_last = owner.end == at + 1 if owner else side.statements[at].kind == "directive"
+        if depth == 0 and is_last:
             cuts.append(at + 1)
     return None if depth else list(pairwise(dict.fromkeys([*cuts, end])))
 

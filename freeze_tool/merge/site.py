@@ -9,10 +9,13 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from freeze_tool.csource.statements import Statement, code_of
+from freeze_tool.merge.blocks import block_diff, diff
 from freeze_tool.merge.changes import Destination
-from freeze_tool.merge.outline import Definition, Outline, aligned, diff
-from freeze_tool.merge.tokens import refined
+from freeze_tool.merge.outline import Definition, Outline, aligned
+from freeze_tool.merge.tokens import refined, similarity
 from freeze_tool.support.linediff import Hunk, Pair
+
+_MUCH_ALIKE = 0.8
 
 
 @lru_cache(maxsize=1 << 14)
@@ -47,7 +50,7 @@ class Site:
         cls, base: Outline, old: Definition, target: Outline, new: Definition, to: Destination
     ) -> "Site":
         above = diff(base.keys, target.keys, Hunk(old.top, old.start, new.top, new.start))
-        inside = diff(base.keys, target.keys, Hunk(old.start, old.end, new.start, new.end))
+        inside = block_diff(base.keys, target.keys, Hunk(old.start, old.end, new.start, new.end))
         span = Hunk(old.top, old.end, new.top, new.end)
         return cls(base, target, span, [*above, *inside], lambda i, j: True, to, new)
 
@@ -80,6 +83,25 @@ class Site:
             if step.start <= index < step.end:
                 return step.new_start if isinstance(step, Pair) else None
         return self.position(index)
+
+    def replaces_definitions(self, step: Hunk) -> bool:
+        """Whether upstream took out whole definitions there, and put in nothing but others."""
+        sides = (self.base, *step[:2]), (self.target, *step[2:])
+        return bool(self.base.within(step.start, step.end)) and all(
+            side.owners[at] or side.statements[at].kind == "comment"
+            for side, start, end in sides
+            for at in range(start, end)
+        )
+
+    def moved_within(self, index: int) -> int | None:
+        """Where a statement that lost its place seems to stand now, in the same definition."""
+        if self.definition is None or self.counterpart(index) is not None:
+            return None
+        steps = (s for s in self.steps(self.span.start, self.span.end) if not isinstance(s, Pair))
+        added = [at for step in steps for at in range(step.new_start, step.new_end)]
+        old = self.base.statements[index]
+        alike = [at for at in added if similarity(old, self.target.statements[at]) >= _MUCH_ALIKE]
+        return alike[0] if len(alike) == 1 else None
 
     def anchors(self, hunk: Hunk) -> list[int]:
         """The statements that place a kernel change: those that it edits, or lies between."""

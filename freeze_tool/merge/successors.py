@@ -14,13 +14,10 @@ doubt, and a change that meets a doubt is a conflict.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import islice
 
 from freeze_tool.csource import groups, lexer
-from freeze_tool.csource.statements import Statement, code_of
 from freeze_tool.merge.changes import Relation
 from freeze_tool.merge.outline import Definition, aligned, likeness, outline
-from freeze_tool.merge.tokens import similarity
 from freeze_tool.support import linediff
 from freeze_tool.support.text import Tree
 
@@ -32,6 +29,7 @@ _FEWEST_TOKENS = 12
 """Shorter definitions all look alike."""
 _NAMES_IN_FILE = 0.6
 _MOST_USERS = 12
+_LONGEST_SUBSTITUTE = 4
 
 Found = tuple[str, Definition]
 """With the path of its file."""
@@ -67,6 +65,14 @@ def _sharing_names(files: Tree, like: Definition) -> Iterator[Found]:
             for each in outline(text).definitions:
                 if each.kind == like.kind and 2 * len(like.names & each.names) >= len(like.names):
                     yield path, each
+
+
+def _substitutes(name: str, was: Definition, now: Definition) -> Iterator[str]:
+    """The tokens that stand where a definition had `name`."""
+    for hunk in linediff.hunks(was.tokens, now.tokens):
+        old, new = was.tokens[hunk.start : hunk.end], now.tokens[hunk.new_start : hunk.new_end]
+        if name in old and max(len(old), len(new)) <= _LONGEST_SUBSTITUTE:
+            yield from new
 
 
 class Lineage:
@@ -162,31 +168,47 @@ class Lineage:
             for path, new in reached
         ]
 
-    def _substitutes(self, name: str) -> Iterator[str]:
-        """The names that stand where users of `name` had it."""
-        files = (outline(text) for text in self.base.values() if name in lexer.names(text))
-        users = (d for file in files for d in file.definitions if name in d.names - {d.name})
-        for user in islice(users, _MOST_USERS):
-            for _, now in _defined(self.target, user.name):
-                if now.kind != user.kind:
-                    continue
-                for hunk in linediff.hunks(user.tokens, now.tokens):
-                    was = user.tokens[hunk.start : hunk.end]
-                    if name in was and max(len(was), hunk.new_end - hunk.new_start) <= 4:
-                        yield from now.tokens[hunk.new_start : hunk.new_end]
+    def _users(self, name: str) -> list[tuple[Definition, Definition]]:
+        """Some of the base's definitions that use a name, each with its form in the target."""
+        found = []
+        for path in (path for path, text in self.base.items() if name in lexer.names(text)):
+            before = outline(self.base[path])
+            # A user may have been renamed too, which its place in the file shows.
+            partners = aligned(before, outline(self.target.get(path, ""))).partners
+            for user in (d for d in before.definitions if name in d.names and d.name != name):
+                forms = [partners[user]] if user in partners else self.functions(user.name)
+                found += [(user, now) for now in forms]
+            if len(found) >= _MOST_USERS:
+                break
+        return found[:_MOST_USERS]
+
+    def _takes_over(self, old: Definition, new: Definition) -> bool:
+        """Whether a name that the base had too now has `old`'s code, rather than its own."""
+        own = (likeness(was, new) for _, was in _defined(self.base, new.name))
+        return likeness(old, new) > max([_UNTIED, *own])
 
     def _renamed(self, old: Definition) -> list[Successor]:
         # The old name may live on as another kind of thing, such as a macro for the new name.
         leftovers = [f for f in _defined(self.target, old.name) if f[1].kind != "prototype"]
         aliases = [new.tokens[-1] for _, new in leftovers if new.kind == "macro"]
-        names = sorted(filter(str.isidentifier, {*self._substitutes(old.name), *aliases}))
+        users = self._users(old.name)
+        substitutes = {name for pair in users for name in _substitutes(old.name, *pair)}
+        names = sorted(filter(str.isidentifier, {*substitutes, *aliases}))
         found = []
         for path, new in (each for name in names for each in _defined(self.target, name)):
             if (new.kind == "prototype") != (old.kind == "prototype"):
                 continue
-            is_certain = self.is_new(new.name) and likeness(old, new) >= _TIED
-            doubt = "" if is_certain else "is used in its place now"
+            is_renamed = self.is_new(new.name) and likeness(old, new) >= _TIED
+            doubt = "" if is_renamed or self._takes_over(old, new) else "is used in its place now"
             found.append(Successor(path, new, Relation.RENAMED, doubt))
+        # A thin wrapper may have swallowed the function that it called.
+        for name in sorted({now.name for _, now in users} - set(names)):
+            takers = (each for each in self.defining(name) if self._takes_over(old, each[1]))
+            found += [Successor(*each, Relation.RENAMED) for each in takers]
+        # A user that was rewritten shows no place for the name, but calls the new one somewhere.
+        called = {name for _, now in users for name in now.names} - set(names)
+        alike = self._lookalikes(old, has_successor=False)
+        found += [replace(each, doubt="") for each in alike if each.definition.name in called]
         certain = [successor for successor in found if not successor.doubt]
         if len(certain) > 1:
             return [replace(successor, relation=Relation.SPLIT) for successor in certain]
@@ -206,46 +228,3 @@ class Lineage:
             if not any(likeness(other, new) > score for _, other in _sharing_names(self.base, new)):
                 relation = Relation.SPLIT if has_successor else Relation.RENAMED
                 yield Successor(path, new, relation, "is new, and much like it")
-
-    def arrivals(self, path: str, new: Definition | None) -> list[Statement]:
-        """The statements that a definition has gained. For None, those between definitions."""
-        before, after = outline(self.base.get(path, "")), outline(self.target[path])
-        if new is None:
-            known = set(before.keys)
-            some = [s for s, owner in zip(after.statements, after.owners, strict=True) if not owner]
-        else:
-            known = {s.key for old in before.named(new) for s in before.body(old)}
-            some = list(after.body(new))
-        return [s for s in some if s.kind != "comment" and s.key not in known]
-
-    def still_has(self, statement: Statement) -> str:
-        """A file of the target with this very statement, unless upstream removed one like it."""
-        word = max(statement.text.split(), key=len)
-        was, now = (
-            [
-                path
-                for path, text in files.items()
-                if word in text
-                for key in outline(text).keys
-                if key == statement.key
-            ]
-            for files in (self.base, self.target)
-        )
-        return now[0] if len(now) >= len(was) else ""
-
-    def elsewhere(self, statement: Statement) -> str:
-        """Where in the target something much like this statement has arrived, if anywhere."""
-        names = set(lexer.IDENTIFIER.findall(code_of(statement)))
-
-        def shares_most(text: str) -> bool:
-            return sum(name in text for name in names) * 2 > len(names)
-
-        for path in (path for path, text in self.target.items() if shares_most(text)):
-            owners = [
-                each for each in outline(self.target[path]).definitions if shares_most(each.code)
-            ]
-            for owner in (*owners, None):
-                for other in self.arrivals(path, owner):
-                    if shares_most(other.key) and similarity(statement, other) >= 0.8:
-                        return f"{owner.name} in {path}" if owner else path
-        return ""

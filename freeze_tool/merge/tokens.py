@@ -12,13 +12,10 @@ edits of one statement merge only with an untouched token between them.
 from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
-from typing import NamedTuple
 
-from freeze_tool.csource import lexer
 from freeze_tool.csource.statements import Atom, Statement, atoms
-from freeze_tool.merge.regions import Region, patched
 from freeze_tool.support import linediff
-from freeze_tool.support.linediff import Hunk, Pair
+from freeze_tool.support.linediff import Hunk
 
 Statements = Sequence[Statement]
 _MOST_PAIRS = 2500
@@ -69,7 +66,7 @@ def _includes(theirs: Hunk, their_text: Sequence[str], ours: Hunk, text: Sequenc
     return their_text[before : before + len(text)] == text and (bool(text) or not their_text)
 
 
-def _merge_statement(base: Statement, ours: Statement, theirs: Statement) -> str | None:
+def merge_statement(base: Statement, ours: Statement, theirs: Statement) -> str | None:
     if ours.key in (base.key, theirs.key):
         return theirs.text
     if theirs.key == base.key:
@@ -94,103 +91,3 @@ def _merge_statement(base: Statement, ours: Statement, theirs: Statement) -> str
         if [atom.key for atom in atoms(text)] == [atom.key for atom in result]:
             return text if not gap or base.kind == "code" else None
     return None
-
-
-class Part(NamedTuple):
-    """One statement of the merged text, with the index of each statement that it is made from."""
-
-    text: str
-    kernel: int | None = None
-    target: int | None = None
-
-
-class _Script:
-    """What one side did to each statement of the base, and what it put before each."""
-
-    def __init__(self, base: Statements, side: Statements, steps: Sequence[Hunk]) -> None:
-        self.side = side
-        self.became: dict[int, int | None] = {}
-        self.before: dict[int, list[int]] = {}
-        self.shaken: set[int] = set()
-        """The gaps in and beside code that it removed."""
-        for step in steps:
-            if isinstance(step, Pair):
-                self.became[step.start] = step.new_start
-                continue
-            self.became |= dict.fromkeys(range(step.start, step.end))
-            self.before.setdefault(step.start, []).extend(range(step.new_start, step.new_end))
-            if any(statement.kind != "comment" for statement in base[step.start : step.end]):
-                self.shaken.update(range(step.start, step.end + 1))
-
-    def code(self, gap: int) -> list[str]:
-        added = (self.side[at] for at in self.before.get(gap, []))
-        return [statement.key for statement in added if statement.kind != "comment"]
-
-
-def _merge_gap(gap: int, ours: _Script, theirs: _Script) -> list[Part] | None:
-    mine = [Part(ours.side[at].text, kernel=at) for at in ours.before.get(gap, [])]
-    other = [Part(theirs.side[at].text, target=at) for at in theirs.before.get(gap, [])]
-    our_code, their_code = ours.code(gap), theirs.code(gap)
-    if our_code and their_code:
-        size = len(their_code)
-        if our_code == their_code:
-            return other
-        # The kernel took upstream's lines, and then put its own above or below them.
-        is_backport = their_code in (our_code[:size], our_code[-size:])
-        return mine if is_backport and (gap in ours.shaken) == (gap in theirs.shaken) else None
-    if (our_code and gap in theirs.shaken) or (their_code and gap in ours.shaken):
-        return None
-    known = {theirs.side[at].key for at in theirs.before.get(gap, [])}
-    fresh = (
-        part
-        for at, part in zip(ours.before.get(gap, []), mine, strict=True)
-        if ours.side[at].key not in known
-    )
-    return [*other, *fresh]
-
-
-def _depth(text: str) -> int:
-    return lexer.mask(text).count("{") - lexer.mask(text).count("}")
-
-
-def _braces_add_up(
-    sides: tuple[Statements, Statements, Statements], region: Region, merged: Sequence[Part]
-) -> bool:
-    """Both sides may have removed one block, but each with a different one of its braces."""
-    base, span = sides[0], (region.start, region.end)
-    was, ours, theirs = (
-        _depth("".join(statement.text for statement in patched(base, side, hunks, *span)))
-        for side, hunks in zip(sides, ((), region.ours, region.theirs), strict=True)
-    )
-    depth = _depth("".join(part.text for part in merged))
-    return depth == ours + theirs - was or depth == ours == theirs
-
-
-def merge_tokens(
-    sides: tuple[Statements, Statements, Statements], region: Region, at: int
-) -> list[Part] | None:
-    """The merged statements of a region of refined hunks, which starts `at` in the target."""
-    base, kernel, target = sides
-    ours, theirs = _Script(base, kernel, region.ours), _Script(base, target, region.theirs)
-    result: list[Part] = []
-    for index in range(region.start, region.end + 1):
-        if (inserted := _merge_gap(index, ours, theirs)) is None:
-            return None
-        result += inserted
-        at += len(theirs.before.get(index, []))
-        if index == region.end:
-            break
-        other = theirs.became.get(index, at)
-        at += other is not None
-        if index not in ours.became:
-            if other is not None:
-                result.append(Part(target[other].text, target=other))
-            continue
-        mine = ours.became[index]
-        if mine is not None and other is not None:
-            if (text := _merge_statement(base[index], kernel[mine], target[other])) is None:
-                return None
-            result.append(Part(text, mine, other))
-        elif mine is not None or (other is not None and target[other].key != base[index].key):
-            return None  # One side removed what the other edited.
-    return result if _braces_add_up(sides, region, result) else None

@@ -21,8 +21,8 @@ from freeze_tool.merge.origins import Piece
 from freeze_tool.merge.outline import outline
 from freeze_tool.merge.replay import whole_file_conflicts
 from freeze_tool.merge.successors import Lineage
-from freeze_tool.merge.tokens import Part
 from freeze_tool.merge.verdicts import Reporter, Settled
+from freeze_tool.merge.weave import Part
 from freeze_tool.support.linediff import Hunk
 from freeze_tool.support.text import Tree
 

@@ -1,0 +1,47 @@
+"""Statements that cannot matter to where a kernel change goes.
+
+    base     n = read(p);  use(p, n);
+    kernel   n = read(p);  if (!n) return;  use(p, n);
+    target   n = read(p);  TRACE("%d", n);  use(p, n);
+
+Two additions at one place are a conflict, since their order is anyone's guess. But if a build can
+define `TRACE` as nothing, either order is right. The same goes for an `assert`, and for a local
+variable that the kernel's lines have nothing to do with.
+"""
+
+import re
+from collections.abc import Set
+
+from freeze_tool.csource import lexer
+from freeze_tool.csource.statements import Statement, code_of
+from freeze_tool.merge.guards import closer, is_pure
+from freeze_tool.merge.successors import Lineage
+
+# These match tokens with a space between each two.
+_NOTHING = r"(?:\{ \} |do \{ \} while \( 0 \) |(?:\( )?\( void \) 0 (?:\) )?)?"
+_EMPTY_MACRO = re.compile(rf"# define \w+ \( [^()]*\) {_NOTHING}\(\)\s*")
+_UNUSED = re.compile(r"\( void \) \w+ ;")
+_DECLARATION = re.compile(r"(?!(?:return|goto|else|do|case)\b)\w+ (?:[\w*]+ )+(?:= (.*) )?;")
+_READS_MEMORY = re.compile(r"->|\[|(?:^|[^\w)] )\* [\w(]|\) \* \w|[/%]")
+_TYPE_WORDS = {"const", "void", "char", "short", "int", "long", "unsigned", "signed", "size_t"}
+
+
+def is_declaration(statement: Statement) -> bool:
+    return bool(_DECLARATION.fullmatch(code_of(statement)))
+
+
+def is_inert(statement: Statement, names: Set[str], lineage: Lineage) -> bool:
+    """For a statement of a function, beside kernel lines that use `names`."""
+    code = code_of(statement)
+    if statement.kind != "code":
+        return statement.kind == "comment"
+    words = tuple(lexer.words(code))
+    if declaration := _DECLARATION.fullmatch(code):
+        # A read through a pointer, or a division, may be just what the kernel's test protects.
+        value = declaration[1] or ""
+        is_plain = is_pure(tuple(lexer.words(value))) and not _READS_MEMORY.search(value)
+        return is_plain and names.isdisjoint(set(filter(str.isidentifier, words)) - _TYPE_WORDS)
+    if words[1:2] == ("(",) and words[closer(words, 1) + 1 :] == (";",):
+        macros = lineage.macros(words[0])
+        return words[0] == "assert" or any(_EMPTY_MACRO.fullmatch(macro.code) for macro in macros)
+    return bool(_UNUSED.fullmatch(code))

@@ -1,0 +1,135 @@
+"""Weaving both sides' statements together, in a region where their changes meet.
+
+    base     open(f);  read(f, n);  close(f);
+    kernel   open(f);  if (!n) return;  read(f, n);  close(f);
+    target   open(f);  read(f, n, 0);  sync(f);  close(f);
+    result   open(f);  if (!n) return;  read(f, n, 0);  sync(f);  close(f);
+
+Each statement of the base, and each gap between two, is settled on its own. Any doubt gives None:
+code that both sides put in one gap, or an addition beside code that the other side removed.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from freeze_tool.csource import lexer
+from freeze_tool.csource.statements import Statement, join, keys
+from freeze_tool.merge.blocks import nesting
+from freeze_tool.merge.inert import is_declaration
+from freeze_tool.merge.regions import Region, patched
+from freeze_tool.merge.tokens import Statements, merge_statement
+from freeze_tool.support.linediff import Hunk, Pair
+
+IsInert = Callable[[Statement], bool]
+
+
+class Part(NamedTuple):
+    """One statement of the merged text, with the index of each statement that it is made from."""
+
+    text: str
+    kernel: int | None = None
+    target: int | None = None
+
+
+class _Script:
+    """What one side did to each statement of the base, and what it put in the gap before each."""
+
+    def __init__(
+        self, base: Statements, side: Statements, steps: Sequence[Hunk], is_inert: IsInert
+    ) -> None:
+        self.side, self.is_inert = side, is_inert
+        self.became: dict[int, int | None] = {}
+        self.before: dict[int, list[int]] = {}
+        self.cut: set[int] = set()
+        """The gaps in and beside code that it removed."""
+        for step in steps:
+            if isinstance(step, Pair):
+                self.became[step.start] = step.new_start
+                continue
+            self.became |= dict.fromkeys(range(step.start, step.end))
+            self.before.setdefault(step.start, []).extend(range(step.new_start, step.new_end))
+            removed = [s for s in base[step.start : step.end] if s.kind != "comment"]
+            if removed and not all(map(is_inert, [*removed, *side[step.new_start : step.new_end]])):
+                self.cut.update(range(step.start, step.end + 1))
+
+    def added(self, gap: int) -> list[Statement]:
+        """The code in a gap, without comments."""
+        every = (self.side[at] for at in self.before.get(gap, []))
+        return [statement for statement in every if statement.kind != "comment"]
+
+
+def _merge_gap(gap: int, ours: _Script, theirs: _Script) -> list[Part] | None:
+    """What goes between two statements of the base."""
+    mine = [Part(ours.side[at].text, kernel=at) for at in ours.before.get(gap, [])]
+    other = [Part(theirs.side[at].text, target=at) for at in theirs.before.get(gap, [])]
+    our_code, their_code = ([s.key for s in side.added(gap)] for side in (ours, theirs))
+    if our_code and their_code:
+        if our_code == their_code:
+            return other
+        # The kernel took upstream's lines, and then put its own above or below them.
+        if their_code in (our_code[: len(their_code)], our_code[-len(their_code) :]):
+            return mine if (gap in ours.cut) == (gap in theirs.cut) else None
+        if gap in ours.cut | theirs.cut:
+            return None
+        # The kernel's block ends with the statement that it was put around.
+        if all(nesting(key) < 0 for key in our_code):
+            return [*mine, *other]
+        if sum(map(nesting, our_code)) or set(our_code) & set(their_code):
+            return None
+        if not all(map(theirs.is_inert, theirs.added(gap))):
+            return None
+        # Declarations lead a block. An `assert` may hold only once the kernel's test has passed.
+        return [*other, *mine] if all(map(is_declaration, theirs.added(gap))) else [*mine, *other]
+    if (our_code and gap in theirs.cut) or (their_code and gap in ours.cut):
+        return None
+    # A comment that both added is written once.
+    known = keys(join(part.text for part in other))
+    return [*other, *(part for part in mine if keys(part.text)[0] not in known)]
+
+
+def _depth(text: str) -> int:
+    return lexer.mask(text).count("{") - lexer.mask(text).count("}")
+
+
+def _braces_add_up(
+    sides: tuple[Statements, Statements, Statements], region: Region, merged: Sequence[Part]
+) -> bool:
+    """Both sides may have removed one block, but each with a different one of its braces."""
+    base, span = sides[0], (region.start, region.end)
+    was, ours, theirs = (
+        _depth("".join(statement.text for statement in patched(base, side, hunks, *span)))
+        for side, hunks in zip(sides, ((), region.ours, region.theirs), strict=True)
+    )
+    depth = _depth("".join(part.text for part in merged))
+    return depth == ours + theirs - was or depth == ours == theirs
+
+
+def weave(
+    sides: tuple[Statements, Statements, Statements], region: Region, at: int, is_inert: IsInert
+) -> list[Part] | None:
+    """The merged statements of a region of refined hunks, which starts `at` in the target."""
+    base, kernel, target = sides
+    ours = _Script(base, kernel, region.ours, lambda statement: False)
+    theirs = _Script(base, target, region.theirs, is_inert)
+    result: list[Part] = []
+    for index in range(region.start, region.end + 1):
+        if (inserted := _merge_gap(index, ours, theirs)) is None:
+            return None
+        result += inserted
+        at += len(theirs.before.get(index, []))
+        if index == region.end:
+            break
+        other = theirs.became.get(index, at)
+        at += other is not None
+        if index not in ours.became:
+            if other is not None:
+                result.append(Part(target[other].text, target=other))
+            continue
+        mine = ours.became[index]
+        if mine is not None and other is not None:
+            if (text := merge_statement(base[index], kernel[mine], target[other])) is None:
+                return None
+            result.append(Part(text, mine, other))
+        elif mine is not None or (other is not None and target[other].key != base[index].key):
+            return None  # One side removed what the other edited.
+    return result if _braces_add_up(sides, region, result) else None
