@@ -19,7 +19,7 @@ from freeze_tool.merge.resolutions import Conflicts, Resolution
 from freeze_tool.passes.run import Transformed, transform
 from freeze_tool.patch.diff import effective
 from freeze_tool.patch.step import Step
-from freeze_tool.pipeline import inspection, layout
+from freeze_tool.pipeline import accounts, inspection, layout
 from freeze_tool.pipeline.generate import refuse_errors
 from freeze_tool.pipeline.options import Options
 from freeze_tool.pipeline.start import Incoming, by_merging, by_replacing
@@ -183,12 +183,20 @@ def plan_update(
     options: Options,
     base_source: Source | None = None,
     progress: Progress = silent,
+    *,
+    confirm: bool = True,
 ) -> Update:
-    """Work out the import; nothing is written. Raises `Conflicts`, or `Refusal` for leftovers."""
+    """Work out the import; nothing is written. Raises `Conflicts`, or `Refusal` for leftovers.
+
+    Without `confirm`, it is for the caller to ask the accounting.
+    """
     if options.cleanups:
         tools.require("spatch", otherwise="pass --no-cleanups")
     sources = [base_source, source] if base_source else [source]
     with tools.workers(1) as pool:
         # The search reads the whole tree, so it runs while the merge does.
         callers = pool.submit(find_callers, tree, rules).result
-        return _plan(tree, sources, release, rules, options, progress, callers)
+        update = _plan(tree, sources, release, rules, options, progress, callers)
+    if confirm:
+        accounts.confirm(tree, update, sources)
+    return update

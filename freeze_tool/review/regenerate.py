@@ -190,8 +190,9 @@ class Regeneration:
 
     def _plan(self, release: Snapshot, options: Options) -> Update:
         r = self.request
-        tree = self.submission.tree
-        return plan_update(tree, r.source, release, r.rules, options, r.base_source, r.progress)
+        inputs = self.submission.tree, r.source, release, r.rules, options, r.base_source
+        # What the accounting finds is a section of the review, and must not end it.
+        return plan_update(*inputs, r.progress, confirm=False)
 
     def _doubt_base(self, update: Update) -> None:
         """Show each line that would be otherwise on the base that the tree itself points to."""

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from freeze_tool.kernel.probe import probe
 from freeze_tool.passes.run import transform
+from freeze_tool.pipeline import accounts
 from freeze_tool.review import compare
 from freeze_tool.review.attention import attention
 from freeze_tool.review.erased import erased
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from freeze_tool.verify.attach import Result
 
 _UNEXPLAINED = "Unexplained lines (- regenerated, + in the patch)"
+_UNACCOUNTED = "Where the regenerated import does not do what its report says"
 _ERASED = "The lines of those erased changes"
 _MINOR = "Unexplained, but only in layout, comments, order or code that the rules strip"
 
@@ -49,8 +51,11 @@ def review(submission: Submission, request: Request, results: Sequence["Result"]
     other = [d for d in deviations if d not in told]
     form = [*submission.faults, *compare.detours(submission, update)]
     words = regeneration.check_message(update, stat=not (deviations or form))
+    doubts = accounts.disagreements(tree, update, request.sources)
+    unaccounted = [Point(doubt.message, doubt.path, doubt.line, side="old") for doubt in doubts]
     sections = [
         Section("erased", "Kernel changes that the patch erases", [e.point for e in losses], True),
+        Section("accounting", _UNACCOUNTED, unaccounted, True),
         Section("claims", "Claims that do not hold", regeneration.untrue, True),
         Section("form", "Faults in the patch's form", form, True),
         Section("unexplained", _UNEXPLAINED, [d.point for d in other if d.code], True),

@@ -67,7 +67,7 @@ def verdict(review: Review) -> str:
         parts.append(
             f"It differs from the regenerated import in {count(review.unexplained, 'line')}."
         )
-    if others := sum(sizes.get(name, 0) for name in ("form", "claims")):
+    if others := sum(sizes.get(name, 0) for name in ("form", "claims", "accounting")):
         parts.append(f"It has {count(others, 'finding')} beyond its lines.")
     return " ".join(["This patch is NOT fully explained.", *parts]) + failed
 

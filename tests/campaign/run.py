@@ -3,10 +3,13 @@
 import io
 import json
 import random
+import re
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field
+from unittest.mock import patch
 
 from freeze_tool.cli.main import main
+from freeze_tool.pipeline import accounts
 from tests.campaign import edits as editing
 from tests.campaign.oracle import LOST, MISPLACED, Oracle
 from tests.campaign.reading import definitions
@@ -77,7 +80,12 @@ class Pair:
         words += ["--prefer", "upstream"]
         alarms = []
         out, err = (io.TextIOWrapper(io.BytesIO(), write_through=True) for _ in range(2))
-        with redirect_stdout(out), redirect_stderr(err):
+
+        def note_alarms(tree, update, sources):
+            alarms.extend(accounts.disagreements(tree, update, sources))
+
+        listening = patch.object(accounts, "confirm", note_alarms)
+        with redirect_stdout(out), redirect_stderr(err), listening:
             code = main([str(word) for word in words])
         answer = json.loads(out.buffer.getvalue())
         if code:
@@ -113,9 +121,7 @@ class Pair:
     def _match_alarms(self, judged, alarms, batch):
         """An alarm is true if it names a lost or misplaced edit, by its mark or its definition."""
         for alarm in alarms:
-            text = f"{alarm.path} {alarm.message}"
-            words = set(text.translate(str.maketrans("`(),;:_", "       ")).split())
-            words |= set(text.translate(str.maketrans("`(),;:", "      ")).split())
+            words = {alarm.path, *re.findall(r"\w+", alarm.message)}
             culprits = [each for each in judged if each.is_bad and words & self._signs(each.edit)]
             for each in culprits:
                 each.caught = True

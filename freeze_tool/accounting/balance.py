@@ -1,0 +1,141 @@
+"""Two sums that must come out even, token for token, comments included.
+
+    tree   - base   = all the changes in the report      in each file
+    result - target = the changes that it calls kept     in each definition
+
+If the kernel made `n < max` into `n <= max`, the change is worth one `<=` more and one `<` less.
+Whatever upstream did to the rest of the function, the result must differ from the target by just
+that. A sum needs no alignment, and so cannot repeat a mistake in the merge's.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from freeze_tool.accounting.books import Books, Fate, Place, disagreement
+from freeze_tool.accounting.heirs import Heirs
+from freeze_tool.accounting.located import Located
+from freeze_tool.accounting.reading import (
+    Entries,
+    difference,
+    entries,
+    keys,
+    part,
+    parts,
+    showing,
+    without,
+)
+from freeze_tool.support.errors import Finding
+
+
+def _differing(old: str, new: str) -> list[str]:
+    if old == new:
+        return []
+    one, other = parts(old), parts(new)
+    names = sorted(one.keys() | other.keys())
+    return [name for name in names if keys(one.get(name, ())) != keys(other.get(name, ()))]
+
+
+def _uneven(old: Entries, new: Entries, changes: Sequence[Located]) -> Counter[str]:
+    """The difference from `old` to `new` that the changes do not make up."""
+    rest = difference(old, new)
+    for change in changes:
+        rest.subtract(difference(change.old, change.new))
+    return Counter({token: number for token, number in rest.items() if number})
+
+
+def _describe(rest: Counter[str], old: Entries, new: Entries) -> tuple[str, int]:
+    """The statement that best shows an uneven sum, and a line of `new` for it."""
+    if entry := showing(+rest, without(new, old)):
+        return f"has {entry.quoted}", entry.line
+    line = new[0].line if new else 0
+    if entry := showing(-rest, without(old, new)):
+        return f"lacks {entry.quoted}", line
+    return "differs", line
+
+
+def unlisted(books: Books, changes: Sequence[Located]) -> Iterator[Finding]:
+    """The differences between the base and the tree that are not in the report."""
+    for path in sorted(books.base.keys() | books.tree.keys()):
+        base, tree = books.base.get(path, ""), books.tree.get(path, "")
+        listed = [change for change in changes if change.claim.path == path]
+        touched = {name for change in listed for _, name in change.places}
+        names = [name for name in _differing(base, tree) if name not in touched]
+        sides = [(part(books.base, (path, n)), part(books.tree, (path, n)), n, []) for n in names]
+        if listed and not names:
+            sides = [(entries(base), entries(tree), "", listed)]
+        for old, new, name, some in sides:
+            rest = _uneven(old, new, some)
+            if rest or name in names:
+                what, line = _describe(rest, old, new)
+                message = f"the tree's {name or 'file'} {what}, unlike the base's"
+                message += ", and the report does not list that"
+                yield disagreement(message, path, books.tree_line(path, line))
+
+
+def destinations(change: Located) -> list[Place]:
+    """Where the report says that a change went."""
+    claim = change.claim
+    if len(change.places) == 1 and change.places[0][1]:
+        return [place for place in claim.went_to if place[1]] or change.places
+    return [(path, "") for path in sorted({path for path, _ in claim.went_to} or {claim.path})]
+
+
+def _pooled(changes: Sequence[Located]) -> set[Place]:
+    """A change that spans definitions is summed with them all, and with the rest of the file."""
+    pooled = set()
+    for change in (change for change in changes if len(change.places) > 1):
+        pooled.update(change.claim.went_to)
+        pooled.update((p, name) for p, _ in destinations(change) for _, name in change.places)
+    return pooled
+
+
+def _rewritten(books: Books, changes: Sequence[Located], heirs: Heirs) -> set[Place]:
+    """Where a person's own text stands, which no sum can foretell."""
+    free = set()
+    for change in (change for change in changes if change.claim.is_settled_freely):
+        free.update(change.claim.went_to)
+        free.update(heir for place in change.places for heir in (place, *heirs.of(place)))
+    for path in {path for path, _ in free}:
+        target, result = (parts(side.get(path, "")) for side in (books.target, books.result))
+        free.update((path, name) for name in {"", *(target.keys() ^ result.keys())})
+    return free
+
+
+def unbalanced(books: Books, changes: Sequence[Located], heirs: Heirs) -> Iterator[Finding]:
+    """Kept changes that the result lacks, and what the result has for no listed reason."""
+    kept = [change for change in changes if change.claim.fate is Fate.KEPT]
+    pooled, free = _pooled(kept), _rewritten(books, changes, heirs)
+
+    def account(place: Place) -> Place:
+        return (place[0], "") if place in pooled else place
+
+    due: dict[Place, list[Located]] = defaultdict(list)
+    for change in kept:
+        for place in destinations(change):
+            due[account(place)].append(change)
+    members: dict[Place, list[Place]] = defaultdict(list)
+    for path in books.base.keys() | books.target.keys():
+        for name in _differing(books.target.get(path, ""), books.result.get(path, "")):
+            members[account((path, name))].append((path, name))
+    for place in sorted((due.keys() | members.keys()) - set(map(account, free))):
+        target, result = (
+            [entry for member in members[place] for entry in part(side, member)]
+            for side in (books.target, books.result)
+        )
+        rest = _uneven(target, result, due[place])
+        name = place[1] or place[0]
+        if due[place] and (rest or not members[place]):
+            change = max(due[place], key=lambda c: _blame(c, rest))
+            if _blame(change, rest) > 0.5 or not members[place]:
+                yield change.doubt(f"is called kept, but the result's {name} does not have it so")
+                continue
+        if rest or not due[place]:
+            what, line = _describe(rest, target, result)
+            message = f"the result's {place[1] or 'file'} {what}, unlike upstream's"
+            yield disagreement(f"{message}, and no kept change says so", place[0], line)
+
+
+def _blame(change: Located, rest: Counter[str]) -> float:
+    """The share of a change's tokens that the sum is short of, from 0 to 1."""
+    worth = {token: n for token, n in difference(change.old, change.new).items() if n}
+    return sum(n * rest[token] < 0 for token, n in worth.items()) / max(1, len(worth))

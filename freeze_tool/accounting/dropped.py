@@ -1,0 +1,144 @@
+"""Whether the reason for dropping a change holds."""
+
+from collections.abc import Iterator, Sequence
+
+from freeze_tool.accounting.books import Books, Claim, Fate, disagreement
+from freeze_tool.accounting.heirs import Heirs
+from freeze_tool.accounting.located import Located
+from freeze_tool.accounting.reading import (
+    COMMENT,
+    Entries,
+    Entry,
+    conditions,
+    difference,
+    entries,
+    keys,
+    part,
+    resembles,
+    showing,
+    tokens,
+    without,
+)
+from freeze_tool.csource import lexer
+from freeze_tool.support.errors import Finding
+from freeze_tool.support.text import Tree
+
+
+def _inheritance(books: Books, change: Located, heirs: Heirs) -> Entries:
+    """The target's version of the definitions that a change touches."""
+    pairs = {heir: place for place in change.places for heir in heirs.of(place)}
+    found: list[Entry] = []
+    for heir, place in pairs.items():
+        # With a backport, the kernel may have moved code to the same helper as upstream did.
+        moved_too = () if heir in change.places else part(books.tree, heir)
+        found += without(heirs.inherited(place, heir), moved_too)
+    return found
+
+
+def _has_effect(change: Located, base: Entries, tree: Entries, other: Entries) -> bool:
+    """Whether `other`, a later version of `base`, has what the change adds and not what it cuts.
+
+    Upstream may have made more edits to the same statements, so it is enough that the added
+    tokens are in statements which are new there.
+    """
+    arrived = without(other, base)
+    if change.is_comment:
+        # Only the words of a comment are sought, and a cut one must be gone.
+        wanted = +difference(change.old, change.new)
+        stays = set(keys(without(change.removed, tree))) & set(keys(other))
+        return wanted.keys() <= tokens(other).keys() and not stays
+    if change.claim.fate is Fate.REWORDED:
+        names = {token for token in tokens(change.added) if token.isidentifier()}
+        return bool(names & tokens(arrived).keys() - {"if", "return"})
+    # A statement that the kernel only moved within its definition has not been added.
+    added, cut = without(tree, base), without(base, tree)
+    new = [entry for entry in change.added if entry.key in keys(added)]
+    old = [entry for entry in change.removed if entry.key in keys(cut) and entry.is_telling]
+    wanted_code = {token for token in +difference(change.old, new) if token[0] != COMMENT}
+    if not wanted_code <= tokens(arrived).keys():
+        return False
+    if any(keys(other).count(entry.key) >= keys(base).count(entry.key) for entry in old):
+        return False
+    # A deleted statement that upstream only reworded is still there.
+    foreign = without(arrived, tree)
+    return bool(change.added) or not any(resembles(a, b) for a in old for b in foreign)
+
+
+def _is_upstream(books: Books, change: Located, heirs: Heirs) -> bool:
+    path = change.claim.path
+    base, tree = (
+        [entry for place in change.places for entry in part(side, place)]
+        for side in (books.base, books.tree)
+    )
+
+    def has_it(version: Tree) -> bool:
+        """Whether a version shows the change without a search for heirs."""
+        then = [entry for place in change.places for entry in part(version, place)]
+        # That a definition has left its file does not delete a statement of it.
+        is_in_sight = change.added or then or not tree
+        return bool(is_in_sight) and _has_effect(change, base, tree, then)
+
+    if change.added and has_it(books.target):
+        return True
+    # Upstream may have made the change and then gone on.
+    if change.claim.ref and has_it({path: books.at_ref(change.claim.ref, path)}):
+        return True
+    # What is added may be in any heir. What is cut is only missed in those that surely are.
+    places = {heir for place in change.places for heir in heirs.of(place)}
+    anywhere = [entry for place in places for entry in part(books.target, place)]
+    views = anywhere, _inheritance(books, change, heirs)
+    return any(_has_effect(change, base, tree, view) for view in views)
+
+
+def _survivor(books: Books, change: Located, heirs: Heirs) -> str:
+    """A statement that a superseded change rests on, and that the target has after all."""
+    now = _inheritance(books, change, heirs)
+    base = [entry for place in change.places for entry in part(books.base, place)]
+    if base and keys(base) == keys(now):
+        return "all of its definition"
+    if change.is_comment:
+        # Upstream's rewriting of the comment, or of a line beside it, is reason enough.
+        edited = change.removed or change.around
+        return edited[0].quoted if edited and not without(edited, now) else ""
+    arrived = without(now, base)
+    for entry in change.footing:
+        is_there = keys(now).count(entry.key) >= max(1, keys(base).count(entry.key))
+        if is_there or (change.removed and any(resembles(entry, other) for other in arrived)):
+            return entry.quoted
+    return ""
+
+
+def unfounded(books: Books, changes: Sequence[Located], heirs: Heirs) -> Iterator[Finding]:
+    for change in changes:
+        fate = change.claim.fate
+        if fate in (Fate.UPSTREAM, Fate.REWORDED) and not _is_upstream(books, change, heirs):
+            yield change.doubt("is called already upstream, but upstream's code lacks its effect")
+        if fate is Fate.SUPERSEDED and (survivor := _survivor(books, change, heirs)):
+            yield change.doubt(f"is called superseded, but the target still has {survivor}")
+
+
+def _is_dead(claim: Claim, before: str, known: frozenset[str]) -> bool:
+    """Stripped code is in a branch, and no switch of the kernel's own decides on that branch."""
+    cut = [entry for entry in entries(claim.new) if entry.code]
+    if cut and cut[0].code.startswith(("# if", "# el")):
+        return {word for word in cut[0].code.split() if word.isidentifier()} <= known
+    return any(around for entry, around in conditions(before) if entry.line >= claim.line)
+
+
+def stripped(books: Books) -> Iterator[Finding]:
+    """What the passes take from the tree's files, before the merge can see it."""
+    known = frozenset().union(*map(lexer.names, (*books.shipped.values(), *books.base.values())))
+    for path, text in books.tree.items():
+        before = books.before.get(path, text)
+        claims = [claim for claim in books.claims if claim.path == path]
+        for claim in claims:
+            if claim.fate is Fate.STRIPPED and not _is_dead(claim, before, known):
+                what = entries(claim.new)[0].quoted
+                message = f"the kernel's {what} is called stripped, but may be live in this tree"
+                yield disagreement(message, path, claim.line)
+        # A name or a number that upstream never had is the kernel's own for certain.
+        own = lexer.names(before) - known - lexer.names(text)
+        own = own.difference(*(lexer.names(claim.new) for claim in claims))
+        if own and (entry := showing(own, entries(before))):
+            message = f"the kernel's {entry.quoted} is taken out before the merge"
+            yield disagreement(f"{message}, and the report does not list that", path, entry.line)

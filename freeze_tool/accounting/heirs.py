@@ -1,0 +1,107 @@
+"""Where the target may have the code of one of the base's definitions.
+
+    base     fill(t) { A; B; }
+    target   fill_dict(t) { A; B; }   fill_plain(t) { A; B; }
+             fill(t) { if (dict) fill_dict(t); else fill_plain(t); }
+
+The heirs of `fill` are itself and the new functions that it calls. An old function that merely
+looks alike is none. The merge matches definitions with far more care; this only has to tell a
+possible answer from an impossible one.
+"""
+
+from difflib import SequenceMatcher
+from functools import cache, cached_property, lru_cache
+
+from freeze_tool.accounting.books import Books, Place
+from freeze_tool.accounting.reading import Entries, keys, part, parts, tokens, without
+from freeze_tool.csource import lexer
+
+
+@lru_cache(maxsize=4096)
+def _phrases(text: str, name: str) -> set[tuple[str, ...]]:
+    """Each run of three tokens in a definition."""
+    words = " ".join(entry.code for entry in parts(text).get(name, ())).split()
+    return set(zip(words, words[1:], words[2:], strict=False))
+
+
+class Heirs:
+    def __init__(self, books: Books) -> None:
+        self.books = books
+        self.of = cache(self._of)
+
+    @cached_property
+    def _old_names(self) -> frozenset[str]:
+        return frozenset().union(*map(lexer.names, self.books.base.values()))
+
+    def _wording(self, old: Place) -> set[tuple[str, ...]]:
+        # A backport is in the tree alone.
+        side = self.books.base if part(self.books.base, old) else self.books.tree
+        return _phrases(side.get(old[0], ""), old[1])
+
+    def share(self, old: Place, new: Place) -> float:
+        """How much of the old definition's wording the new one has, from 0 to 1."""
+        was, now = self._wording(old), _phrases(self.books.target.get(new[0], ""), new[1])
+        return len(was & now) / max(1, len(was))
+
+    def _named(self, name: str) -> list[Place]:
+        files = self.books.target.items()
+        return [(p, name) for p, text in files if name in lexer.names(text) and name in parts(text)]
+
+    def _namesakes(self, old: Place) -> list[Place]:
+        """The same name, in the same file or in one that it is new to."""
+        places = self._named(old[1])
+        return [new for new in places if new == old or not part(self.books.base, new)]
+
+    def _renamed(self, old: Place) -> list[Place]:
+        """The new or changed definition that is closest, by its wording and its name."""
+        scores = {}
+        names = {word for phrase in self._wording(old) for word in phrase if word.isidentifier()}
+        for path, text in self.books.target.items():
+            if len(names & lexer.names(text)) * 2 < len(names):
+                continue  # not worth parsing
+            for name, body in parts(text).items():
+                share = self.share(old, (path, name)) if name else 0
+                if share >= 0.4 and keys(body) != keys(part(self.books.base, (path, name))):
+                    scores[path, name] = share + SequenceMatcher(None, old[1], name).ratio()
+        return [new for new, score in scores.items() if score > max(scores.values()) - 0.02]
+
+    def _of(self, old: Place) -> list[Place]:
+        if not old[1]:
+            return [old]
+        found = self._namesakes(old) or self._renamed(old)
+        for heir in found:  # which grows, so a helper's helpers are found too
+            names = filter(str.isidentifier, tokens(part(self.books.target, heir)))
+            for name in sorted(set(names) - self._old_names):
+                found += [new for new in self._named(name) if new not in found]
+        return found
+
+    def _replaces(self, old: Place, name: str) -> bool:
+        """Whether something that used the old definition uses `name` now, and did not before."""
+        for path, text in self.books.base.items():
+            for user, body in parts(text).items() if old[1] in lexer.names(text) else ():
+                was, now = tokens(body), tokens(part(self.books.target, (path, user)))
+                if old[1] in was and now[name] > was[name]:
+                    return True
+        return False
+
+    def may_be(self, old: Place, new: Place) -> bool:
+        """Whether a change to the old definition can belong in the new one."""
+        if new == old or new in self.of(old):
+            return True
+        if new[1] not in self._old_names:
+            rivals = (self.share(old, rival) for rival in (old, *self._namesakes(old)))
+            return self.share(old, new) > max(rivals)
+        return self._replaces(old, new[1])
+
+    def inherited(self, old: Place, new: Place) -> Entries:
+        """The statements of an heir that can have come from the old definition."""
+        body = part(self.books.target, new)
+        if new[1] == old[1]:
+            return body
+        is_close = self.share(old, new) >= 0.7 or self._namesakes(old)
+        return without(body, part(self.books.base, new)) if is_close else ()
+
+    def twins(self, old: Place, new: Place) -> list[Place]:
+        """The other new definitions that have most of the old one's code, if `new` has."""
+        copies = [h for h in self.of(old) if h[1] != old[1] and self.share(old, h) >= 0.7]
+        return [twin for twin in copies if twin[1] != new[1]] if new in copies else []

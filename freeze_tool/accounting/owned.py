@@ -1,0 +1,144 @@
+"""The kernel's own sources, such as wrappers and shims, change only as the report says."""
+
+import re
+from collections.abc import Iterator
+
+from freeze_tool.accounting.books import Allowed, Books, Fate, Place, disagreement
+from freeze_tool.accounting.reading import (
+    COMMENT,
+    Entry,
+    conditions,
+    entries,
+    keys,
+    part,
+    parts,
+    showing,
+    tokens,
+    without,
+)
+from freeze_tool.csource import lexer
+from freeze_tool.support.errors import Finding
+from freeze_tool.support.text import Tree
+
+_EXPORT = re.compile(r"EXPORT_SYMBOL\w* \( (\w+)")
+
+
+def _lost(entry: Entry, place: Place) -> Finding:
+    where = f" in {place[1]}" if place[1] else ""
+    message = f"the kernel's {entry.quoted}{where} is not in the result"
+    return disagreement(f"{message}, and the report does not say so", place[0], entry.line)
+
+
+def _gained(entry: Entry, place: Place) -> Finding:
+    message = f"the result's {place[1] or 'file'} gains {entry.quoted}"
+    return disagreement(f"{message}, and the report does not say so", place[0], entry.line)
+
+
+def _lost_in_rewrite(books: Books, place: Place, allowed: Allowed) -> Entry | None:
+    """A rewritten wrapper keeps all that is the kernel's own, unless a verdict gives that up."""
+    old, new = part(books.before, place), part(books.result, place)
+    theirs = set(books.replacements)
+    if place[1] in allowed.updated:
+        theirs.update(tokens(part(books.shipped, place)))
+        theirs.update(*map(lexer.words, books.replacements.values()))
+    for claim in books.claims:
+        if claim.path == place[0] and claim.fate is not Fate.KEPT:
+            theirs.update(tokens(entries(claim.new)))
+    gone = without(old, new)
+    if place[1] not in allowed.updated:
+        for entry in gone:
+            if not _is_deprecated(books, entry):
+                return entry
+    return showing(tokens(gone).keys() - tokens(new).keys() - theirs, gone)
+
+
+def _revived(books: Books, place: Place) -> Entry | None:
+    """A statement of upstream's wrapper that the kernel deleted, and that is back."""
+    old = part(books.before, place)
+    deleted = set(keys(without(part(books.shipped, place), old)))
+    for claim in books.claims:
+        if claim.path == place[0] and claim.fate is not Fate.KEPT:
+            deleted -= set(keys(entries(claim.old)))
+    # An earlier import's move off a deprecated call is no deletion of the kernel's.
+    back = (e for e in without(part(books.result, place), old) if e.key in deleted)
+    return next((e for e in back if e.is_telling and not _is_deprecated(books, e)), None)
+
+
+def _is_deprecated(books: Books, entry: Entry) -> bool:
+    return not books.replacements.keys().isdisjoint(entry.code.split())
+
+
+def _definition(books: Books, place: Place, allowed: Allowed) -> Iterator[Finding]:
+    name = place[1]
+    old, new = part(books.before, place), part(books.result, place)
+    if (not old and name in allowed.added) or (not new and name in allowed.removed):
+        return
+    if name in allowed.updated | allowed.migrated:
+        if entry := _lost_in_rewrite(books, place, allowed):
+            yield _lost(entry, place)
+        elif entry := _revived(books, place):
+            yield _gained(entry, place)
+    elif lost := without(old, new):
+        yield _lost(lost[0], place)
+    elif keys(old) != keys(new):
+        yield _gained((without(new, old) or new)[0], place)
+
+
+def _between_definitions(books: Books, path: str, allowed: Allowed) -> Iterator[Finding]:
+    """Comments, includes and other directives. `exports` sees to the exports."""
+    place = path, ""
+    old, new = part(books.before, place), part(books.result, place)
+    whole = entries(books.before[path])
+    for entry in without(old, new):
+        below = next((e for e in whole[whole.index(entry) :] if e.code), entry)
+        if entry.code.startswith("# include"):
+            name = "".join(entry.code.split()[2:]).strip('"')
+            excused = bool(allowed.includes) or name in allowed.removed
+        elif entry.code:
+            excused = bool(_EXPORT.match(entry.code))
+            excused |= bool(allowed.removed) and entry.code.startswith(("# if", "# el", "# endif"))
+        else:
+            excused = below.owner in allowed.removed
+        if not excused:
+            yield _lost(entry, place)
+    for entry in without(new, old):
+        # What is added may bring its comment, its headers and its conditions.
+        brought = entry.key.startswith((COMMENT, "# ")) and (allowed.added or allowed.includes)
+        if not brought and not _EXPORT.match(entry.code):
+            yield _gained(entry, place)
+
+
+def source(books: Books, path: str, allowed: Allowed) -> Iterator[Finding]:
+    names = parts(books.before[path]).keys() | parts(books.result[path]).keys()
+    for name in sorted(names - {""}):
+        yield from _definition(books, (path, name), allowed)
+    yield from _between_definitions(books, path, allowed)
+
+
+def _exports(files: Tree) -> dict[str, list[tuple[str, Entry, tuple[str, ...]]]]:
+    found: dict[str, list[tuple[str, Entry, tuple[str, ...]]]] = {}
+    for path, text in files.items():
+        for entry, around in conditions(text) if "EXPORT_SYMBOL" in text else ():
+            if match := _EXPORT.match(entry.code):
+                found.setdefault(match[1], []).append((path, entry, around))
+    return found
+
+
+def exports(books: Books) -> Iterator[Finding]:
+    """Each export stays, of its kind and under its conditions, in whichever file."""
+    before, after = _exports(books.before), _exports(books.result)
+    dropped = {name for allowed in books.allowed.values() for name in allowed.removed}
+    dropped |= {claim.where for claim in books.claims if claim.fate is Fate.GENERATED}
+    added = {name for allowed in books.allowed.values() for name in allowed.added}
+    for symbol, places in before.items():
+        now = [(entry.code, around) for _, entry, around in after.get(symbol, ())]
+        for path, entry, around in places:
+            if not now and symbol not in dropped:
+                yield _lost(entry, (path, ""))
+            elif now and (entry.code, around) not in now:
+                message = f"the kernel's {entry.quoted} changes its kind or its condition"
+                yield disagreement(message, path, entry.line)
+    for symbol in sorted(after.keys() - before.keys() - added):
+        path, entry, _ = after[symbol][0]
+        if not books.allowed.get(path, Allowed()).is_new:
+            yield _gained(entry, (path, ""))

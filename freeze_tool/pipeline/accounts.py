@@ -1,0 +1,134 @@
+"""Handing an update to the accounting, which knows nothing of the merge's types."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
+from freeze_tool.accounting.books import Allowed, Books, Claim, Fate
+from freeze_tool.accounting.run import account
+from freeze_tool.kernel.probe import probe
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.merge.changes import TARGET, LocalChange, Status, Why
+from freeze_tool.passes.document import Document
+from freeze_tool.passes.run import run_passes
+from freeze_tool.support.errors import Finding, Refusal
+from freeze_tool.support.text import Tree, count, tidy
+from freeze_tool.upstream.snapshot import Source
+from freeze_tool.wiring.note import Adaptation, Kind
+
+if TYPE_CHECKING:
+    from freeze_tool.pipeline.update import Update
+
+_BY_GROUND = {
+    Why.SAME_TEST: Fate.REWORDED,
+    Why.STRIPPED: Fate.STRIPPED,
+    Why.GENERATED: Fate.GENERATED,
+}
+_DROPPED_BY_MERGE = (Why.SAME_EDIT, Why.SAME_TEST, Why.DEFINITION_GONE, Why.STATEMENT_GONE)
+_BY_SIDE = {"upstream": Fate.GIVEN_UP, "kernel": Fate.INSISTED}
+_BY_STATUS = {
+    Status.KEPT: Fate.KEPT,
+    Status.ALREADY_UPSTREAM: Fate.UPSTREAM,
+    Status.SUPERSEDED: Fate.SUPERSEDED,
+    Status.DISCARDED: Fate.GIVEN_UP,
+}
+
+
+def _claim(change: LocalChange, update: "Update") -> Claim:
+    if change.status is Status.RESOLVED:
+        takes = {resolution.key: resolution.take for resolution in update.resolutions}
+        side = takes.get(change.conflict, update.options.prefer)
+        fate = _BY_SIDE.get(side or "", Fate.REWRITTEN)
+    elif update.options.discard_local and change.why in _DROPPED_BY_MERGE:
+        # The user gives up all of these, so the ground for one makes no difference.
+        fate = Fate.GIVEN_UP
+    else:
+        fate = _BY_GROUND.get(change.why) or _BY_STATUS[change.status]
+    went_to = tuple((place.path, place.name) for place in change.went_to)
+    ref = "" if change.ref == TARGET else change.ref
+    place = change.path, change.line, change.where
+    return Claim(*place, change.old, change.new, fate, went_to, ref, change.base_line)
+
+
+def _allowed(notes: Sequence[Adaptation]) -> Allowed:
+    def names(*kinds: Kind) -> frozenset[str]:
+        return frozenset(name for note in notes if note.kind in kinds for name in note.names)
+
+    gains = Kind.SHIM_GAINS, Kind.SHIM_OVERRIDES, Kind.INCLUDE_ADDED, Kind.WRAPPER_ADDED
+    return Allowed(
+        added=names(*gains, Kind.EXPORT_ADDED, Kind.SOURCES_LISTED),
+        removed=names(Kind.WRAPPER_DROPPED, Kind.EXPORT_DROPPED, Kind.SOURCES_LISTED),
+        updated=names(Kind.WRAPPER_CHANGED),
+        migrated=names(Kind.CALL_MIGRATED),
+        includes=names(Kind.INCLUDE_MOVED),
+        is_new=any(note.kind is Kind.NEW_FILE for note in notes),
+    )
+
+
+def _library(tree: KernelTree, update: "Update") -> Tree:
+    """Read afresh, so that a file which the import overlooked is counted too."""
+    sources = [p for p in tree.below(update.rules.lib.folder) if re.search(r"(?<!\.mod)\.[ch]$", p)]
+    paths = {*sources, *update.formatted, *update.merged.normalised.files}
+    texts = {path: tree.read(path) for path in paths}
+    return {path: tidy(text) for path, text in texts.items() if text is not None}
+
+
+def _shipped(update: "Update") -> Tree:
+    if not (update.base and update.merged.base):
+        return {}
+    release = update.base.snapshot.files
+    own = {r.path: tidy(release[r.shipped]) for r in update.rules.owned if r.shipped in release}
+    return own | {path: doc.original for path, doc in update.merged.base.documents.items()}
+
+
+def disagreements(tree: KernelTree, update: "Update", sources: Sequence[Source]) -> list[Finding]:
+    """Where the files that the update would write contradict its report."""
+    rules, merged = update.rules, update.merged
+
+    @cache
+    def at_ref(ref: str, path: str) -> str:
+        snapshot = next(filter(None, (source.find(ref) for source in sources)), None)
+        name = rules.upstream_path(path) or path
+        if snapshot is None or name not in snapshot.files:
+            return ""
+        documents = {path: Document.of(f"{ref}:{name}", snapshot.files[name])}
+        undefined = update.transformed.inferred | (merged.base or merged.normalised).inferred
+        tailored = probe(tree, rules).tailor(rules)
+        return run_passes(documents, tailored, undefined, infer=False).files[path]
+
+    def tree_line(path: str, line: int) -> int:
+        document = merged.normalised.documents.get(path)
+        return document.source_line(line) if document else line
+
+    result = _library(tree.overlaid(update.library), update)
+    if update.base is None:
+        # An old copy is replaced whole. Nothing of it is claimed, and none of it is ours to judge.
+        result = {path: text for path, text in result.items() if path in update.formatted}
+    notes = update.adaptations
+    return account(
+        Books(
+            base=merged.base.files if merged.base else {},
+            tree=merged.normalised.files if update.base else {},
+            target=update.transformed.files,
+            before=_library(tree, update) if update.base else {},
+            result=result,
+            claims=[_claim(change, update) for change in update.local],
+            allowed={n.path: _allowed([m for m in notes if m.path == n.path]) for n in notes},
+            shipped=_shipped(update),
+            replacements={rule.function: rule.replacement for rule in rules.deprecated},
+            at_ref=at_ref,
+            tree_line=tree_line,
+        )
+    )
+
+
+def confirm(tree: KernelTree, update: "Update", sources: Sequence[Source]) -> None:
+    """Stop the import unless the accounting agrees with all that its report says."""
+    if findings := disagreements(tree, update, sources):
+        raise Refusal(
+            f"the result does not match the report, in {count(len(findings), 'place')}",
+            findings,
+            "Nothing was written. This is a bug in freeze: please report it. Meanwhile, take "
+            "the change at that place out of the tree, import, and make it again by hand.",
+        )
