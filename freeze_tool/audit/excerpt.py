@@ -2,10 +2,10 @@
 
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from freeze_tool.support import linediff
-from freeze_tool.support.text import readable
+from freeze_tool.support.text import readable, split_lines
 
 
 def excerpt(old: str, new: str) -> list[str]:
@@ -18,6 +18,15 @@ def excerpt(old: str, new: str) -> list[str]:
         signed += [("+", line) for line in after[hunk.new_start : hunk.new_end]]
     flush = textwrap.dedent("\n".join(line.expandtabs() for _, line in signed)).split("\n")
     return [sign + line.rstrip() for (sign, _), line in zip(signed, flush, strict=False)]
+
+
+def excerpts(old: str, new: str) -> Iterator[tuple[int, list[str]]]:
+    """For two whole files: each stretch that differs so, and its line in the new one."""
+    before, after = split_lines(old), split_lines(new)
+    for hunk in linediff.hunks(before, after):
+        minus, plus = before[hunk.start : hunk.end], after[hunk.new_start : hunk.new_end]
+        if lines := excerpt("".join(minus), "".join(plus)):
+            yield min(hunk.new_start + 1, len(after)), lines
 
 
 def _shortened(lines: list[str], limit: int | None) -> list[str]:

@@ -10,40 +10,36 @@ from freeze_tool.kernel.callers import find_callers
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import Status
 from freeze_tool.merge.resolutions import Conflict, Conflicts
-from freeze_tool.pipeline.generate import merged_in_upstream
+from freeze_tool.pipeline.origins.model import to_upstream
 from freeze_tool.pipeline.update import Options, Update, plan_update
 from freeze_tool.support import cache
 from freeze_tool.support.errors import Finding, Refusal
 from freeze_tool.support.progress import Progress
-from freeze_tool.support.text import count, split_lines
+from freeze_tool.support.text import count
 from freeze_tool.upstream.snapshot import Source
 
 DEFAULT_ARCH = "x86_64"
 
 
-def _lines(text: str) -> list[str]:
-    return [line.strip() for line in split_lines(text)]
-
-
 def _conflict(conflict: Conflict, subject: Subject) -> Finding:
-    """At upstream's side of the conflict. Of several such places, the nearest to the kernel's."""
+    """At upstream's side of the conflict."""
     hint = (
         f"The kernel's change is at {conflict.path}:{conflict.line}. Take it upstream, or settle "
         "the conflict with `freeze import --resolutions FILE` and pass that file here."
     )
     finding = replace(conflict.finding(), hint=hint)
-    lines = _lines(subject.generated.transformed.files.get(conflict.path, ""))
-    wanted = _lines(conflict.upstream.strip())
-    starts = [n for n in range(len(lines)) if wanted and lines[n : n + len(wanted)] == wanted]
-    nearest = min(starts, key=lambda start: abs(start - conflict.line), default=-1)
-    return subject.placed(replace(finding, line=nearest + 1)) if lines else finding
+    path, line = conflict.in_target if conflict.in_target[0] else (conflict.path, 0)
+    if not subject.origin(path):
+        return finding
+    return subject.placed(replace(finding, path=path, line=line))
 
 
-def _traced(finding: Finding, after: KernelTree, update: Update) -> Finding:
+def _traced(finding: Finding, update: Update) -> Finding:
     """Upstream's line, if the line that kbuild names is upstream's."""
     if not finding.line:
         return finding
-    if traced := merged_in_upstream(finding, after.read(finding.path) or "", update.transformed):
+    is_imported = finding.path in update.formatted
+    if is_imported and (traced := to_upstream(finding, update.origins.after(finding.path))):
         return traced
     return replace(finding, message=f"in the kernel's own code: {finding.message}")
 
@@ -92,7 +88,7 @@ class KernelCheck:
         )
         # W=1 has much to say about the callers, and none of that is upstream's doing.
         warnings = [finding for finding in compiled.warnings if finding.path in update.formatted]
-        found = [("", _traced(f, after, update)) for f in (*compiled.errors, *warnings)]
+        found = [("", _traced(f, update)) for f in (*compiled.errors, *warnings)]
         found += [("", f) for f in assertion.inverted(update.formatted, update.wired.files)]
         kept = sum(change.status == Status.KEPT for change in update.local)
         summary = (

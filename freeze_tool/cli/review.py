@@ -1,4 +1,4 @@
-"""Explain a patch that updates zstd, and find what in it was not generated.
+"""Explain a patch that updates a library, and find what in it was not generated.
 
 The import is made again, from the patch's trailers or from --tag, and the two are compared.
 """

@@ -6,6 +6,8 @@ Logic reads `status`, `why` and the evidence. `reason` says the same to people.
 from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
 
+from freeze_tool.support.linediff import Hunk
+
 
 class Status(StrEnum):
     KEPT = "kept"
@@ -118,6 +120,8 @@ class LocalChange:
     """`new` stands on the tree's lines from `line` to this. For a deletion it is `line - 1`."""
     base_line: int = 0
     """Where `old` starts in the base's file, after the passes."""
+    hunk: Hunk | None = None
+    """`old` and `new` as statements of those files. None for a file, or for what rules strip."""
     went_to: tuple[Destination, ...] = ()
     """Where the result has the change, or its resolution."""
     ref: str = ""

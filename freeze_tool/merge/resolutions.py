@@ -30,6 +30,8 @@ class Conflict:
     kernel: str
     upstream: str
     why: str = "the kernel and upstream both changed this"
+    in_target: tuple[str, int] = ("", 0)
+    """The path and line of upstream's side, after the passes."""
 
     @property
     def key(self) -> str:

@@ -15,6 +15,7 @@ from freeze_tool.merge.changes import (
 )
 from freeze_tool.merge.evidence import Evidence
 from freeze_tool.merge.inside import Outcome
+from freeze_tool.merge.outline import outline
 from freeze_tool.merge.resolutions import Conflict
 from freeze_tool.support.linediff import Hunk
 from freeze_tool.support.text import line_at
@@ -97,7 +98,15 @@ class Reporter:
     def conflict(self, outcome: Outcome) -> Conflict:
         of_code = (hunk for hunk in outcome.hunks if not self.evidence.is_comment_only(hunk))
         place = self._locate(next(of_code, outcome.hunks[0]))
-        return Conflict(self.evidence.path, *place, *outcome.sides, outcome.problem or Conflict.why)
+        conflict = Conflict(
+            self.evidence.path, *place, *outcome.sides, outcome.problem or Conflict.why
+        )
+        to, target = outcome.destination, self.evidence.lineage.target
+        if to is None or to.path not in target:
+            return conflict
+        return replace(
+            conflict, in_target=(to.path, outline(target[to.path]).line(outcome.span[0]))
+        )
 
     def verdict(self, hunk: Hunk, results: Sequence[Settled]) -> LocalChange:
         path, base, kernel = self.evidence.path, self.evidence.base, self.evidence.kernel
@@ -124,6 +133,7 @@ class Reporter:
             why=chief.why,
             last_line=last,
             base_line=base.line(hunk.start),
+            hunk=hunk,
             went_to=went_to,
             ref=(chief.outcome.ref or TARGET) if status == Status.ALREADY_UPSTREAM else "",
             vanished=chief.outcome.vanished,

@@ -1,15 +1,14 @@
 """A release in the kernel's form, with no kernel at hand."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from freeze_tool.passes.leftovers import leftovers, stale_rules
 from freeze_tool.passes.run import Transformed, transform
 from freeze_tool.pipeline import standins
 from freeze_tool.recipe.schema import Ruleset
-from freeze_tool.support import linediff
 from freeze_tool.support.errors import Finding, Refusal
-from freeze_tool.support.text import Tree, count, split_lines
+from freeze_tool.support.text import Tree, count
 from freeze_tool.upstream.snapshot import Snapshot
 from freeze_tool.wiring.adapt import Existing, Wired, wire
 
@@ -24,14 +23,6 @@ class Generated:
     @property
     def files(self) -> Tree:
         return dict(sorted({**self.transformed.files, **self.wired.files}.items()))
-
-
-def merged_in_upstream(finding: Finding, merged: str, transformed: Transformed) -> Finding | None:
-    """The same for a finding in `merged`, a file's text. None if the line is the kernel's own."""
-    sides = (transformed.files.get(finding.path, ""), merged)
-    same = linediff.matches(*([line.strip() for line in split_lines(side)] for side in sides))
-    line = same.get(finding.line - 1)
-    return None if line is None else transformed.in_upstream(replace(finding, line=line + 1))
 
 
 def refuse_errors(findings: Iterable[Finding], release: Snapshot) -> None:

@@ -14,7 +14,8 @@ from freeze_tool.merge.library import Merged
 from freeze_tool.passes.leftovers import leftovers, stale_rules
 from freeze_tool.passes.run import Transformed
 from freeze_tool.pipeline import standins
-from freeze_tool.pipeline.generate import merged_in_upstream
+from freeze_tool.pipeline.origins.merged import merged_origins
+from freeze_tool.pipeline.origins.model import to_upstream
 from freeze_tool.recipe.schema import Ruleset, matches
 from freeze_tool.support.errors import Finding, SourceError
 from freeze_tool.support.progress import Progress
@@ -24,9 +25,9 @@ from freeze_tool.wiring.adapt import Existing, Wired, check
 from freeze_tool.wiring.symbols import line_of_use, offered_names
 
 
-def _traced(finding: Finding, merged: Tree, target: Transformed) -> Finding:
+def _traced(finding: Finding, merged: Merged, target: Transformed) -> Finding:
     """Name upstream's line where the line is upstream's, and else say whose it is."""
-    if traced := merged_in_upstream(finding, merged.get(finding.path, ""), target):
+    if traced := to_upstream(finding, merged_origins(merged, target, finding.path)):
         return traced
     hint = "This line is the kernel's own and does not fit the new sources. Change it in the tree."
     return replace(finding, hint=hint)
@@ -158,5 +159,5 @@ def inspect(
         placed += _new_problems(wired.problems.by_standins, existing, rules)
     elif not any(finding.kind == "foreign-include" for finding in (*findings, *placed)):
         placed += _best_told(real, wired.findings)
-    findings += (_traced(finding, merged.files, target) for finding in dict.fromkeys(placed))
+    findings += (_traced(finding, merged, target) for finding in dict.fromkeys(placed))
     return judgement, [*findings, *stale_rules(target, rules)]

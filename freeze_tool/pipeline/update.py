@@ -22,6 +22,7 @@ from freeze_tool.patch.step import Step
 from freeze_tool.pipeline import accounts, inspection, layout
 from freeze_tool.pipeline.generate import refuse_errors
 from freeze_tool.pipeline.options import Options
+from freeze_tool.pipeline.origins.result import Origins
 from freeze_tool.pipeline.start import Incoming, by_merging, by_replacing
 from freeze_tool.recipe.schema import Ruleset
 from freeze_tool.support import tools
@@ -38,6 +39,8 @@ __all__ = ["Options", "Update", "plan_update"]
 
 @dataclass(frozen=True)
 class Update:
+    tree: KernelTree
+    """As it is before the update."""
     release: Snapshot
     base: Base | None
     """None for a tree from before the wrapper API."""
@@ -65,6 +68,10 @@ class Update:
     def changes(self) -> Changes:
         steps = (*(step.changes for step in self.preparation), self.library, self.cleanup.changes)
         return {path: text for changes in steps for path, text in changes.items()}
+
+    @cached_property
+    def origins(self) -> Origins:
+        return Origins(self)
 
     @cached_property
     def is_reimport(self) -> bool:
@@ -108,6 +115,7 @@ def _plan(
     progress: Progress,
     callers: Callable[[], Sequence[str]],
 ) -> Update:
+    given = tree
     facts = probe(tree, rules)
     tailored = facts.tailor(rules)
     arbiter = Arbiter(options.resolutions, options.prefer, options.discard_local)
@@ -155,6 +163,7 @@ def _plan(
         tree = tree.overlaid(library)
         cleanup = clean(tree, with_module_siblings(tree, callers()), progress)
     return Update(
+        given,
         release,
         start.base,
         options,

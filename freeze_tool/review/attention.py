@@ -1,16 +1,18 @@
 """The part of a faithful import that needs a person: what was chosen, dropped or exposed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from freeze_tool.audit.excerpt import excerpt
+from freeze_tool.audit.excerpt import excerpt, excerpts
+from freeze_tool.csource.items import items
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.changes import LocalChange, Status
+from freeze_tool.merge.changes import LocalChange, Relation, Status, Why
 from freeze_tool.pipeline.message import NO_BASE
+from freeze_tool.pipeline.origins.align import same_lines
 from freeze_tool.pipeline.update import Update
-from freeze_tool.review.api import api_changes
-from freeze_tool.review.model import Point, Section
-from freeze_tool.support import linediff
-from freeze_tool.support.text import Changes, count, split_lines
+from freeze_tool.review import places
+from freeze_tool.review.api import api_changes, line_of
+from freeze_tool.review.model import Link, Point, Section
+from freeze_tool.support.text import Changes, count, split_lines, tidy
 
 _FEW = 8
 _OPTIONS = {
@@ -42,9 +44,25 @@ def choices(update: Update) -> list[Point]:
     return points
 
 
-def _quoted(change: LocalChange, fate: str) -> Point:
+def _quoted(change: LocalChange, fate: str, at: Link) -> Point:
     text = f"{change.where + ': ' if change.where else ''}{fate}. The kernel's change:"
-    return Point(text, change.path, change.line, excerpt(change.old, change.new), "old")
+    return Point(text, at.path, at.line, excerpt(change.old, change.new), at.side)
+
+
+def _listed(heading: str, found: Iterable[Link]) -> Iterator[Point]:
+    """One point for each file."""
+    by_path: dict[str, list[Link]] = {}
+    for link in dict.fromkeys(found):
+        by_path.setdefault(link.path, []).append(link)
+    for path, links in by_path.items():
+        text = f"{heading}: {', '.join(link.name for link in links)}"
+        yield Point(text, path, links[0].line, side=links[0].side, links=links)
+
+
+def _name(change: LocalChange) -> str:
+    if change.comment_only and change.status == Status.ALREADY_UPSTREAM:
+        return "a comment"
+    return change.where or (f"line {change.line}" if change.line else change.reason)
 
 
 def _having(update: Update, *statuses: Status) -> list[LocalChange]:
@@ -55,68 +73,81 @@ def _dropped(update: Update) -> Iterator[Point]:
     if update.base is None:
         yield Point(NO_BASE, lines=[f" {line}" for line in update.history])
     for change in _having(update, Status.DISCARDED, Status.SUPERSEDED):
-        yield _quoted(change, f"{change.status} ({change.reason})")
-    upstream: dict[str, list[LocalChange]] = {}
+        yield _quoted(change, f"{change.status} ({change.reason})", places.in_tree(change, update))
+    # A backport may be dozens of edits, and the first in each definition stands for the rest.
+    first: dict[tuple[str, str], Link] = {}
     for change in _having(update, Status.ALREADY_UPSTREAM):
-        upstream.setdefault(change.path, []).append(change)
-    for path, some in upstream.items():
-        places = ("a comment" if c.comment_only else c.where or f"line {c.line}" for c in some)
-        text = f"already upstream: {', '.join(dict.fromkeys(places))}"
-        yield Point(text, path, some[0].line, side="old")
+        name = _name(change)
+        first.setdefault((change.path, name), places.in_tree(change, update, name))
+    yield from _listed("already upstream", first.values())
 
 
-def _resolutions(update: Update) -> Iterator[Point]:
+def _resolutions(update: Update, patch: Changes) -> Iterator[Point]:
     """A resolution's text is the author's own code, so all of it is quoted."""
     settled = _having(update, Status.RESOLVED)
     for change in settled:
-        yield _quoted(change, change.reason)
+        yield _quoted(change, change.reason, places.in_tree(change, update))
     for resolution in update.resolutions:
         if resolution.take == "text":
-            path = next((c.path for c in settled if resolution.key in c.reason), "")
+            answered = (change for change in settled if change.conflict == resolution.key)
+            own = [link for change in answered for link in places.every(change, update, patch)]
+            at = min(own, key=lambda link: link.side == "old", default=Link("", ""))
             lines = [f"+{line}" for line in resolution.text.rstrip("\n").split("\n")]
-            yield Point(f"the text that the author gave for {resolution.key}", path, 0, lines)
+            text = f"the text that the author gave for {resolution.key}"
+            yield Point(text, at.path, at.line, lines, at.side)
 
 
-def _cleanups(tree: KernelTree, update: Update) -> Iterator[Point]:
+def _cleanups(update: Update) -> Iterator[Point]:
+    tree = update.tree
     for step in update.preparation:
         tree = tree.overlaid(step.changes)
     tree = tree.overlaid(update.library)
     for path, text in sorted(update.cleanup.changes.items()):
-        old, new = split_lines(tree.read(path) or ""), split_lines(text)
+        before = tree.read(path) or ""
         rewrites = [rewrite for rewrite in update.cleanup.rewrites if rewrite.path == path]
-        lines = [
-            line
-            for h in linediff.hunks(old, new)
-            for line in excerpt(
-                "".join(old[h.start : h.end]), "".join(new[h.new_start : h.new_end])
-            )
-        ]
         what = ", ".join(f"{each.helper}() in {each.function}()" for each in rewrites)
-        yield Point(what, path, rewrites[0].line if rewrites else 0, lines, "old")
+        # A rewrite's line counts after the earlier steps, which may have moved it.
+        in_tree = same_lines(path, update.tree.read(path) or "", before)
+        line = in_tree.get(rewrites[0].line, 0) if rewrites else 0
+        lines = [line for _, some in excerpts(before, text) for line in some]
+        yield Point(what, path, line, lines, "old")
 
 
-def _migration(tree: KernelTree, update: Update) -> Iterator[Point]:
+def _migration(update: Update) -> Iterator[Point]:
+    tree = update.tree
     for step in update.preparation:
-        paths = [path for path, text in step.changes.items() if text != tree.read(path)]
-        yield Point(f"{step.subject}: {', '.join(sorted(paths))}")
+        paths = sorted(path for path, text in step.changes.items() if text != tree.read(path))
+        yield Point(f"{step.subject}: {', '.join(paths)}", links=[Link(p, p) for p in paths])
         tree = tree.overlaid(step.changes)
 
 
-def _kept(update: Update) -> Iterator[Point]:
-    """A merge by tokens makes a line that nobody wrote, so it is quoted even among many."""
+def _own_wrappers(update: Update, patch: Changes) -> Point:
+    names, patched = update.wired.own_wrappers, update.tree.overlaid(patch)
+    links = {}
+    for path in update.wired.files:
+        text = tidy(patched.read(path) or "")
+        for item in items(text) if path.endswith(".c") else ():
+            if item.kind == "function" and item.name in names:
+                links[item.name] = Link(item.name, path, line_of(item.name, text, item))
+    text = f"{count(len(names), 'wrapper')} that upstream does not ship: {', '.join(names)}"
+    return Point(text, links=[links[name] for name in names if name in links])
+
+
+def _kept(update: Update, patch: Changes) -> Iterator[Point]:
+    """One that was merged by tokens, or that followed its code, is quoted even among many."""
     kept = _having(update, Status.KEPT)
-    few = len(kept) <= _FEW
-    merged = [change for change in kept if "by tokens" in change.reason or (few and change.line)]
-    yield from (_quoted(change, change.reason or "kept as it is") for change in merged)
-    others: dict[str, list[str]] = {}
+    others = []
     for change in kept:
-        if change not in merged:
-            name = change.where or (f"line {change.line}" if change.line else change.reason)
-            others.setdefault(change.path, []).append(name)
-    for path, names in others.items():
-        yield Point(f"kept as it is: {', '.join(dict.fromkeys(names))}", path)
-    if own := update.wired.own_wrappers:
-        yield Point(f"{count(len(own), 'wrapper')} that upstream does not ship")
+        at, *copies = places.every(change, update, patch, _name(change))
+        followed = any(place.relation != Relation.SAME for place in change.went_to)
+        if change.why == Why.MERGED_BY_TOKENS or followed or (change.line and len(kept) <= _FEW):
+            yield _quoted(change, change.reason or "kept as it is", at)
+        else:
+            others.append(at)
+        others += copies
+    yield from _listed("kept as it is", others)
+    if update.wired.own_wrappers:
+        yield _own_wrappers(update, patch)
 
 
 def _files(tree: KernelTree, changes: Changes) -> Iterator[Point]:
@@ -126,20 +157,19 @@ def _files(tree: KernelTree, changes: Changes) -> Iterator[Point]:
             yield Point(f"{'removed' if text is None else 'added'}, {size}", path)
 
 
-def attention(
-    tree: KernelTree, update: Update, changes: Changes, claims: Sequence[Point] = ()
-) -> list[Section]:
-    """`changes` are those of the patch, which may not be the update's."""
-    faithful = all(changes.get(path, "") == text for path, text in update.library.items())
+def attention(update: Update, patch: Changes, chosen: Sequence[Point] = ()) -> list[Section]:
+    """The patch's changes may not be the update's. `chosen` is what its trailers choose."""
+    faithful = all(patch.get(path, "") == text for path, text in update.library.items())
     kept = "Kernel changes kept" if faithful else "Kernel changes that regeneration keeps"
+    api = api_changes(update.tree, patch, update.wired.files)
     sections = [
-        Section("choices", "The author's choices", [*claims, *choices(update)]),
+        Section("choices", "The author's choices", [*chosen, *choices(update)]),
         Section("dropped", "Kernel changes dropped", list(_dropped(update))),
-        Section("resolutions", "Resolutions", list(_resolutions(update))),
-        Section("cleanups", "Cleanups", list(_cleanups(tree, update))),
-        Section("migration", "Callers moved off the old API", list(_migration(tree, update))),
-        Section("api", "Public API and exports", api_changes(tree, changes, update.rules)),
-        Section("files", "Files added and removed", list(_files(tree, changes))),
-        Section("kept", kept, list(_kept(update))),
+        Section("resolutions", "Resolutions", list(_resolutions(update, patch))),
+        Section("cleanups", "Cleanups", list(_cleanups(update))),
+        Section("migration", "Callers moved off the old API", list(_migration(update))),
+        Section("api", "Public API and exports", api),
+        Section("files", "Files added and removed", list(_files(update.tree, patch))),
+        Section("kept", kept, list(_kept(update, patch))),
     ]
     return [section for section in sections if section.points]

@@ -1,4 +1,12 @@
-"""Where the patch's result differs from the regenerated import's, by a single byte or more."""
+"""Where the patch's result differs from the regenerated import's, by a single byte or more.
+
+Every difference is a finding. They are only sorted, so that one wrong constant is not lost among
+another tool's hundreds of harmless differences:
+
+    regenerated    #define RATE 16        n = 1;
+    the patch      #define RATE 17        n = 1; /* one */
+                   code: shown first      the compiler sees no difference: listed after
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,9 +16,9 @@ from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import code_of, statements
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import run_passes
+from freeze_tool.pipeline.origins.align import align
 from freeze_tool.pipeline.update import Update
 from freeze_tool.recipe.schema import Ruleset
-from freeze_tool.review.align import align
 from freeze_tool.review.model import Point
 from freeze_tool.review.submission import Submission
 from freeze_tool.support import linediff
@@ -29,6 +37,7 @@ class Deviation:
 
 
 def normalised(path: str, text: str, update: Update, rules: Ruleset) -> Document:
+    """One of the patch's files after the rules, which strip what another tool may have left in."""
     document = Document.of(path, text)
     try:
         done = run_passes({path: document}, rules, update.transformed.inferred, infer=False)
@@ -63,15 +72,21 @@ def _code(text: str) -> list[str]:
     return [code_of(statement) for statement in statements(text) if statement.kind != "comment"]
 
 
+def _make_words(text: str) -> list[list[str]]:
+    """The words on each line of a Makefile, without comments and blank lines."""
+    lines = (line.partition("#")[0].split() for line in text.split("\n"))
+    return [words for words in lines if words]
+
+
 def _differing_code(
     path: str, wanted: str, got: str, update: Update, rules: Ruleset
 ) -> tuple[set[int], set[int]] | None:
     """The lines of each side that the compiler would see differently. None if not known."""
     if not path.endswith((".c", ".h")):
-        rows = ([row.partition("#")[0].split() for row in t.split("\n")] for t in (wanted, got))
-        mine, theirs = (list(filter(None, side)) for side in rows)
-        return (set(), set()) if mine == theirs and path.endswith("/Makefile") else None
+        same = path.endswith("/Makefile") and _make_words(wanted) == _make_words(got)
+        return (set(), set()) if same else None
     if any(rule.path == path for rule in rules.owned):
+        # Each tool orders the wrappers in its own way.
         same = Counter(_code(wanted)) == Counter(_code(got))
         lost, gained = _own_items(wanted, got), _own_items(got, wanted)
         return (lost, gained) if lost or gained or same else None

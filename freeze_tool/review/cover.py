@@ -54,7 +54,7 @@ def cover_letter(
         main.notes,
         people,
         "Needs eyes\n==========",
-        needs_eyes(attention(tree, update, changes), whole=True) or "Nothing.",
+        needs_eyes(attention(update, changes), whole=True) or "Nothing.",
     )
     trailers = [(key, value) for key, value in main.trailers if not key.startswith("Freeze-")]
     diff = Diff("", make_diff(tree.read, changes).stat)

@@ -1,29 +1,43 @@
-"""The kernel's own changes that a patch loses, and that the regenerated import keeps."""
+"""The kernel's own changes that a patch loses, and that the regenerated import keeps.
+
+    the tree       p = alloc(n); if (!p) return NULL;
+    regenerated    p = alloc(n + 1); if (!p) return NULL;
+    the patch      p = alloc(n + 1);
+
+That is an unexplained difference like any other, but the one that matters most, so it is named:
+a script that copies upstream's files over the tree's makes exactly this patch.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from freeze_tool.audit.by_name import Key, by_key, codes, source_of
 from freeze_tool.audit.excerpt import excerpt
 from freeze_tool.audit.owned import owned_changes
 from freeze_tool.audit.run import line_of_descent
-from freeze_tool.csource import items
-from freeze_tool.csource.statements import join, statements
-from freeze_tool.kernel.callers import zstd_callers
+from freeze_tool.csource.items import items
+from freeze_tool.csource.statements import keys
+from freeze_tool.kernel.callers import find_callers
 from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.changes import Status
-from freeze_tool.merge.judge import differences, is_contained
 from freeze_tool.merge.normalise import read_copy
+from freeze_tool.pipeline.origins.align import align
 from freeze_tool.pipeline.update import Update
 from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.review import places
 from freeze_tool.review.compare import normalised
 from freeze_tool.review.model import Point
-from freeze_tool.support.text import Changes, line_at, tidy
+from freeze_tool.support.text import Changes, Tree, line_at, tidy
 from freeze_tool.upstream.snapshot import Source
 
-_NOUNS = {"function": "wrapper", "prototype": "wrapper", "declaration": "type"}
+_NOUNS = {
+    "function": "wrapper",
+    "prototype": "wrapper",
+    "declaration": "type",
+    "export": "export of",
+}
 
 
 @dataclass(frozen=True)
@@ -38,103 +52,116 @@ def _span(path: str, text: str, start: int, end: int) -> set[tuple[str, int]]:
     return {(path, line) for line in range(line_at(text, start), last + 1)}
 
 
+def _times(statement: str, text: str, name: str) -> int:
+    """How often a definition has the statement with this key. With no name, the whole file."""
+    parts = [text[i.start : i.end] for i in items(text) if i.name == name] if name else [text]
+    return sum(keys(part).count(statement) for part in parts)
+
+
 def _in_library(
     path: str, wanted: str, got: str, update: Update, rules: Ruleset
 ) -> Iterator[Erased]:
-    kept = [
-        c for c in update.local if c.path == path and c.status in (Status.KEPT, Status.RESOLVED)
-    ]
-    target = update.transformed.files[path]
-    theirs = normalised(path, got, update, rules).text if kept else ""
-    t, w = statements(target), statements(wanted)
-    for hunk in differences(target, wanted) if kept else ():
-        if is_contained(target, wanted, hunk, theirs):
-            continue
-        old, new = t[hunk.start : hunk.end], w[hunk.new_start : hunk.new_end]
-        text, some = (wanted, new) if new else (target, old)
-        where = items.name_at(text, next((s for s in some if s.kind != "comment"), some[0]).start)
-        line = line_at(text, some[0].start)
-        change = min(kept, key=lambda c: (c.where != where, abs(c.line - line)))
-        lines = excerpt(join(s.text for s in new), join(s.text for s in old))
-        about = f"the kernel's change to {where}" if where else "a change of the kernel's"
-        point = Point(
-            f"{about}; - is the kernel's, + is upstream's", path, change.line, lines, "old"
+    """A change is erased if the patch lacks a line of it, or brings back what it deleted."""
+    theirs = normalised(path, got, update, rules).text
+    lacking = align(theirs, wanted).changed
+    for change in update.local:
+        names = [place.name for place in change.went_to if place.path == path]
+        held = {(p, line) for p, line in update.origins.lines_of(change) if p == path}
+        deleted = set(keys(change.old)) - set(keys(change.new))
+        is_back = any(
+            _times(statement, theirs, name) > _times(statement, wanted, name)
+            for name in names
+            for statement in deleted
         )
-        span = (
-            _span(path, wanted, new[0].start, new[-1].start + len(new[-1].text)) if new else set()
-        )
-        yield Erased(point, frozenset(span))
+        if is_back or any(line in lacking for _, line in held):
+            about = f"the kernel's change to {change.where}"
+            about = about if change.where else "a change of the kernel's"
+            at, lines = places.in_tree(change, update), excerpt(change.new, change.old)
+            text = f"{about}; - is the kernel's, + is upstream's"
+            yield Erased(Point(text, at.path, at.line, lines, at.side), frozenset(held))
 
 
-def _edited_here(
-    tree: KernelTree, update: Update, sources: Sequence[Source]
-) -> set[tuple[str, Key]]:
+def _edited_here(update: Update, sources: Sequence[Source]) -> set[tuple[str, Key]]:
     """The items of the wrappers and shims that are not as upstream shipped them."""
     assert update.base
-    base, rules = update.base.snapshot, update.rules
+    tree, base, rules = update.tree, update.base.snapshot, update.rules
     older, later = line_of_descent(sources, base, update.release)
     copy, facts = read_copy(tree, rules), probe(tree, rules)
     found, _ = owned_changes(copy, [*older, base, *later], base, rules, facts)
     return {(edit.path, edit.key) for change in found for edit in change.edits if edit.key}
 
 
+class _Lost(NamedTuple):
+    """An item of a wrapper or shim that regeneration leaves alone, and the patch does not."""
+
+    path: str
+    key: Key
+    old: str
+    wanted: str
+    got: str
+    """The file in the tree, regenerated, and after the patch."""
+
+    @property
+    def line(self) -> int:
+        found = by_key(self.old).get(self.key)
+        return line_at(self.old, found[0].code_start) if found else 0
+
+    @property
+    def lines(self) -> frozenset[tuple[str, int]]:
+        found = by_key(self.wanted).get(self.key, ())
+        return frozenset().union(*(_span(self.path, self.wanted, i.start, i.end) for i in found))
+
+
+def _removed(name: str, parts: Sequence[_Lost], callers: Tree) -> Erased:
+    """A wrapper's prototype, body and export make one point."""
+    main = min(parts, key=lambda part: part.key[0] != "function")
+    text = f"the {_NOUNS[main.key[0]]} {name}"
+    if users := [p for p, code in callers.items() if re.search(rf"\b{re.escape(name)}\b", code)]:
+        text += f", which is used in {', '.join(users)}"
+    lines = frozenset().union(*(part.lines for part in parts))
+    return Erased(Point(text, main.path, main.line, side="old"), lines)
+
+
 def _in_owned(
-    tree: KernelTree,
-    expected: KernelTree,
-    actual: KernelTree,
-    update: Update,
-    sources: Sequence[Source],
+    expected: KernelTree, actual: KernelTree, update: Update, sources: Sequence[Source]
 ) -> Iterator[Erased]:
-    paths = [rule.path for rule in update.rules.owned if rule.path.endswith((".c", ".h"))]
+    paths = [path for path in update.wired.files if path.endswith((".c", ".h"))]
     if all(expected.read(path) == actual.read(path) for path in paths):
         return
-    edited = _edited_here(tree, update, sources)
-    gone: dict[str, list[tuple[str, Key]]] = {}
-    texts = {p: [tidy(side.read(p) or "") for side in (tree, expected, actual)] for p in paths}
-
-    def lines(path: str, key: Key) -> set[tuple[str, int]]:
-        wanted = texts[path][1]
-        return {n for i in by_key(wanted).get(key, ()) for n in _span(path, wanted, i.start, i.end)}
-
-    def line(path: str, key: Key) -> int:
-        found = by_key(texts[path][0]).get(key)
-        return line_at(texts[path][0], found[0].code_start) if found else 0
-
-    for path, (old, wanted, got) in texts.items():
-        for key in {**by_key(old), **{key: [] for p, key in sorted(edited) if p == path}}:
-            if not codes(old, key) == codes(wanted, key) != codes(got, key):
+    edited = _edited_here(update, sources)
+    gone: dict[str, list[_Lost]] = {}
+    for path in paths:
+        old, wanted, got = (tidy(side.read(path) or "") for side in (update.tree, expected, actual))
+        # An item that the kernel deleted is not in its file, but can be brought back.
+        for key in dict.fromkeys([*by_key(old), *(k for p, k in sorted(edited) if p == path)]):
+            if codes(wanted, key) != codes(old, key) or codes(got, key) == codes(old, key):
                 continue
-            if not codes(got, key) and key[0] in (*_NOUNS, "export"):
-                gone.setdefault(key[1], []).append((path, key))
+            lost = _Lost(path, key, old, wanted, got)
+            if not codes(got, key) and key[0] in _NOUNS:
+                gone.setdefault(key[1], []).append(lost)
             elif (path, key) in edited:
                 shown = excerpt(source_of(old, key), source_of(got, key))
                 text = f"the kernel's change to {key[1]}; - is the kernel's, + is the patch's"
-                yield Erased(
-                    Point(text, path, line(path, key), shown, "old"), frozenset(lines(path, key))
-                )
-    callers = {p: actual.read(p) or "" for p in zstd_callers(tree)} if gone else {}
-    for name, places in gone.items():
-        path, key = min(places, key=lambda place: place[1][0] != "function")
-        users = [p for p, text in callers.items() if re.search(rf"\b{re.escape(name)}\b", text)]
-        text = f"the {_NOUNS.get(key[0], 'export of')} {name}"
-        text += f", which is used in {', '.join(users)}" * bool(users)
-        span = frozenset(n for place in places for n in lines(*place))
-        yield Erased(Point(text, path, line(path, key), side="old"), span)
+                yield Erased(Point(text, path, lost.line, shown, "old"), lost.lines)
+    if gone:
+        callers = {p: actual.read(p) or "" for p in find_callers(update.tree, update.rules)}
+        yield from (_removed(name, parts, callers) for name, parts in gone.items())
 
 
 def erased(
-    tree: KernelTree, changes: Changes, update: Update, rules: Ruleset, sources: Sequence[Source]
+    patch: Changes, update: Update, rules: Ruleset, sources: Sequence[Source]
 ) -> list[Erased]:
+    """`rules` are tailored to the tree."""
     if update.base is None:
         return []
-    expected, actual = tree.overlaid(update.changes), tree.overlaid(changes)
+    expected, actual = update.tree.overlaid(update.changes), update.tree.overlaid(patch)
     found: list[Erased] = []
-    for path in sorted(update.merged.files.keys() & update.transformed.files.keys()):
-        if (wanted := expected.read(path)) != (got := actual.read(path)):
+    with_changes = {place.path for change in update.local for place in change.went_to}
+    for path in sorted(with_changes & update.merged.files.keys()):
+        wanted, got = expected.read(path), actual.read(path)
+        if wanted != got:
             found += _in_library(path, tidy(wanted or ""), tidy(got or ""), update, rules)
-    found += [
-        Erased(Point("a file of the kernel's own", path, side="old"), frozenset())
-        for path in update.merged.extra
-        if not actual.exists(path)
-    ]
-    return [*found, *_in_owned(tree, expected, actual, update, sources)]
+    for path in update.merged.extra:
+        if not actual.exists(path):
+            found.append(Erased(Point("a file of the kernel's own", path, side="old"), frozenset()))
+    return [*found, *_in_owned(expected, actual, update, sources)]

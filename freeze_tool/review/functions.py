@@ -26,6 +26,7 @@ _UNTRUSTED = ("-Xclang", "-disable-pragma-debug-crash")
 
 def _units(root: Path, sources: list[str]) -> list[Unit]:
     flags = [*_FLAGS, *_UNTRUSTED, *(f"-I{root}/{folder}" for folder in ("include", "standin"))]
+    # One unit reads the headers once, but works only if no two files share a static name.
     files.write_tree(root, {"unit.c": "".join(f'#include "{path}"\n' for path in sources)})
     whole = Unit(root, "unit.c", flags)
     if not any("redefinition" in each.message for each in whole.diagnostics()):
@@ -73,7 +74,8 @@ def changed_functions(tree: KernelTree, changes: Changes, rules: Ruleset) -> lis
     found = []
     for (name, path), (line, code) in new.items():
         if (name, path) in old:
-            found += [Function(name, path, line, "changed")] * (old[name, path][1] != code)
+            if old[name, path][1] != code:
+                found.append(Function(name, path, line, "changed"))
         elif name in left:
             found.append(Function(name, path, line, "moved" if left[name] == code else "changed"))
         else:

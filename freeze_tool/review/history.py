@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from freeze_tool.passes.select import select
 from freeze_tool.pipeline.update import Update
@@ -22,9 +23,36 @@ def _origin(commit: str, subject: str) -> Origin:
     return Origin(Kind.UPSTREAM, commit[:12], subject)
 
 
+class _Removal(NamedTuple):
+    """A commit that removed a line, and the lines that stood next to it."""
+
+    commit: Commit
+    above: str
+    below: str
+
+
+_Removals = dict[tuple[str, str], list[_Removal]]
+"""By the path in the kernel and the line's text, oldest first."""
+
+
+def _removed_lines(commit: Commit, diff: str) -> Iterator[tuple[str, str, _Removal]]:
+    """Each with its path upstream and its text."""
+    for file in re.split(r"(?m)^diff --git .*\n", diff)[1:]:
+        head, *hunks = re.split(r"(?m)^@@ .*\n", file)
+        name = re.search(r"(?m)^--- ([^\t\n]*)", head)
+        if not name:
+            continue
+        for hunk in hunks:
+            old = [" ", *(row for row in hunk.split("\n") if row[:1] in (" ", "-")), " "]
+            for above, row, below in zip(old, old[1:], old[2:], strict=False):
+                if row[0] == "-":
+                    removal = _Removal(commit, above[1:].strip(), below[1:].strip())
+                    yield name[1], row[1:].strip(), removal
+
+
 class History:
     def __init__(self, source: Source, update: Update) -> None:
-        self.source, self.update, self.rules = source, update, update.rules
+        self.source, self.rules = source, update.rules
         release, base = update.release, update.base.snapshot if update.base else None
         since = f"changed since {base.name}" if base else "the release that is imported"
         self.release = Origin(Kind.UPSTREAM, release.name, since)
@@ -67,7 +95,8 @@ class History:
 
     def added(self, name: str, line: int) -> Origin | None:
         """The commit that wrote a line of the release, if that was after the base."""
-        self.load([name] * (name not in self._blames))
+        if name not in self._blames:
+            self.load([name])
         return self._blames.get(name, {}).get(line)
 
     @cached_property
@@ -88,20 +117,12 @@ class History:
         return [commit for commit, _ in self._changes] if self._range else None
 
     @cached_property
-    def _removals(self) -> dict[tuple[str, str], list[tuple[Commit, str, str]]]:
-        """By kernel path and text, the commits that removed such a line, and its neighbours."""
-        found: dict[tuple[str, str], list[tuple[Commit, str, str]]] = {}
+    def _removals(self) -> _Removals:
+        found: _Removals = {}
         for commit, diff in reversed(self._changes):
-            for file in re.split(r"(?m)^diff --git .*\n", diff)[1:]:
-                head, *hunks = re.split(r"(?m)^@@ .*\n", file)
-                name = re.search(r"(?m)^--- ([^\t\n]*)", head)
-                chosen = self.rules.selection(name[1]) if name else None
-                for hunk in hunks if chosen else ():
-                    old = [" ", *(row for row in hunk.split("\n") if row[:1] in (" ", "-")), " "]
-                    for above, row, below in zip(old, old[1:], old[2:], strict=False):
-                        if chosen and row[0] == "-":
-                            entry = commit, above[1:].strip(), below[1:].strip()
-                            found.setdefault((chosen[1], row[1:].strip()), []).append(entry)
+            for name, text, removal in _removed_lines(commit, diff):
+                if selected := self.rules.selection(name):
+                    found.setdefault((selected[1], text), []).append(removal)
         return found
 
     def removers(self, path: str, text: str) -> "Removers":
@@ -115,20 +136,17 @@ class Removers:
     the oldest commit that removed the same text between the same neighbours.
     """
 
-    def __init__(
-        self,
-        removals: dict[tuple[str, str], list[tuple[Commit, str, str]]],
-        path: str,
-        lines: list[str],
-    ) -> None:
+    def __init__(self, removals: _Removals, path: str, lines: list[str]) -> None:
         self._removals, self._path, self._lines = removals, path, ["", *lines, ""]
         self._times = Counter(lines)
 
     def of(self, line: int) -> Origin | None:
         above, text, below = self._lines[line - 1 : line + 2]
         found = self._removals.get((self._path, text), [])
-        scores = [(a == above) + (b == below) for _, a, b in found]
-        # A line that the file has several times needs a neighbour to tell which one went.
-        if not found or max(scores) < (self._times[text] > 1) + (not re.search(r"\w", text)):
+        scores = [(each.above == above) + (each.below == below) for each in found]
+        # A line that the file has several times needs a neighbour to tell which one went. So
+        # does one with no word in it, such as a brace.
+        needed = sum([self._times[text] > 1, not re.search(r"\w", text)])
+        if not found or max(scores) < needed:
             return None
-        return _origin(*found[scores.index(max(scores))][0])
+        return _origin(*found[scores.index(max(scores))].commit)

@@ -1,8 +1,8 @@
 """What a review found. The text, the page and the JSON are views of it."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -57,14 +57,28 @@ class FileDiff:
     before: str | None
     after: str | None
     hunks: Sequence[Sequence[Row]]
+    kernels_own: Mapping[int, Origin] = field(default_factory=dict)
+    """The lines after the patch that hold a kernel change, whether the diff has them or not."""
 
     @property
     def status(self) -> str:
+        if self.before == self.after:
+            return "not in the patch"
         return "added" if self.before is None else "removed" if self.after is None else "changed"
 
     @property
     def changed(self) -> Iterator[Row]:
         return (row for hunk in self.hunks for row in hunk if row.sign != " ")
+
+
+@dataclass(frozen=True)
+class Link:
+    """A name in a point's text, and its line."""
+
+    name: str
+    path: str
+    line: int = 0
+    side: str = "new"
 
 
 @dataclass(frozen=True)
@@ -78,6 +92,8 @@ class Point:
     """An excerpt, each line with its sign."""
     side: str = "new"
     """Whether `line` counts in the old file or the new."""
+    links: Sequence[Link] = ()
+    """If it lists several things, each of them, in the order of the text."""
 
     @property
     def place(self) -> str:
@@ -127,6 +143,8 @@ class Review:
     log: Sequence[Commit] | None
     """None where upstream has no history between the two releases."""
     tested: str = ""
+    untouched: Sequence[FileDiff] = ()
+    """Files that the patch omits, and that a point or a function is in."""
 
     @property
     def ok(self) -> bool:

@@ -1,14 +1,19 @@
-"""Regenerating the import. The trailers and the message are the author's claims, not facts."""
+"""Making the import again, as the patch says that it was made.
+
+The trailers are only the author's word. Each is looked up in the reviewer's own upstream and tree:
+
+    the target is v1.2, with these files    so it is here          regenerate v1.2
+    the target is v1.2, with these files    v1.2 has other files   a finding
+    made with --discard-local               anyone may choose so   obeyed, and shown as a choice
+"""
 
 import re
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from freeze_tool import __version__
-from freeze_tool.audit.excerpt import excerpt
 from freeze_tool.cleanup.outcome import Cleanup
-from freeze_tool.kernel.probe import probe
 from freeze_tool.merge.base import find_base, header_path
-from freeze_tool.merge.normalise import read_copy
 from freeze_tool.merge.resolutions import Conflicts
 from freeze_tool.patch.provenance import MARK, Provenance, Ref, read_provenance, repeated
 from freeze_tool.pipeline.options import Options
@@ -17,12 +22,12 @@ from freeze_tool.recipe.schema import Ruleset
 from freeze_tool.review.carried import changed_rules
 from freeze_tool.review.message import MessageCheck, unlisted
 from freeze_tool.review.model import Point
+from freeze_tool.review.other_base import resting_on_the_base
 from freeze_tool.review.submission import Part, Submission
-from freeze_tool.support import linediff
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.progress import Progress, silent
-from freeze_tool.support.text import split_lines
 from freeze_tool.upstream.snapshot import Snapshot, Source, Version, is_release
+from freeze_tool.wiring import kconfig
 
 _NAME = re.compile(r"\w[\w./+-]{0,99}", re.ASCII)
 
@@ -50,9 +55,12 @@ def _ref_name(snapshot: Snapshot) -> str:
 def _find(ref: Ref, source: Source, rules: Ruleset) -> Snapshot | None:
     """By name first: a forged hash must not put other code under a release's name."""
     names = [name for name in (ref.name, ref.commit) if _NAME.fullmatch(name)]
-    if found := next(filter(None, map(source.find, names)), None):
-        return found
-    same = source.find(str(version)) if (version := Version.of_name(ref.name)) else None
+    for name in names:
+        if found := source.find(name):
+            return found
+    # The author's upstream may have named the release otherwise, as a tarball does.
+    version = Version.of_name(ref.name)
+    same = source.find(str(version)) if version else None
     return same if same and same.digest(rules) == ref.digest else None
 
 
@@ -62,9 +70,9 @@ class Regeneration:
     request: Request
     caveats: list[str] = field(default_factory=list)
     untrue: list[Point] = field(default_factory=list)
-    """Claims that are false, which are findings."""
+    """What the patch says and is false. These are findings."""
     chosen: list[Point] = field(default_factory=list)
-    """Claims that may be honest, and that lines rest on."""
+    """What an honest author may choose too, and that lines rest on."""
 
     def __post_init__(self) -> None:
         parts = self.submission.parts
@@ -118,36 +126,38 @@ class Regeneration:
             )
 
     def _target(self) -> Snapshot:
-        request, claimed = self.request, self.provenance.target if self.provenance else None
+        request, recorded = self.request, self.provenance.target if self.provenance else None
         if request.tag is not None:
             found: Snapshot | None = request.source.snapshot(request.tag)
-        elif claimed:
-            found = _find(claimed, request.source, request.rules)
+        elif recorded:
+            found = _find(recorded, request.source, request.rules)
         else:
             raise FreezeError(
                 "the patch has no Freeze-* trailers, so it does not say what it imports",
                 "Name the release with --tag.",
             )
         if found is None:
-            name = claimed.name[:100] if claimed else ""
+            name = recorded.name[:100] if recorded else ""
             raise FreezeError(
                 f"the patch imports {name}, which {request.source.label} does not have",
                 "Fetch upstream's tags, give another --upstream, or name a release with --tag.",
             )
-        if claimed:
-            self._check("target", claimed, found)
-        said = re.search(r"(?i)import upstream (?:zstd )?(v?\d[\w.+-]*\w)", self.main.subject)
-        if (
-            said
-            and said[1].lstrip("v") != found.name.lstrip("v")
-            and not (claimed and said[1] == claimed.name)
-        ):
-            self.untrue.append(
-                Point(f"Its subject says {said[1]}, but the target is {found.name}.")
-            )
+        if recorded:
+            self._check("target", recorded, found)
+        self._check_subject(found, recorded)
         if found.tag and not is_release(found.tag):
             self.chosen.append(Point(f"The target, {found.tag}, is a tag but not a release."))
         return found
+
+    def _check_subject(self, target: Snapshot, recorded: Ref | None) -> None:
+        library = re.escape(self.request.rules.name)
+        said = re.search(rf"(?i)import upstream (?:{library} )?(v?\d[\w.+-]*\w)", self.main.subject)
+        if not said or said[1].lstrip("v") == target.name.lstrip("v"):
+            return
+        # A recorded name that is wrong is a finding already.
+        if not (recorded and said[1] == recorded.name):
+            problem = f"Its subject says {said[1]}, but the target is {target.name}."
+            self.untrue.append(Point(problem))
 
     def _options(self) -> Options:
         if self.provenance:
@@ -157,10 +167,11 @@ class Regeneration:
                 listed = " ".join(self.provenance.options)[:200]
                 self.untrue.append(Point(f"It records choices that this freeze lacks. {listed}"))
                 return Options()
-        own = (self.request.rules.lib.folder, "include/linux/zstd", "lib/Kconfig")
-        return Options(cleanups=not all(p.startswith(own) for p in self.submission.changes))
+        # Another tool's patch can have cleanups only if it touches a caller.
+        paths = self.submission.changes.keys() - {kconfig.PATH}
+        return Options(cleanups=not all(map(self.request.rules.owns, paths)))
 
-    def _claimed_base(self) -> str | None:
+    def _recorded_base(self) -> str | None:
         tree, request = self.submission.tree, self.request
         if self.provenance is None:
             return None
@@ -194,41 +205,6 @@ class Regeneration:
         # What the accounting finds is a section of the review, and must not end it.
         return plan_update(*inputs, r.progress, confirm=False)
 
-    def _doubt_base(self, update: Update) -> None:
-        """Show each line that would be otherwise on the base that the tree itself points to."""
-        assert update.base
-        tree, rules, claimed = self.submission.tree, self.request.rules, update.base.snapshot
-        try:
-            tailored = probe(tree, rules).tailor(rules)
-            detected = find_base(
-                tree, read_copy(tree, rules), self.request.sources, tailored
-            ).snapshot
-            if detected.digest(rules) == claimed.digest(rules):
-                return
-            prefer = update.options.prefer or "kernel"
-            other = self._plan(
-                update.release, replace(update.options, base=None, prefer=prefer, cleanups=False)
-            )
-        except FreezeError as error:
-            self.chosen.append(
-                Point(f"The base, {claimed.name}, cannot be confirmed: {error.message}.")
-            )
-            return
-        points = []
-        for path in sorted(other.library.keys() | update.library.keys()):
-            old, new = (
-                split_lines(tree.overlaid(u.library).read(path) or "") for u in (other, update)
-            )
-            for h in linediff.hunks(old, new):
-                if lines := excerpt(
-                    "".join(old[h.start : h.end]), "".join(new[h.new_start : h.new_end])
-                ):
-                    text = f"- is on the base {detected.name}, + on {claimed.name}"
-                    points.append(Point(text, path, h.new_start + 1, lines))
-        effect = "These lines rest on that:" if points else "Both give the same code."
-        text = f"The base is {claimed.name}, but the tree points to {detected.name}. {effect}"
-        self.chosen += [Point(text), *points]
-
     def check_message(self, update: Update, *, stat: bool) -> list[Point]:
         """Add to what is untrue, and give what is only shown."""
         if self.provenance is None or self.provenance.format == 1:
@@ -259,8 +235,8 @@ class Regeneration:
         )
 
     def run(self) -> Update:
-        release, options, claimed = self._target(), self._options(), self._claimed_base()
-        options = replace(options, base=self.request.base or claimed)
+        release, options, recorded = self._target(), self._options(), self._recorded_base()
+        options = replace(options, base=self.request.base or recorded)
         try:
             update = self._plan(release, options)
         except Conflicts as stop:
@@ -272,8 +248,9 @@ class Regeneration:
             lines = [f"+{line}" for line in options.resolutions[key].text.splitlines()]
             text = f"It records a resolution, {key[:40]}, for a conflict that does not arise."
             self.untrue.append(Point(text, lines=lines))
-        if claimed and update.base:
-            self._doubt_base(update)
+        if recorded and update.base:
+            plan = partial(self._plan, release)
+            self.chosen += resting_on_the_base(update, self.request.sources, plan)
         if self.provenance and self.provenance.format == 1:
             self.chosen += unlisted(self.main.message, update)
         shown = options if self.provenance else Options()

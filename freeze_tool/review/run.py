@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from freeze_tool.kernel.probe import probe
-from freeze_tool.passes.run import transform
 from freeze_tool.pipeline import accounts
 from freeze_tool.review import compare
 from freeze_tool.review.attention import attention
 from freeze_tool.review.erased import erased
 from freeze_tool.review.functions import changed_functions
 from freeze_tool.review.history import History
-from freeze_tool.review.model import Point, Review, Section
-from freeze_tool.review.origins.rows import trace
+from freeze_tool.review.model import Function, Point, Review, Section
 from freeze_tool.review.regenerate import Regeneration, Request
+from freeze_tool.review.rows import trace
 from freeze_tool.review.submission import Submission
+from freeze_tool.support import limits
 
 if TYPE_CHECKING:
     from freeze_tool.verify.attach import Result
@@ -36,6 +36,14 @@ def _tested(submission: Submission, results: Sequence["Result"]) -> tuple[str, l
     return text, [Point(each.message, each.path, each.line) for each in failures]
 
 
+def _named(sections: Sequence[Section], functions: Sequence[Function]) -> set[str]:
+    """The files that the page links to. An attached result could name any path at all."""
+    points = [point for section in sections for point in section.points]
+    paths = {point.path for point in points} | {function.path for function in functions}
+    paths |= {link.path for point in points for link in point.links}
+    return {path for path in paths if path and limits.is_safe_path(path)}
+
+
 def review(submission: Submission, request: Request, results: Sequence["Result"] = ()) -> Review:
     tree, changes = submission.tree, submission.changes
     tested, failures = _tested(submission, results)
@@ -45,8 +53,9 @@ def review(submission: Submission, request: Request, results: Sequence["Result"]
 
     request.progress("comparing the patch with the regenerated import")
     deviations = compare.deviations(submission, update, rules)
-    losses = erased(tree, changes, update, rules, request.sources) if deviations else []
+    losses = erased(changes, update, rules, request.sources) if deviations else []
     lost = {line for loss in losses for line in loss.lines}
+    # A difference that only takes away an erased change's lines has been told as that change.
     told = [d for d in deviations if d.lost and {(d.point.path, n) for n in d.lost} <= lost]
     other = [d for d in deviations if d not in told]
     form = [*submission.faults, *compare.detours(submission, update)]
@@ -62,16 +71,17 @@ def review(submission: Submission, request: Request, results: Sequence["Result"]
         Section("erased-lines", _ERASED, [d.point for d in told], True, minor=True),
         Section("minor", _MINOR, [d.point for d in other if not d.code], True, minor=True),
         Section("results", "Failed tests", failures, True),
-        *attention(tree, update, changes, regeneration.chosen),
+        *attention(update, changes, regeneration.chosen),
         Section("words", "Said by the sender, and not judged", words),
         Section("remarks", "Other text in the mail", submission.remarks),
     ]
 
     request.progress("tracing each line to its origin")
     history = History(request.source, update)
-    base = transform(update.base.snapshot.files, rules) if update.base else None
-    files = trace(tree, changes, update, base, history)
+    files = trace(changes, update, history)
     request.progress("listing the functions")
+    functions = changed_functions(tree, changes, rules)
+    omitted = {path: tree.read(path) for path in _named(sections, functions) - changes.keys()}
     return Review(
         subject=regeneration.main.subject,
         kernel=tree.version,
@@ -83,7 +93,8 @@ def review(submission: Submission, request: Request, results: Sequence["Result"]
         sections=[section for section in sections if section.points],
         unexplained=sum(deviation.size for deviation in deviations),
         files=files,
-        functions=changed_functions(tree, changes, rules),
+        functions=functions,
         log=history.log,
         tested=tested,
+        untouched=trace(omitted, update, history),
     )

@@ -30,14 +30,24 @@ def _of_the_diff(patch: Patch, lines: list[str]) -> set[int]:
         while at <= len(lines) and _HEADER.match(lines[at - 1]):
             taken.add(at)
             at += 1
-        taken |= {file.line - 1} if lines[file.line - 2].startswith("diff ") else set()
+        if lines[file.line - 2].startswith("diff "):
+            taken.add(file.line - 1)
         for hunk in file.hunks:
             at, left = hunk.line, len(hunk.lines)
             while left or "".join(lines[at : at + 1]).startswith("\\ "):
-                left -= not lines[at].startswith("\\ ")
+                # "\ No newline at end of file" is the hunk's, but is not counted in its size.
+                if not lines[at].startswith("\\ "):
+                    left -= 1
                 at += 1
             taken.update(range(hunk.line, at + 1))
     return taken
+
+
+def _is_usual(lines: list[str], number: int) -> bool:
+    text = lines[number - 1].rstrip("\r\n")
+    # The signature is the name or version of what wrote the mail.
+    is_signature = lines[number - 2].rstrip() == "--" and re.fullmatch(r"\w[\w.() -]*", text)
+    return bool(is_signature or _USUAL.match(text))
 
 
 def skipped_text(patch: Patch, name: str, above: int) -> Iterator[tuple[Point, bool]]:
@@ -51,14 +61,9 @@ def skipped_text(patch: Patch, name: str, above: int) -> Iterator[tuple[Point, b
         yield Point(text, lines=[f" {other[0]}"]), True
     numbers = range(patch.files[0].line, len(lines) + 1)
     for outside, run in groupby(numbers, lambda number: number not in taken):
-        shown = [(n, lines[n - 1].rstrip("\r\n")) for n in run] if outside else []
-        shown = [
-            (n, text)
-            for n, text in shown
-            if not _USUAL.match(text)
-            # The signature: the name or version of what wrote the mail.
-            and not (lines[n - 2].rstrip() == "--" and re.fullmatch(r"\w[\w.() -]*", text))
-        ]
+        if not outside:
+            continue
+        shown = [(n, lines[n - 1].rstrip("\r\n")) for n in run if not _is_usual(lines, n)]
         if shown:
             acts = any(_CODE.match(text) or _OTHER_DIFF.match(text) for _, text in shown)
             text = f"{name}:{above + shown[0][0]} is no part of the message or of the diff"

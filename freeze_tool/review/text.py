@@ -58,8 +58,9 @@ def verdict(review: Review) -> str:
     )
     if review.explained:
         text = "Every line is explained: regenerating the import gives the same files."
-        chosen = "choices" in sizes or "resolutions" in sizes
-        return text + " That rests on choices of the author's, listed below." * chosen + failed
+        if "choices" in sizes or "resolutions" in sizes:
+            text += " That rests on choices of the author's, listed below."
+        return text + failed
     parts = []
     if "erased" in sizes:
         parts.append(f"It erases {count(sizes['erased'], 'kernel change')}.")
@@ -109,7 +110,7 @@ def render(review: Review, *, whole: bool = False) -> str:
     facts = [
         f"Patch:     {one_line(review.subject) or '(no subject)'}",
         f"Size:      {count(len(review.files), 'file')}, +{added:,} -{removed:,}",
-        *[f"Tree:      Linux {review.kernel}"] * bool(review.kernel),
+        f"Tree:      Linux {review.kernel}" if review.kernel else "",
         f"Upstream:  {review.base or 'no base'} to {review.release}"
         + (f" ({review.commit[:12]})" if review.commit else ""),
         wrap(review.signature, "Signature: "),
@@ -117,10 +118,10 @@ def render(review: Review, *, whole: bool = False) -> str:
     blocks = [
         *map(wrap, review.caveats),
         wrap(verdict(review)),
-        "\n".join(facts),
+        "\n".join(filter(None, facts)),
         _heading(f"Needs eyes: {count(lines, 'line')}, {share:.1f}% of the patch", "="),
         needs_eyes(review.sections, whole=whole),
-        *[f"{_heading('Tested', '=')}\n{review.tested}"] * bool(review.tested),
+        f"{_heading('Tested', '=')}\n{review.tested}" if review.tested else "",
         "\n".join([_heading("Where the lines come from", "="), *_origins(review, whole=whole)]),
         "\n".join([_heading("Functions", "="), *_functions(review)]),
         "\n".join([_heading("Upstream's log for the imported files", "="), *_log(review)]),

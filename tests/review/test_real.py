@@ -173,7 +173,7 @@ def test_the_incumbents_patch_leads_with_what_it_erases(real, tmp_path):
     assert failing(result)[0] == result.sections[0].id == "erased"
     erased = said(result, "erased")
     assert "DYNAMIC_BMI2" in erased and "-|| (__GNUC__ >= 11)) \\" in erased
-    assert "-if (!cdict)" in erased
+    assert "-if (!cdict)" not in erased, "upstream makes the same test"
     assert sorted(re.findall(r"the wrapper (\w+)", erased)) == WRAPPERS
     assert "zstd_custom_mem, which is used in drivers/block/zram/backend_zstd.c" in erased
     assert len(points(result, "unexplained")) < 10 < len(points(result, "minor"))

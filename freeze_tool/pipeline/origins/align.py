@@ -1,4 +1,11 @@
-"""Which line of one C file each line of another came from, whatever their layout."""
+"""Which line of one C file each line of another came from, whatever their layout.
+
+    old   1  int f(int a,          new   1  int              from 1, relaid
+          2        int b);               2  f(int a, int b); from 1, relaid
+          3  int x;                      3  int y;           changed
+
+Statements are paired first, since no formatter can move one. Lines are then paired within them.
+"""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
@@ -6,12 +13,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
 
-from freeze_tool.csource.statements import statements
-from freeze_tool.merge.judge import differences
+from freeze_tool.csource.statements import keys, statements
 from freeze_tool.support import linediff
 from freeze_tool.support.linediff import Hunk
+from freeze_tool.support.text import split_lines
 
-Piece = tuple[int, str]
+Part = tuple[int, str]
 """A line's number, and one statement's part of it without white space."""
 
 
@@ -26,7 +33,8 @@ class Alignment:
 
 
 @lru_cache(maxsize=256)
-def _pieces(text: str) -> list[list[Piece]]:
+def _parts(text: str) -> list[list[Part]]:
+    """For each statement."""
     found, line = [], 1
     for statement in statements(text):
         rows = ("".join(row.split()) for row in statement.text.split("\n"))
@@ -35,39 +43,47 @@ def _pieces(text: str) -> list[list[Piece]]:
     return found
 
 
-def _paired(old: list[Piece], new: list[Piece]) -> Iterator[tuple[int, int]]:
+def _paired(old: list[Part], new: list[Part]) -> Iterator[tuple[int, int]]:
     """Within one statement, by how many characters come before."""
-    if not old or [text for _, text in old] == [text for _, text in new]:
-        yield from ((n[0], o[0]) for o, n in zip(old, new, strict=False))
-        return
     starts = list(accumulate((len(text) for _, text in old[:-1]), initial=0))
-    for (line, _), before in zip(
-        new, accumulate((len(t) for _, t in new), initial=0), strict=False
-    ):
+    before = 0
+    for line, text in new if old else ():
         yield line, old[bisect_right(starts, before) - 1][0]
+        before += len(text)
+
+
+def _is_relaid(old: str, new: str) -> bool:
+    return old.rstrip("\n") != new.rstrip("\n") and "".join(old.split()) == "".join(new.split())
 
 
 @lru_cache(maxsize=512)
 def align(old: str, new: str) -> Alignment:
-    a, b = _pieces(old), _pieces(new)
+    a, b = _parts(old), _parts(new)
     was, now = statements(old), statements(new)
     source: dict[int, int] = {}
     changed: set[int] = set()
     relaid: set[int] = set()
     i = j = 0
-    for hunk in (*differences(old, new), Hunk(len(a), len(a), len(b), len(b))):
+    for hunk in (*linediff.hunks(keys(old), keys(new)), Hunk(len(a), len(a), len(b), len(b))):
         for x, y in zip(range(i, hunk.start), range(j, hunk.new_start), strict=True):
             source.update(_paired(a[x], b[y]))
-            one, other = was[x].text, now[y].text
-            if one.rstrip("\n") != other.rstrip("\n") and "".join(one.split()) == "".join(
-                other.split()
-            ):
+            if _is_relaid(was[x].text, now[y].text):
                 relaid.update(line for line, _ in b[y])
-        before = [piece for pieces in a[hunk.start : hunk.end] for piece in pieces]
-        after = [piece for pieces in b[hunk.new_start : hunk.new_end] for piece in pieces]
+        # Statements that differ may still share lines, as a long condition does.
+        before = [part for parts in a[hunk.start : hunk.end] for part in parts]
+        after = [part for parts in b[hunk.new_start : hunk.new_end] for part in parts]
         same = linediff.matches([text for _, text in before], [text for _, text in after])
         source.update((after[y][0], before[x][0]) for y, x in same.items())
         changed.update(line for y, (line, _) in enumerate(after) if y not in same)
         i, j = hunk.end, hunk.new_end
     kept = {line: origin for line, origin in source.items() if line not in changed}
     return Alignment(kept, frozenset(changed), frozenset(relaid - changed))
+
+
+def same_lines(path: str, old: str, new: str) -> dict[int, int]:
+    """For each line of `new` that `old` has too, blank or not, its line there. For any file."""
+    same = linediff.matches(split_lines(old), split_lines(new))
+    found = {line + 1: source + 1 for line, source in same.items()}
+    if old != new and path.endswith((".c", ".h")):
+        found |= align(old, new).source
+    return found
