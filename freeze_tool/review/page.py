@@ -3,13 +3,13 @@
 import base64
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from string import Template
 from typing import TYPE_CHECKING, Any
 
 from freeze_tool.audit.excerpt import visible
 from freeze_tool.csource import lexer
-from freeze_tool.csource.items import name_at
+from freeze_tool.csource.items import items
 from freeze_tool.review import data
 from freeze_tool.review.model import MEANINGS, FileDiff, Origin, Review, Row
 from freeze_tool.support.resources import shipped
@@ -18,7 +18,7 @@ from freeze_tool.support.text import split_lines
 if TYPE_CHECKING:
     from freeze_tool.verify.attach import Result
 
-_SCRIPTS = ("dom.js", "highlight.js", "results.js", "overview.js", "diff.js", "app.js")
+_SCRIPTS = "dom model address highlight results map overview diff sidebar keys app"
 
 
 def _inside_comments(path: str, text: str) -> set[int]:
@@ -32,23 +32,65 @@ def _inside_comments(path: str, text: str) -> set[int]:
     return found
 
 
-def _heading(file: FileDiff, hunk: Sequence[Row]) -> str:
-    first = next(row for row in hunk if row.sign != " ")
-    text = (file.after if first.new else file.before) or ""
-    offset = sum(map(len, split_lines(text)[: (first.new or first.old) - 1]))
-    return name_at(text, offset) if file.path.endswith((".c", ".h")) else ""
+def _definitions(path: str, text: str) -> dict[int, str]:
+    """The function, type or macro that each line is in."""
+    found: dict[int, str] = {}
+    line, counted = 1, 0
+    for item in items(text) if path.endswith((".c", ".h")) else ():
+        line += text.count("\n", counted, item.start)
+        counted = item.start
+        if item.kind != "directive":
+            below = text[item.start : item.end].rstrip().count("\n")
+            found |= dict.fromkeys(range(line, line + below + 1), item.name)
+    return found
 
 
-def _file(file: FileDiff, numbers: dict[Origin, int]) -> dict[str, Any]:
-    old, new = (_inside_comments(file.path, text or "") for text in (file.before, file.after))
+def _all_rows(file: FileDiff) -> tuple[list[Row], list[tuple[int, int]]]:
+    """A row for every line, in the diff or not, and where each hunk is among them."""
+    before = split_lines(file.before or "")
+    rows: list[Row] = []
+    spans = []
+    old = new = 0
 
-    def row(each: Row) -> list[object]:
-        inside = each.new in new if each.new else each.old in old
-        origin = numbers[each.origin] if each.origin else -1
-        return [each.sign, each.old, each.new, each.text, origin, int(inside)]
+    def unchanged_up_to(last: int) -> None:
+        for step, text in enumerate(before[old:last], 1):
+            rows.append(Row(" ", old + step, new + step, text.removesuffix("\n")))
 
-    hunks = [{"name": _heading(file, hunk), "rows": list(map(row, hunk))} for hunk in file.hunks]
-    return {"path": file.path, "status": file.status, "hunks": hunks}
+    for hunk in file.hunks:
+        first = next((row.old for row in hunk if row.old), 1)
+        unchanged_up_to(first - 1)
+        spans.append((len(rows), len(rows) + len(hunk)))
+        rows += hunk
+        old, new = max(row.old for row in hunk), max(row.new for row in hunk)
+    unchanged_up_to(len(before))
+    return rows, spans
+
+
+def _where_they_change(values: Sequence[object]) -> list[tuple[int, object]]:
+    return [(at, value) for at, value in enumerate(values) if at == 0 or value != values[at - 1]]
+
+
+def _file(file: FileDiff, numbers: Mapping[Origin, int]) -> dict[str, Any]:
+    rows, hunks = _all_rows(file)
+    texts = file.before or "", file.after or ""
+    old_comments, new_comments = (_inside_comments(file.path, text) for text in texts)
+    old_names, new_names = (_definitions(file.path, text) for text in texts)
+    origins = [row.origin or file.kernels_own.get(row.new) for row in rows]
+    names = [new_names.get(row.new) if row.new else old_names.get(row.old) for row in rows]
+    return {
+        "path": file.path,
+        "status": file.status,
+        "patched": file.before != file.after,
+        "lines": [row.sign + row.text for row in rows],
+        "hunks": hunks,
+        "origins": _where_they_change([numbers[each] if each else -1 for each in origins]),
+        "names": _where_they_change(names),
+        "comments": [
+            at
+            for at, row in enumerate(rows)
+            if (row.new in new_comments if row.new else row.old in old_comments)
+        ],
+    }
 
 
 def _shown(value: Any) -> Any:
@@ -71,18 +113,24 @@ def _allowed(source: str) -> str:
 
 
 def render(review: Review, results: Sequence["Result"] = ()) -> str:
-    numbers = data.origin_numbers(review)
+    files = [*review.files, *review.untouched]
+    # A kernel change that the diff leaves alone is an origin too, of no changed line.
+    lines = dict(review.origins().most_common())
+    for file in files:
+        lines |= {origin: lines.get(origin, 0) for origin in file.kernels_own.values()}
+    numbers = {origin: at for at, origin in enumerate(lines)}
     content = {
         **data.summary(review),
+        "origins": [{**origin._asdict(), "lines": size} for origin, size in lines.items()],
         "meanings": MEANINGS,
-        "files": [_file(file, numbers) for file in review.files],
+        "files": [_file(file, numbers) for file in files],
         "results": [_without_logs(result.as_json()) for result in results],
     }
     # With no `<` in it, no text can end the element that holds it.
     encoded = json.dumps(_shown(content), separators=(",", ":")).replace("<", "\\u003c")
     folder = shipped("templates", "review")
     style = (folder / "page.css").read_text("utf-8")
-    script = "".join((folder / name).read_text("utf-8") for name in _SCRIPTS)
+    script = "".join((folder / f"{name}.js").read_text("utf-8") for name in _SCRIPTS.split())
     script = f'"use strict";\n{script}'
     return Template((folder / "page.html").read_text("utf-8")).substitute(
         style=style,

@@ -1,190 +1,141 @@
-// The address, the file tree, the filters and the keys.
+// Going from one address to another, and starting the page.
 
 const main = $("main");
-const view = { file: undefined, row: null, split: false, eyes: -1 };
+const HINT = "j and k move through the changes, e through what needs eyes, and ? lists the keys.";
 
-function kindBar(rows) {
-  const sizes = new Map();
-  for (const { origin } of rows) sizes.set(origin.kind, (sizes.get(origin.kind) ?? 0) + 1);
-  return el("span.bar", Object.keys(review.kinds).filter((kind) => sizes.has(kind)).map((kind) => {
-    const part = el(`span.k-${kind}`);
-    part.style.flexGrow = sizes.get(kind);
-    return part;
-  }));
+// For each entry of the browser's history, where the reader was on leaving it.
+const positions = new Map();
+let entry;
+let lastItem;
+let retry;
+
+const topOf = (node) => node.getBoundingClientRect().top;
+
+function onScreen(node) {
+  const box = node.getBoundingClientRect();
+  return box.bottom > $(".file-head").getBoundingClientRect().bottom && box.top < main.getBoundingClientRect().bottom;
 }
 
-function listedFiles() {
-  const wanted = $("#search").value.toLowerCase();
-  return review.files.filter((file) => file.path.toLowerCase().includes(wanted) && (!filtering() || file.changed.some(passes)));
+// The marked row if it is on screen, or else the first that the reader has not scrolled past.
+function rowInView() {
+  const marked = markedRow();
+  if (marked?.node && onScreen(marked.node)) return marked;
+  const edge = $(".file-head")?.getBoundingClientRect().bottom;
+  return shownFile()?.rows.find((row) => row.node && topOf(row.node) >= edge - 1);
 }
 
-function drawTree() {
-  const flagged = (some) => new Set(some.flatMap((section) => section.points.map((point) => point.path)));
-  const [failing, noted] = [flagged(sections.filter((section) => section.fails)), flagged(sections)];
-  const folders = new Map();
-  for (const file of listedFiles()) {
-    const cut = folderOf(file).length;
-    const rows = file.changed.filter(passes);
-    const entry = link("a", address(file.path),
-      el("span.name", file.path.slice(cut)),
-      failing.has(file.path) ? set(el("span.flag.bad", "✕"), { title: "has findings" })
-        : noted.has(file.path) && set(el("span.flag", "●"), { title: "needs eyes" }),
-      el("span.size", number(rows.length)), kindBar(rows));
-    set(entry, { title: file.path, ...(file === view.file && { "aria-current": "page" }) });
-    const folder = file.path.slice(0, cut) || "./";
-    folders.set(folder, [...folders.get(folder) ?? [], entry]);
-  }
-  $("#tree").replaceChildren(
-    set(link("a.top", "#", "Overview"), view.file ? {} : { "aria-current": "page" }),
-    ...[...folders].map(([name, entries]) => set(el("details", el("summary", name), entries), { open: "" })));
-  $("nav [aria-current]")?.scrollIntoView({ block: "nearest" });
+// A row holds the place in a file, whose height changes with the layout and the filter.
+function position() {
+  const row = rowInView();
+  return { scroll: main.scrollTop, row, top: row && topOf(row.node) };
 }
 
-function drawFilters() {
-  const chip = (spec, pressed, change, ...label) => {
-    const node = set(el(spec, ...label), { type: "button", "aria-pressed": pressed });
-    node.addEventListener("click", () => setFilter(change));
-    return node;
-  };
-  const toggled = (kind) => ({ kinds: filter.kinds.has(kind) ? [...filter.kinds].filter((k) => k !== kind) : [...filter.kinds, kind] });
-  $("#filters").replaceChildren();
-  fill($("#filters"), {}, [
-    chip("button", !filtering(), {}, "All origins"),
-    Object.entries(review.kinds).map(([kind, lines]) => set(
-      chip("button", filter.kinds.has(kind), toggled(kind), swatch(kind), kind, el("span.soft", number(lines))),
-      { "data-kind": kind, title: review.meanings[kind] })),
-    filter.origin && chip("button.chosen", true, {}, "✕ ", describe(filter.origin)),
-  ]);
+function restore({ scroll, row, top }) {
+  const held = scroll && row?.file.rows.slice(row.at).find((each) => each.node);
+  main.scrollTop = held ? main.scrollTop + topOf(held.node) - top : scroll;
 }
 
-function setFilter({ kinds = [], origin = null }, follow = true) {
-  Object.assign(filter, { kinds: new Set(kinds), origin });
-  drawFilters();
-  const [first] = listedFiles();
-  if (follow && view.file && first && !view.file.changed.some(passes)) location.hash = address(first.path);
-  else if (follow) draw();
+function statusOf(row, item) {
+  const missing = shownFile() ? view.line && !row : view.path;
+  if (missing) return el("b.bad", `There is no ${placeName(view)} in this review, so nothing is marked.`);
+  const about = item && [item.section.title, item.place.name ?? item.point.text].filter(Boolean).join(": ");
+  return [
+    item && el("div", el("b", `Needs eyes, ${item.at + 1} of ${items.length}. `), about),
+    row && el("div",
+      el("span.mono", placeName(view)),
+      !isChanged(row) && el("span.soft", "not changed by the patch "),
+      row.origin && [swatch(row.origin.kind), describe(row.origin)]),
+    !item && !row && el("span.soft", HINT),
+  ];
 }
 
-function draw() {
-  if (view.file) showFile(main, view.file, view.split);
-  else showOverview(main);
-  $("#layout").textContent = view.split ? "Unified" : "Side by side";
-  drawTree();
-  mark(view.row, "center");
+// Marks the row that the address names, or an item that has none. Returns the marked node.
+function mark(item) {
+  $(".here")?.classList.remove("here");
+  const row = markedRow();
+  if (row && !row.node) unfoldAround(row);
+  const node = row ? row.node : item?.point.node;
+  node?.classList.add("here");
+  refill($("#status"), statusOf(row, item));
+  return node;
 }
 
-function mark(row, block) {
-  $(".row.here")?.classList.remove("here");
-  view.row = row?.node ? row : null;
-  if (!view.row) {
-    $("#status").replaceChildren(el("span.soft", "j and k move through the changes, e through what needs eyes, and ? lists the keys."));
-    return;
-  }
-  row.node.classList.add("here");
-  const box = row.node.getBoundingClientRect();
+function bringIntoView(node, nearby) {
   const frame = main.getBoundingClientRect();
-  if (block === "center" || box.top < frame.top + 40 || box.bottom > frame.bottom - 40) row.node.scrollIntoView({ block: "center" });
-  $("#status").replaceChildren();
-  fill($("#status"), {}, [
-    el("span.mono", `${row.file.path}:${row.new || row.old}`), " ",
-    row.origin ? [swatch(row.origin.kind), describe(row.origin)] : el("span.soft", "unchanged"),
-  ]);
+  const comfortable = topOf(node) > frame.top + 80 && topOf(node) < frame.bottom - 80;
+  if (!(nearby && comfortable)) node.scrollIntoView({ block: node.offsetHeight < frame.height ? "center" : "start" });
 }
 
-// The file and the row that the address names. A line outside the diff gives the nearest in it.
-function addressed() {
-  const [, name, side, line] = location.hash.match(/^#?(.*?)(?::([LR])(\d+))?$/);
-  let file;
+// Brings the screen into line with an address, redrawing only what differs.
+function show(target, { item, adjusting = false, back } = {}) {
+  const [oldPath, oldSettings] = [view.path, address(OVERVIEW)];
+  view = parseAddress(target);
+  const sameFile = view.path === oldPath && entry !== undefined;
+  const sameSettings = address(OVERVIEW) === oldSettings && entry !== undefined;
+  const listed = item && !item.place.line;
+  if (listed) leftOpen.set(sectionKey(item.section), true);
+  if (!sameSettings) drawTree();
+  if (!sameFile || !sameSettings || listed) (shownFile() ? showFile : showOverview)(shownFile());
+  updateFilters();
+  markInTree();
+  $("#layout").textContent = view.split ? "Unified" : "Side by side";
+
+  const node = mark(item);
+  if (back) restore(back);
+  else if (node) bringIntoView(node, sameFile);
+  else main.scrollTop = 0;
+  if (!adjusting) main.focus({ preventScroll: true });
+  lastItem = item ?? lastItem;
+}
+
+// Browsers refuse an address that changes as fast as a held key does: Chromium silently, and
+// others by throwing. The screen never waits for it, and the address catches up.
+function record(target, state) {
+  clearTimeout(retry);
   try {
-    file = files.get(decodeURIComponent(name));
-  } catch {
-    return [];
+    history[state === history.state ? "replaceState" : "pushState"](state, "", target);
+  } finally {
+    if (new URL(target, location.href).href !== location.href) retry = setTimeout(record, 500, target, state);
   }
-  const key = side === "L" ? "old" : "new";
-  const rows = line && file ? file.rows.filter((row) => row[key]) : [];
-  const distance = (row) => Math.abs(row[key] - line);
-  return [file, rows.reduce((best, row) => (distance(row) < distance(best) ? row : best), rows[0])];
 }
 
-function route() {
-  const [file, row] = addressed();
-  const hidden = row && filtering() && !file.hunks.find((hunk) => hunk.rows.includes(row)).rows.some(passes);
-  if (hidden) setFilter({}, false);
-  if (file === view.file && file && !hidden) return mark(row);
-  if (!view.file) view.overviewScroll = main.scrollTop;
-  Object.assign(view, { file, row });
-  main.scrollTop = 0;
-  draw();
-  if (!file) main.scrollTop = view.overviewScroll;
-  main.focus({ preventScroll: true });
+// `adjusting` is for a change of settings, which leaves the focus and the place as they are.
+function go(target, { replace = false, adjusting = false, item } = {}) {
+  positions.set(entry, position());
+  const stay = adjusting && parseAddress(target).path === view.path;
+  const state = replace || target === address(view) ? entry : Math.random();
+  show(target, { item, adjusting, back: stay && positions.get(entry) });
+  entry = state;
+  record(target, state);
 }
 
-// Moving by key does not fill the browser's history.
-function go(target) {
-  history.replaceState(null, "", target);
-  route();
+const adjust = (settings) => go(address(view, settings), { replace: true, adjusting: true });
+
+// The browser has changed the address: Back, Forward, or one that was typed.
+function onArrival() {
+  clearTimeout(retry);
+  positions.set(entry, position());
+  if (history.state === null) history.replaceState(Math.random(), "");
+  show(location.hash, { back: positions.get(history.state) });
+  entry = history.state;
 }
 
-function moveFile(step) {
-  const listed = listedFiles();
-  const at = review.files.indexOf(view.file);
-  const beyond = (file) => step * (review.files.indexOf(file) - at) > 0;
-  return step > 0 ? listed.find(beyond) : listed.findLast(beyond);
+function onClick(event) {
+  const target = event.target.closest("a[href]");
+  if (!target || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  go(target.getAttribute("href"), { item: items[target.dataset.item] });
 }
 
-function moveChange(step) {
-  const starts = (file) => file.rows.filter((row, at) => passes(row) && !(at && passes(file.rows[at - 1])));
-  const rows = view.file?.rows ?? [];
-  const at = rows.indexOf(view.row);
-  const beyond = view.file ? starts(view.file).filter((row) => step * (rows.indexOf(row) - at) > 0) : [];
-  const other = moveFile(step);
-  const next = (beyond.length || !other ? beyond : starts(other)).at(step > 0 ? 0 : -1);
-  if (next || other) go(next ? rowAddress(next) : address(other.path));
-}
-
-function moveEyes(step) {
-  const points = sections.flatMap((section) => section.points).filter((point) => files.has(point.path));
-  if (!points.length) return;
-  view.eyes = (Math.max(view.eyes, step > 0 ? -1 : 0) + step + points.length) % points.length;
-  const { path, side, line } = points[view.eyes];
-  go(address(path, side, line));
-}
-
-function toggleLayout() {
-  view.split = !view.split;
-  draw();
-}
-
-const KEYS = new Map(Object.entries({
-  j: () => moveChange(1),
-  k: () => moveChange(-1),
-  n: () => moveFile(1) && go(address(moveFile(1).path)),
-  p: () => moveFile(-1) && go(address(moveFile(-1).path)),
-  e: () => moveEyes(1),
-  E: () => moveEyes(-1),
-  s: toggleLayout,
-  o: () => go("#"),
-  a: () => setFilter({}),
-  "/": () => $("#search").focus(),
-  "?": () => $("#keys").showModal(),
-}));
-
-addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || $("#keys").open) return;
-  if (event.target === $("#search")) {
-    if (event.key === "Enter" && listedFiles().length) location.hash = address(listedFiles()[0].path);
-    if (event.key === "Enter" || event.key === "Escape") main.focus();
-  } else if (KEYS.has(event.key)) {
-    event.preventDefault();
-    KEYS.get(event.key)();
-  }
-});
-const redrawMap = () => view.file || drawMap($("canvas"), $("#under-map"));
-addEventListener("hashchange", route);
+const redrawMap = () => shownFile() || drawMap($("canvas"), $("#under-map"));
+history.scrollRestoration = "manual";
+addEventListener("popstate", onArrival);
+addEventListener("click", onClick);
+addEventListener("keydown", onKey);
 addEventListener("resize", redrawMap);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redrawMap);
-$("#search").addEventListener("input", drawTree);
-$("#layout").addEventListener("click", toggleLayout);
+$("#search").addEventListener("input", () => adjust({ find: $("#search").value }));
+$("#layout").addEventListener("click", KEYS.get("s"));
 $("#show-keys").addEventListener("click", KEYS.get("?"));
 $("#keys").addEventListener("click", () => $("#keys").close());
 
@@ -193,6 +144,6 @@ $("#subject").textContent = review.subject;
 fill($("#badge"), { class: review.ok ? "good" : "bad" }, [
   review.ok ? "✓ explained" : review.explained ? "✕ tests failed" : "✕ not explained",
 ]);
-drawFilters();
-route();
+makeFilters();
+onArrival();
 performance.mark("ready");

@@ -1,6 +1,7 @@
-// One file's diff, unified or side by side. Only the file on screen is in the document.
+// One file, unified or side by side. What is outside the diff or the filter is folded away until
+// a link or a click asks for it. Only the file on screen is in the document.
 
-const ROW_HEIGHT = 18;
+const CONTEXT = 12;
 
 // Context lines as [row, row]; removed and added lines next to each other, as [old, new].
 function pairs(rows) {
@@ -18,12 +19,13 @@ function pairs(rows) {
 }
 
 function numberCell(row, side) {
-  return row?.[side] ? set(link("a.n", address(row.file.path, side, row[side]), row[side]), { tabindex: -1 }) : el("span.n");
+  if (!row?.[side]) return el("span.n");
+  return set(link("a.n", address({ path: row.file.path, side, line: row[side] }), row[side]), { tabindex: -1 });
 }
 
 function codeCell(row, other) {
   if (!row) return el("span.code.none");
-  const tone = row.origin ? `.${row.sign === "+" ? "add" : "del"}.k-${row.origin.kind}${passes(row) ? "" : ".muted"}` : "";
+  const tone = isChanged(row) ? `.${row.sign === "+" ? "add" : "del"}.k-${row.origin.kind}${passes(row) ? "" : ".muted"}` : "";
   const plain = !/\.[ch]$/.test(row.file.path);
   return el(`span.code${tone}`, highlighted(row.text, { inComment: row.inComment, other: other?.text, plain }));
 }
@@ -35,39 +37,66 @@ function whyCell(origin, previous) {
   return set(el(`span.why.k-${origin.kind}`, origin === previous ? null : label), { title: `${origin.label}: ${origin.detail}` });
 }
 
-function hunkView(hunk, split) {
-  const paired = pairs(hunk.rows);
+// Side by side, one cell speaks for two lines, so it tells of the less usual one.
+function rarerOrigin(...rows) {
+  const lines = (origin) => review.kinds[origin.kind] ?? 0;
+  return rows.map((row) => row?.origin).filter(Boolean).sort((a, b) => lines(a) - lines(b))[0];
+}
+
+function hunkView(rows) {
+  const paired = pairs(rows);
   const partner = new Map(paired.filter(([a, b]) => a !== b).flatMap(([a, b]) => [[a, b], [b, a]]));
   let previous;
-  const lines = (split ? paired : hunk.rows.map((row) => [row, row])).map(([old, now]) => {
-    // Side by side, one cell speaks for two lines, so it tells of the less usual one.
-    const [origin] = [now?.origin, old?.origin].filter(Boolean).sort((a, b) => review.kinds[a.kind] - review.kinds[b.kind]);
+  const lines = (view.split ? paired : rows.map((row) => [row, row])).map(([old, now]) => {
+    const origin = rarerOrigin(now, old);
     const node = el("div.row",
-      numberCell(old, "old"), split && codeCell(old, partner.get(old)),
+      numberCell(old, "old"), view.split && codeCell(old, partner.get(old)),
       numberCell(now, "new"), codeCell(now, partner.get(now)),
       whyCell(origin, previous));
     previous = origin;
     for (const row of [old, now]) if (row) row.node = node;
     return node;
   });
-  const first = hunk.rows.find((row) => row.new) ?? hunk.rows[0];
-  const node = el("div.hunk", el("div.hunk-head", `line ${first.new || first.old}`, hunk.name && ` · ${hunk.name}`), lines);
-  node.style.containIntrinsicSize = `auto ${lines.length * ROW_HEIGHT + 26}px`;
+  return el("div.hunk", lines);
+}
+
+// Stands for `rows`, and names the definition in which the rows below it start.
+function foldView(rows) {
+  const changed = rows.filter(isChanged).length;
+  const label = changed ? `${count(rows.length, "line")}, with ${number(changed)} changed that the filter hides` : count(rows.length, "unchanged line");
+  const open = () => {
+    unfold(rows);
+    main.focus({ preventScroll: true });
+  };
+  const node = button("button.fold", open, `Show ${label}`, el("span", rows[0].file.rows[rows.at(-1).at + 1]?.name));
+  const fold = { node, rows };
+  for (const row of rows) Object.assign(row, { fold, node: null });
   return node;
 }
 
-function showFile(main, file, split) {
-  for (const row of file.rows) row.node = null;
-  const hunks = file.hunks.filter((hunk) => hunk.rows.some(passes));
+const rowsView = (rows) => runsOf(rows, (row) => row.shown).map((run) => (run[0].shown ? hunkView : foldView)(run));
+
+// `rows` are all in one fold.
+function unfold(rows) {
+  const { fold } = rows[0];
+  for (const row of rows) Object.assign(row, { shown: true, unfolded: true });
+  fold.node.replaceWith(...rowsView(fold.rows));
+}
+
+const unfoldAround = (row) => unfold(row.fold.rows.filter((other) => Math.abs(other.at - row.at) <= CONTEXT));
+
+function showFile(file) {
+  for (const row of file.rows) row.shown = row.unfolded ?? false;
+  for (const hunk of file.hunks.filter((rows) => rows.some((row) => passes(row)))) {
+    for (const row of hunk) row.shown = true;
+  }
   const signs = (sign) => number(file.changed.filter((row) => row.sign === sign).length);
-  const hidden = file.hunks.length - hunks.length;
-  const about = sections.map((section) => [section, section.points.filter((point) => point.path === file.path)]);
-  main.replaceChildren(el(`div.file${split ? ".split" : ""}`,
+  const about = sections.map((section) => [section, section.points.filter((point) => concerns(point, file))]);
+  refill(main, el(`div.file${view.split ? ".split" : ""}`,
     el("div.file-head",
       el("h1", file.path),
       file.status !== "changed" && el("b", file.status),
-      el("span.good", `+${signs("+")}`), el("span.bad", `−${signs("-")}`),
-      hidden ? el("span.soft", `${count(hidden, "hunk")} hidden by the filter`) : null),
+      file.patched && [el("span.good", `+${signs("+")}`), el("span.bad", `−${signs("-")}`)]),
     about.filter(([, points]) => points.length).map(([section, points]) => sectionCard(section, points)),
-    file.hunks.length ? hunks.map((hunk) => hunkView(hunk, split)) : el("p.soft", "The file is empty.")));
+    file.rows.length ? rowsView(file.rows) : el("p.soft", "There are no lines to show.")));
 }

@@ -1,86 +1,56 @@
 // The first page: the verdict, a map of every changed line, and what needs eyes.
 
-function pointView(point) {
-  const place = point.line ? `${point.path}:${point.line}` : point.path;
-  const target = address(point.path, point.side, point.line);
-  const signed = (sign) => point.lines.filter((line) => line[0] === sign).map((line) => line.slice(1));
+function itemLink(item, label) {
+  if (!files.has(item.place.path)) return el("span.mono", label);
+  return set(link("a.mono", address(item.place), label), { "data-item": item.at });
+}
+
+// The point's text, in which each name that has a line is a link.
+function linkedText(point) {
+  const parts = [];
+  let done = 0;
+  for (const item of point.links.length ? point.items : []) {
+    const { name } = item.place;
+    const word = new RegExp(`(?<!\\w)${name.replace(/[^\w ]/g, "\\$&")}(?!\\w)`);
+    const start = done + Math.max(0, point.text.slice(done).search(word));
+    parts.push(point.text.slice(done, start), itemLink(item, name));
+    done = start + name.length;
+  }
+  return [parts, point.text.slice(done)];
+}
+
+function excerptView(lines) {
+  const signed = (sign) => lines.filter((line) => line[0] === sign).map((line) => line.slice(1));
   const [minus, plus] = [signed("-"), signed("+")];
-  const lines = point.lines.map((line) => {
+  return el("div.excerpt", lines.map((line) => {
     const other = minus.length === 1 && plus.length === 1 ? { "-": plus[0], "+": minus[0] }[line[0]] : undefined;
     const tone = { "+": ".add", "-": ".del" }[line[0]] ?? "";
     return el(`div${tone}`, line[0], highlighted(line.slice(1), { other, plain: !tone }));
-  });
-  return el("div.point",
-    place && (files.has(point.path) ? link("a.mono", target, place) : el("span.mono", place)),
-    point.text,
-    lines.length ? el("div.excerpt", lines) : null);
+  }));
 }
 
-// A closed card is filled when it is first opened.
-function card(title, note, content, { open = false, fails = false } = {}) {
-  const node = el(`details.card${fails ? ".fails" : ""}`, el("summary", title, el("span.soft", note)));
-  if (open) fill(node, { open: "" }, [content()]);
-  else node.addEventListener("toggle", () => fill(node, {}, [content()]), { once: true });
-  return node;
+function pointView(point) {
+  const place = point.links.length ? el("span.mono.soft", point.path) : itemLink(point.items[0], placeName(point));
+  point.node = el("div.point", point.path && place, linkedText(point), point.lines.length ? excerptView(point.lines) : null);
+  return point.node;
 }
+
+function card(key, title, note, content, { open = false, fails = false } = {}) {
+  return foldable(`details.card${fails ? ".fails" : ""}`, key, [title, el("span.soft", note)], content, open);
+}
+
+const sectionKey = (section) => `section ${section.id} in ${shownFile()?.path ?? ""}`;
 
 function sectionCard(section, points = section.points) {
   const open = !(section.minor && points.length > 10);
-  return card(section.title, number(points.length), () => points.map(pointView), { open, fails: section.fails });
+  return card(sectionKey(section), section.title, number(points.length), () => points.map(pointView), { open, fails: section.fails });
 }
 
-// One cell for each changed line, file by file, with a gap after each file.
-function drawMap(canvas, caption) {
-  const cells = review.files.flatMap((file) => [...file.changed, null, null, null]);
-  const width = canvas.clientWidth;
-  const size = Math.max(2, Math.min(14, Math.round(Math.sqrt(width * 190 / Math.max(1, cells.length)))));
-  const columns = Math.max(1, Math.floor(width / size));
-  const height = Math.ceil(cells.length / columns) * size;
-  canvas.width = width * devicePixelRatio;
-  canvas.height = height * devicePixelRatio;
-  const pen = canvas.getContext("2d");
-  pen.scale(devicePixelRatio, devicePixelRatio);
-  const style = getComputedStyle(document.documentElement);
-  const colours = new Map(Object.keys(review.kinds).map((kind) => [kind, style.getPropertyValue(`--${kind}`)]));
-  const corner = (at) => [at % columns * size, Math.floor(at / columns) * size];
-  const side = size > 2 ? size - 1 : size;
-  // Single lines of these kinds matter most, so they get a ring and are drawn last.
-  const rare = (row) => ["unexplained", "kept", "dropped", "resolution"].includes(row.origin.kind)
-    && review.kinds[row.origin.kind] < 100;
-  const ringed = [];
-  cells.forEach((row, at) => {
-    if (!row) return;
-    pen.globalAlpha = passes(row) ? 1 : 0.15;
-    pen.fillStyle = colours.get(row.origin.kind);
-    pen.fillRect(...corner(at), side, side);
-    if (rare(row) && passes(row)) ringed.push(at);
-  });
-  pen.globalAlpha = 1;
-  pen.lineWidth = 1.5;
-  for (const at of ringed) {
-    pen.strokeStyle = colours.get(cells[at].origin.kind);
-    pen.beginPath();
-    pen.arc(...corner(at).map((edge) => edge + side / 2), size + 2, 0, 2 * Math.PI);
-    pen.stroke();
-  }
-  const under = ({ offsetX: x, offsetY: y }) => {
-    const near = ringed.find((at) => Math.hypot(corner(at)[0] + side / 2 - x, corner(at)[1] + side / 2 - y) <= size + 2);
-    return cells[near ?? Math.floor(y / size) * columns + Math.min(columns - 1, Math.floor(x / size))];
-  };
-  canvas.onmousemove = (event) => {
-    const row = under(event);
-    if (row) caption.replaceChildren(el("span.mono", `${row.file.path}:${row.new || row.old} `), ...describe(row.origin));
-  };
-  canvas.onclick = (event) => {
-    if (under(event)) location.hash = rowAddress(under(event));
-  };
-}
-
+// To the origin's first line, with only its lines shown.
 function originLink(origin, label) {
-  const first = review.files.find((file) => file.changed.some((row) => row.origin === origin));
-  const node = link("a.mono", rowAddress(first.changed.find((row) => row.origin === origin)), label);
-  node.addEventListener("click", () => setFilter({ origin }, false));
-  return node;
+  const has = (row) => row.origin === origin;
+  const first = patchedFiles.find((file) => file.changed.some(has)).changed.find(has);
+  return link("a.mono", address(placeOf(first), { ...NO_FILTER, origin }), label);
 }
 
 function originRows(entries) {
@@ -92,9 +62,9 @@ function originRows(entries) {
 
 function originCards() {
   return Object.entries(review.kinds).map(([kind, lines]) => {
-    const some = review.origins.filter((origin) => origin.kind === kind);
+    const some = review.origins.filter((origin) => origin.kind === kind && origin.lines);
     const rows = () => originRows(some.map((origin) => [origin, origin.label, origin.detail]));
-    return card([swatch(kind), review.meanings[kind]], count(lines, "line"), rows);
+    return card(`origins ${kind}`, [swatch(kind), review.meanings[kind]], count(lines, "line"), rows);
   });
 }
 
@@ -104,8 +74,8 @@ function functionCards() {
     const side = change === "removed" ? "old" : "new";
     const inFile = (path) => el("div.point.names",
       el("div.mono.soft", path),
-      some.filter((each) => each.path === path).map((each) => link("a.mono", address(path, side, each.line), each.name)));
-    return some.length ? card(change, number(some.length), () => [...new Set(some.map((each) => each.path))].map(inFile)) : null;
+      some.filter((each) => each.path === path).map((each) => link("a.mono", address({ ...each, side }), each.name)));
+    return some.length ? card(`functions ${change}`, change, number(some.length), () => [...new Set(some.map((each) => each.path))].map(inFile)) : null;
   });
 }
 
@@ -115,23 +85,23 @@ function logCard() {
   const rows = () => originRows(review.log.map(({ hash, subject }) => (
     [byHash.get(hash.slice(0, 12)), hash.slice(0, 12), subject]
   )));
-  return card(count(review.log.length, "commit"), "newest first; a link shows only that commit's lines", rows, { open: review.log.length < 30 });
+  return card("log", count(review.log.length, "commit"), "newest first; a link shows only that commit's lines", rows, { open: review.log.length < 30 });
 }
 
-function showOverview(main) {
+function showOverview() {
   const canvas = set(el("canvas"), { role: "img", "aria-label": "Each changed line, coloured by its origin" });
   const caption = set(el("div.soft", "Each cell is one changed line. Point at it for its origin; click to go there."), { id: "under-map" });
   const fact = (name, value) => value && el("span", el("span.soft", name), value);
   const eyes = review.needs_eyes;
   const total = review.added + review.removed;
   const share = (lines) => (lines * 1000 < total ? "" : ` (${(100 * lines / total).toFixed(1)}%)`);
-  main.replaceChildren(el("div.overview",
+  refill(main, el("div.overview",
     review.caveats.map((caveat) => el("p.caveat", caveat)),
     el(`h1.${review.ok ? "good" : "bad"}`, review.verdict),
     el("div.facts",
       fact("Upstream", `${review.base ?? "no base"} → ${review.release} ${review.commit?.slice(0, 12) ?? ""}`),
       fact("Tree", review.kernel && `Linux ${review.kernel}`),
-      fact("Size", `${count(review.files.length, "file")}, +${number(review.added)} −${number(review.removed)}`),
+      fact("Size", `${count(patchedFiles.length, "file")}, +${number(review.added)} −${number(review.removed)}`),
       fact("Signature", review.signature)),
     el("h2", "Where the lines come from"),
     canvas,

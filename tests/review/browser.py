@@ -65,6 +65,17 @@ class Browser:
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **size)
 
+    def theme(self, name):
+        feature = {"name": "prefers-color-scheme", "value": name}
+        self.call("Emulation.setEmulatedMedia", features=[feature])
+
+    def back(self):
+        """As the browser's button does. The page must stay."""
+        self.run(
+            "new Promise(done => { addEventListener('popstate', () => done()); history.back(); })"
+        )
+        self.settle()
+
     def run(self, code):
         reply = self.call(
             "Runtime.evaluate", expression=code, returnByValue=True, awaitPromise=True
@@ -82,15 +93,17 @@ class Browser:
 
     def press(self, keys):
         for key in keys:
-            self.call(
-                "Input.dispatchKeyEvent", type="keyDown", key=key, text=key[:1] * (len(key) == 1)
-            )
+            text = key if len(key) == 1 else {"Enter": "\r"}.get(key, "")
+            code = {"Tab": 9, "Enter": 13}.get(key, 0)
+            down = {"key": key, "text": text, "windowsVirtualKeyCode": code}
+            self.call("Input.dispatchKeyEvent", type="keyDown", **down)
             self.call("Input.dispatchKeyEvent", type="keyUp", key=key)
         self.settle()
 
-    def click(self, selector):
-        """With the mouse, in the middle of the first match."""
-        node = f"document.querySelector({json.dumps(selector)})"
+    def click(self, selector, text=""):
+        """With the mouse, in the middle of the first match that holds `text`."""
+        every = f"[...document.querySelectorAll({json.dumps(selector)})]"
+        node = f"{every}.find(n => n.textContent.includes({json.dumps(text)}))"
         self.run(f"{node}.scrollIntoView({{block: 'center'}})")
         self.settle()
         box = self.run(f"{node}.getBoundingClientRect().toJSON()")

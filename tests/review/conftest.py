@@ -1,6 +1,7 @@
 import pytest
 
-from tests.review.support import World, small_upstream
+from tests.review.browser import chromium
+from tests.review.support import World, saved_page, small_upstream
 from tests.support import inputs
 from tests.support.run import slim_kernel
 
@@ -46,3 +47,24 @@ def small_patch(small):
 @pytest.fixture(scope="session")
 def small_review(small, small_patch):
     return small.review(small_patch)
+
+
+@pytest.fixture(scope="session")
+def started(tmp_path_factory):
+    with chromium(tmp_path_factory.mktemp("profile")) as browser:
+        yield browser
+
+
+@pytest.fixture
+def browser(started):
+    """No test may leave an error in the console, or make a request."""
+    started.resize(1440, 900)
+    started.theme("light")
+    yield started
+    assert started.complaints() == []
+    assert len(started.requests()) == 1 and started.requests()[0].startswith("file:")
+
+
+@pytest.fixture(scope="session")
+def html(real_review, tmp_path_factory):
+    return saved_page(real_review, tmp_path_factory.mktemp("page"))

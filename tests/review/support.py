@@ -7,6 +7,7 @@ from pathlib import Path
 
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.load import load_rules
+from freeze_tool.review import page
 from freeze_tool.review.regenerate import Request
 from freeze_tool.review.run import review
 from freeze_tool.review.submission import from_patch
@@ -64,8 +65,8 @@ def small_upstream(repo):
 
 
 @cache
-def _opened(upstream):
-    rules = load_rules(None)
+def _opened(upstream, recipe):
+    rules = load_rules(recipe)
     return open_source(str(upstream), rules), rules
 
 
@@ -74,10 +75,12 @@ class World:
     upstream: Path
     kernel: Path
     scratch: Path
+    recipe: Path | None = None
 
     @property
     def words(self):
-        return "-q", "--upstream", self.upstream, "--kernel", self.kernel
+        rules = ("--rules", self.recipe) if self.recipe else ()
+        return "-q", "--upstream", self.upstream, "--kernel", self.kernel, *rules
 
     def make(self, *words):
         """The text of a patch that `freeze import` writes."""
@@ -94,10 +97,16 @@ class World:
         return from_patch(KernelTree.open(self.kernel), self.save(text))
 
     def request(self, **options):
-        return Request(*_opened(self.upstream), **options)
+        return Request(*_opened(self.upstream, self.recipe), **options)
 
     def review(self, text, **options):
         return review(self.submit(text), self.request(**options))
+
+
+def saved_page(result, folder, results=()):
+    path = folder / "review.html"
+    path.write_text(page.render(result, results))
+    return path
 
 
 def points(result, name):

@@ -12,37 +12,16 @@ from freeze_tool.review import page
 from freeze_tool.review.run import review
 from freeze_tool.support.errors import Finding
 from freeze_tool.verify.result import BuildResult, Frame, Side, StepResult, Verification
-from tests.review.browser import chromium
 from tests.review.support import GCC_11, HOSTILE, new_file, said, swap, with_diff
 from tests.support.run import freeze
 
 BIG = "lib/zstd/compress/zstd_compress.c"
 
 
-@pytest.fixture(scope="module")
-def started(tmp_path_factory):
-    with chromium(tmp_path_factory.mktemp("profile")) as browser:
-        yield browser
-
-
-@pytest.fixture
-def browser(started):
-    yield started
-    assert started.complaints() == []
-    assert len(started.requests()) == 1 and started.requests()[0].startswith("file:")
-
-
-@pytest.fixture(scope="module")
-def html(real_review, tmp_path_factory):
-    path = tmp_path_factory.mktemp("page") / "review.html"
-    path.write_text(page.render(real_review))
-    return path
-
-
 def test_the_overview(browser, html, real_review):
     browser.open(html)
     assert browser.texts("h1")[0].startswith("Every line is explained")
-    assert len(browser.texts("nav details a")) == len(real_review.files)
+    assert len(browser.texts("nav details a")) == len([*real_review.files, *real_review.untouched])
     assert any("dtable[]" in text for text in browser.texts(".excerpt"))
     # No diff is built until it is asked for, which is what makes the page open at once.
     assert browser.run("document.querySelectorAll('*').length") < 2000
@@ -57,6 +36,7 @@ def test_the_overview(browser, html, real_review):
     assert len(browser.texts(".row.here")) == 1
 
 
+@pytest.mark.matrix
 def test_a_link_to_a_line_far_down_is_in_view_in_both_layouts(browser, html, real_review):
     (file,) = (file for file in real_review.files if file.path == BIG)
     for row, side in (
@@ -167,7 +147,7 @@ def results(digest, kernel):
     row = Row("<b>btrfs</b>", "zstd", 3, figures, figures, *changes)
     return {
         "verify": Verification(
-            digest, kernel, steps, (build,), (), (), (), "freeze verify", "/private"
+            digest, kernel, steps, (build,), (), (), (), "freeze verify", "/private", "zstd"
         ),
         "bench": Benchmark(
             digest,
