@@ -1,1 +1,1 @@
-"""Where a tree's zstd came from, and what was changed on top of it."""
+"""Where a tree's copy of a library came from, and what was changed on top of it."""

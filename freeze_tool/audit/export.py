@@ -1,12 +1,15 @@
 """The changes that upstream lacks, as patches for `git am` in upstream's repository."""
 
+import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from freeze_tool.audit.library import Sides
 from freeze_tool.audit.model import Audit, Change, Edit, KernelCommit, Upstream
-from freeze_tool.audit.port import ByHand, port_library, port_owned
+from freeze_tool.audit.owned import shipped_folder
+from freeze_tool.audit.port import ByHand, port_library
+from freeze_tool.audit.port_owned import port_owned
 from freeze_tool.csource import includes
 from freeze_tool.patch import mail
 from freeze_tool.patch.diff import make_diff
@@ -74,16 +77,14 @@ class _Porter:
         self.done = edits
 
 
-def _subject(group: Sequence[Change]) -> str:
-    if all(map(_is_addition, group)):
-        functions = sum(
-            e.key is not None and e.key[0] == "function" for c in group for e in c.edits
-        )
-        what = (
-            count(functions, "wrapper") if functions > 1 else ", ".join(c.name for c in group[:3])
-        )
-        return f"linux-kernel: Add {what} from Linux"
-    return f"Take Linux's change to {group[0].name or group[0].edits[0].path.rpartition('/')[2]}"
+def _subject(group: Sequence[Change], wrappers_folder: str) -> str:
+    if not all(map(_is_addition, group)):
+        what = group[0].name or posixpath.basename(group[0].edits[0].path)
+        return f"Take Linux's change to {what}"
+    keys = [edit.key for change in group for edit in change.edits if edit.key]
+    functions = sum(kind == "function" for kind, _ in keys)
+    what = count(functions, "wrapper") if functions > 1 else ", ".join(c.name for c in group[:3])
+    return f"{posixpath.basename(wrappers_folder)}: Add {what} from Linux"
 
 
 def _body(audit: Audit, group: Sequence[Change], added: str) -> str:
@@ -98,9 +99,9 @@ def _body(audit: Audit, group: Sequence[Change], added: str) -> str:
         d.argument for d in includes.directives(added) if d.argument.startswith("<linux/")
     ]:
         paragraphs.append(mail.wrap(f"It includes {', '.join(headers)}, which only Linux has."))
-    return "\n\n".join(
-        [*paragraphs, *[commit.body.strip()] * bool(commit.body.strip())] if commit else paragraphs
-    )
+    if commit and commit.body.strip():
+        paragraphs.append(commit.body.strip())
+    return "\n\n".join(paragraphs)
 
 
 def export(audit: Audit, sides: Sides, copy: Tree, rules: Ruleset, sender: mail.Author) -> Export:
@@ -120,13 +121,11 @@ def export(audit: Audit, sides: Sides, copy: Tree, rules: Ruleset, sender: mail.
             continue
         old = {source: before.get(source) or audit.newest.files[source] for source in porter.files}
         diff = make_diff(old.get, porter.files)
-        subject, author = _subject(ported), sender
+        subject, author = _subject(ported, shipped_folder(rules.owned)), sender
         if commit := _commit_of(ported[0]):
             name, email = mail.one_line(commit.author), mail.one_line(commit.email)
-            subject, author = (
-                commit.subject,
-                mail.Author(name, email, datetime.fromtimestamp(commit.time, UTC)),
-            )
+            subject = commit.subject
+            author = mail.Author(name, email, datetime.fromtimestamp(commit.time, UTC))
         added = "".join(edit.new for change in ported for edit in change.edits if edit.hunk)
         foreign = "".join(line for line in added.splitlines(True) if line.strip() in diff.text)
         series.append((mail.Commit(subject, _body(audit, ported, foreign), diff), author))

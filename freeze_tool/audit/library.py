@@ -1,4 +1,12 @@
-"""The kernel's changes to upstream's own files, and which release first has each."""
+"""The kernel's changes to upstream's own files, and which release first has each.
+
+This is an import into the newest release that writes nothing. The merge's verdicts say it all:
+
+    already upstream    upstream has it
+    superseded          upstream has moved on
+    kept                upstream lacks it
+    in conflict         upstream lacks it, and has since changed the same lines
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,18 +15,18 @@ from functools import lru_cache
 
 from freeze_tool.audit.model import Change, Edit, Upstream
 from freeze_tool.csource.items import items
-from freeze_tool.csource.statements import join, statements
+from freeze_tool.csource.statements import statements
 from freeze_tool.merge.arbiter import Arbiter
-from freeze_tool.merge.changes import LocalChange, Status
-from freeze_tool.merge.judge import code, differences
+from freeze_tool.merge.changes import LocalChange, Status, Why
+from freeze_tool.merge.judge import code
 from freeze_tool.merge.library import merge_library, merge_piece
 from freeze_tool.passes.run import Transformed, transform
 from freeze_tool.recipe.schema import Ruleset
-from freeze_tool.support.linediff import Hunk
-from freeze_tool.support.text import Tree, line_at
+from freeze_tool.support.text import Tree
 from freeze_tool.upstream.snapshot import Snapshot
 
 CLASH = "upstream has since changed the same lines"
+_SAME_TEST = "upstream makes the same test there, in other words"
 
 
 @dataclass(frozen=True)
@@ -28,20 +36,6 @@ class Sides:
     base: Transformed
     ours: Transformed
     newest: Transformed
-
-
-def _hunks(sides: Sides) -> dict[tuple[str, int, str, str], Hunk]:
-    """By what the merge records of each."""
-    found = {}
-    for path, document in sides.ours.documents.items():
-        base = sides.base.files.get(path, "")
-        b, k = statements(base), statements(document.text)
-        for h in differences(base, document.text):
-            offset = k[h.new_start].start if h.new_start < len(k) else len(document.text)
-            line = document.source_line(line_at(document.text, offset))
-            old = join(s.text for s in b[h.start : h.end])
-            found[path, line, old, join(s.text for s in k[h.new_start : h.new_end])] = h
-    return found
 
 
 def _tests(text: str, function: str, condition: str) -> int:
@@ -70,10 +64,8 @@ def _taken(path: str, base: str, ours: str, theirs: str) -> set[tuple[str, str]]
     return {(c.old, c.new) for c in arbiter.changes if c.status == Status.ALREADY_UPSTREAM}
 
 
-def _judged(
-    local: LocalChange, hunk: Hunk | None, sides: Sides, later: Sequence[tuple[str, Tree]]
-) -> Change:
-    edit = Edit(local.path, local.line, local.old, local.new, hunk)
+def _judged(local: LocalChange, sides: Sides, later: Sequence[tuple[str, Tree]]) -> Change:
+    edit = Edit(local.path, local.line, local.old, local.new, local.hunk)
     change = Change(local.where, [edit], Upstream.LACKS, comment_only=local.comment_only)
     base, ours = (side.files.get(local.path, "") for side in (sides.base, sides.ours))
     if local.status == Status.ALREADY_UPSTREAM:
@@ -82,8 +74,11 @@ def _judged(
             for name, files in later
             if (local.old, local.new) in _taken(local.path, base, ours, files.get(local.path, ""))
         )
-        return replace(change, upstream=Upstream.HAS, since=next(having, later[-1][0]))
-    if hunk is None:
+        change = replace(change, upstream=Upstream.HAS, since=next(having, later[-1][0]))
+        if local.why == Why.SAME_TEST:
+            return replace(change, upstream=Upstream.SIMILAR, note=_SAME_TEST)
+        return change
+    if local.hunk is None:
         return replace(change, upstream=Upstream.KERNEL_ONLY, note=local.reason)
     if local.status == Status.SUPERSEDED:
         return replace(change, upstream=Upstream.SUPERSEDED, note=local.reason)
@@ -91,8 +86,9 @@ def _judged(
     if since:
         note = f"upstream adds the test `{condition}` to this function too, in other words"
         return replace(change, upstream=Upstream.SIMILAR, since=since, note=note)
-    clash = local.status == Status.RESOLVED
-    return replace(change, note=CLASH * clash)
+    if local.status == Status.RESOLVED:
+        return replace(change, note=CLASH, clashes=True)
+    return change
 
 
 def library_changes(
@@ -105,12 +101,13 @@ def library_changes(
     sides = Sides(old, merged.normalised, new)
     steps = [(ref.name, transform(ref.files, rules).files) for ref in later[:-1]]
     steps.append((later[-1].name, new.files))
-    hunks = _hunks(sides)
     ordered = sorted(arbiter.changes, key=lambda local: (local.path, local.line))
-    return [
-        _judged(local, hunks.get((local.path, local.line, local.old, local.new)), sides, steps)
-        for local in ordered
-    ], sides
+    return [_judged(local, sides, steps) for local in ordered], sides
+
+
+def _scope(edit: Edit) -> str:
+    """The file within which a name means one thing. A wrapper spans its header and its module."""
+    return "" if edit.key and edit.key[0] != "include" else edit.path
 
 
 def gathered(changes: Sequence[Change]) -> Iterator[Change]:
@@ -118,11 +115,10 @@ def gathered(changes: Sequence[Change]) -> Iterator[Change]:
     groups: dict[tuple[object, ...], list[Change]] = {}
     for change in changes:
         first = change.edits[0]
-        # A wrapper is spread over its header and its module.
-        scope = first.key[0] == "include" and first.path if first.key else first.path
         fate = change.upstream, change.since, change.note, tuple(change.commits)
-        groups.setdefault((scope, change.name or first.line, *fate), []).append(change)
+        groups.setdefault((_scope(first), change.name or first.line, *fate), []).append(change)
     for group in groups.values():
         edits = [edit for change in group for edit in change.edits]
+        # The first edit is the change's place, and a body says more than a prototype.
         edits.sort(key=lambda edit: not edit.key or edit.key[0] != "function")
         yield replace(group[0], edits=edits, comment_only=all(c.comment_only for c in group))

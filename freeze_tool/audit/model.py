@@ -51,6 +51,8 @@ class Change:
     note: str = ""
     comment_only: bool = False
     commits: Sequence[KernelCommit] = ()
+    clashes: bool = False
+    """Upstream has since changed the same lines."""
 
     @property
     def place(self) -> str:

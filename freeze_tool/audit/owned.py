@@ -1,7 +1,13 @@
 """The kernel's changes to the wrappers and shims, against the ones that upstream ships.
 
-They are compared item by item, as upstream and the kernel keep them in different orders. Where
-the base ships none, the nearest release on each side of it that does stands in for it.
+They are compared item by item, as upstream and the kernel keep them in different orders:
+
+    the base ships    the tree has      the newest ships
+    lib_open()        lib_open()        lib_open()          no change
+    -                 lib_reset()       lib_reset()         upstream has it
+    -                 lib_free()        -                   upstream lacks it
+
+Where the base ships none, the nearest release on each side of it that does stands in for it.
 """
 
 import posixpath
@@ -22,32 +28,31 @@ from freeze_tool.wiring.adapt import template
 
 _TEMPLATES_ONLY = (
     "freeze's templates, which shows only the exports that those lack. For all changes to them, "
-    "give an upstream that has contrib/linux-kernel"
+    "give an upstream that has {}"
 )
 _LISTS_OBJECTS = re.compile(
     r"\s*(?:#.*|(?:obj-\$\(\w+\)|\w+-y)\s*[:+]?=)?(?:\s*[\w/.-]+\.o)*\s*\\?"
 )
 
 
-def shipped_path(rule: Owned, rules: Ruleset) -> str:
-    """Upstream keeps the files that freeze computes beside those that it takes."""
-    folder = next((posixpath.dirname(each.shipped) for each in rules.owned if each.shipped), "")
-    return rule.shipped or posixpath.join(folder, posixpath.basename(rule.path))
+def shipped_folder(owned: Sequence[Owned]) -> str:
+    """Where upstream keeps its files for the kernel. Empty if it keeps none."""
+    return next((posixpath.dirname(rule.shipped) for rule in owned if rule.shipped), "")
 
 
-def _is_frame(text: str, key: Key) -> bool:
+def _is_scaffolding(text: str, key: Key) -> bool:
     """A conditional, or a guard macro."""
     empty = all(len(code.split()) == 3 for code in codes(text, key))
     return key[0] == "directive" or (key[0] == "macro" and empty)
 
 
-def _frames_nothing(text: str, key: Key) -> bool:
+def _guards_nothing(text: str, key: Key) -> bool:
     """Whether it is part of a conditional that holds nothing but more of the same."""
     start = by_key(text)[key][0].code_start
     spans = [(g.head.start, g.endif.end) for g in groups.walk(groups.parse(text))]
     low, high = max((span for span in spans if span[0] <= start < span[1]), default=(0, len(text)))
     inside = (item for item in items(text) if low <= item.code_start < high)
-    return all(_is_frame(text, key_of(item)) and item.name != "undef" for item in inside)
+    return all(_is_scaffolding(text, key_of(item)) and item.name != "undef" for item in inside)
 
 
 def _removed(ours: str, references: Sequence[str]) -> Iterator[Key]:
@@ -60,8 +65,8 @@ def _removed(ours: str, references: Sequence[str]) -> Iterator[Key]:
         elif runs[-1]:
             runs.append([])
     for run in runs:
-        telling = [key for key in run if not _is_frame(text, key)]
-        yield from telling or (key for key in run if not _frames_nothing(text, key))
+        telling = [key for key in run if not _is_scaffolding(text, key)]
+        yield from telling or (key for key in run if not _guards_nothing(text, key))
 
 
 class _File:
@@ -90,10 +95,10 @@ class _File:
         """Whether an import makes this edit, to fit a shim to the sources or to the tree."""
         if key[0] == "include" and any(name in edit.new for name in self.facts.headers.values()):
             return True
-        written = key[1].startswith(('"', "# undef")) or codes(self.usual, key) == codes(
-            self.ours, key
-        )
-        return bool(self.rule.replaces) and not edit.old and written
+        if edit.old or not self.rule.replaces:
+            return False
+        is_the_templates = codes(self.usual, key) == codes(self.ours, key)
+        return is_the_templates or key[1].startswith(('"', "# undef"))
 
     def _change(self, key: Key) -> Change:
         here = by_key(self.ours).get(key)
@@ -147,9 +152,8 @@ class _File:
                 edits = [replace(change.edits[0], old="")]
                 yield Change(change.name, edits, Upstream.SUPERSEDED, note=note)
         # What only a newer release has, the tree may never have had.
-        yield from map(
-            self._change, _removed(self.ours, texts) if self.older or self.from_template else ()
-        )
+        if self.older or self.from_template:
+            yield from map(self._change, _removed(self.ours, texts))
 
 
 def _by_name(rule: Owned, ours: str, usual: str) -> Iterator[Change]:
@@ -174,18 +178,22 @@ def owned_changes(
     """The changes, and notes on what they were found against. `refs` holds the base, in order."""
     changes: list[Change] = []
     compared: dict[str, list[str]] = {}
+    folder = shipped_folder(rules.owned)
     for rule in rules.owned:
         if (ours := copy.get(rule.path)) is None:
             continue
         if not rule.path.endswith((".c", ".h")):
             changes += _makefile(rule.path, ours)
             continue
-        usual, source = template(rule, rules, facts), shipped_path(rule, rules)
-        texts = [(ref.name, tidy(ref.files.get(source, ""))) for ref in refs]
+        usual = template(rule, rules, facts)
+        # Upstream keeps the files that freeze computes beside those that it takes.
+        source = rule.shipped or posixpath.join(folder, posixpath.basename(rule.path))
+        texts = [(ref.name, tidy(ref.files.get(source, "")) if folder else "") for ref in refs]
         file = _File(rule, ours, usual, facts, texts, refs.index(base))
         changes += file.changes() if file.references else _by_name(rule, ours, usual)
-        if not file.exact:
-            against = " and ".join(name for name, _ in file.references) or _TEMPLATES_ONLY
+        if folder and not file.exact:
+            names = [name for name, _ in file.references]
+            against = " and ".join(names) or _TEMPLATES_ONLY.format(folder)
             compared.setdefault(against, []).append(posixpath.basename(rule.path))
     notes = [
         f"This copy of {base.name} ships no {', '.join(names)}; compared with {against}."

@@ -1,4 +1,12 @@
-"""Making a kernel change in upstream's own file, in upstream's spelling."""
+"""Making a kernel change in upstream's own file, in upstream's spelling.
+
+    upstream       #if defined(_MSC_VER) || __GNUC__ >= 5
+    the kernel's   #if __GNUC__ >= 11
+    ported         #if defined(_MSC_VER) || __GNUC__ >= 11
+
+The rules cannot be run backwards, so several ways of placing the edit are tried. One is taken only
+if the rules turn its result into the kernel's text again.
+"""
 
 import posixpath
 import re
@@ -7,11 +15,10 @@ from functools import partial
 from itertools import accumulate, islice, takewhile
 from operator import eq
 
-from freeze_tool.audit.by_name import by_key, codes, key_of, source_of
 from freeze_tool.audit.library import CLASH
 from freeze_tool.audit.model import Edit
+from freeze_tool.audit.owned import shipped_folder
 from freeze_tool.csource import includes, lexer
-from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import atoms, join, keys, statements
 from freeze_tool.merge.arbiter import Arbiter
 from freeze_tool.merge.judge import differences
@@ -25,14 +32,13 @@ from freeze_tool.support import linediff
 from freeze_tool.support.errors import SourceError
 from freeze_tool.support.linediff import Hunk
 from freeze_tool.support.text import Tree, line_at, splice, split_lines
-from freeze_tool.wiring import editing
 
 
 class ByHand(Exception):
     """The change cannot be ported safely. The message is the reason."""
 
 
-def _merged(base: str, ours: str, theirs: str) -> str | None:
+def merged_cleanly(base: str, ours: str, theirs: str) -> str | None:
     arbiter = Arbiter()
     text = merge_piece(arbiter, "", 1, base, ours, theirs)
     return None if arbiter.conflicts else text
@@ -41,11 +47,12 @@ def _merged(base: str, ours: str, theirs: str) -> str | None:
 def _headers(source: str, upstream: Tree, rules: Ruleset) -> dict[str, str]:
     """For each header of the kernel's, how upstream's file `source` would include it."""
     found: dict[str, str] = {}
+    for_the_kernel = shipped_folder(rules.owned)
     for rule in rules.include:
         own = (
             f'"{posixpath.relpath(p, posixpath.dirname(source))}"'
             for p in sorted(upstream)
-            if not p.startswith("contrib/")
+            if not (for_the_kernel and p.startswith(f"{for_the_kernel}/"))
         )
         system = (header for header in rule.headers if header.startswith("<"))
         if header := next((h for h in (*system, *own) if matches(h, rule.headers)), None):
@@ -53,7 +60,7 @@ def _headers(source: str, upstream: Tree, rules: Ruleset) -> dict[str, str]:
     return found
 
 
-def _unspelt(line: str, document: Document, upstream: Tree, rules: Ruleset) -> str:
+def _as_upstream_spells(line: str, document: Document, upstream: Tree, rules: Ruleset) -> str:
     """One new line with the rules undone, and indented as the rest of upstream's file is."""
     for directive in includes.directives(line):
         if header := _headers(document.source, upstream, rules).get(directive.argument):
@@ -61,7 +68,7 @@ def _unspelt(line: str, document: Document, upstream: Tree, rules: Ruleset) -> s
     for rule in rules.rename:
         for old, new in rule.names.items():
             spans = [m.span() for m in re.finditer(rf"\b{re.escape(new)}\b", lexer.mask(line))]
-            # A name that upstream defines, such as ZSTD_memcpy, is its own spelling already.
+            # A name that upstream defines as a macro is its own spelling already.
             if spans and not any(
                 f"define {new}(" in upstream[p] for p in upstream if p.endswith(".h")
             ):
@@ -74,7 +81,8 @@ def _by_lines(document: Document, wanted: str) -> str:
     have, new, raw = split_lines(document.text), split_lines(wanted), split_lines(document.original)
     for hunk in reversed(linediff.hunks(have, new)):
         gone = [document.source_lines[at] - 1 for at in range(hunk.start, hunk.end)]
-        at = gone[0] if gone else document.source_lines[hunk.start - 1] if hunk.start else 0
+        below_previous = document.source_lines[hunk.start - 1] if hunk.start else 0
+        at = gone[0] if gone else below_previous
         for index in sorted(set(gone), reverse=True):
             del raw[index]
         raw[at:at] = new[hunk.new_start : hunk.new_end]
@@ -88,16 +96,12 @@ def _fit(old: Sequence[str], edit: Hunk, raw: Sequence[str]) -> int | None:
         return len(list(takewhile(bool, map(eq, one, other))))
 
     size = edit.end - edit.start
-    scores = [
-        (
-            shared(old[: edit.start][::-1], raw[:at][::-1])
-            + shared(old[edit.end :], raw[at + size :]),
-            at,
-        )
-        for at in range(len(raw) - size + 1)
-        if raw[at : at + size] == old[edit.start : edit.end]
-    ]
-    best = [at for score, at in scores if score == max(scores)[0]]
+    scores = {}
+    for at in range(len(raw) - size + 1):
+        if raw[at : at + size] == old[edit.start : edit.end]:
+            before = shared(old[: edit.start][::-1], raw[:at][::-1])
+            scores[at] = before + shared(old[edit.end :], raw[at + size :])
+    best = [at for at, score in scores.items() if score == max(scores.values())]
     return best[0] if len(best) == 1 else None
 
 
@@ -132,7 +136,7 @@ def _by_tokens(document: Document, wanted: str) -> str | None:
 
 
 def _attempts(document: Document, wanted: str) -> Iterator[str | None]:
-    yield _merged(document.text, wanted, document.original)
+    yield merged_cleanly(document.text, wanted, document.original)
     yield _by_tokens(document, wanted)
     untouched = not any(
         document.line_rules[at]
@@ -153,14 +157,14 @@ def port_library(
     b = statements(base)
     hunks = sorted(edit.hunk for edit in edits if edit.hunk)
     alone = join(s.text for s in patched(b, statements(ours), hunks, 0, len(b)))
-    wanted = _merged(base, alone, document.text)
+    wanted = merged_cleanly(base, alone, document.text)
     if wanted is None or not differences(document.text, wanted):
         raise ByHand(CLASH)
     for text in filter(None, _attempts(document, wanted)):
         lines = split_lines(text)
         for hunk in linediff.hunks(split_lines(document.original), lines):
             for at in range(hunk.new_start, hunk.new_end):
-                lines[at] = _unspelt(lines[at], document, upstream, rules)
+                lines[at] = _as_upstream_spells(lines[at], document, upstream, rules)
         try:
             again = {path: Document.of(document.source, "".join(lines))}
             result = run_passes(again, rules, newest.inferred, infer=False).files[path]
@@ -169,58 +173,3 @@ def port_library(
         if keys(result) == keys(wanted):
             return "".join(lines)
     raise ByHand("it edits lines that the rules rewrite")
-
-
-def _inserted(edit: Edit, ours: str, theirs: str) -> str:
-    """After the nearest item above it that upstream has too, with its comment."""
-    assert edit.key
-    item, *others = by_key(ours)[edit.key]
-    plain = editing.unconditional(ours)
-    groups = [part for part in plain if not isinstance(part, lexer.Directive)]
-    if (
-        others
-        or edit.key[0] == "directive"
-        or any(g.head.start < item.start < g.endif.end for g in groups)
-    ):
-        raise ByHand("it is under a condition")
-    piece = ours[item.start : item.end]
-    if edit.key[0] == "include":
-        return editing.add_include(theirs, includes.directives(piece)[0].argument)
-    there = by_key(theirs)
-    above = [key_of(i) for i in items(ours) if i.start < item.start]
-    above = [key for key in above if key in there and key[0] != "directive"]
-    if not above:
-        return editing.append(theirs, piece)
-    # Upstream may order its types otherwise, and each must come before its first use.
-    used = [key for key in above if key[0] != "export" and key[1] in item.code.split(" ")]
-    at = max(there[key][-1].end for key in (above[-1], *used))
-    for group in editing.unconditional(theirs):
-        if not isinstance(group, lexer.Directive) and group.head.start < at < group.endif.end:
-            at = group.endif.end
-    gap = "" if edit.key[0] == "export" or theirs[:at].endswith("\n\n") else "\n"
-    return splice(theirs, [(at, at, gap + piece)])
-
-
-def port_owned(edit: Edit, ours: str, theirs: str) -> str:
-    """One of upstream's wrappers or shims, with one edit. These are in the kernel's style."""
-    assert edit.key
-    there = by_key(theirs).get(edit.key, [])
-    if not edit.old:
-        return _inserted(edit, ours, theirs)
-    mine = by_key(ours).get(edit.key, [])
-    if edit.key[0] == "directive" or not there or (mine and len(mine) != len(there)):
-        raise ByHand("it changes a condition")
-    if keys(source_of(theirs, edit.key)) != keys(edit.old):
-        if len(mine) != 1 or not (text := _merged(edit.old, edit.new, source_of(theirs, edit.key))):
-            raise ByHand(CLASH)
-        pieces = [text]
-    else:
-        pieces = [ours[item.code_start : item.end] for item in mine]
-    if not mine:
-        return splice(theirs, [(item.start, item.end, "") for item in there])
-    ends = [len(theirs[: item.end].rstrip("\n")) for item in there]
-    spans = zip(there, ends, pieces, strict=True)
-    result = splice(theirs, [(i.code_start, end, new.rstrip("\n")) for i, end, new in spans])
-    if codes(result, edit.key) == codes(theirs, edit.key):
-        raise ByHand(CLASH)
-    return result

@@ -1,6 +1,5 @@
 """An audit for the terminal, and as JSON."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from freeze_tool.audit.excerpt import quoted
@@ -19,16 +18,21 @@ _HEADINGS = {
 _EXCERPT_LINES = 6
 
 
+def _headline(change: Change) -> str:
+    name = ", ".join(filter(None, [change.name, "a comment" if change.comment_only else ""]))
+    headline = f"{change.place}: {name}" if name else change.place
+    facts = []
+    if change.since:
+        facts.append(f"in {change.since}")
+    if change.note:
+        facts.append(change.note)
+    if others := {edit.path for edit in change.edits} - {change.edits[0].path}:
+        facts.append(f"also {', '.join(sorted(others))}")
+    return f"{headline} ({'; '.join(facts)})" if facts else headline
+
+
 def _change(change: Change, *, whole: bool) -> Iterator[str]:
-    name = ", ".join(filter(None, [change.name, "a comment" * change.comment_only]))
-    others = sorted({edit.path for edit in change.edits} - {change.edits[0].path})
-    facts = [
-        change.since and f"in {change.since}",
-        change.note,
-        others and f"also {', '.join(others)}",
-    ]
-    text = "; ".join(str(fact) for fact in facts if fact)
-    yield wrap(": ".join(filter(None, [change.place, name])) + f" ({text})" * bool(text), "* ")
+    yield wrap(_headline(change), "* ")
     for commit in change.commits:
         yield wrap(
             f'commit {commit.hash[:12]} ("{commit.subject}")' if commit.hash else commit.subject,
@@ -39,29 +43,28 @@ def _change(change: Change, *, whole: bool) -> Iterator[str]:
         yield from quoted(change.lines, None if whole else _EXCERPT_LINES)
 
 
+def _facts(audit: Audit) -> Iterator[str]:
+    identity, base = audit.identity, audit.identity.base
+    if audit.kernel:
+        yield f"Tree:        Linux {audit.kernel}"
+    yield f"Base:        {base.name}" + (f" ({base.commit[:12]})" if base.commit else "")
+    yield wrap(f"{identity.confidence}. {identity.why}", "Confidence:  ")
+    behind = count(len(audit.behind), "release")
+    if audit.behind:
+        behind += f": {', '.join(audit.behind)}"
+    yield wrap(behind if identity.version else f"about {behind}", "Behind:      ")
+    if identity.version and audit.changes:
+        lacked = sum(change.upstream == Upstream.LACKS for change in audit.changes)
+        yield f"Changes:     {len(audit.changes)}, of which {audit.newest.name} lacks {lacked}"
+    elif identity.version:
+        yield "Changes:     none"
+
+
 def as_text(audit: Audit, *, whole: bool = False) -> str:
-    identity, behind = audit.identity, audit.behind
-    base = identity.base
-    least = "" if identity.version else "about "
-    lines = [
-        *[f"Tree:        Linux {audit.kernel}"] * bool(audit.kernel),
-        f"Base:        {base.name}" + (f" ({base.commit[:12]})" if base.commit else ""),
-        wrap(f"{identity.confidence}. {identity.why}", "Confidence:  "),
-        wrap(
-            f"{least}{count(len(behind), 'release')}" + f": {', '.join(behind)}" * bool(behind),
-            "Behind:      ",
-        ),
-    ]
-    tally = Counter(change.upstream for change in audit.changes)
-    if identity.version:
-        lacked = f"{audit.newest.name} lacks {tally[Upstream.LACKS]}"
-        lines.append(
-            f"Changes:     {len(audit.changes) or 'none'}" + f", of which {lacked}" * bool(tally)
-        )
     notes = [*audit.notes]
-    if identity.version and audit.changes and not audit.has_history:
+    if audit.identity.version and audit.changes and not audit.has_history:
         notes.append("The tree is not under git, so no kernel commit can be named.")
-    blocks = ["\n".join(lines), *map(wrap, notes)]
+    blocks = ["\n".join(_facts(audit)), *map(wrap, notes)]
     for status, heading in _HEADINGS.items():
         if some := [change for change in audit.changes if change.upstream == status]:
             title = f"{heading} ({len(some)})"

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from freeze_tool.audit import identify
 from freeze_tool.audit.history import History
-from freeze_tool.audit.library import CLASH, Sides, gathered, library_changes
+from freeze_tool.audit.library import Sides, gathered, library_changes
 from freeze_tool.audit.model import Audit, Change, Edit, Upstream
 from freeze_tool.audit.owned import owned_changes
 from freeze_tool.kernel.probe import probe
@@ -44,7 +44,13 @@ def line_of_descent(
     return older, [*later, newest]
 
 
+def _has_sources_and_header(copy: Tree, folder: str) -> bool:
+    inside = [path.startswith(folder) for path in copy]
+    return any(inside) and not all(inside)
+
+
 def _reworked(tree: KernelTree, copy: Tree, rules: Ruleset) -> tuple[list[Change], list[str]]:
+    """For a copy that was reworked by hand: its changes are the tree's commits to it."""
     header = next(path for path in copy if not path.startswith(rules.lib.folder))
     changes = [
         Change("", [Edit(path, 0, "", "") for path in paths], Upstream.UNKNOWN, commits=[commit])
@@ -81,24 +87,20 @@ def audit(
         changes, sides = library_changes(copy, shared, later, rules)
         if base.doubtful:
             # Most likely upstream's own, from after the base, and changed again since.
-            changes = [
-                replace(c, upstream=Upstream.UNKNOWN) if c.note == CLASH else c for c in changes
-            ]
+            changes = [replace(c, upstream=Upstream.UNKNOWN) if c.clashes else c for c in changes]
         refs = [*older, base.snapshot, *later]
         owned, notes = owned_changes(copy, refs, base.snapshot, rules, facts)
         changes = list(gathered(History(tree, copy, rules).attribute([*changes, *owned])))
         identity = identify.judge(base, sides.base.files, sides.ours.files)
         version = base.tree_version
-    elif any(p.startswith(rules.lib.folder) for p in copy) and not all(
-        p.startswith(rules.lib.folder) for p in copy
-    ):
+    elif _has_sources_and_header(copy, rules.lib.folder):
         chosen = [sources[0].snapshot(given)] if given else identify.releases(sources) or [newest]
         identity = identify.resemblance(copy, chosen, rules, progress)
         changes, notes = _reworked(tree, copy, rules)
         version = identity.base.version
     else:
         raise FreezeError(
-            f"{tree.root} has no zstd to audit",
+            f"{tree.root} has no {rules.name} to audit",
             f"Give a tree with {rules.lib.folder} and its header.",
         )
     behind = _behind(sources, version)

@@ -1,4 +1,4 @@
-"""Name the release that a tree's zstd came from, and each change made on top of it.
+"""Name the release that a tree's library came from, and each change made on top of it.
 
 The tree is only read. With --export, the changes that upstream lacks become patches for it.
 """
