@@ -105,20 +105,22 @@ def _write(
     update: Update,
     series: list[mail.Commit],
     author: mail.Author,
-) -> tuple[list[str], list[Finding]]:
-    """Write all that was asked for. Say what was done, and what to beware of."""
+    console: Console,
+) -> list[str]:
+    """Write all that was asked for, and say what was done."""
     mails = {
         commit.file_name(number): mail.render(commit, author, number, len(series))
         for number, commit in enumerate(series, 1)
     }
     mbox = "".join(mails.values())
-    done: list[str] = []
-    warnings: list[Finding] = []
+    done = []
     in_folder = args.output and args.series and len(series) > 1
     if args.cover_letter or in_folder:
         from freeze_tool.review.cover import cover_letter
 
         letter, warnings = cover_letter(tree, update, series, author)
+        for warning in warnings:
+            console.warn(warning)
         if in_folder:
             mails["0000-cover-letter.patch"] = letter
         if args.cover_letter:
@@ -132,7 +134,7 @@ def _write(
         done.append(f"Wrote {args.output}: {series[0].diff.totals}.")
     if args.apply:
         done.append(apply.apply(tree, update.changes, mbox))
-    return done, warnings
+    return done
 
 
 def run(args: argparse.Namespace, console: Console) -> int:
@@ -161,8 +163,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
             raise Refusal("the patch failed its tests", findings, "Nothing was written or applied.")
         given = Unrepeatable(signature.description, tested, update.history)
         series = commits.commits(tree, update, given, own, series=args.series)
-        done, warnings = _write(args, tree, update, series, author)
-        findings += warnings
+        done = _write(args, tree, update, series, author, console)
         if not author.known:
             console.warn(f"git has no identity here, so the patch is from {author.email}")
     else:

@@ -63,12 +63,25 @@ def usual_prefix(tree: KernelTree, paths: Sequence[str]) -> str:
     return ": ".join(levels) or plain_prefix(paths)
 
 
+def _in_few_lines(diff: str) -> str:
+    """The same files and words. The script compiles every K: pattern again for each line."""
+    lines = []
+    for part in re.split(r"(?m)^(?=diff --git )", diff):
+        head, _, hunks = part.partition("\n@@ ")
+        body = hunks.split("\n")
+        lines.append(head)
+        # No pattern's \s or \w takes this for part of a match that spans two lines.
+        for signs in (("+", "-"), (" ",)):
+            lines.append("\x01".join(line for line in body if line.startswith(signs)))
+    return "\n".join(lines) + "\n"
+
+
 def maintainers(tree: KernelTree, diff: str) -> list[str]:
     """Whom the tree's own script names for a diff. Raises if it could not say."""
     if not (tree.root / GET_MAINTAINER).is_file():
         raise FreezeError(f"the tree has no {GET_MAINTAINER}")
     argv = ["perl", GET_MAINTAINER, "--nointeractive", "--multiline"]
-    done = tools.run(argv, cwd=tree.root, stdin=encode(diff), timeout=_SECONDS)
+    done = tools.run(argv, cwd=tree.root, stdin=encode(_in_few_lines(diff)), timeout=_SECONDS)
     if done.timed_out:
         raise FreezeError(f"{GET_MAINTAINER} took more than {_SECONDS} seconds")
     names = [line for line in done.out.split("\n") if line.strip()]

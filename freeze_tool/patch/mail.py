@@ -39,6 +39,11 @@ def wrap(text: str, first: str = "", rest: str | None = None) -> str:
     )
 
 
+def uncited(text: str) -> str:
+    """Bracket each bare hash, which checkpatch.pl would take for a badly cited kernel commit."""
+    return re.sub(r'(?<!\S)[0-9a-f]{12,40}(?![\w=])(?! \(")', r"[\g<0>]", text)
+
+
 def paragraphs(*texts: str) -> str:
     """Those that are not empty, with a blank line between them."""
     return "\n\n".join(text.strip("\n") for text in texts if text.strip())

@@ -5,14 +5,13 @@ runs it. The exceptions are in `Unrepeatable`. To say something more, add a list
 or a paragraph to `describe`, and the review checks it too.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from freeze_tool import __version__
 from freeze_tool.merge.changes import LocalChange, Status
-from freeze_tool.patch.mail import WIDTH, one_line, paragraphs, wrap
+from freeze_tool.patch.mail import WIDTH, one_line, paragraphs, uncited, wrap
 from freeze_tool.patch.provenance import Provenance, Ref
 from freeze_tool.pipeline.update import Update
 from freeze_tool.recipe.difference import difference
@@ -57,12 +56,7 @@ class Inventory:
 
     @property
     def text(self) -> str:
-        return "\n".join([wrap(self.heading), *(wrap(_uncited(i), "- ") for i in self.items)])
-
-
-def _uncited(text: str) -> str:
-    """Bracket each bare hash, which checkpatch.pl would take for a badly cited kernel commit."""
-    return re.sub(r'(?<!\S)[0-9a-f]{12,40}(?![\w=])(?! \(")', r"[\g<0>]", text)
+        return "\n".join([wrap(self.heading), *(wrap(uncited(i), "- ") for i in self.items)])
 
 
 def subject(update: Update) -> str:

@@ -11,10 +11,10 @@ from freeze_tool.pipeline.update import Update
 from freeze_tool.review.attention import attention
 from freeze_tool.review.text import needs_eyes
 from freeze_tool.support import tools
-from freeze_tool.support.errors import Finding, FreezeError
+from freeze_tool.support.errors import FreezeError
 
 
-def recipients(tree: KernelTree, series: Sequence[mail.Commit]) -> tuple[str, list[Finding]]:
+def recipients(tree: KernelTree, series: Sequence[mail.Commit]) -> tuple[str, list[str]]:
     """Each patch with the people to send it to, and a warning if they could not be found."""
 
     def ask(commit: mail.Commit) -> list[str] | FreezeError:
@@ -28,18 +28,16 @@ def recipients(tree: KernelTree, series: Sequence[mail.Commit]) -> tuple[str, li
     for number, (commit, answer) in enumerate(zip(series, answers, strict=True), 1):
         lines.append(mail.wrap(commit.subject, f"  {number}. "))
         if isinstance(answer, FreezeError):
-            problems.append(f"the cover letter names no maintainers: {answer.message}")
+            problems.append(f"the cover letter lacks maintainers: {answer.message}")
             lines.append(mail.wrap(f"Not known: {answer.message}.", " " * 7))
         else:
             lines += [f"       {mail.one_line(name)}" for name in answer or ["Nobody."]]
-    hint = "Find them by hand before you send it."
-    warnings = [Finding("maintainers", p, hint=hint, severity="warning") for p in set(problems)]
-    return "\n".join(lines), sorted(warnings, key=str)
+    return "\n".join(lines), sorted(set(problems))
 
 
 def cover_letter(
     tree: KernelTree, update: Update, series: Sequence[mail.Commit], author: mail.Author
-) -> tuple[str, list[Finding]]:
+) -> tuple[str, list[str]]:
     """The import's message, the recipients, what needs eyes and the diffstat. It holds no diff."""
     main = next(commit for commit in series if MARK in dict(commit.trailers))
     changes = effective(tree.read, update.changes)

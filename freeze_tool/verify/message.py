@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from freeze_tool.bench import report
 from freeze_tool.bench.result import Benchmark, Row
 from freeze_tool.kbuild.table import table
-from freeze_tool.patch.mail import one_line, wrap
+from freeze_tool.patch.mail import one_line, uncited, wrap
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import count
 from freeze_tool.verify.result import FROM_OLD, TO_OLD, BootResult, BuildResult, Verification
@@ -33,7 +33,7 @@ def _table(rows: list[list[str]], left: int) -> str:
 
 
 def _listed(title: str, items: Sequence[str]) -> list[str]:
-    shown = [wrap(re.sub(r" \(see [^)]*\)", "", item), "- ") for item in items[:_LISTED]]
+    shown = [wrap(uncited(re.sub(r" \(see [^)]*\)", "", item)), "- ") for item in items[:_LISTED]]
     if len(items) > _LISTED:
         shown.append(f"- and {len(items) - _LISTED} more")
     return ["\n".join([title, *shown])] if items else []

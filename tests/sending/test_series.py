@@ -36,7 +36,7 @@ EVERYTHING = Provenance(
 
 def checkpatch(text):
     """What it finds in a mail's message, over a diff that has no fault."""
-    head = text.partition("\ndiff --git")[0].replace(" create mode", " ")
+    head = text.partition("\ndiff --git")[0]
     script = inputs.kernel("mainline") / "scripts/checkpatch.pl"
     argv = ["perl", script, "--no-tree", "--strict", "--no-signoff", "--no-summary", "-q", "-"]
     mailed = f"{head}\n{ONE_LINE.text}"
@@ -57,7 +57,9 @@ def test_checkpatch_finds_nothing_in_any_message(sent):
 
 def test_checkpatch_finds_nothing_in_results_or_in_any_trailer():
     tested = [
-        *results.verification(verification(["d"], [build()]), ["d"]),
+        *results.verification(
+            verification(["d"], [build()], unjudged=[f"a fault at {HASH}"]), ["d"]
+        ),
         *results.benchmark(benchmark("d")),
     ]
     assert checkpatch(mailed(mail.paragraphs(*tested), EVERYTHING.trailers())) == ""
@@ -119,9 +121,11 @@ def test_there_is_one_cover_letter_and_it_says_that_the_script_is_missing(sent):
 
 def test_the_trees_script_names_the_maintainers():
     tree = KernelTree.open(inputs.kernel("6.12"))
-    diff = make_diff(tree.read, {"fs/squashfs/file.c": tree.read("fs/squashfs/file.c") + "\n"})
+    more = "/* For\n * clang\n */\n"
+    diff = make_diff(tree.read, {"fs/squashfs/file.c": tree.read("fs/squashfs/file.c") + more})
     text, warnings = recipients(tree, [mail.Commit("squashfs: Change", "", diff)])
     assert "(maintainer:SQUASHFS FILE SYSTEM)" in text and not warnings
+    assert "CLANG/LLVM" in text
 
 
 @pytest.mark.parametrize("script", ['print "A\\n"; die "broken\\n";', 'warn "broken\\n";'])
@@ -130,7 +134,7 @@ def test_a_script_that_fails_is_not_read_as_nobody(toy, script):
     (toy.kernel / subsystems.GET_MAINTAINER).write_text(script)
     text, (warning,) = recipients(KernelTree.open(toy.kernel), [mail.Commit("A", "", ONE_LINE)])
     assert text.endswith("Not known: scripts/get_maintainer.pl failed: broken.")
-    assert "broken" in warning.message
+    assert "broken" in warning
 
 
 def test_the_patch_may_not_overwrite_the_message(sent):
