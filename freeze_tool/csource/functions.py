@@ -31,7 +31,7 @@ def _parameters(text: str, item: items.Item, body: int) -> tuple[int, int] | Non
     words = [token.text for token in head]
     # From the end: a macro with no semicolon may stand above the function, in the same item.
     for at in reversed(range(len(head))):
-        if head[at].kind == "directive":
+        if head[at].kind == "directive" and words.count(item.name) > 1:
             break
         if words[at : at + 2] == [item.name, "("] and (length := closing(words[at + 1 :])):
             return head[at + 1].end, head[at + 1 + length].start
@@ -39,7 +39,9 @@ def _parameters(text: str, item: items.Item, body: int) -> tuple[int, int] | Non
 
 
 def _function(text: str, item: items.Item) -> Function:
-    start, end = items.function_parts(text, item).body
+    masked = lexer.mask(text)
+    start = masked.index("{", item.code_start)
+    end = masked.rindex("}", start, item.end) + 1
     return Function(text, item.name, _parameters(text, item, start), start, end)
 
 

@@ -38,13 +38,6 @@ class Item(NamedTuple):
     """Its tokens, with a space between each two."""
 
 
-class FunctionParts(NamedTuple):
-    parameters: tuple[int, int] | None
-    """What is inside the brackets after its name. None if the head is not that plain."""
-    body: tuple[int, int]
-    """With the braces."""
-
-
 def _outer(tokens: Sequence[str]) -> list[int]:
     """The indexes of the tokens outside all brackets, and of the outermost brackets."""
     result, depth = [], 0
@@ -146,25 +139,6 @@ def items(text: str) -> tuple[Item, ...]:
                 found.append(Item(kind, name, start, parts[0].start, end, whole))
                 parts, comment, function = [], None, None
     return tuple(found)
-
-
-def function_parts(text: str, function: Item) -> FunctionParts:
-    """Where the parameters and the body of a function are in `text`."""
-    masked = lexer.mask(text)
-    opening = masked.index("{", function.code_start)
-    body = opening, masked.rindex("}", opening, function.end) + 1
-    head = [t for t in lexer.lex(masked[function.code_start : opening]) if t.kind != "space"]
-    words = [token.text for token in head]
-    declarator = _declarator(words)
-    # With a head in each branch of a conditional, no one list of parameters holds.
-    if (
-        declarator is None
-        or words[declarator[0]] != function.name
-        or words.count(function.name) > 1
-    ):
-        return FunctionParts(None, body)
-    start, end = head[declarator[0] + 1].end, head[declarator[1]].start
-    return FunctionParts((function.code_start + start, function.code_start + end), body)
 
 
 def enclosing(text: str, offset: int) -> Item | None:

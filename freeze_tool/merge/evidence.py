@@ -18,7 +18,7 @@ from freeze_tool.csource.statements import Statement, code_of
 from freeze_tool.merge import exits, guards, moved
 from freeze_tool.merge.blocks import split_blocks
 from freeze_tool.merge.changes import Destination
-from freeze_tool.merge.judge import code, differences, makes_edit
+from freeze_tool.merge.judge import code, differences, is_under_new_test, makes_edit
 from freeze_tool.merge.outline import Definition, Outline, aligned, outline
 from freeze_tool.merge.site import Site, is_telling
 from freeze_tool.merge.successors import Lineage
@@ -83,7 +83,9 @@ class Evidence:
         start = self._block_starts.get(hunk)
         if start and not (site.span.start <= start.start and makes_edit(site, self.kernel, start)):
             return False
-        return makes_edit(site, self.kernel, hunk) and not self.survivor(hunk)
+        if not makes_edit(site, self.kernel, hunk) or is_under_new_test(site, self.kernel, hunk):
+            return False
+        return not self.survivor(hunk)
 
     def target_has(self, hunk: Hunk) -> bool:
         return self._has_edit(hunk, outline(self.lineage.target.get(self.path, "")))

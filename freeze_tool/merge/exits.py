@@ -65,12 +65,13 @@ def _ends_function(after: Tokens) -> bool:
 def _passes_on(caller: Definition, helper: Definition) -> bool:
     """Whether the caller returns as soon as the helper does, and with its value."""
     is_loop_free = caller.names.isdisjoint(("for", "while"))
-    for before, after in _after_calls(caller, helper.name):
+    calls = _after_calls(caller, helper.name)
+    for before, after in calls:
         is_returned = before[-1] == "return" and after[:1] == (";",)
         is_last = is_loop_free and before[-1] in ("{", "}", ";", ")", "else")
         if not is_returned and not (is_last and _ends_function(after)):
             return False
-    return True
+    return bool(calls)
 
 
 def returns_alike(old: Definition, new: Definition, relation: Relation, lineage: Lineage) -> bool:

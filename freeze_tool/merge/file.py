@@ -139,8 +139,11 @@ class FileMerge:
             theirs=[Hunk(owner.start, owner.end, 0, 0)],
             definition=owner,
         )
-        if self.lineage.mentions(owner.name):
-            problem = f"upstream no longer has this definition, but still uses {owner.name}"
+        # A macro call with no semicolon reads as part of the head below it, and may outlive that.
+        first, second = owner.tokens[:2]
+        names = [owner.name, first] if hunk.start <= owner.start and second == "(" else [owner.name]
+        if used := next(filter(self.lineage.mentions, names), ""):
+            problem = f"upstream no longer has this definition, but still uses {used}"
         elif place := self.evidence.moved_to(site, hunk):
             problem = f"upstream seems to have moved this to {place}"
         else:

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from freeze_tool.csource.statements import atoms, code_of
+from freeze_tool.merge.blocks import nesting
 from freeze_tool.merge.outline import Outline, aligned, outline, separately
 from freeze_tool.merge.regions import patched
 from freeze_tool.merge.site import Site
@@ -87,6 +88,27 @@ def makes_edit(site: Site, kernel: Outline, hunk: Hunk) -> bool:
         if gained(new) <= 0 or (edit.start < edit.end and gained(old) >= 0):
             return False
     return True
+
+
+def is_under_new_test(site: Site, kernel: Outline, hunk: Hunk) -> bool:
+    """Whether the target has what the kernel added only inside an `if` or a loop of its own."""
+    added = code(kernel.statements[hunk.new_start : hunk.new_end])
+    if not added or hunk.start < hunk.end:
+        return False
+    found = []
+    for theirs in site.theirs:
+        if theirs.start <= hunk.start + 2 and hunk.start - 2 <= theirs.end:
+            # A bare block is no condition, and nor is one that the base had in some form.
+            known = sum(nesting(key) > 0 for key in site.base.keys[theirs.start : theirs.end])
+            is_test: list[bool] = []
+            for key in code(site.target.statements[theirs.new_start : theirs.new_end]):
+                if key == added[0]:
+                    found.append(sum(is_test) > known)
+                if nesting(key) > 0:
+                    is_test.append(key != "{")
+                elif nesting(key) < 0:
+                    del is_test[-1:]
+    return bool(found) and all(found)
 
 
 def is_contained(base: str, kernel: str, hunk: Hunk, other: str) -> bool:

@@ -2,7 +2,8 @@
 
 import pytest
 
-from freeze_tool.csource.items import function_parts, items
+from freeze_tool.csource.functions import functions
+from freeze_tool.csource.items import items
 
 PARAMETERS = "struct log *log, const char *format"
 
@@ -25,9 +26,9 @@ def test_a_function_among_annotations(head):
     text = f"{head.format(PARAMETERS)}\n{{\n\tif (log) {{ put(log); }}\n}}\nint after;\n"
     function, after = items(text)
     assert (function.kind, function.name, after.name) == ("function", "say", "after")
-    parts = function_parts(text, function)
+    (parts,) = functions(text)
     assert text[slice(*parts.parameters)] == PARAMETERS
-    assert text[slice(*parts.body)] == "{\n\tif (log) { put(log); }\n}"
+    assert text[parts.start : parts.end] == "{\n\tif (log) { put(log); }\n}"
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from freeze_tool.csource.statements import keys
+from freeze_tool.merge.resolutions import load_resolutions
 from tests.merge.support import merge_files
 
 CASES = sorted(Path(__file__).with_name("cases").glob("*.txt"))
@@ -52,3 +53,27 @@ def test_case(path):
         assert not arbiter.conflicts
         assert (text.count("{"), text.count("#if")) == (text.count("}"), text.count("#endif"))
         assert tokens(files) != tokens(case["target"])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        # These reach less far than they did then, or stand in another file.
+        "conflict-among-edited-neighbours",
+        "moved-and-changed",
+        # These have the same key.
+        "two-fields-at-one-place",
+        "inlined",
+        "edited-backport",
+        "beside-a-read",
+    ],
+)
+def test_a_resolution_saved_by_the_first_release_replays(name):
+    """36fea58 wrote the entries. Each was then set to upstream's text below a comment."""
+    saved = load_resolutions(Path(__file__).with_name("fixtures") / "resolutions-36fea58.toml")
+    case = read(CASES[0].with_stem(name))
+    files, arbiter = merge_files(case["base"], case["kernel"], case["target"], resolutions=saved)
+    assert {change.why for change in arbiter.changes} == {"resolution"}
+    assert files["a.c"].count("/* Settled. */") == 1
+    files["a.c"] = files["a.c"].replace("/* Settled. */", "")
+    assert tokens(files) == tokens(case["target"])

@@ -3,6 +3,7 @@
 import pytest
 
 from freeze_tool.csource.statements import keys
+from freeze_tool.merge.resolutions import Resolution
 from tests.merge.support import merge
 
 
@@ -110,3 +111,15 @@ def test_the_trees_layout_stays_where_upstream_changed_nothing():
 def test_discarding_reports_what_is_lost():
     base, kernel = function("a(1);"), function("a(2);")
     assert merge(base, kernel, base, discard=True)[:2] == (base, ["discarded"])
+
+
+def test_a_resolution_outlives_upstreams_edits_beside_its_conflict():
+    base, kernel, target, later = map(
+        function, ("a(1);|b(1);", "a(2);|b(1);", "a(3);|b(1);", "a(3);|b(2);|x();|c();")
+    )
+    (conflict,) = merge(base, kernel, target)[2].conflicts
+    saved = {conflict.key: Resolution(conflict.key, "text", "    a(5);\n")}
+    text, statuses, _ = merge(base, kernel, later, resolutions=saved)
+    assert (text, statuses) == (later.replace("a(3)", "a(5)"), ["resolved"])
+    changed = later.replace("a(3)", "a(4)")
+    assert merge(base, kernel, changed, resolutions=saved)[1] == ["in conflict"]
