@@ -1,16 +1,16 @@
 # Each target installs what it needs first. docs/development.md describes them.
 BIN := .venv/bin
 INPUT = $(BIN)/python -m tests.support.inputs
-PATCH := build/zstd-1.5.7.patch
+PATCH := build/zstd-1.6.0.patch
 
-.PHONY: demo quick test lint matrix fuzz campaign benchmark lock
+.PHONY: demo quick test lint matrix fuzz campaign benchmark kernel-macros lock
 
 demo:
 	@.ci/setup demo
-	@$(INPUT) upstream linux-6.12 >/dev/null
-	$(BIN)/freeze import --upstream "$$($(INPUT) upstream)" --tag v1.5.7 \
-		--kernel "$$($(INPUT) linux-6.12)" -o $(PATCH)
-	$(BIN)/freeze verify --kernel "$$($(INPUT) linux-6.12)" --patch $(PATCH) \
+	@$(INPUT) upstream linux-mainline >/dev/null
+	$(BIN)/freeze import --upstream "$$($(INPUT) upstream)" --tag v1.6.0 \
+		--kernel "$$($(INPUT) linux-mainline)" -o $(PATCH)
+	$(BIN)/freeze verify --kernel "$$($(INPUT) linux-mainline)" --patch $(PATCH) \
 		--config modules --config callers
 	@echo "The patch is $(PATCH)"
 
@@ -44,6 +44,10 @@ campaign:
 benchmark:
 	@.ci/setup demo
 	$(BIN)/python -m tests.benchmark
+
+kernel-macros:
+	@.ci/setup test
+	$(BIN)/python -m tests.headers.kernel_macros
 
 lock:
 	@.ci/setup demo

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from freeze_tool.check.identity import matters
 from freeze_tool.check.subject import Subject
+from freeze_tool.csource import includes
 from freeze_tool.recipe.schema import Resolve
 from freeze_tool.support import limits
 from freeze_tool.support.text import Tree
@@ -32,6 +33,23 @@ def macro_flags(resolves: Iterable[Resolve]) -> list[str]:
     return flags
 
 
+def _found_through_flags(tree: Tree) -> dict[str, str]:
+    """What upstream's -I options would find, and the kernel's headers that have no stand-in."""
+    found = {}
+    for path, text in tree.items():
+        for header in (directive.argument for directive in includes.directives(text)):
+            standin = f"standin/{header[1:-1]}"
+            if includes.target(path, header) in tree or not limits.is_safe_path(standin):
+                continue
+            if includes.is_kernel_header(header):
+                found[standin] = ""
+            elif own := next((each for each in tree if each.endswith(f"/{header[1:-1]}")), None):
+                found[standin] = (
+                    f'#include "{posixpath.relpath(own, posixpath.dirname(standin))}"\n'
+                )
+    return found
+
+
 def untouched(subject: Subject) -> Tree:
     """Upstream's files, and headers that stand in for libc's."""
     rules, upstream = subject.rules, subject.release.files
@@ -42,7 +60,7 @@ def untouched(subject: Subject) -> Tree:
     for path in upstream:
         if matters(path, rules) and rules.selection(path) and limits.is_safe_path(path):
             tree[path] = upstream[path]
-    return tree
+    return _found_through_flags(tree) | tree
 
 
 def with_substitutions(subject: Subject) -> Tree:
