@@ -2,11 +2,12 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from freeze_tool.headers import messages
-from freeze_tool.headers.compiler import compiler_for
+from freeze_tool.headers.compiler import Compiler, compiler_for
 from freeze_tool.headers.prepare import OTHER_TOOLCHAIN, CannotJudge, Prepared, Request, prepare
 from freeze_tool.headers.stub import Stub, find_stub
 from freeze_tool.kbuild import diagnostics, toolchain
@@ -18,8 +19,9 @@ from freeze_tool.recipe.schema import Module
 from freeze_tool.support import tools
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.progress import Progress
-from freeze_tool.support.text import count
+from freeze_tool.support.text import Tree, count
 
+# The front end alone, as generating code takes twenty times as long. `verify` does that.
 _FLAGS = ("-fsyntax-only", "-fno-diagnostics-color")
 
 
@@ -53,8 +55,8 @@ class Library:
     modules: Sequence[Module]
     sources: Sequence[str]
     """The C files that are compiled."""
-    paths: Collection[str]
-    """All of its files."""
+    files: Tree
+    """All that it has."""
 
 
 def request_for(library: Library, stub: Stub | None) -> Request:
@@ -66,20 +68,16 @@ def request_for(library: Library, stub: Stub | None) -> Request:
     return Request(sources, options)
 
 
-def _compile(
-    tree: KernelTree, prepared: Prepared, units: Sequence[str]
-) -> Mapping[str, list[Message]]:
-    with compiler_for(tree, prepared) as compiler:
+def _compile(compiler: Compiler, units: Sequence[str]) -> Mapping[str, list[Message]]:
+    def one(path: str) -> list[Message]:
+        result = compiler.run(path, *_FLAGS)
+        found = diagnostics.messages(result.err.replace(f"{compiler.source}/", ""))
+        if result.status and not any(message.is_error for message in found):
+            reason = result.err.strip().split("\n")[0]
+            raise CannotJudge(f"the compiler failed on {path}: {reason}", OTHER_TOOLCHAIN)
+        return found
 
-        def one(path: str) -> list[Message]:
-            result = compiler.run(path, *_FLAGS)
-            found = diagnostics.messages(result.err.replace(f"{compiler.source}/", ""))
-            if result.status and not any(message.is_error for message in found):
-                reason = result.err.strip().split("\n")[0]
-                raise CannotJudge(f"the compiler failed on {path}: {reason}", OTHER_TOOLCHAIN)
-            return found
-
-        return dict(zip(units, tools.in_parallel(one, units), strict=True))
+    return dict(zip(units, tools.in_parallel(one, units), strict=True))
 
 
 def _distinct(found: Mapping[str, list[Message]]) -> list[Message]:
@@ -93,10 +91,11 @@ def _new_messages(
 ) -> list[Message]:
     """The errors, and the warnings that the tree did not have."""
     units = [path for path in prepared.commands if before.exists(path)]
-    old = _distinct(_compile(before, prepared, units))
+    with compiler_for(before, prepared) as compiler:
+        old = _distinct(_compile(compiler, units))
     errors = {message[:4] for message in _distinct(found) if message.is_error}
     for message in old:
-        is_librarys = any(line.path in library.paths for line in (message, *message.notes))
+        is_librarys = any(line.path in library.files for line in (message, *message.notes))
         if message[:4] in errors and not is_librarys:
             place = f"{message.path}:{message.line}"
             raise CannotJudge(f"its headers fail at {place}: {message.text}", OTHER_TOOLCHAIN)
@@ -111,6 +110,30 @@ def _new_messages(
     return new
 
 
+def _as_findings(
+    new: Sequence[Message],
+    found: Mapping[str, list[Message]],
+    compiler: Compiler,
+    library: Library,
+    own_names: Collection[str],
+) -> list[Finding]:
+    @cache
+    def macros_of(unit: str) -> Mapping[str, messages.Defined]:
+        output = compiler.run(unit, "-E", "-dD").out
+        return messages.macros_in(output.replace(f"{compiler.source}/", ""))
+
+    findings = []
+    for message in new:
+        unit = next(unit for unit, said in found.items() if message in said)
+        findings.append(messages.as_finding(message, library.files, macros_of(unit), own_names))
+    # After a clash the compiler has lost its way, and its other errors only hide the cause.
+    clashes: dict[str, Finding] = {}
+    for finding in findings:
+        if finding.kind == "clash":
+            clashes.setdefault(finding.message, finding)
+    return foremost(list(clashes.values()) or list(dict.fromkeys(findings)))
+
+
 def _with_stub(tree: KernelTree, stub: Stub | None) -> KernelTree:
     return tree.overlaid({stub.path: stub.text}) if stub else tree
 
@@ -119,33 +142,28 @@ def _judge(
     before: KernelTree,
     after: KernelTree,
     library: Library,
-    own_names: Collection[str],
+    own_names: Callable[[], Collection[str]],
     chosen: Toolchain,
     progress: Progress,
 ) -> tuple[Judgement, list[Finding]]:
-    stub = find_stub(after, chosen.arch, library.paths)
+    stub = find_stub(after, chosen.arch, library.files)
     prepared = prepare(after, chosen, request_for(library, stub), progress)
     progress("compiling with the tree's own headers")
     units = list(prepared.commands)
-    found = _compile(_with_stub(after, stub), prepared, units)
-    new = []
-    if any(found.values()):
-        new = _new_messages(found, _with_stub(before, stub), prepared, library)
-    findings = [messages.as_finding(message, library.paths, own_names) for message in new]
-    # After a clash the compiler has lost its way, and its other errors only hide the cause.
-    clashes: dict[str, Finding] = {}
-    for finding in findings:
-        if finding.kind == "clash":
-            clashes.setdefault(finding.message, finding)
-    shown = list(clashes.values()) or list(dict.fromkeys(findings))
-    return Judgement(True, chosen.arch.name, chosen.label, tuple(units)), foremost(shown)
+    findings = []
+    with compiler_for(_with_stub(after, stub), prepared) as compiler:
+        found = _compile(compiler, units)
+        if any(found.values()):
+            new = _new_messages(found, _with_stub(before, stub), prepared, library)
+            findings = _as_findings(new, found, compiler, library, own_names())
+    return Judgement(True, chosen.arch.name, chosen.label, tuple(units)), findings
 
 
 def judge(
     before: KernelTree,
     after: KernelTree,
     library: Library,
-    own_names: Collection[str],
+    own_names: Callable[[], Collection[str]],
     progress: Progress,
 ) -> tuple[Judgement, list[Finding]]:
     """Findings are in the kernel's paths and lines. `own_names` are upstream's own identifiers.

@@ -9,7 +9,7 @@ is its own or libc's, and none is a use of the kernel's macro.
 """
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
 
 from freeze_tool.csource import groups, includes, lexer, units
@@ -24,6 +24,12 @@ _FORCED = {ALWAYS: "the headers that every file gets", PREBOOT: "the pre-boot st
 
 def _is_kernels_switch(name: str) -> bool:
     return name == "__KERNEL__" or name.startswith("CONFIG_")
+
+
+def own_names(upstreams: Tree, offered: Collection[str]) -> set[str]:
+    """The names that upstream's files have in a build outside the kernel."""
+    code = units.live_code(upstreams, _is_kernels_switch)
+    return {name for text in code.values() for name in lexer.names(text)} - {*offered}
 
 
 def _taken_over(text: str) -> Iterator[str]:
@@ -62,19 +68,19 @@ def _header_before(spans: Sequence[Span], path: str, offset: int, macro: KernelM
 
 def clashes(
     files: Tree,
-    upstreams: Tree,
+    own_lines: Mapping[str, Collection[int]],
     sources: Sequence[str],
     preboot: Sequence[str],
     offered: Collection[str],
 ) -> Iterator[Finding]:
-    """`upstreams` are some of `files`, as upstream wrote them. `offered` is what libc has too."""
+    """`own_lines` are upstream's, by file. `offered` are the names that libc has too."""
     code = {path: text for path, text in files.items() if path.endswith((".c", ".h"))}
     macros = kernel_macros()
     taken = {name for text in code.values() for name in _taken_over(text)}
     suspects = [
         (path, name)
-        for path in upstreams.keys() & code.keys()
-        for name in lexer.names(code[path]) & lexer.names(upstreams[path]) & macros.keys()
+        for path in own_lines.keys() & code.keys()
+        for name in lexer.names(code[path]) & macros.keys()
         if name not in taken and name not in offered
     ]
 
@@ -90,7 +96,7 @@ def clashes(
     def first_clash(path: str, name: str) -> Iterator[Finding]:
         for offset in _uses(code[path], name, macros[name]):
             line = line_at(code[path], offset)
-            for main in (*sources, *preboot):
+            for main in (*sources, *preboot) if line in own_lines[path] else ():
                 if path not in includes.closure(code, [main]):
                     continue
                 header = _header_before(spans_of(main), path, offset, macros[name])

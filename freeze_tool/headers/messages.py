@@ -1,58 +1,83 @@
 """A compiler's messages as findings: at the library's line, naming the kernel's definition.
 
-    arch/x86/include/asm/current.h:25:17: error: function 'get_current' is initialized
-    lib/x/a.h:7:9: note: in expansion of macro 'current'
+    lib/x/a.h:7:5: error: function 'get_current' is initialized like a variable
 
-becomes one finding at lib/x/a.h:7, which says that `current` is the kernel's macro, and where.
+says nothing of a macro. But line 7 spells `current`, which is upstream's own name, and the
+preprocessor has it from arch/x86/include/asm/current.h:25. The finding says that.
 """
 
+import posixpath
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
 
+from freeze_tool.csource import lexer
 from freeze_tool.kbuild.diagnostics import Message
 from freeze_tool.support.errors import Finding
+from freeze_tool.support.text import Tree
 
-_MACRO = re.compile(r"""(?:expansion of macro|expanded from macro|^macro) ['"](\w+)['"]""")
+_MARKER = re.compile(r'# (\d+) "(.*)"')
+_DEFINE = re.compile(r"#define (\w+)(\()?")
 _REDEFINED = re.compile(r"""^['"](\w+)['"] (?:macro )?redefined""")
-_REDECLARED = re.compile(r"^(?:previous|originally) |^this is the location of the previous")
+_PREVIOUS = re.compile(r"^(?:previous|originally) |^this is the location of the previous")
 _QUOTED = re.compile(r"""['"](?:(?:struct|enum|union) )?(\w+)['"]""")
+
+
+class Defined(NamedTuple):
+    path: str
+    line: int
+    takes_arguments: bool = False
 
 
 def clash_hint(name: str) -> str:
     return f'Rename it upstream, or add a [[rename]] rule with names = {{ {name} = "{name}_" }}.'
 
 
-def _clashing(message: Message, library: Collection[str]) -> Iterator[tuple[str, Message]]:
-    """The kernel's names that a message is about, each with the place that defines it."""
-    for before, note in zip((message, *message.notes), message.notes, strict=False):
-        macro = _MACRO.search(note.text)
-        if macro and "expansion" in note.text:
-            # gcc points into the definition first, and then at each use.
-            if note.path in library and before.path not in library:
-                yield macro[1], before
-        elif macro and note.path not in library and before.path in library:
-            yield macro[1], note
-        elif _REDECLARED.match(note.text) and (name := _QUOTED.search(message.text)):
-            kernels = [line for line in (message, note) if line.path not in library]
-            if len(kernels) == 1:
-                yield name[1], kernels[0]
+def macros_in(preprocessed: str) -> dict[str, Defined]:
+    """Where each macro was last defined, from the output of `cc -E -dD`."""
+    found = {}
+    path, line = "", 0
+    for text in preprocessed.split("\n"):
+        line += 1
+        if marker := _MARKER.match(text):
+            path, line = posixpath.normpath(marker[2]), int(marker[1]) - 1
+        elif macro := _DEFINE.match(text):
+            found[macro[1]] = Defined(path, line, bool(macro[2]))
+    return found
 
 
-def places(message: Message) -> list[tuple[str, int]]:
-    """Every line that a message points at, the nearest to the fault first."""
-    return [*((line.path, line.line) for line in (message, *message.notes)), *message.included_from]
+def _own_lines(message: Message, library: Tree) -> list[tuple[str, int]]:
+    """The library's lines that a message points at, the nearest to the fault first."""
+    lines = [(each.path, each.line) for each in (message, *message.notes)]
+    return [place for place in (*lines, *message.included_from) if place[0] in library]
 
 
-def as_finding(message: Message, library: Collection[str], declared: Collection[str]) -> Finding:
-    """`library` are its paths, and `declared` the names that it has without any kernel."""
-    own = (place for place in places(message) if place[0] in library)
-    path, line = next(own, (message.path, message.line))
-    for name, definition in _clashing(message, library):
-        where = f"{definition.path}:{definition.line}"
-        if name in declared or _REDEFINED.match(message.text):
+def _kernels_names(
+    message: Message, library: Tree, macros: Mapping[str, Defined]
+) -> Iterator[tuple[str, Defined]]:
+    """The kernel's names that a message may be about, each with its definition."""
+    for note in message.notes:
+        kernels = [each for each in (message, note) if each.path not in library]
+        name = _QUOTED.search(message.text)
+        if name and len(kernels) == 1 and _PREVIOUS.match(note.text):
+            yield name[1], Defined(kernels[0].path, kernels[0].line)
+    for path, line in _own_lines(message, library) if message.is_error else ():
+        code = lexer.mask("".join(library[path].split("\n")[line - 1 : line]))
+        for name, bracket in re.findall(r"(\w+)(\s*\()?", code):
+            macro = macros.get(name)
+            if macro and macro.path not in library and (bracket or not macro.takes_arguments):
+                yield name, macro
+
+
+def as_finding(
+    message: Message, library: Tree, macros: Mapping[str, Defined], own_names: Collection[str]
+) -> Finding:
+    """`macros` are those of the unit, and `own_names` what the library has without any kernel."""
+    path, line = next(iter(_own_lines(message, library)), (message.path, message.line))
+    for name, definition in _kernels_names(message, library, macros):
+        if name in own_names or _REDEFINED.match(message.text):
+            where = f"{definition.path}:{definition.line}"
             text = f"{name} clashes with the kernel's definition at {where}"
             return Finding("clash", text, path, line, clash_hint(name))
-        text = f"{message.text} ({name} is the kernel's, from {where})"
-        return Finding("compile", text, path, line)
     elsewhere = "" if path == message.path else f" (at {message.path}:{message.line})"
     return Finding("compile", message.text + elsewhere, path, line)

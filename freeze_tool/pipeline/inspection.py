@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from freeze_tool.csource import groups, includes, lexer
 from freeze_tool.headers import includes as kernel_includes
 from freeze_tool.headers.judge import Judgement, Library, judge
+from freeze_tool.headers.macros import own_names
 from freeze_tool.kbuild.build import is_whole
 from freeze_tool.kernel.probe import has_header
 from freeze_tool.kernel.tree import KernelTree
@@ -22,7 +24,7 @@ from freeze_tool.support.progress import Progress
 from freeze_tool.support.text import Tree
 from freeze_tool.wiring import objects
 from freeze_tool.wiring.adapt import Existing, Wired, check
-from freeze_tool.wiring.symbols import line_of_use, offered_names
+from freeze_tool.wiring.symbols import libc_names, line_of_use
 
 
 def _traced(finding: Finding, merged: Merged, target: Transformed) -> Finding:
@@ -151,9 +153,10 @@ def inspect(
     placed += _new_problems(wired.problems.certain, existing, rules)
 
     sources = [path for paths in wired.modules.values() for path in paths]
-    library = Library(rules.lib.folder, rules.module, sources, files.keys())
-    own_names = frozenset().union(*(lexer.names(d.original) for d in target.documents.values()))
-    judgement, real = judge(before, after, library, own_names - offered_names(), progress)
+    library = Library(rules.lib.folder, rules.module, sources, files)
+    originals = {path: document.original for path, document in target.documents.items()}
+    upstreams = partial(own_names, originals, libc_names())
+    judgement, real = judge(before, after, library, upstreams, progress)
     if not judgement.real_headers:
         findings += [*real, *standins.clashes(target, wired, rules)]
         placed += _new_problems(wired.problems.by_standins, existing, rules)

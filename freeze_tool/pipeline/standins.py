@@ -8,7 +8,7 @@ from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree
 from freeze_tool.wiring.adapt import Wired
-from freeze_tool.wiring.symbols import offered_names
+from freeze_tool.wiring.symbols import libc_names
 
 
 def unchecked_includes(target: Transformed, files: Tree, rules: Recipe) -> Iterator[Finding]:
@@ -24,6 +24,9 @@ def clashes(target: Transformed, wired: Wired, rules: Recipe) -> Iterator[Findin
     sources = [path for paths in wired.modules.values() for path in paths if path in files]
     preboot = [path for module in rules.module for path in module.preboot]
     # What a rule writes is meant to be the kernel's.
-    spelt = {path: document.original for path, document in target.documents.items()}
-    for finding in macros.clashes(files, spelt, sources, preboot, offered_names()):
+    own_lines = {
+        path: {line for line, rules in enumerate(document.line_rules, 1) if not rules}
+        for path, document in target.documents.items()
+    }
+    for finding in macros.clashes(files, own_lines, sources, preboot, libc_names()):
         yield target.in_upstream(finding)

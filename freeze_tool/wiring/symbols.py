@@ -54,10 +54,10 @@ def standins() -> Tree:
 
 
 @memoised
-def offered_names() -> frozenset[str]:
-    """The kernel's names that a library is meant to use."""
-    texts = standins().values()
-    return frozenset(item.name for text in texts for item in items(text))
+def libc_names() -> frozenset[str]:
+    """The names that mean the same to the kernel as to any C program."""
+    texts = (standins()[f"standin/linux/{name}.h"] for name in ("limits", "stddef", "string"))
+    return frozenset({"inline", "bool", *(item.name for text in texts for item in items(text))})
 
 
 def _read(unit: Unit, tree: Tree, ignored: Sequence[unknown.Annotation] = ()) -> Symbols:

@@ -38,7 +38,7 @@ def of_kernel(version):
     """The macros of one tree, by the header that brings them."""
     recipe, tree = load_recipe(), KernelTree.open(inputs.kernel(version))
     paths = tree.below(recipe.lib.folder)
-    library = Library(recipe.lib.folder, recipe.module, [p for p in paths if p[-2:] == ".c"], paths)
+    library = Library(recipe.lib.folder, recipe.module, [p for p in paths if p[-2:] == ".c"], {})
     toolchain = Toolchain.find(find_arch("x86_64"))
     stub = find_stub(tree, toolchain.arch, paths)
     prepared = prepare(tree, toolchain, request_for(library, stub), silent)

@@ -61,11 +61,11 @@ def test_a_clash_is_at_upstreams_line_and_names_the_kernels_definition(zstd):
 
 
 def test_a_new_warning_and_a_fault_of_the_stub_alone_are_findings(zstd):
-    unused = append(zstd, LDM, "static int ZSTD_idle(void) { return 1; }", "ZSTD_idle")
+    unused = append(zstd, LDM, function("int ZSTD_x(void)", "int idle; return 1;"), "int idle")
     code = "#ifdef __DISABLE_EXPORTS\nint ZSTD_early = too_early;\n#endif"
     early = append(zstd, "lib/decompress/zstd_ddict.c", code, "too_early")
     found = findings(zstd)
-    assert "not used" in only(found, "compile", unused)["message"]
+    assert "unused variable" in only(found, "compile", unused)["message"]
     assert "too_early" in only(found, "compile", early)["message"]
 
 

@@ -15,7 +15,7 @@ LOCAL = "int f(void)\n{\n\tint current = 1;\n\treturn current;\n}\n"
 def found(unit, header, preboot=()):
     files = {"lib/a.c": unit, "lib/a.h": header}
     sources = [] if preboot else ["lib/a.c"]
-    every = clashes(files, {"lib/a.h": header}, sources, preboot, ())
+    every = clashes(files, {"lib/a.h": range(99)}, sources, preboot, ())
     return [(finding.message.split()[0], finding.line) for finding in every]
 
 

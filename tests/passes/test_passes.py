@@ -116,3 +116,19 @@ def test_spdx_needs_a_notice_that_allows_it(notice, expected):
 def test_a_file_name_cannot_become_a_makefile_directive(name):
     with pytest.raises(FreezeError, match="not safe in a Makefile"):
         transform({f"lib/common/{name}": ""}, RULES)
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ('"a.h"', '"../common/a.h"'),
+        ('"common/a.h"', '"../common/a.h"'),
+        ("<a.h>", '"../common/a.h"'),
+        ('"mem.h"', '"../common/mem.h"'),
+        ('"twice.h"', '"twice.h"'),
+    ],
+)
+def test_an_include_that_upstream_finds_through_its_flags_gets_its_folder(written, expected):
+    upstream = dict.fromkeys(("lib/common/a.h", "lib/common/twice.h", "lib/decompress/twice.h"), "")
+    upstream["lib/compress/b.c"] = f"#include {written}\n"
+    assert f"#include {expected}\n" in transform(upstream, RULES).files["lib/zstd/compress/b.c"]

@@ -12,7 +12,7 @@ OTHERS = "int used(int);\nint idle(int);\nstatic int never(void) { return idle(1
     "code",
     [
         "#define FORCE __always_inline\nstatic FORCE int g(int a) { return used(a); }",
-        "static __cold noinline int g(int a) { return used(a); }",
+        "static __cold notrace int g(int a) { return used(a); }",
         "static int __vendor_hot g(int a) { return used(a); }",
         "static int __aligned(64) g(int a) { return used(a); }",
         "static int g(int a) { return U32_MAX > 2 ? used(a) : U32_MAX; }",

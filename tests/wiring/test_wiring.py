@@ -7,8 +7,9 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.arbiter import Arbiter
 from freeze_tool.merge.library import merge_piece
 from freeze_tool.recipe.load import load_rules
-from freeze_tool.wiring import deprecated, kconfig, objects, shims, wrappers
+from freeze_tool.wiring import deprecated, exports, kconfig, objects, shims, wrappers
 from freeze_tool.wiring.adapt import template
+from freeze_tool.wiring.symbols import Symbols
 from tests.support import inputs
 
 RULES = load_rules()
@@ -111,3 +112,49 @@ def test_a_wrapper_that_both_changed_is_merged():
         WRAPPER, kernel, base, base.replace("(1", "(3"), partial(merge_piece, arbiter), str
     )
     assert [str(change.status) for change in arbiter.changes] == ["kept", "in conflict"]
+
+
+def test_a_shim_gains_only_an_include_that_a_source_relies_on():
+    usual = '#include "zstd_deps.h"\n#include "unused.h"\n'
+    folder = "lib/zstd/common"
+    tree = {
+        f"{folder}/mem.h": "#include <linux/types.h>\n",
+        f"{folder}/zstd_deps.h": "#define ZSTD_LIMIT 3\n",
+        f"{folder}/unused.h": "#define ZSTD_OTHER 4\n",
+        f"{folder}/a.c": '#include "mem.h"\n#define NEVER ZSTD_OTHER\nint a = ZSTD_LIMIT;\n',
+    }
+    rule = next(rule for rule in RULES.owned if rule.path == f"{folder}/mem.h")
+    text, (note,) = shims.add_includes(rule, tree, [f"{folder}/a.c"], usual)
+    assert text == '#include <linux/types.h>\n#include "zstd_deps.h"\n'
+    assert note.what == 'includes "zstd_deps.h", which a.c now relies on'
+
+
+@pytest.mark.parametrize(
+    ("lines", "is_listed"),
+    [
+        ("SLOW := compress/b.o\n$(addprefix $(obj)/,$(SLOW)): KBUILD_CFLAGS += -O3", True),
+        ("CFLAGS_compress/b.o := -O3\ntargets += compress/b.o", True),
+        ("MORE := compress/b.o\nzstd_compress-$(CONFIG_X) += $(MORE)", False),
+        ("more-$(CONFIG_X) += compress/b.o\nzstd_compress-y += $(more-y)", False),
+    ],
+)
+def test_an_object_leaves_its_list_only_if_another_line_links_it(lines, is_listed):
+    old = f"zstd_compress-y := compress/a.o\n{lines}\n"
+    sources = {f"lib/zstd/compress/{name}.c": "" for name in "ab"}
+    modules = objects.module_sources(sources, sources, old, RULES)
+    new = objects.update_makefile(old, modules, [], RULES)
+    assert ("\t\tcompress/b.o" in new) == is_listed
+
+
+def test_a_new_export_is_not_put_under_a_vendors_condition():
+    module = next(module for module in RULES.module if module.name == "zstd_common")
+    vendors = "#ifdef CONFIG_X\nEXPORT_SYMBOL(vendor);\n#endif\n"
+    tree = {
+        module.main: f"EXPORT_SYMBOL_GPL(old);\n{vendors}",
+        "lib/zstd/common/a.c": "#ifdef CONFIG_X\nint vendor(void) { return 1; }\n#endif\n",
+    }
+    both = dict.fromkeys(("old", "new"), ("lib/zstd/common/a.c", 1))
+    symbols = {other.name: Symbols({}, both, [], {}) for other in RULES.module}
+    symbols[module.name] = Symbols(both, {}, [], {})
+    text, _ = exports.update_exports(tree, module, symbols, {}, (), RULES)
+    assert text == f"EXPORT_SYMBOL_GPL(old);\nEXPORT_SYMBOL_GPL(new);\n{vendors}"
