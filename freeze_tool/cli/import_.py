@@ -4,17 +4,18 @@ The kernel's own changes are kept. The tree is only read, unless --apply is give
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
-from freeze_tool.cli import options
+from freeze_tool.cli import options, settling
 from freeze_tool.cli.console import Console
 from freeze_tool.kernel import apply
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.resolutions import Conflicts, load_resolutions, save_conflicts
+from freeze_tool.merge.resolutions import Resolutions
 from freeze_tool.patch import folder, mail
 from freeze_tool.pipeline import commits, layout, summary
 from freeze_tool.pipeline.message import Unrepeatable
-from freeze_tool.pipeline.options import SIDES, Options
+from freeze_tool.pipeline.options import Options
 from freeze_tool.pipeline.update import Update, plan_update
 from freeze_tool.support import files
 from freeze_tool.support.errors import Finding, FreezeError, Refusal
@@ -39,10 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_message(parser)
     options.add_base(parser)
     add("--allow-downgrade", action="store_true", help="accept a release older than the tree's")
-    add(
-        "--resolutions", type=Path, metavar="FILE", help="replay these, and save new conflicts here"
-    )
-    add("--prefer", choices=SIDES, help="the side to take in every other conflict")
+    settling.add_options(parser)
     add("--discard-local", action="store_true", help="keep no kernel change to upstream's files")
     add("--no-cleanups", action="store_true", help="leave out the kmap cleanups")
     add("--format", choices=layout.MODES, default="touched", help="what clang-format lays out")
@@ -66,19 +64,16 @@ def _plan(args: argparse.Namespace, tree: KernelTree, console: Console) -> tuple
         discard_local=args.discard_local,
         cleanups=not args.no_cleanups,
         allow_downgrade=args.allow_downgrade,
-        resolutions=load_resolutions(args.resolutions) if args.resolutions else {},
     )
     rules, source = options.open_upstream(args, console)
     release, signature = options.open_release(args, source, console)
     base_source = options.open_base_source(args, rules, console)
-    try:
-        update = plan_update(tree, source, release, rules, chosen, base_source, console.progress)
-    except Conflicts as stop:
-        if args.resolutions:
-            save_conflicts(args.resolutions, stop.conflicts)
-            stop.hint = f"Set `take` for each in {args.resolutions}, then run this command again."
-        raise
-    return update, signature
+
+    def plan(resolutions: Resolutions) -> Update:
+        answered = replace(chosen, resolutions=resolutions)
+        return plan_update(tree, source, release, rules, answered, base_source, console.progress)
+
+    return settling.settled(args, tree.root, console, plan), signature
 
 
 def _tested(

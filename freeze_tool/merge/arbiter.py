@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from freeze_tool.merge import marks
 from freeze_tool.merge.changes import LocalChange, Why
 from freeze_tool.merge.resolutions import Conflict, Resolution, Resolutions
 
@@ -16,6 +17,8 @@ class Arbiter:
     changes: list[LocalChange] = field(default_factory=list)
     conflicts: list[Conflict] = field(default_factory=list)
     used: list[Resolution] = field(default_factory=list)
+    marking: bool = False
+    """Mark each open conflict in the result, which is then good only for showing them."""
 
     def has_answer(self, conflict: Conflict) -> bool:
         saved = self.resolutions.get(conflict.key)
@@ -31,5 +34,9 @@ class Arbiter:
         if self.prefer:
             text = conflict.kernel if self.prefer == "kernel" else conflict.upstream
             return text, Why.PREFERRED, f"conflict {conflict.key}: --prefer {self.prefer}"
+        if marks.holds_a_mark(conflict):
+            # Its sides, and so its key, depend on the answer to another. It waits for that.
+            return conflict.upstream, Why.UNSETTLED, conflict.why
         self.conflicts.append(conflict)
-        return conflict.upstream, Why.UNSETTLED, conflict.why
+        text = marks.marked(conflict) if self.marking else conflict.upstream
+        return text, Why.UNSETTLED, conflict.why

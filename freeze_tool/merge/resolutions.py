@@ -9,10 +9,11 @@ from pathlib import Path
 from freeze_tool.csource.statements import keys
 from freeze_tool.support import cache, files, tomlfile
 from freeze_tool.support.errors import Finding, Refusal
-from freeze_tool.support.text import count, readable, tidy
+from freeze_tool.support.text import Tree, count, readable, tidy
 
 SCHEMA = 1
 CHOICES = ("upstream", "kernel", "text")
+MARKER = re.compile(r"(?m)^(?:<{7}|={7}|>{7}|\|{7})(?!\S)")
 _HEADER = f"""\
 # Resolutions for `freeze import --resolutions`. Set each `take` to "upstream", "kernel", or
 # "text" for what you write in `text`. The key is made from the three sides, so an entry
@@ -70,13 +71,14 @@ Resolutions = Mapping[str, Resolution]
 
 
 class Conflicts(Refusal):
-    def __init__(self, conflicts: Iterable[Conflict]) -> None:
-        self.conflicts = tuple(conflicts)
+    def __init__(self, conflicts: Iterable[Conflict], files: Tree | None = None) -> None:
+        """`files` are the merged ones, with the marks of merge/marks.py."""
+        self.conflicts, self.files = tuple(conflicts), files or {}
         super().__init__(
             f"{count(len(self.conflicts), 'conflict')} with the kernel's own changes",
             (conflict.finding() for conflict in self.conflicts),
-            "Run again with --resolutions FILE, which saves them there for you to settle, "
-            "or take one side of all with --prefer upstream|kernel.",
+            "Run again with --edit, --mergetool, --conflicts DIR or --resolutions FILE to settle "
+            "them, or take one side of all with --prefer upstream|kernel.",
         )
 
 
@@ -93,7 +95,7 @@ def load_resolutions(path: Path) -> dict[str, Resolution]:
         if entry.key in found:
             problem = f"{entry.key} has two entries"
             raise document.error(problem, "Keep one of them.", table, index, "key")
-        if entry.take == "text" and re.search(r"(?m)^(?:<{7}|={7}|>{7}|\|{7})", entry.text):
+        if entry.take == "text" and MARKER.search(entry.text):
             problem = "`text` still holds a conflict marker"
             raise document.error(problem, "Remove the markers.", table, index, "text")
         found[entry.key] = entry
@@ -104,23 +106,42 @@ def _quoted(text: str) -> str:
     text = readable(text)
     if "'''" in text or re.search(r"[\x00-\x08\x0b-\x1f\x7f]", text):
         return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
-    return f"'''\n{tidy(text.rstrip())}'''"
+    return f"'''\n{tidy(text)}'''"
+
+
+def _entry(entry: Resolution) -> str:
+    text = f'\n[[resolution]]\nkey = "{entry.key}"\npath = {json.dumps(entry.path)}\n'
+    text += f'take = "{entry.take}"\n'
+    for name in ("base", "kernel", "upstream"):
+        text += f"{name} = {_quoted(getattr(entry, name).rstrip())}\n"
+    return f"{text}text = {_quoted(entry.text)}\n"
+
+
+def _text_of(path: Path) -> str:
+    old = files.read_text(path) if path.exists() else ""
+    return tidy(old) if old.strip() else _HEADER
 
 
 def save_conflicts(path: Path, conflicts: Iterable[Conflict]) -> None:
     """Add an undecided entry for each conflict that has none, keeping all that is there."""
-    known = set(load_resolutions(path))
-    old = files.read_text(path) if path.exists() else ""
-    text = tidy(old) if old.strip() else _HEADER
-    for conflict in conflicts:
-        if conflict.key not in known:
-            known.add(conflict.key)
-            text += (
-                f'\n[[resolution]]\nkey = "{conflict.key}"\npath = {json.dumps(conflict.path)}\n'
-            )
-            text += 'take = ""\n'
-            for name in ("base", "kernel", "upstream"):
-                text += f"{name} = {_quoted(getattr(conflict, name))}\n"
-            text += f"text = {_quoted(conflict.upstream)}\n"
-    if text != tidy(old):
-        files.write_whole(path, text)
+    known = load_resolutions(path)
+    new = {
+        c.key: Resolution(c.key, "", c.upstream.rstrip(), c.path, c.base, c.kernel, c.upstream)
+        for c in conflicts
+        if c.key not in known
+    }
+    if new:
+        files.write_whole(path, _text_of(path) + "".join(map(_entry, new.values())))
+
+
+def save_answers(path: Path, answers: Iterable[Resolution]) -> None:
+    """Each takes the place of any entry with its key. All else stays, comments included."""
+    new = {answer.key: answer for answer in answers}
+    replaced = new.keys() & load_resolutions(path).keys()
+    kept = ""
+    # An entry starts at its header, or at the comments directly above that.
+    for block in re.findall(r"(?ms).+?(?=(?:^#[^\n]*\n)*^\[\[resolution\]\]|\Z)", _text_of(path)):
+        key = re.search(r"""(?m)^[ \t]*key[ \t]*=[ \t]*["'](\w+)""", block)
+        if not (key and key[1] in replaced):
+            kept += block
+    files.write_whole(path, tidy(kept.rstrip()) + "".join(map(_entry, new.values())))

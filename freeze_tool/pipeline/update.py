@@ -118,7 +118,7 @@ def _plan(
     given = tree
     facts = probe(tree, rules)
     tailored = facts.tailor(rules)
-    arbiter = Arbiter(options.resolutions, options.prefer, options.discard_local)
+    arbiter = Arbiter(options.resolutions, options.prefer, options.discard_local, marking=True)
     progress(f"transforming {release.name}")
     target = transform(release.files, tailored)
     incoming = Incoming(release, target, tailored, options, progress)
@@ -130,7 +130,7 @@ def _plan(
         tree = tree.overlaid(step.changes)
     merged = start.merged
     if arbiter.conflicts:
-        raise Conflicts(arbiter.conflicts)
+        raise Conflicts(arbiter.conflicts, merged.files)
     refuse_errors(inspection.unbalanced(merged.files), release)
 
     progress("fitting the wrappers, exports and object lists")
@@ -144,7 +144,7 @@ def _plan(
     )
     wired = wire(merged.files, release.files, tailored, existing)
     if arbiter.conflicts:
-        raise Conflicts(arbiter.conflicts)
+        raise Conflicts(arbiter.conflicts, wired.files)
     files = {**merged.files, **wired.files}
     removed = dict.fromkeys(path for path in start.obsolete if path not in merged.extra)
     symbols, notes = kconfig.add_symbols(tidy(tree.read(kconfig.PATH) or ""), rules.module)

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -186,6 +187,15 @@ def run(
         reason = "\n".join(result.err.strip().split("\n")[-10:]) or f"exit {result.status}"
         raise FreezeError(f"{Path(argv[0]).name} failed: {reason}")
     return result
+
+
+def interact(argv: Argv, cwd: Path | None = None) -> int:
+    """Run a program for the user, on their terminal and in their locale, and give its status.
+
+    Standard output is kept for the result, so the program writes to standard error.
+    """
+    words = [require(str(argv[0])), *map(str, argv[1:])]
+    return subprocess.run(words, cwd=cwd, stdout=sys.stderr, check=False).returncode
 
 
 def cores() -> int:

@@ -1,0 +1,1 @@
+"""Settling conflicts in whole files with markers, as after `git merge`."""

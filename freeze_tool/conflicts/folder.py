@@ -1,0 +1,104 @@
+"""The folder in which the marked files wait for their answers.
+
+Its index records how each file was written, so that a later run can read the answers whatever it
+then imports. A file whose edits have not been read is never written over.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from freeze_tool.conflicts.marked import MarkedFile
+from freeze_tool.merge.resolutions import Conflict, Resolution, save_answers
+from freeze_tool.support import cache, files, limits
+from freeze_tool.support.errors import FreezeError, SourceError
+from freeze_tool.support.text import line_at, tidy
+
+ANSWERS = "resolutions.toml"
+_INDEX = ".freeze-conflicts.json"
+
+
+def _digest(text: str) -> str:
+    return cache.digest(tidy(text))
+
+
+@dataclass
+class Folder:
+    root: Path
+    answers: Path
+    """The file of resolutions that receives what is read."""
+    written: dict[str, MarkedFile] = field(default_factory=dict)
+    seen: dict[str, str] = field(default_factory=dict)
+    """A digest of each file as it was written, or last read."""
+
+    @classmethod
+    def open(cls, root: Path, answers: Path | None) -> "Folder":
+        folder = cls(root, answers or root / ANSWERS)
+        if (root / _INDEX).exists():
+            folder._load()
+        elif root.exists():
+            ours = folder.answers.resolve()
+            if not root.is_dir() or any(entry.resolve() != ours for entry in root.iterdir()):
+                hint = "Give --conflicts a new or empty folder."
+                raise FreezeError(f"{root} is in use for something else", hint)
+        return folder
+
+    def _load(self) -> None:
+        try:
+            index = json.loads(files.read_text(self.root / _INDEX, limits.PATCH_BYTES))
+            for name, entry in index.items():
+                conflicts = [Conflict(**conflict) for conflict in entry["conflicts"]]
+                if not limits.is_safe_path(name):
+                    raise ValueError(name)
+                self.written[name] = MarkedFile(entry["around"], conflicts)
+                self.seen[name] = entry["seen"]
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            hint = "Give --conflicts a new folder, and copy your edits into the files there."
+            raise FreezeError(f"{self.root / _INDEX} is damaged", hint) from error
+
+    def _save(self) -> None:
+        index = {n: {**asdict(file), "seen": self.seen[n]} for n, file in self.written.items()}
+        files.write_whole(self.root / _INDEX, json.dumps(index))
+
+    def is_edited(self, name: str) -> bool:
+        path = self.root / name
+        if name not in self.written or not path.exists():
+            return False
+        return _digest(files.read_text(path)) != self.seen[name]
+
+    def edited(self) -> list[str]:
+        return list(filter(self.is_edited, self.written))
+
+    def read(self, name: str) -> None:
+        """Save the answers in one file: all of them, or none if it has a fault."""
+        path = self.root / name
+        text = files.read_text(path)
+        try:
+            found = self.written[name].answers(text)
+        except SourceError as error:
+            raise error.in_file(str(path)) from error
+        answers: dict[str, Resolution] = {}
+        for answer in found:
+            other = answers.setdefault(answer.key, answer)
+            if (other.take, other.text.split()) != (answer.take, answer.text.split()):
+                raise FreezeError(
+                    f"{path} has conflict {answer.key} twice, with different answers",
+                    "A resolution holds wherever its conflict comes up. Give both the same.",
+                )
+        save_answers(self.answers, answers.values())
+        self.seen[name] = _digest(text)
+        self._save()
+
+    def write(self, marked: Mapping[str, MarkedFile]) -> None:
+        self._save()  # from here on the folder is known as freeze's
+        for name, file in marked.items():
+            if not self.is_edited(name):
+                files.write_tree(self.root, {name: file.text})
+                self.written[name], self.seen[name] = file, _digest(file.text)
+        self._save()
+
+    def first_conflict(self, name: str) -> str:
+        """As path:line."""
+        above = self.written[name].around[0]
+        return f"{self.root / name}:{line_at(above, len(above))}"

@@ -1,0 +1,58 @@
+"""The user's editor and merge tool, as git would choose them in the kernel tree."""
+
+import sys
+from pathlib import Path
+
+from freeze_tool.conflicts.marked import MarkedFile
+from freeze_tool.support import files, gitenv, tools
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import encode
+
+_STAGES = {"base": 1, "kernel": 2, "upstream": 3}
+"""A tool knows them as $BASE, $LOCAL and $REMOTE."""
+
+
+def edit(tree: Path, path: Path) -> None:
+    chosen = gitenv.in_repository(tree, "var", "GIT_EDITOR", check=False)
+    if chosen.status:
+        reason = gitenv.reason(chosen.err) or "none is set"
+        raise FreezeError(f"git names no editor: {reason}", "Set EDITOR, or core.editor.")
+    editor = chosen.out.strip()
+    # The setting is a shell command, and may have arguments of its own.
+    if status := tools.interact(["sh", "-c", f'{editor} "$@"', editor, path.absolute()]):
+        raise FreezeError(f"the editor, {editor}, exited with {status} on {path}")
+
+
+def _settings(tree: Path) -> dict[str, str]:
+    """The scratch repository would not see those that are the tree's own."""
+    question = ("config", "-z", "--get-regexp", r"^(merge\.(gui)?tool$|mergetool\.)")
+    settings = {}
+    for entry in gitenv.in_repository(tree, *question, answers=gitenv.YES_OR_NO).out.split("\0"):
+        name, has_value, value = entry.partition("\n")
+        if name:
+            settings[name] = value if has_value else "true"
+    if tool := settings.get("merge.tool"):
+        # Otherwise git goes by the file's date, and takes a tool that crashed for one that is done.
+        settings.setdefault(f"mergetool.{tool}.trustexitcode", "true")
+    elif not sys.stdin.isatty():
+        raise FreezeError(
+            "git has no merge.tool, and there is no terminal on which to choose one",
+            "Set it with `git config --global merge.tool NAME`.",
+        )
+    return settings | {"mergetool.keepbackup": "false"}
+
+
+def merge(tree: Path, folder: Path, name: str, file: MarkedFile) -> None:
+    """`git mergetool` works on an index with three stages of a file, so one is made for it."""
+    settings = [word for item in _settings(tree).items() for word in ("-c", "=".join(item))]
+    with files.scratch() as scratch:
+        gitenv.pristine(scratch, "init", "-q")
+        entries = ""
+        for side, stage in _STAGES.items():
+            content = encode(file.side(side))
+            blob = gitenv.pristine(scratch, "hash-object", "-w", "--stdin", stdin=content).out
+            entries += f"100644 {blob.strip()} {stage}\t{name}\0"
+        gitenv.pristine(scratch, "update-index", "-z", "--index-info", stdin=encode(entries))
+        places = [f"--git-dir={scratch / '.git'}", f"--work-tree={folder.absolute()}"]
+        if status := tools.interact(["git", *places, *settings, "mergetool"], cwd=folder):
+            raise FreezeError(f"git mergetool exited with {status} on {folder / name}")
