@@ -1,8 +1,8 @@
 """The last look at a merged library, before it may become a patch."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 from freeze_tool.csource import groups, includes, lexer
 from freeze_tool.headers import includes as kernel_includes
@@ -131,36 +131,55 @@ def _best_told(real: Sequence[Finding], by_standins: Sequence[Finding]) -> list[
     return list(dict.fromkeys(told))
 
 
-def inspect(
-    before: KernelTree,
-    after: KernelTree,
-    existing: Existing,
-    target: Transformed,
-    merged: Merged,
-    wired: Wired,
-    rules: Ruleset,
-    progress: Progress,
-) -> tuple[Judgement, list[Finding]]:
-    """`after` is the tree with the result, not yet formatted, so that its lines can be traced."""
-    files = {**merged.extra, **merged.files, **wired.files}
-    findings = leftovers(target, wired.files, rules)
-    findings += _broken_includes(before, existing, files, target.files, rules)
-    if is_whole(after):
-        placed = list(_upstreams_includes(after, files, target, rules))
-    else:
-        placed = []
-        findings += standins.unchecked_includes(target, files, rules)
-    placed += _new_problems(wired.problems.certain, existing, rules)
+@dataclass(frozen=True)
+class Result:
+    """A merged library, not yet formatted, so that its lines can be traced."""
 
-    sources = [path for paths in wired.modules.values() for path in paths]
-    library = Library(rules.lib.folder, rules.module, sources, files)
-    originals = {path: document.original for path, document in target.documents.items()}
-    upstreams = partial(own_names, originals, libc_names())
-    judgement, real = judge(before, after, library, upstreams, progress)
-    if not judgement.real_headers:
-        findings += [*real, *standins.clashes(target, wired, rules)]
-        placed += _new_problems(wired.problems.by_standins, existing, rules)
-    elif not any(finding.kind == "foreign-include" for finding in (*findings, *placed)):
-        placed += _best_told(real, wired.findings)
-    findings += (_traced(finding, merged, target) for finding in dict.fromkeys(placed))
-    return judgement, [*findings, *stale_rules(target, rules)]
+    before: KernelTree
+    after: KernelTree
+    existing: Existing
+    target: Transformed
+    merged: Merged
+    wired: Wired
+    rules: Ruleset
+
+    @cached_property
+    def files(self) -> Tree:
+        return {**self.merged.extra, **self.merged.files, **self.wired.files}
+
+    def _traced(self, findings: Iterable[Finding]) -> list[Finding]:
+        return [_traced(finding, self.merged, self.target) for finding in dict.fromkeys(findings)]
+
+    def read(self) -> list[Finding]:
+        """What shows without running anything of the tree's."""
+        target, files, rules = self.target, self.files, self.rules
+        findings = leftovers(target, self.wired.files, rules)
+        findings += _broken_includes(self.before, self.existing, files, target.files, rules)
+        if is_whole(self.after):
+            findings += self._traced(_upstreams_includes(self.after, files, target, rules))
+        else:
+            findings += standins.unchecked_includes(target, files, rules)
+        findings += self._traced(_new_problems(self.wired.problems.certain, self.existing, rules))
+        return [*findings, *stale_rules(target, rules)]
+
+    def compile(self, progress: Progress) -> tuple[Judgement, list[Finding]]:
+        """By the tree's own headers if it can be done, and else by the stand-ins."""
+        target, wired, rules = self.target, self.wired, self.rules
+        sources = [path for paths in wired.modules.values() for path in paths]
+        library = Library(rules.lib.folder, rules.module, sources, self.files)
+        originals = {path: document.original for path, document in target.documents.items()}
+        upstreams = partial(own_names, originals, libc_names())
+        judgement, real = judge(self.before, self.after, library, upstreams, progress)
+        if judgement.real_headers:
+            return judgement, self._traced(_best_told(real, wired.findings))
+        doubts = _new_problems(wired.problems.by_standins, self.existing, rules)
+        return judgement, [*real, *standins.clashes(target, wired, rules), *self._traced(doubts)]
+
+
+def inspect(result: Result, compiles: bool, progress: Progress) -> tuple[Judgement, list[Finding]]:
+    findings = result.read()
+    # A foreign include could name any file of this machine, so no compiler may follow it.
+    if not compiles or any(finding.kind == "foreign-include" for finding in findings):
+        return Judgement(False, reason="nothing was compiled"), findings
+    judgement, more = result.compile(progress)
+    return judgement, list(dict.fromkeys([*findings, *more]))

@@ -19,6 +19,8 @@ class Options:
     discard_local: bool = False
     cleanups: bool = True
     allow_downgrade: bool = False
+    compiles: bool = True
+    """Whether the tree judges the result, which runs its Makefiles. The diff is the same."""
     resolutions: Resolutions = field(default_factory=dict)
 
     def flags(self) -> Sequence[str]:

@@ -149,9 +149,8 @@ def _plan(
     removed = dict.fromkeys(path for path in start.obsolete if path not in merged.extra)
     symbols, notes = kconfig.add_symbols(tidy(tree.read(kconfig.PATH) or ""), rules.module)
     after = tree.overlaid({**removed, **files, **symbols})
-    judgement, findings = inspection.inspect(
-        tree, after, existing, target, merged, wired, tailored, progress
-    )
+    result = inspection.Result(tree, after, existing, target, merged, wired, tailored)
+    judgement, findings = inspection.inspect(result, options.compiles, progress)
     findings = inspection.after_resolutions(findings, arbiter.changes)
     refuse_errors(findings, release)
 

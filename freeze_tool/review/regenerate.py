@@ -201,6 +201,8 @@ class Regeneration:
 
     def _plan(self, release: Snapshot, options: Options) -> Update:
         r = self.request
+        # A patch's own rules can write a Makefile, and a review runs nothing of a patch's.
+        options = replace(options, compiles=False)
         inputs = self.submission.tree, r.source, release, r.rules, options, r.base_source
         # What the accounting finds is a section of the review, and must not end it.
         return plan_update(*inputs, r.progress, confirm=False)

@@ -35,6 +35,21 @@ def warm(name, words, scratch, before=lambda: None):
     return work
 
 
+def prepared(name, words, scratch):
+    """With nothing in the cache but the tree's preparation."""
+    cache = scratch / "prepared"
+
+    def forget():
+        for folder in cache.glob("*/"):
+            if not folder.name.startswith("prepared"):
+                shutil.rmtree(folder)
+
+    work = Work(name, FREEZE + words, forget, cache)
+    work.run()
+    work.seconds.clear()
+    return work
+
+
 def history(folder, commits, every):
     """Commits on top of 1.5.7, of which one in `every` changes an imported file."""
     small_upstream(folder, "1.5.7")
@@ -58,15 +73,15 @@ def show(title, rows):
 def against_libzstd(scratch, make):
     folder = release_copy("1.5.7", scratch / "folder")
     generate = ["generate", "--upstream", folder, "-o", scratch / "out"]
-    update = ["import", "--upstream", inputs.upstream(), "--kernel", inputs.kernel("6.12")]
+    update = ["import", "--upstream", inputs.upstream(), "--kernel", inputs.kernel("mainline")]
     update += ["-o", scratch / "zstd.patch"]
     peer = Work("`make libzstd`", [*make, "libzstd"])
     whole = [
         peer,
         cold("`generate`, empty cache", generate, scratch),
         warm("`generate`, one file changed", generate, scratch, lambda: touch(folder)),
-        cold("`import` into 6.12, empty cache", update, scratch),
-        warm("`import` into 6.12, again", update, scratch),
+        prepared("`import` of 1.6.0 into 7.3, the tree prepared", update, scratch),
+        warm("The same again", update, scratch),
     ]
     ranges = [
         (

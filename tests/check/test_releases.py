@@ -6,7 +6,10 @@ from tests.support import inputs
 
 @pytest.mark.parametrize(
     "version",
-    [*(pytest.param(v, marks=pytest.mark.matrix) for v in ("1.5.4", "1.5.5", "1.5.6")), "1.5.7"],
+    [
+        *(pytest.param(v, marks=pytest.mark.matrix) for v in ("1.5.4", "1.5.5", "1.5.6", "1.5.7")),
+        "1.6.0",
+    ],
 )
 def test_a_current_release_passes(version):
     report = check(inputs.upstream(), "--tag", f"v{version}", "--json", expect=0).json

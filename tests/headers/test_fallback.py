@@ -40,3 +40,16 @@ def test_headers_that_do_not_compile_here_are_not_held_against_the_library(toy):
     (warning,) = judged(toy)["findings"]
     assert warning["kind"] == "not-judged"
     assert "include/linux/types.h" in warning["message"]
+
+
+def test_a_review_runs_no_makefile(toy, tmp_path):
+    """The rules that a patch carries could have written it."""
+    toy.add_kbuild()
+    mark = tmp_path / "ran"
+    toy.commit_kernel("Leave a mark", "lib/toy/Makefile", "obj-", f"$(shell touch {mark})\nobj-")
+    judged(toy)
+    mark.unlink()
+    toy.run(
+        "review", "--patch", toy.patch, env={"FREEZE_CACHE_DIR": str(tmp_path / "new")}, expect=0
+    )
+    assert not mark.exists()

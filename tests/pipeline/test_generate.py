@@ -33,13 +33,16 @@ def with_files(**texts):
 @pytest.mark.parametrize("version", inputs.RELEASES)
 def test_every_release(version, tmp_path):
     words = ("--upstream", inputs.upstream(), "--tag", version, "-o", tmp_path, "--json")
-    assert freeze("generate", *words, expect=0).json["findings"] == []
+    findings = freeze("generate", *words, expect=0).json["findings"]
+    assert all("<asm/cpufeature.h> cannot be checked" in each["message"] for each in findings)
     tree = {path: data.decode() for path, data in snapshot(tmp_path).items()}
     code = {path: text for path, text in tree.items() if path.endswith((".c", ".h"))}
     for path, text in code.items():
         assert text.startswith("// SPDX" if path.endswith(".c") else "/* SPDX"), path
         assert not FOREIGN & {name for d in lexer.directives(text) for name in groups.tested(d)}
-        assert all(d.argument.startswith(('"', "<linux/")) for d in includes.directives(text))
+        assert all(
+            d.argument.startswith(('"', "<linux/", "<asm/")) for d in includes.directives(text)
+        )
         quoted = (d.argument for d in includes.directives(text) if d.argument[0] == '"')
         assert all(includes.target(path, header) in tree for header in quoted), path
         assert "XXH" not in lexer.mask(text)

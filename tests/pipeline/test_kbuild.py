@@ -22,8 +22,8 @@ def assert_clean(result, builds):
     assert [finding for finding in result["findings"] if "sparse: " not in finding["message"]] == []
 
 
-def test_1_5_7_links_as_three_modules_in_6_12(tmp_path):
-    verify = imported(tmp_path, "6.12", "v1.5.7")
+def test_1_6_0_links_as_three_modules_in_mainline(tmp_path):
+    verify = imported(tmp_path, "mainline", "v1.6.0")
     assert_clean(freeze(*verify, "--arch", "x86_64", "--config", "modules", expect=0).json, 1)
 
 
@@ -40,10 +40,12 @@ def test_and_does_not_once_an_export_is_removed(tmp_path):
 @pytest.mark.parametrize(
     ("version", "tag", "arch", "words"),
     [
-        ("6.12", "v1.5.7", "x86_64", ()),
+        ("mainline", "v1.6.0", "x86_64", ()),
+        ("6.12", "v1.6.0", "x86_64", ()),
+        ("5.10", "v1.6.0", "x86_64", ()),
         ("6.12", "v1.5.7", "i386", ()),
         ("6.12", "v1.5.6", "x86_64", ()),
-        ("6.1", "v1.5.7", "x86_64", ("--base", "v1.4.9", "--discard-local")),
+        ("6.1", "v1.6.0", "x86_64", ("--base", "v1.4.9", "--discard-local")),
     ],
 )
 def test_the_library_the_stub_and_every_caller_build(tmp_path, version, tag, arch, words):
