@@ -1,4 +1,9 @@
-"""Moving the wrappers off calls that the new sources deprecate or no longer have."""
+"""Moving the wrappers off calls that the new sources deprecate or no longer have.
+
+rule      reset(stream)  ->  reset_part(stream, SESSION)
+before    return reset(s);
+after     return reset_part(s, SESSION);
+"""
 
 import re
 
@@ -25,6 +30,7 @@ def _migrate(text: str, rule: Deprecated) -> str:
     for call in re.finditer(rf"\b{rule.function}\s*\(\s*{arguments}\s*\)", masked):
         given = dict(zip(rule.parameters, call.groups(), strict=True))
         new = "".join(given.get(token.text, token.text) for token in lexer.lex(rule.replacement))
+        # A replacement with `?:` needs brackets, unless it is all of a return or an assignment.
         alone = re.search(r"(?:\breturn|[^=!<>]=)\s*\Z", masked[: call.start()][-40:])
         bare = "?" not in new or (alone and masked[call.end() :].lstrip().startswith(";"))
         # The arguments may move or repeat, so comments among them go in front of the call.

@@ -1,4 +1,10 @@
-"""The Makefile's object lists and the pre-boot unit, computed from the sources."""
+"""The Makefile's object lists and the pre-boot unit, computed from the sources.
+
+    before    name-y := a.o old.o vendor.o        upstream removed old.c and added new.c
+    after     name-y := a.o new.o vendor.o
+
+A list kept by hand misses new files. Every other line of the Makefile is left as it is.
+"""
 
 import posixpath
 import re

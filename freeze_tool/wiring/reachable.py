@@ -1,4 +1,11 @@
-"""Refusing code that would not compile or link in a kernel."""
+"""Refusing code that would not compile or link in a kernel.
+
+    static void dump(void) { printf("x"); }       harmless while nothing calls it
+    int api(void) { return helper(); }            a finding if helper() is another module's,
+                                                  and this one must build without that
+
+So only what an external function can reach is an error, and the rest is a warning.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,13 @@
-"""Fitting a shim to the sources: adding what they now need, and removing what now clashes."""
+"""Fitting a shim to the sources: adding what they now need, and overriding what now clashes.
+
+A shim is the kernel's version of one of upstream's headers. The tree's may lag behind:
+
+    the tree's shim    typedef u32 U32;
+    a new source       S8 delta;
+    the result         typedef u32 U32; typedef s8 S8;      copied from the template
+
+Only what is used is added, so an import of a release that needs nothing leaves the file alone.
+"""
 
 import posixpath
 import re
@@ -59,11 +68,13 @@ def add_needed(
     wanted = [n for n in sorted(offered - _defined(text) - elsewhere) if n and mentions(sources, n)]
     notes = []
     for name in wanted:
-        found = ((d, i) for d in donors for i in items(d) if i.name == name and i.kind in _DEFINING)
-        if name in _defined(text) or not (choice := next(found, None)):
+        definitions = ((donor, item) for donor in donors for item in items(donor))
+        found = [each for each in definitions if each[1].name == name and each[1].kind in _DEFINING]
+        if not found or name in _defined(text):  # it may have come along with an earlier one
             continue
-        donor, item = choice
+        donor, item = found[0]
         before = _defined(text)
+        # What the definition itself uses has to come first.
         for helper in items(donor):
             lacking = helper.kind in _DEFINING and helper.name not in _defined(text) | elsewhere
             if lacking and helper.name != name and helper.name in item.code.split(" "):

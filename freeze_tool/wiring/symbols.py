@@ -81,6 +81,7 @@ def _read(unit: Unit, tree: Tree, ignored: Sequence[unknown.Annotation] = ()) ->
     outside = {
         name for name in external - bodies.keys() if not first[name][0].startswith("standin")
     }
+    # Walk from what other files can call. A static function that nothing reaches is not emitted.
     reached = sorted(external & bodies.keys())
     defined = {name: first[name] for name in reached}
     needed: dict[str, Place] = {}

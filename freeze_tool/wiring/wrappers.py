@@ -1,4 +1,12 @@
-"""Taking new wrappers, and changes to old ones, from an upstream that ships them."""
+"""Taking new wrappers, and changes to old ones, from an upstream that ships them.
+
+    base's file      a()  b()
+    tree's file      a()       vendor()       the kernel removed b() and added its own
+    target's file    a'() b()  c()
+    result           a'() c()  vendor()
+
+It goes by definition and not by line, as the two files have drifted apart in layout.
+"""
 
 from collections.abc import Callable, Collection, Mapping
 
@@ -71,11 +79,11 @@ def with_dependencies(
     theirs = [item for text in target.values() for item in _named(text).values()]
     lacking = {i.name for i in theirs} - {n for text in ours.values() for _, n in _named(text)}
     names = set(wanted)
-    while (
-        more := {w for i in theirs if i.name in names for w in i.code.split(" ")} & lacking - names
-    ):
-        names |= more
-    return names
+    while True:
+        used = {word for item in theirs if item.name in names for word in item.code.split(" ")}
+        if used & lacking <= names:
+            return names
+        names |= used & lacking
 
 
 def add_missing(
