@@ -56,6 +56,8 @@ function mark(item) {
   if (row && !row.node) unfoldAround(row);
   const node = row ? row.node : item?.point.node;
   node?.classList.add("here");
+  // An origin is named only on its first line, which need not be this one.
+  if (row?.origin) node.querySelector(".why:empty")?.replaceWith(whyCell(row.origin));
   refill($("#status"), statusOf(row, item));
   return node;
 }
