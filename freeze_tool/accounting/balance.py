@@ -95,9 +95,11 @@ def _rewritten(books: Books, changes: Sequence[Located], heirs: Heirs) -> set[Pl
     for change in (change for change in changes if change.claim.is_settled_freely):
         free.update(change.claim.went_to)
         free.update(heir for place in change.places for heir in (place, *heirs.of(place)))
+    # A conflict may span more definitions than its change, so only those with a kept one count.
+    kept = {to for c in changes if c.claim.fate is Fate.KEPT for to in destinations(c) if to[1]}
     for path in {path for path, _ in free}:
-        target, result = (parts(side.get(path, "")) for side in (books.target, books.result))
-        free.update((path, name) for name in {"", *(target.keys() ^ result.keys())})
+        names = {"", *parts(books.target.get(path, "")), *parts(books.result.get(path, ""))}
+        free.update({(path, name) for name in names} - kept)
     return free
 
 

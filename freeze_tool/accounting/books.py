@@ -46,9 +46,7 @@ class Claim:
 
     @property
     def is_settled_freely(self) -> bool:
-        # Of a change that went to twins, one copy may be given up and the other kept.
-        in_part = self.fate is Fate.GIVEN_UP and len(self.went_to) > 1
-        return in_part or self.fate in (Fate.INSISTED, Fate.REWRITTEN)
+        return self.fate in (Fate.INSISTED, Fate.REWRITTEN)
 
 
 @dataclass(frozen=True)

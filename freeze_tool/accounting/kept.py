@@ -72,8 +72,7 @@ def unheeded(books: Books, changes: Sequence[Located]) -> Iterator[Finding]:
     """Where the user took the kernel's side of a conflict, and the result has not."""
     for change in changes:
         claim = change.claim
-        # With twins, the user may have taken one side in each.
-        if claim.fate is Fate.INSISTED and len(claim.went_to) < 2:
+        if claim.fate is Fate.INSISTED:
             (path,) = {path for path, _ in claim.went_to} or {claim.path}
             if without(change.added, entries(books.result.get(path, ""))):
                 yield change.doubt("was chosen in a conflict, but the result does not have it")

@@ -1,9 +1,10 @@
 """The whole accounting of an import."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from freeze_tool.accounting import balance, dropped, kept, owned
-from freeze_tool.accounting.books import Allowed, Books, Fate, disagreement
+from freeze_tool.accounting.books import Allowed, Books, Claim, Fate, disagreement
 from freeze_tool.accounting.heirs import Heirs
 from freeze_tool.accounting.located import locate
 from freeze_tool.accounting.makefile import makefile
@@ -26,12 +27,25 @@ def _own_files(books: Books) -> Iterator[Finding]:
             yield from makefile(books, path, allowed)
 
 
+def _as_settled(claims: Sequence[Claim]) -> Iterator[Claim]:
+    """A choice of side says what the result has only if it joins one definition to one.
+
+    Of a change that went to twins, one copy may be given up and the other kept. Where upstream
+    made one function of two, both sides of a conflict may be the kernel's.
+    """
+    chosen = [claim for claim in claims if claim.fate in (Fate.GIVEN_UP, Fate.INSISTED)]
+    for claim in claims:
+        sources = {(c.path, c.where) for c in chosen if c.went_to == claim.went_to != ()}
+        is_tangled = claim in chosen and (len(claim.went_to) > 1 or len(sources) > 1)
+        yield replace(claim, fate=Fate.REWRITTEN) if is_tangled else claim
+
+
 def account(books: Books) -> list[Finding]:
     """Every way in which the files contradict the report."""
     upstreams = books.base.keys() | books.target.keys()
     changes = [
         locate(claim, books)
-        for claim in books.claims
+        for claim in _as_settled(books.claims)
         if claim.path in upstreams and claim.fate not in (Fate.STRIPPED, Fate.GENERATED)
     ]
     changes = [change for change in changes if change.places]

@@ -12,6 +12,7 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import TARGET, LocalChange, Status, Why
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import run_passes
+from freeze_tool.pipeline.options import Options
 from freeze_tool.support.errors import Finding, Refusal
 from freeze_tool.support.text import Tree, count, tidy
 from freeze_tool.upstream.snapshot import Source
@@ -35,12 +36,12 @@ _BY_STATUS = {
 }
 
 
-def _claim(change: LocalChange, update: "Update") -> Claim:
+def claim_of(change: LocalChange, options: Options) -> Claim:
     if change.status is Status.RESOLVED:
-        takes = {resolution.key: resolution.take for resolution in update.resolutions}
-        side = takes.get(change.conflict, update.options.prefer)
+        is_saved = change.why is Why.RESOLUTION
+        side = options.resolutions[change.conflict].take if is_saved else options.prefer
         fate = _BY_SIDE.get(side or "", Fate.REWRITTEN)
-    elif update.options.discard_local and change.why in _DROPPED_BY_MERGE:
+    elif options.discard_local and change.why in _DROPPED_BY_MERGE:
         # The user gives up all of these, so the ground for one makes no difference.
         fate = Fate.GIVEN_UP
     else:
@@ -113,7 +114,7 @@ def disagreements(tree: KernelTree, update: "Update", sources: Sequence[Source])
             target=update.transformed.files,
             before=_library(tree, update) if update.base else {},
             result=result,
-            claims=[_claim(change, update) for change in update.local],
+            claims=[claim_of(change, update.options) for change in update.local],
             allowed={n.path: _allowed([m for m in notes if m.path == n.path]) for n in notes},
             shipped=_shipped(update),
             replacements={rule.function: rule.replacement for rule in rules.deprecated},

@@ -18,7 +18,7 @@ from tests.campaign.run import REFUSED, Pair, Stopped
 PAIRS = ("6.12:1.5.5", "6.12:1.5.7", "6.12:1.6.0", "mainline:1.6.0")
 OUTCOMES = (KEPT, GONE, CONFLICT, REFUSED, LOST, MISPLACED)
 MOST_CONFLICTS = 0.12
-PER_IMPORT = 100
+PER_IMPORT = 200
 
 
 def _parser():
