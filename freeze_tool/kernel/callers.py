@@ -11,7 +11,6 @@ from pathlib import Path
 
 from freeze_tool.csource import lexer
 from freeze_tool.kernel.tree import KernelTree, sparse_files
-from freeze_tool.recipe.load import load_recipe
 from freeze_tool.recipe.schema import Recipe, matches
 from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import FreezeError
@@ -107,11 +106,6 @@ def find_callers(tree: KernelTree, recipe: Recipe) -> list[str]:
         and not (recipe.owns(path) or path.startswith(_NOT_KERNEL_CODE))
         and any(matches(header, headers) for header in _includes(tree.read(path) or ""))
     )
-
-
-def zstd_callers(tree: KernelTree) -> list[str]:
-    """For code that holds no recipe yet. Use `find_callers`."""
-    return find_callers(tree, load_recipe())
 
 
 def _composites(tree: KernelTree, folder: str) -> list[set[str]]:

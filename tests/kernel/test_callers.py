@@ -3,12 +3,17 @@ import os
 import pytest
 
 from freeze_tool.kernel import callers
-from freeze_tool.kernel.callers import with_module_siblings, zstd_callers
+from freeze_tool.kernel.callers import find_callers, with_module_siblings
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.recipe.load import load_recipe
 from tests.support import inputs
 from tests.support.run import commit_all, git
 
 CALLS = "#include <linux/zstd.h>\n"
+
+
+def zstd_callers(tree):
+    return find_callers(tree, load_recipe())
 
 
 @pytest.fixture
