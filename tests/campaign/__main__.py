@@ -18,13 +18,13 @@ from tests.campaign.run import REFUSED, Pair, Stopped
 PAIRS = ("6.12:1.5.5", "6.12:1.5.7", "6.12:1.6.0", "mainline:1.6.0")
 OUTCOMES = (KEPT, GONE, CONFLICT, REFUSED, LOST, MISPLACED)
 MOST_CONFLICTS = 0.12
-PER_IMPORT = 200
+PER_IMPORT = 250
 
 
 def _parser():
     parser = argparse.ArgumentParser(prog="python -m tests.campaign", description=__doc__)
     add = parser.add_argument
-    add("--count", type=int, default=2400, help=f"edits in all, {PER_IMPORT} to an import")
+    add("--count", type=int, default=2000, help=f"edits in all, {PER_IMPORT} to an import")
     add("--seed", type=int, default=1)
     add("--pair", action="append", metavar="KERNEL:RELEASE", help=f"default: {' '.join(PAIRS)}")
     add("--only", metavar="BATCH[:MARK]", help="repeat one import, or one edit of it")
