@@ -53,23 +53,26 @@ def _describe(rest: Counter[str], old: Entries, new: Entries) -> tuple[str, int]
     return "differs", line
 
 
+def _not_listed(books: Books, place: Place, what: str, line: int) -> Finding:
+    message = f"the tree's {place[1] or 'file'} {what}, unlike the base's"
+    message += ", and the report does not list that"
+    return disagreement(message, place[0], books.tree_line(place[0], line))
+
+
 def unlisted(books: Books, changes: Sequence[Located]) -> Iterator[Finding]:
     """The differences between the base and the tree that are not in the report."""
     for path in sorted(books.base.keys() | books.tree.keys()):
         base, tree = books.base.get(path, ""), books.tree.get(path, "")
         listed = [change for change in changes if change.claim.path == path]
-        touched = {name for change in listed for _, name in change.places}
-        names = [name for name in _differing(base, tree) if name not in touched]
-        sides = [(part(books.base, (path, n)), part(books.tree, (path, n)), n, []) for n in names]
-        if listed and not names:
-            sides = [(entries(base), entries(tree), "", listed)]
-        for old, new, name, some in sides:
-            rest = _uneven(old, new, some)
-            if rest or name in names:
-                what, line = _describe(rest, old, new)
-                message = f"the tree's {name or 'file'} {what}, unlike the base's"
-                message += ", and the report does not list that"
-                yield disagreement(message, path, books.tree_line(path, line))
+        touched = {place for change in listed for place in change.places}
+        silent = sorted({(path, name) for name in _differing(base, tree)} - touched)
+        for place in silent:
+            old, new = part(books.base, place), part(books.tree, place)
+            yield _not_listed(books, place, *_describe(_uneven(old, new, []), old, new))
+        if listed and not silent:
+            old, new = entries(base), entries(tree)
+            if rest := _uneven(old, new, listed):
+                yield _not_listed(books, (path, ""), *_describe(rest, old, new))
 
 
 def destinations(change: Located) -> list[Place]:
@@ -82,7 +85,7 @@ def destinations(change: Located) -> list[Place]:
 
 def _pooled(changes: Sequence[Located]) -> set[Place]:
     """A change that spans definitions is summed with them all, and with the rest of the file."""
-    pooled = set()
+    pooled: set[Place] = set()
     for change in (change for change in changes if len(change.places) > 1):
         pooled.update(change.claim.went_to)
         pooled.update((p, name) for p, _ in destinations(change) for _, name in change.places)
@@ -91,7 +94,7 @@ def _pooled(changes: Sequence[Located]) -> set[Place]:
 
 def _rewritten(books: Books, changes: Sequence[Located], heirs: Heirs) -> set[Place]:
     """Where a person's own text stands, which no sum can foretell."""
-    free = set()
+    free: set[Place] = set()
     for change in (change for change in changes if change.claim.is_settled_freely):
         free.update(change.claim.went_to)
         free.update(heir for place in change.places for heir in (place, *heirs.of(place)))

@@ -122,7 +122,8 @@ def _is_dead(claim: Claim, before: str, known: frozenset[str]) -> bool:
     cut = [entry for entry in entries(claim.new) if entry.code]
     if cut and cut[0].code.startswith(("# if", "# el")):
         return {word for word in cut[0].code.split() if word.isidentifier()} <= known
-    return any(around for entry, around in conditions(before) if entry.line >= claim.line)
+    lines = range(claim.line, claim.line + claim.new.count("\n") + 1)
+    return any(around for entry, around in conditions(before) if entry.line in lines)
 
 
 def stripped(books: Books) -> Iterator[Finding]:

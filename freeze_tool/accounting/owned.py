@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from freeze_tool.accounting.books import Allowed, Books, Fate, Place, disagreement
+from freeze_tool.accounting.books import Allowed, Books, Claim, Fate, Place, disagreement
 from freeze_tool.accounting.reading import (
     COMMENT,
     Entry,
@@ -124,11 +124,27 @@ def _exports(files: Tree) -> dict[str, list[tuple[str, Entry, tuple[str, ...]]]]
     return found
 
 
+def _may_lapse(books: Books, claim: Claim) -> bool:
+    """An export in upstream's file goes with its function, or with the library's own use of it."""
+    symbol = claim.where
+    naming = [path for path, text in books.before.items() if symbol in lexer.names(text)]
+    if any(path != claim.path and not path.startswith("include/") for path in naming):
+        return True
+    sources = (p for p, text in books.result.items() if p.endswith(".c") and symbol in text)
+    heads = [entry.code for path in sources for entry in part(books.result, (path, symbol))[:1]]
+    return not any(head.endswith("{") and "static" not in head.split() for head in heads)
+
+
 def exports(books: Books) -> Iterator[Finding]:
     """Each export stays, of its kind and under its conditions, in whichever file."""
     before, after = _exports(books.before), _exports(books.result)
     dropped = {name for allowed in books.allowed.values() for name in allowed.removed}
-    dropped |= {claim.where for claim in books.claims if claim.fate is Fate.GENERATED}
+    moved = [claim for claim in books.claims if claim.fate is Fate.GENERATED]
+    dropped |= {c.where for c in moved if c.where in before.keys() - after and _may_lapse(books, c)}
+    # One under a condition is merged like other code, and has a verdict of its own.
+    for claim in books.claims:
+        if claim.fate not in (Fate.KEPT, Fate.GENERATED):
+            dropped.update(_exports({claim.path: claim.new}))
     added = {name for allowed in books.allowed.values() for name in allowed.added}
     for symbol, places in before.items():
         now = [(entry.code, around) for _, entry, around in after.get(symbol, ())]

@@ -58,6 +58,8 @@ def test_a_kept_change_is_there_once_at_its_place_and_alone(result, words):
 
 def test_a_change_that_the_report_lacks():
     assert "the report does not list that" in said(BASE, TREE, TARGET, TARGET)
+    beside_another = f(READ, TEST, USE, "clear(p, n, 1);")
+    assert "has `clear(p, n, 1);`" in said(BASE, beside_another, TARGET, RESULT, KEPT)
 
 
 def test_a_statement_that_both_sides_edited():
@@ -131,7 +133,7 @@ def test_the_side_that_the_user_took():
 def test_a_vendors_switch_is_not_stripped():
     def stripping(switch, *, listed=True):
         cut = f"#ifdef {switch}\nint vendor;\n#endif\n"
-        claims = [claim("", cut, Fate.STRIPPED)] if listed else []
+        claims = [replace(claim("", cut, Fate.STRIPPED), line=1)] if listed else []
         more = {"before": {"a.c": cut + BASE}, "shipped": {"a.c": "#ifdef DEAD\n#endif\n"}}
         return said(BASE, BASE, TARGET, TARGET, *claims, **more)
 
@@ -173,6 +175,17 @@ def test_an_export_keeps_its_kind_and_condition(result):
     before = "#ifdef CONFIG_X\nEXPORT_SYMBOL_GPL(f);\n#endif\n"
     assert not own("w.c", before + BASE, BASE + before)
     assert "EXPORT_SYMBOL_GPL(f)" in own("w.c", before + BASE, BASE + result)
+
+
+def test_an_export_in_upstreams_file_stays_while_its_function_does():
+    export = "EXPORT_SYMBOL(f);\n"
+    moved = claim("", export, Fate.GENERATED)
+
+    def exporting(target):
+        return said(BASE, BASE, target, target, moved, before={"a.c": BASE + export})
+
+    assert not exporting(f"static {BASE}")
+    assert "`EXPORT_SYMBOL(f);` is not in the result" in exporting(BASE)
 
 
 def test_a_makefile_keeps_its_lines_and_objects():
