@@ -105,6 +105,7 @@ class Unit:
         self.root = Path(os.path.abspath(root))
         self._paths: dict[str, str] = {}
         common = ["-std=gnu11", "-nostdinc", "-ferror-limit=0", "-fno-spell-checking"]
+        # clang has pragmas that crash it on purpose.
         common += ["-Xclang", "-disable-pragma-debug-crash"]
         searched = [Path(os.path.abspath(flag[2:])) for flag in flags if flag.startswith("-I")]
         folders = [self.root, *(path for path in searched if not path.is_relative_to(self.root))]

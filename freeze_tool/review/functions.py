@@ -20,12 +20,10 @@ Definitions = dict[tuple[str, str], tuple[int, str]]
 """By name and path, each function's line and a digest of its code."""
 
 _FLAGS = (*TARGETS[0].flags, "-ffreestanding", "-D__KERNEL__", "-Wno-everything")
-# The text is the patch's, and clang has pragmas that crash it on purpose.
-_UNTRUSTED = ("-Xclang", "-disable-pragma-debug-crash")
 
 
 def _units(root: Path, sources: list[str]) -> list[Unit]:
-    flags = [*_FLAGS, *_UNTRUSTED, *(f"-I{root}/{folder}" for folder in ("include", "standin"))]
+    flags = [*_FLAGS, *(f"-I{root}/{folder}" for folder in ("include", "standin"))]
     # One unit reads the headers once, but works only if no two files share a static name.
     files.write_tree(root, {"unit.c": "".join(f'#include "{path}"\n' for path in sources)})
     whole = Unit(root, "unit.c", flags)

@@ -215,6 +215,11 @@ class Regeneration:
         check = MessageCheck(self.submission, self.main, update, self.provenance, signature)
         check.run(stat=stat)
         self.untrue += check.untrue
+        if check.untrue and bool(self.provenance.target.commit) != bool(update.release.commit):
+            self.caveats.append(
+                "Only one of the sender's upstream and yours is a git repository, whose history "
+                "helps the merge. Differences below may come from that."
+            )
         return check.shown
 
     def _without_absent_cleanups(self, update: Update) -> Update:
