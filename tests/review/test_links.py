@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from freeze_tool.audit.excerpt import visible
 from freeze_tool.kbuild.series import changes_digest
 from freeze_tool.review.run import review
 from freeze_tool.support.errors import Finding
@@ -67,7 +68,7 @@ def check_links(browser, html, result):
         text = files[path].before if side == "L" else files[path].after
         assert marked["file"] == path, address
         assert marked["numbers"][side == "R"] == int(line), address
-        assert marked["text"] == text.split("\n")[int(line) - 1], address
+        assert marked["text"] == visible(text.split("\n")[int(line) - 1]), address
         # A macro may paste a function's name together, and then the line is the macro's use.
         if (label, path, int(line)) in definitions and re.search(rf"\b{label}\s*[(;,=)]", text):
             assert label in marked["text"] or re.match(r"\s*[A-Z][A-Z_0-9]+\(", marked["text"])

@@ -72,7 +72,8 @@ def test_filters(browser, html):
     browser.click('[data-kind="kept"]')
     assert browser.texts("nav .name") == ["portability_macros.h"]
     browser.press("j")
-    assert "__GNUC__ >= 11" in browser.texts(".row.here")[0]
+    assert "kernel change DYNAMIC_BMI2" in browser.texts(".row.here")[0]
+    assert ["__GNUC__ >= 11" in line for line in browser.texts(".code.add:not(.muted)")] == [True]
     assert len(browser.texts(".hunk")) == 1 and browser.texts(".code.muted")
     browser.press("a")
     assert len(browser.texts(".hunk")) > 1 and not browser.texts(".code.muted")
