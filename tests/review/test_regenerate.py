@@ -115,8 +115,9 @@ def test_a_base_newer_than_the_tree_is_a_finding(small, small_patch):
 
 @pytest.mark.parametrize("name", ["--output=x", ":/Decoy", "HEAD~1", "file:///nowhere"])
 def test_a_recorded_name_is_only_ever_a_name(small, small_patch, name):
+    patch = re.sub(r"Freeze-Target-Commit: .*\n", "", small_patch)
     with pytest.raises(FreezeError, match="does not have"):
-        small.review(trailer(small_patch, "Target", f"{name} files=0"))
+        small.review(trailer(patch, "Target", f"{name} files=0"))
 
 
 def test_a_bare_diff_needs_a_tag_and_then_passes(small, small_patch, small_review):
