@@ -72,6 +72,8 @@ def unlisted(books: Books, changes: Sequence[Located]) -> Iterator[Finding]:
         if listed and not silent:
             old, new = entries(base), entries(tree)
             if rest := _uneven(old, new, listed):
+                old = without(old, [entry for change in listed for entry in change.removed])
+                new = without(new, [entry for change in listed for entry in change.added])
                 yield _not_listed(books, (path, ""), *_describe(rest, old, new))
 
 
