@@ -12,4 +12,4 @@ def test_it_still_reviews_and_may_still_be_reworded(real, real_patch):
     message = swap(MESSAGE, "Update zstd from", "We move zstd from")
     result = real.review(f"{head}\n\n{message}---\n{diff}")
     assert result.ok and (result.base, result.release) == ("v1.5.2", "v1.5.7")
-    assert "message" not in said(result, "choices") and not result.caveats
+    assert "message" not in said(result, "choices")

@@ -1,6 +1,7 @@
 """The trailers and the message are the author's word. None of them may hide a line."""
 
 import re
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -9,7 +10,7 @@ from freeze_tool.review import text
 from freeze_tool.review.model import Kind
 from freeze_tool.support.errors import FreezeError
 from tests.review.support import GCC_11, failing, origins, points, said, swap
-from tests.support.run import edit, freeze
+from tests.support.run import edit, freeze, git
 
 
 def trailer(patch, name, value):
@@ -80,21 +81,32 @@ def test_a_loss_that_the_message_is_silent_on_is_a_finding(small):
 
 
 @pytest.fixture(scope="module")
-def on_decoy(small, history):
+def detour(small, tmp_path_factory):
+    """The decoy leads to the target here. On a side branch, its change would be kept."""
+    repo = shutil.copytree(small.upstream, tmp_path_factory.mktemp("detour") / "repo")
+    git(repo, "checkout", "-q", "decoy")
+    git(repo, "revert", "--no-edit", "HEAD")
+    git(repo, "merge", "-q", "--no-edit", "v1.5.3")
+    git(repo, "tag", "-f", "v1.5.3")
+    return replace(small, upstream=repo)
+
+
+@pytest.fixture(scope="module")
+def on_decoy(detour, history):
     """On this base the gcc 11 fix looks like upstream's, which the target then takes back."""
-    return small.make("--tag", "v1.5.3", "--no-cleanups", "--base", history[1]["decoy"])
+    return detour.make("--tag", "v1.5.3", "--no-cleanups", "--base", history[1]["decoy"])
 
 
-def test_the_lines_that_rest_on_a_chosen_base_are_shown(small, on_decoy):
-    result = small.review(on_decoy)
+def test_the_lines_that_rest_on_a_chosen_base_are_shown(detour, on_decoy):
+    result = detour.review(on_decoy)
     assert "but the tree points to v1.5.2" in said(result, "choices")
     (point,) = (point for point in points(result, "choices") if point.path)
     assert point.path == GCC_11 and "-|| (__GNUC__ >= 11)) \\" in point.lines
 
 
-def test_a_base_under_a_releases_name_is_that_release(small, on_decoy):
+def test_a_base_under_a_releases_name_is_that_release(detour, on_decoy):
     forged = "v1.5.2 " + value(on_decoy, "Base").partition(" ")[2]
-    result = small.review(trailer(on_decoy, "Base", forged))
+    result = detour.review(trailer(on_decoy, "Base", forged))
     assert "has other files than v1.5.2" in said(result, "claims")
     assert "DYNAMIC_BMI2" in said(result, "erased")
 
