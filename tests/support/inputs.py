@@ -1,6 +1,6 @@
-"""Real zstd releases and kernels, fetched from package registries into a cache.
+"""Real releases and kernels, fetched from package registries into a cache.
 
-    python -m tests.support.inputs upstream linux-mainline linux-6.12 zstd-1.5.7
+    python -m tests.support.inputs upstream linux-mainline linux-6.12 zstd-1.5.7 lz4-upstream
 
 prints the path of each. Everything returned is shared: never write to it.
 """
@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 DEBIAN_RELEASES = {"1.5.4": "bookworm", "1.5.7": "trixie"}
@@ -26,6 +27,7 @@ CRATE_RELEASES = {
     "1.6.0": "2.2.1",
 }
 RELEASES = sorted({**DEBIAN_RELEASES, **CRATE_RELEASES})
+LZ4_RELEASES = {"1.9.4": "bookworm", "1.10.0": "trixie"}
 KERNELS = {"5.10": "bullseye", "6.1": "bookworm", "6.12": "bookworm-security"}
 # This suite drops a kernel when it gets the next, so "mainline" is the newest that it has.
 BACKPORTS = "trixie-backports"
@@ -118,11 +120,15 @@ def _unpack(archive, scratch):
     return out
 
 
-def _debian_release(version, scratch):
-    options = _suite(DEBIAN_RELEASES[version], "deb-src", scratch)
-    _run("apt-get", *options, "source", "--download-only", "libzstd", cwd=scratch)
-    (archive,) = scratch.glob(f"libzstd_{version}*.orig.tar.*[!c]")
+def _debian_source(package, version, suite, scratch):
+    options = _suite(suite, "deb-src", scratch)
+    _run("apt-get", *options, "source", "--download-only", package, cwd=scratch)
+    (archive,) = scratch.glob(f"{package}_{version}*.orig.tar.*[!c]")
     return _unpack(archive, scratch)
+
+
+def _debian_release(version, scratch):
+    return _debian_source("libzstd", version, DEBIAN_RELEASES[version], scratch)
 
 
 def _crate_release(version, scratch):
@@ -142,26 +148,39 @@ def release(version):
     return cached(f"zstd-{version}", lambda scratch: fetch(version, scratch))
 
 
+def _repository(library, versions, folder_of, scratch):
+    """One tagged commit per release. Its hashes are reproducible."""
+    repo = scratch / "repo"
+    _run("git", "init", "-q", "-b", "dev", repo, env=GIT_ENV)
+    for day, version in enumerate(versions):
+        date = f"{1_600_000_000 + day * 86_400} +0000"
+        env = {**GIT_ENV, "GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
+        for old in repo.iterdir():
+            if old.name != ".git":
+                shutil.rmtree(old) if old.is_dir() else old.unlink()
+        shutil.copytree(folder_of(version), repo, symlinks=True, dirs_exist_ok=True)
+        _run("git", "rm", "-rq", "--cached", "--ignore-unmatch", ".", cwd=repo, env=env)
+        _run("git", "add", "-Af", cwd=repo, env=env)
+        _run("git", "commit", "-qm", f"Release {version}", cwd=repo, env=env)
+        _run("git", "tag", "-am", f"{library} {version}", f"v{version}", cwd=repo, env=env)
+    return repo
+
+
 def upstream():
-    """A git repository with one tagged commit per release. Its hashes are reproducible."""
+    """A git repository of zstd's releases."""
+    return cached(f"upstream-{RELEASES[-1]}", partial(_repository, "zstd", RELEASES, release))
 
-    def make(scratch):
-        repo = scratch / "repo"
-        _run("git", "init", "-q", "-b", "dev", repo, env=GIT_ENV)
-        for day, version in enumerate(RELEASES):
-            date = f"{1_600_000_000 + day * 86_400} +0000"
-            env = {**GIT_ENV, "GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
-            for old in repo.iterdir():
-                if old.name != ".git":
-                    shutil.rmtree(old) if old.is_dir() else old.unlink()
-            shutil.copytree(release(version), repo, symlinks=True, dirs_exist_ok=True)
-            _run("git", "rm", "-rq", "--cached", "--ignore-unmatch", ".", cwd=repo, env=env)
-            _run("git", "add", "-Af", cwd=repo, env=env)
-            _run("git", "commit", "-qm", f"Release {version}", cwd=repo, env=env)
-            _run("git", "tag", "-am", f"zstd {version}", f"v{version}", cwd=repo, env=env)
-        return repo
 
-    return cached(f"upstream-{RELEASES[-1]}", make)
+def lz4_release(version):
+    """A plain folder holding one LZ4 release."""
+    return cached(f"lz4-{version}", partial(_debian_source, "lz4", version, LZ4_RELEASES[version]))
+
+
+def lz4_upstream():
+    """A git repository of LZ4's releases."""
+    versions = list(LZ4_RELEASES)
+    make = partial(_repository, "lz4", versions, lz4_release)
+    return cached(f"lz4-upstream-{versions[-1]}", make)
 
 
 def newest_kernel(packages):
@@ -189,8 +208,10 @@ def kernel(version):
 
 
 def by_name(name):
+    if repository := {"upstream": upstream, "lz4-upstream": lz4_upstream}.get(name):
+        return repository()
     kind, _, version = name.partition("-")
-    return {"zstd": release, "linux": kernel}[kind](version) if version else upstream()
+    return {"zstd": release, "lz4": lz4_release, "linux": kernel}[kind](version)
 
 
 if __name__ == "__main__":
