@@ -68,7 +68,8 @@ def freestanding(family: str, bits: int) -> Flavour:
 def preboot(flavour: Flavour) -> Flavour:
     """The stub is position-independent, and has no use for exports."""
     flags = tuple(flag for flag in flavour.flags if flag not in ("-fno-PIE", "-mcmodel=kernel"))
-    own = ("-xc", "-fPIE", "-ffreestanding", "-D__DISABLE_EXPORTS", "-include", "check/hidden.h")
+    own: tuple[str, ...] = ("-xc", "-fPIE", "-ffreestanding", "-include", "check/hidden.h")
+    own += ("-D__DISABLE_EXPORTS", "-DSTATIC=static")
     return Flavour(f"{flavour.name} pre-boot", flavour.compiler, flags + own)
 
 

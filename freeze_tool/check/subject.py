@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from freeze_tool.check.harness import Harness
+from freeze_tool.csource import includes
 from freeze_tool.headers.includes import unvouched
 from freeze_tool.libraries.program import Program, program_of
 from freeze_tool.pipeline.generate import Generated
@@ -49,6 +50,15 @@ class Subject:
     @property
     def sources(self) -> list[str]:
         return [path for paths in self.modules.values() for path in paths]
+
+    def sources_read(self, module: str) -> list[str]:
+        """A module's sources, each after the C files that it includes if it is the kernel's."""
+        found = []
+        for path in self.modules[module]:
+            directives = () if self.origin(path) else includes.directives(self.tree[path])
+            targets = (includes.target(path, directive.argument) for directive in directives)
+            found += [*(each for each in targets if each.endswith(".c")), path]
+        return found
 
     def origin(self, path: str) -> str:
         """Upstream's path for a generated file, or nothing if the kernel owns it."""

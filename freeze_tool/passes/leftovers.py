@@ -79,7 +79,7 @@ def leftovers(transformed: Transformed, owned: Tree, rules: Ruleset) -> list[Fin
 
 def stale_rules(transformed: Transformed, rules: Ruleset) -> list[Finding]:
     editing = (rules.select, rules.drop, rules.resolve, rules.redefine, rules.include)
-    editing_too = (rules.rename, rules.comment, rules.fallthrough)
+    editing_too = (rules.rename, rules.internal, rules.comment, rules.fallthrough)
     return [
         Finding(
             "stale-rule",

@@ -9,6 +9,7 @@ from freeze_tool.passes import conditionals
 from freeze_tool.passes.comments import rewrite_comments
 from freeze_tool.passes.document import Change, Document
 from freeze_tool.passes.includes import add_folders, rewrite_includes
+from freeze_tool.passes.internal import make_static
 from freeze_tool.passes.licence import add_spdx
 from freeze_tool.passes.redefine import redefine
 from freeze_tool.passes.renames import rename, spell_out
@@ -65,7 +66,7 @@ def respell(path: str, document: Document, rules: Ruleset, upstream: str | None 
     includes = list(rewrite_includes(text, rules))
     others = [*rename(text, rules), *spell_out(text, rules), *rewrite_comments(text, rules)]
     others = [c for c in others if not any(i.start <= c.start < i.end for i in includes)]
-    changes = [*includes, *others]
+    changes = [*includes, *others, *make_static(path, text, rules)]
     if upstream is not None and changes:
         theirs = _bare(upstream.split("\n"))
         changes = [change for change in changes if _surroundings(text, change) in theirs]

@@ -103,16 +103,20 @@ def disagreements(tree: KernelTree, update: "Update", sources: Sequence[Source])
         return document.source_line(line) if document else line
 
     result = _library(tree.overlaid(update.library), update)
+    before = _library(tree, update)
     if update.base is None:
         # An old copy is replaced whole. Nothing of it is claimed, and none of it is ours to judge.
         result = {path: text for path, text in result.items() if path in update.formatted}
+        new = {note.path for note in update.adaptations if note.kind is Kind.NEW_FILE}
+        kept = update.wired.files.keys() - new
+        before = {path: text for path, text in before.items() if path in kept}
     notes = update.adaptations
     return account(
         Books(
             base=merged.base.files if merged.base else {},
             tree=merged.normalised.files if update.base else {},
             target=update.transformed.files,
-            before=_library(tree, update) if update.base else {},
+            before=before,
             result=result,
             claims=[claim_of(change, update.options) for change in update.local],
             allowed={n.path: _allowed([m for m in notes if m.path == n.path]) for n in notes},

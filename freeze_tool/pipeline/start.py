@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from freeze_tool import libraries
+from freeze_tool.kernel import replaced
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.arbiter import Arbiter
 from freeze_tool.merge.base import Base, find_base, header_path, refs_between
@@ -14,8 +15,8 @@ from freeze_tool.merge.normalise import read_copy
 from freeze_tool.passes.run import Transformed, transform
 from freeze_tool.patch.step import Step
 from freeze_tool.pipeline.options import Options
-from freeze_tool.recipe.schema import Recipe
-from freeze_tool.support.errors import Finding, FreezeError
+from freeze_tool.recipe.schema import Port, Recipe
+from freeze_tool.support.errors import Finding, FreezeError, Refusal
 from freeze_tool.support.progress import Progress
 from freeze_tool.support.text import Tree
 from freeze_tool.upstream.snapshot import Snapshot, Source
@@ -31,6 +32,8 @@ class Start:
     preparation: tuple[Step, ...] = ()
     history: tuple[str, ...] = ()
     warnings: Sequence[Finding] = ()
+    port: Tree = field(default_factory=dict)
+    """The hand port that is replaced, if the recipe knows one."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,31 @@ def by_merging(
     return Start(merged, tuple(copy), copy, base, warnings=base.warnings)
 
 
+def _over_port(tree: KernelTree, new: Incoming, rule: Port) -> Start:
+    """The tree keeps its Makefile, which may hold flags of its own."""
+    folder = new.rules.lib.folder
+    copy = read_copy(tree, new.rules)
+    assembly = [path for path in tree.below(folder) if path.endswith(".S")]
+    sources = [path for path in (*copy, *assembly) if path.endswith((".c", ".h", ".S"))]
+    if own := [path for path in sources if path not in rule.files]:
+        hint = "Take it out for the import, and fit it to the new sources afterwards."
+        message = "this file is the tree's own, and rests on a copy that the import replaces"
+        findings = [Finding("no-equivalent", message, path, hint=hint) for path in own]
+        raise Refusal(f"{folder} holds code of the tree's own", findings, "Nothing was written.")
+    return Start(
+        Merged(new.target.files, {}, new.target),
+        rule.files,
+        {path: text for path, text in copy.items() if path not in rule.files},
+        history=replaced.own_commits(tree, rule.files[0], rule.files),
+        warnings=tuple(replaced.uncommitted(tree, rule.files)),
+        port={path: copy[path] for path in rule.files if path in copy},
+    )
+
+
 def by_replacing(tree: KernelTree, new: Incoming) -> Start:
+    for rule in new.rules.port:
+        if all(map(tree.exists, rule.files)):
+            return _over_port(tree, new, rule)
     formatting = new.options.format != "none"
     prepared = libraries.replace_old_copy(
         tree, new.rules, new.release.files, new.progress, formatting=formatting

@@ -35,7 +35,7 @@ def as_text(update: Update, signature: Signature) -> str:
         tally = Counter(change.status for change in update.local)
         totals = ", ".join(f"{tally[status]} {status}" for status in Status if tally[status])
         lines += ["", f"The kernel's own changes: {totals or 'none'}"]
-    else:
+    elif not update.rules.port:
         lines += ["", _READ_DRIVERS]
     for change in sorted(update.local, key=lambda change: list(Status).index(change.status)):
         notes = ", ".join(filter(None, ["a comment" * change.comment_only, change.reason]))

@@ -30,7 +30,7 @@ from freeze_tool.support.errors import Finding
 from freeze_tool.support.progress import Progress, silent
 from freeze_tool.support.text import Changes, Tree, tidy
 from freeze_tool.upstream.snapshot import Snapshot, Source
-from freeze_tool.wiring import kconfig
+from freeze_tool.wiring import kconfig, ported
 from freeze_tool.wiring.adapt import Existing, Wired, wire
 from freeze_tool.wiring.note import Adaptation
 
@@ -43,7 +43,7 @@ class Update:
     """As it is before the update."""
     release: Snapshot
     base: Base | None
-    """None for a tree from before the wrapper API."""
+    """None if the tree's copy was made by hand, and is replaced."""
     options: Options
     rules: Ruleset
     # The stages, each in the kernel's paths.
@@ -141,6 +141,7 @@ def _plan(
         facts,
         partial(merge_piece, arbiter),
         lambda name: any(name in lexer.names(tree.read(path) or "") for path in callers()),
+        start.port,
     )
     wired = wire(merged.files, release.files, tailored, existing)
     if arbiter.conflicts:
@@ -152,10 +153,11 @@ def _plan(
     result = inspection.Result(tree, after, existing, target, merged, wired, tailored)
     judgement, findings = inspection.inspect(result, options.compiles, progress)
     findings = inspection.after_resolutions(findings, arbiter.changes)
+    findings += ported.lost_exports(start.port, files)
     refuse_errors(findings, release)
 
     formatted = layout.lay_out(files, start.copy, release.files, options.format, tree.style, rules)
-    findings += inspection.stranded_callers(tree, callers(), start.copy, files, rules)
+    findings += inspection.stranded_callers(tree, callers(), start.port or start.copy, files, rules)
     library = _as_the_tree_has_them(tree, {**removed, **formatted, **symbols})
     cleanup = Cleanup()
     if options.cleanups:

@@ -70,10 +70,17 @@ def _problems(rule: Rule) -> Iterator[tuple[str, str]]:
         for kind, link in rule.links.items():
             if kind not in ("commit", "release") or not re.fullmatch(r"https?://\S*{}\S*", link):
                 yield "links", "give `commit` and `release` an address with {} in it"
+    if isinstance(rule, schema.Port) and not rule.files:
+        yield "files", "it is empty"
     if isinstance(rule, schema.Comment):
         for opener in (*rule.openers, *rule.openers.values()):
             if not opener.startswith("/*") or "*/" in opener[2:] or opener.endswith("/"):
                 yield "openers", f"{opener!r} does not open a comment"
+
+
+def shipped_libraries() -> list[schema.Library]:
+    folders = map(places.shipped_recipe, places.libraries_in(shipped("rules")))
+    return [_the_library(_read_rules(_texts(folder)), folder) for folder in folders]
 
 
 def _check_together(rules: Recipe) -> None:

@@ -111,6 +111,15 @@ class Rename(Rule):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Internal(Rule):
+    """Make every function of these files static."""
+
+    paths: Names
+    static_macros: Names = ()
+    """Upstream's macros that say `static` already."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Comment(Rule):
     """Replace the way that a comment opens."""
 
@@ -190,6 +199,14 @@ class Owned(Rule):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Port(Rule):
+    """A copy that was made by hand and has no base, which a first import replaces."""
+
+    files: Names
+    """The first is its public header."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Deprecated(Rule):
     function: str
     parameters: Names
@@ -214,6 +231,7 @@ class Recipe:
     redefine: tuple[Redefine, ...] = ()
     include: tuple[Include, ...] = ()
     rename: tuple[Rename, ...] = ()
+    internal: tuple[Internal, ...] = ()
     comment: tuple[Comment, ...] = ()
     fallthrough: tuple[Fallthrough, ...] = ()
     licence: tuple[Licence, ...] = ()
@@ -223,6 +241,7 @@ class Recipe:
     probe: tuple[Probe, ...] = ()
     module: tuple[Module, ...] = ()
     owned: tuple[Owned, ...] = ()
+    port: tuple[Port, ...] = ()
     deprecated: tuple[Deprecated, ...] = ()
     budget: tuple[Budget, ...] = ()
     places: Places = field(default_factory=Places)

@@ -23,6 +23,7 @@ from freeze_tool.upstream.snapshot import (
     Source,
     Version,
     is_release,
+    refuse_other_library,
 )
 
 
@@ -155,6 +156,8 @@ class GitSource(Source):
             ref = releases[-1]
         if found := self.find(ref):
             return found
+        if head := self.resolve("HEAD"):
+            refuse_other_library(self.files_at(head[0]), self.library, self.label)
         nearest = " or ".join(self._nearest(ref))
         hint = f"The nearest is {nearest}. " if nearest else ""
         raise FreezeError(f"{self.label} has no tag or commit {ref}", hint + self._fetch_hint())

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from freeze_tool.passes.select import select
+from freeze_tool.recipe.load import shipped_libraries
 from freeze_tool.recipe.schema import Library, Recipe
 from freeze_tool.support import cache
 from freeze_tool.support.errors import FreezeError
@@ -39,6 +40,20 @@ class Version(NamedTuple):
 def is_release(tag: str) -> bool:
     version = Version.of_name(tag)
     return version is not None and str(version)[1:] == tag.removeprefix("v")
+
+
+def refuse_other_library(paths: Collection[str], library: Library, origin: str) -> None:
+    """Name the right --library, if these are the files of another that freeze knows."""
+
+    def holds(one: Library) -> bool:
+        return any(f"/{path}".endswith(f"/{one.version_header}") for path in paths)
+
+    for other in () if holds(library) else shipped_libraries():
+        if holds(other):
+            raise FreezeError(
+                f"{origin} is {other.name}, not {library.name}",
+                f"Pass --library {other.name}, or give --upstream a source of {library.name}.",
+            )
 
 
 class LazyFiles(Mapping[str, str]):
@@ -91,6 +106,7 @@ class Snapshot:
     ) -> "Snapshot":
         version = Version.of_header(files.get(library.version_header, ""), library)
         if version is None:
+            refuse_other_library(files, library, origin)
             raise FreezeError(
                 f"{origin} is not {library.id}: it has no {library.version_header} with a version",
                 "Give the top folder of its source, a tarball of that, or its repository.",

@@ -11,7 +11,7 @@ from freeze_tool.kernel.probe import Facts
 from freeze_tool.recipe.schema import Owned, Ruleset, matches
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree, splice, tidy
-from freeze_tool.wiring import deprecated, exports, objects, reachable, shims, wrappers
+from freeze_tool.wiring import deprecated, exports, objects, ported, reachable, shims, wrappers
 from freeze_tool.wiring.note import Adaptation, Kind
 from freeze_tool.wiring.symbols import Symbols, analyse
 
@@ -29,6 +29,8 @@ class Existing:
     facts: Facts = field(default_factory=Facts)
     reconcile: wrappers.Reconcile = lambda _path, _line, _base, kernel, _upstream: kernel
     used_by_callers: Callable[[str], bool] = lambda _symbol: False
+    port: Tree = field(default_factory=dict)
+    """The hand port that the import replaces."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,8 @@ class _Adapter:
             self.files[rule.path] = existing.files.get(rule.path) or self.template(rule)
 
     def template(self, rule: Owned) -> str:
-        return template(rule, self.rules, self.existing.facts)
+        text = template(rule, self.rules, self.existing.facts)
+        return ported.with_kinds_of(self.existing.port, text)
 
     def put(self, path: str, outcome: tuple[str, list[Adaptation]]) -> None:
         self.files[path] = outcome[0]
@@ -167,7 +170,7 @@ class _Adapter:
             path: objects.update_preboot(path, self.files[path], module, modules, rules)
             for module in rules.module
             for path in module.preboot
-            if path in self.files
+            if path in self.files and path != module.main
         }
         if makefile in self.files:
             new[makefile] = objects.update_makefile(self.files[makefile], modules, gone, rules)

@@ -50,24 +50,37 @@ def _object(path: str, rules: Ruleset) -> str:
     return path.removeprefix(rules.lib.folder).removesuffix(".c") + ".o"
 
 
+def _refuse_shared(module: Module, sources: list[str], others: Mapping[str, list[str]]) -> None:
+    for other, theirs in others.items():
+        if shared := sorted({*sources} & {*theirs}):
+            raise SourceError(
+                f"{shared[0]} would be linked into both {other} and {module.name}",
+                module.place[1],
+                module.place[0],
+                "Give each module that shares a folder its own `sources`.",
+            )
+
+
 def module_sources(
     tree: Tree, upstream: Collection[str], makefile: str, rules: Ruleset
 ) -> dict[str, list[str]]:
     """Each module's `.c` files: its main file, upstream's, and those that the kernel links in."""
     included = {
         includes.target(path, directive.argument)
-        for path in upstream
+        for path in (*upstream, *(module.main for module in rules.module))
         for directive in includes.directives(tree.get(path, ""))
     }
-    result = {}
+    mains = {module.main for module in rules.module}
+    result: dict[str, list[str]] = {}
     for module in rules.module:
         listed = _listed(makefile, module)
         sources = [module.main] if module.main in tree else []
         for path in sorted(tree):
-            if not path.endswith(".c") or path == module.main or path in included:
+            if not path.endswith(".c") or path in mains or path in included:
                 continue
             if module.takes(path) if path in upstream else _object(path, rules) in listed:
                 sources.append(path)
+        _refuse_shared(module, [path for path in sources if path in upstream], result)
         result[module.name] = sources
     return result
 
@@ -112,6 +125,12 @@ def update_makefile(
     for module in rules.module:
         old = _listed(makefile, module)
         new = [_object(path, rules) for path in modules[module.name]]
+        if f"{module.name}.o" in new:
+            # kbuild makes such a module from its one source, and a list would name itself.
+            if len(new) > 1:
+                problem = f"{module.name} has several sources, and one of them has its name"
+                raise SourceError(problem, module.place[1], module.place[0], "Rename that file.")
+            continue
         new = [
             word
             for word in (*new, *(w for w in old if w not in managed))

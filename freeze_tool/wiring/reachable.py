@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import combinations
 from typing import Literal, NamedTuple
 
 from freeze_tool.csource import groups, includes, lexer
@@ -143,6 +144,17 @@ def _unlinkable(tree: Tree, symbols: Mapping[str, Symbols], rules: Ruleset) -> I
                 yield Finding("module-dependency", message, path, line, hint)
 
 
+def _defined_twice(symbols: Mapping[str, Symbols]) -> Iterator[Finding]:
+    """Two modules that include one source each get its globals, and cannot both be built in."""
+    for one, other in combinations(symbols, 2):
+        for name, place in symbols[one].defined.items():
+            path, line = place
+            if path.endswith(".c") and symbols[other].defined.get(name) == place:
+                message = f"{name} is defined in both {one} and {other}"
+                hint = "Make it static. An [[internal]] rule does that for upstream's functions."
+                yield Finding("duplicate", message, path, line, hint)
+
+
 def _finding(diagnostic: Diagnostic, module: Symbols, rules: Ruleset) -> tuple[Finding, bool]:
     """A diagnostic as a finding, and whether the real headers could mend it."""
     path, line, message, is_error = diagnostic
@@ -159,7 +171,7 @@ def _finding(diagnostic: Diagnostic, module: Symbols, rules: Ruleset) -> tuple[F
 
 
 def problems(tree: Tree, symbols: Mapping[str, Symbols], rules: Ruleset) -> Problems:
-    found = list(_unlinkable(tree, symbols, rules))
+    found = [*_unlinkable(tree, symbols, rules), *_defined_twice(symbols)]
     doubtful = []
     for module in symbols.values():
         for diagnostic in module.diagnostics:

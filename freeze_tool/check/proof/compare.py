@@ -46,6 +46,15 @@ def _renamed(reading: Reading, paths: Collection[str], renames: Mapping[str, str
     return [e._replace(name=respelt(e.name), text=respelt(e.text)) for e in reading.entities]
 
 
+def without_static(reading: Reading, paths: Collection[str]) -> Reading:
+    """For files whose functions a rule makes static. The build stage sees to their linkage."""
+    entities = [
+        e._replace(text=e.text.removeprefix("static ")) if e.path in paths else e
+        for e in reading.entities
+    ]
+    return Reading(entities, reading.errors)
+
+
 def _by_name(entities: Iterable[Entity], paths: Collection[str]) -> dict[str, dict[str, Entity]]:
     found: dict[str, dict[str, Entity]] = {}
     for entity in entities:

@@ -9,7 +9,7 @@ from freeze_tool.check.proof import compare, reader, reference, shims
 from freeze_tool.check.result import Outcome, merged
 from freeze_tool.check.subject import Subject
 from freeze_tool.csource.libclang import Target
-from freeze_tool.recipe.schema import Owned
+from freeze_tool.recipe.schema import Owned, matches
 from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.progress import Progress
@@ -81,12 +81,16 @@ class _Proof:
             for side, reading in (("untouched upstream", upstream), ("generated code", generated))
             for error in reading.errors[:5]
         ]
+        patterns = tuple(pattern for rule in self.rules.internal for pattern in rule.paths)
+        internal = [path for path in self.origins if matches(path, patterns)]
+        upstream = compare.without_static(upstream, [self.origins[path] for path in internal])
+        generated = compare.without_static(generated, internal)
         found = compare.differences(upstream, generated, self.origins, self.renames)
         findings += map(self.suspect, found)
         return Outcome("", tuple(findings))
 
     def module(self, name: str, target: Target) -> Outcome:
-        sources = [path for path in self.subject.modules[name] if path in self.origins]
+        sources = [path for path in self.subject.sources_read(name) if path in self.origins]
         units = self.subject.sources
         ours = reader.visible(self.subject.tree, sources, units)
         there = [[self.subject.origin(path) for path in paths] for paths in (sources, units)]

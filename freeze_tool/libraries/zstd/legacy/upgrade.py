@@ -4,19 +4,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from freeze_tool.csource import lexer
-from freeze_tool.kernel import imports
+from freeze_tool.kernel import replaced
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.libraries.zstd.legacy import adapters, members, preboot
 from freeze_tool.libraries.zstd.legacy.api import OldLibrary, load_api
 from freeze_tool.libraries.zstd.legacy.migrate import Migration, migrate
 from freeze_tool.libraries.zstd.legacy.source import Source
-from freeze_tool.patch.mail import one_line, wrap
+from freeze_tool.patch.mail import wrap
 from freeze_tool.patch.step import Step
 from freeze_tool.recipe.schema import Ruleset
-from freeze_tool.support import gitenv
 from freeze_tool.support.errors import Finding, Refusal
 from freeze_tool.support.progress import Progress, silent
-from freeze_tool.support.text import count, tidy
+from freeze_tool.support.text import count
 
 _WRAPPER_SUBJECT = "zstd: Add the kernel-style API and move callers to it"
 _PREBOOT_SUBJECT = f"zstd: Put the pre-boot decompressor behind {preboot.SOURCES}"
@@ -102,29 +101,9 @@ def _own_files(tree: KernelTree, paths: Iterable[str]) -> Iterator[Finding]:
 
 
 def _history(tree: KernelTree, old: OldLibrary, paths: Sequence[str]) -> tuple[str, ...]:
-    if not tree.has_history:
-        return ()
-
-    def log(*words: str) -> list[str]:
-        common = ("--literal-pathspecs", "log", "--no-patch", "--no-merges", "--abbrev=12")
-        result = gitenv.in_repository(tree.root, *common, '--format=%h ("%s")', *words)
-        return [one_line(line) for line in result.out.split("\n") if line]
-
-    commits = log("--", *paths)
-    # The commit that brought the copy is not a change to it.
-    origin = log("--diff-filter=A", "--", old.header)[-1:]
     ours = tuple(f'("{subject}")' for subject in (_WRAPPER_SUBJECT, _PREBOOT_SUBJECT))
-    return tuple(each for each in commits if each not in origin and not each.endswith(ours))
-
-
-def _uncommitted(tree: KernelTree, paths: Iterable[str]) -> Iterator[Finding]:
-    """No commit lists these changes, and they are lost with the rest."""
-    if not tree.has_history:
-        return
-    for path, committed in imports.files_at(tree, "HEAD", paths).items():
-        if committed != tidy(tree.read(path) or ""):
-            message = "this file has changes that are not committed, and they are not carried over"
-            yield Finding("removed", message, path, severity="warning")
+    commits = replaced.own_commits(tree, old.header, paths)
+    return tuple(each for each in commits if not each.endswith(ours))
 
 
 def prepare(
@@ -149,5 +128,5 @@ def prepare(
         tuple(step for step in (_wrapper_step(done), _preboot_step(stubs)) if step.changes),
         tuple(sorted(obsolete)),
         _history(tree, api.library, [api.library.header, folder]),
-        (*done.warnings, *own, *_uncommitted(tree, [api.library.header, *library])),
+        (*done.warnings, *own, *replaced.uncommitted(tree, [api.library.header, *library])),
     )

@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: GPL-2.0+ OR BSD-2-Clause
+/*
+ * Copyright (c) The freeze contributors.
+ *
+ * The decoder of <linux/lz4.h>, on upstream's code. The pre-boot stub defines
+ * STATIC and includes this file, through lib/decompress_unlz4.c.
+ */
+
+#include "lz4_deps.h"
+
+#include "lz4.c"
+
+int LZ4_decompress_safe(const char *source, char *dest, int compressedSize,
+			int maxDecompressedSize)
+{
+	return LZ4_decompress_safe_impl(source, dest, compressedSize,
+					maxDecompressedSize);
+}
+
+/* What a length gains from the bytes after a token's field that is full. */
+LZ4_FORCE_INLINE size_t more_length(const u8 **in)
+{
+	size_t sum = 0;
+	u8 byte;
+
+	do {
+		byte = *(*in)++;
+		sum += byte;
+	} while (byte == 255);
+	return sum;
+}
+
+/* Copies a match that has WILDCOPYLENGTH bytes of spare room after it. */
+LZ4_FORCE_INLINE void copy_match(u8 *out, size_t offset, size_t length)
+{
+	/* For each short offset, its first multiple that is a word or more. */
+	static const u8 stride[8] = { 0, 8, 8, 9, 8, 10, 12, 14 };
+	const u8 *from = out - offset;
+	int i;
+
+	if (likely(offset >= 8)) {
+		LZ4_wildCopy8(out, from, out + length);
+		return;
+	}
+	for (i = 0; i < 8; i++)
+		out[i] = from[i];
+	if (length > 8)
+		LZ4_wildCopy8(out + 8, out + 8 - stride[offset], out + length);
+}
+
+/*
+ * The stub unpacks the kernel with this. Upstream's function of this name
+ * copies matches a byte at a time, which takes several times as long.
+ *
+ * Copying by words reads up to 8 bytes past a run of literals. A sound block
+ * has them: an offset, the last token, and at least 5 last literals.
+ */
+int LZ4_decompress_fast(const char *source, char *dest, int originalSize)
+{
+	const u8 *in = (const u8 *)source;
+	u8 *const start = (u8 *)dest;
+	u8 *const end = start + originalSize;
+	u8 *out = start;
+
+	if (originalSize < 0)
+		return -1;
+	for (;;) {
+		size_t literals = *in >> ML_BITS;
+		size_t length = *in++ & ML_MASK;
+		size_t offset;
+
+		if (likely(literals != RUN_MASK && end - out >= 14 + 18)) {
+			LZ4_memcpy(out, in, 8);
+			if (unlikely(literals > 8))
+				LZ4_memcpy(out + 8, in + 8, 8);
+			in += literals;
+			out += literals;
+			offset = LZ4_readLE16(in);
+			/* Most matches are short, and far enough back. */
+			if (likely(length != ML_MASK && offset >= 8 &&
+				   offset <= (size_t)(out - start))) {
+				LZ4_memcpy(out, out - offset, 8);
+				LZ4_memcpy(out + 8, out - offset + 8, 8);
+				LZ4_memcpy(out + 16, out - offset + 16, 2);
+				in += 2;
+				out += length + MINMATCH;
+				continue;
+			}
+		} else {
+			if (literals == RUN_MASK)
+				literals += more_length(&in);
+			if (literals == (size_t)(end - out)) {
+				/* Decoding in place, the two may overlap. */
+				LZ4_memmove(out, in, literals);
+				return in + literals - (const u8 *)source;
+			}
+			if (literals > (size_t)(end - out) ||
+			    end - out - literals < WILDCOPYLENGTH)
+				return -1;
+			LZ4_wildCopy8(out, in, out + literals);
+			in += literals;
+			out += literals;
+			offset = LZ4_readLE16(in);
+		}
+
+		in += 2;
+		if (length == ML_MASK)
+			length += more_length(&in);
+		if (unlikely(!offset || offset > (size_t)(out - start) ||
+			     length > (size_t)(end - out)))
+			return -1;
+		length += MINMATCH;
+		if (likely(length + WILDCOPYLENGTH <= (size_t)(end - out))) {
+			copy_match(out, offset, length);
+			out += length;
+		} else if (length + LASTLITERALS <= (size_t)(end - out)) {
+			for (; length; length--, out++)
+				*out = *(out - offset);
+		} else {
+			return -1;
+		}
+	}
+}
+
+#ifndef STATIC
+
+EXPORT_SYMBOL(LZ4_decompress_safe);
+EXPORT_SYMBOL(LZ4_decompress_fast);
+
+LZ4_ASSERT_HOLDS(LZ4_STREAMDECODESIZE, LZ4_streamDecode_t,
+		 LZ4_streamDecode_impl_t);
+
+static LZ4_streamDecode_impl_t *state_of(LZ4_streamDecode_t *stream)
+{
+	return (LZ4_streamDecode_impl_t *)stream;
+}
+
+int LZ4_decompress_safe_partial(const char *source, char *dest,
+				int compressedSize, int targetOutputSize,
+				int maxDecompressedSize)
+{
+	return LZ4_decompress_safe_partial_impl(source, dest, compressedSize,
+						targetOutputSize,
+						maxDecompressedSize);
+}
+EXPORT_SYMBOL(LZ4_decompress_safe_partial);
+
+int LZ4_decompress_safe_usingDict(const char *source, char *dest,
+				  int compressedSize, int maxDecompressedSize,
+				  const char *dictStart, int dictSize)
+{
+	return LZ4_decompress_safe_usingDict_impl(source, dest, compressedSize,
+						  maxDecompressedSize,
+						  dictStart, dictSize);
+}
+EXPORT_SYMBOL(LZ4_decompress_safe_usingDict);
+
+int LZ4_setStreamDecode(LZ4_streamDecode_t *LZ4_streamDecode,
+			const char *dictionary, int dictSize)
+{
+	return LZ4_setStreamDecode_impl(state_of(LZ4_streamDecode), dictionary,
+					dictSize);
+}
+EXPORT_SYMBOL(LZ4_setStreamDecode);
+
+int LZ4_decompress_safe_continue(LZ4_streamDecode_t *LZ4_streamDecode,
+				 const char *source, char *dest,
+				 int compressedSize, int maxDecompressedSize)
+{
+	return LZ4_decompress_safe_continue_impl(state_of(LZ4_streamDecode),
+						 source, dest, compressedSize,
+						 maxDecompressedSize);
+}
+EXPORT_SYMBOL(LZ4_decompress_safe_continue);
+
+int LZ4_decompress_fast_usingDict(const char *source, char *dest,
+				  int originalSize, const char *dictStart,
+				  int dictSize)
+{
+	return LZ4_decompress_fast_usingDict_impl(source, dest, originalSize,
+						  dictStart, dictSize);
+}
+EXPORT_SYMBOL(LZ4_decompress_fast_usingDict);
+
+int LZ4_decompress_fast_continue(LZ4_streamDecode_t *LZ4_streamDecode,
+				 const char *source, char *dest,
+				 int originalSize)
+{
+	return LZ4_decompress_fast_continue_impl(state_of(LZ4_streamDecode),
+						 source, dest, originalSize);
+}
+EXPORT_SYMBOL(LZ4_decompress_fast_continue);
+
+MODULE_DESCRIPTION("LZ4 block decompression");
+MODULE_LICENSE("Dual BSD/GPL");
+
+#endif
