@@ -200,6 +200,7 @@ def plan_update(
 
     Without `confirm`, it is for the caller to ask the accounting.
     """
+    options = replace(options, cleanups=options.cleanups and rules.lib.cleanups)
     if options.cleanups:
         tools.require("spatch", otherwise="pass --no-cleanups")
     sources = [base_source, source] if base_source else [source]

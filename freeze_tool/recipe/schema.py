@@ -64,6 +64,8 @@ class Library(Rule):
     subject_prefix: str = field(default="", repr=False)
     links: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Upstream's page for a `commit` or a `release`, with `{}` for its name."""
+    cleanups: bool = field(default=True, repr=False)
+    """Whether an import also makes the kmap cleanups in its callers."""
 
 
 @dataclass(frozen=True, kw_only=True)

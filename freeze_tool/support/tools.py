@@ -53,6 +53,7 @@ TOOLS = (
     Tool("qemu-system-arm", "qemu-system-arm", "verify --boot"),
     Tool("mkfs.btrfs", "btrfs-progs", "verify --boot"),
     Tool("mkfs.f2fs", "f2fs-tools", "verify --boot", "-V"),
+    Tool("mkfs.erofs", "erofs-utils", "verify --boot", "--help"),
     Tool("mksquashfs", "squashfs-tools", "verify --boot", "-version"),
 )
 
