@@ -40,8 +40,8 @@ def _as_settled(claims: Sequence[Claim]) -> Iterator[Claim]:
         yield replace(claim, fate=Fate.REWRITTEN) if is_tangled else claim
 
 
-def account(books: Books) -> list[Finding]:
-    """Every way in which the files contradict the report."""
+def of_the_merge(books: Books) -> list[Finding]:
+    """Where upstream's files, after the passes, contradict the report."""
     upstreams = books.base.keys() | books.target.keys()
     changes = [
         locate(claim, books)
@@ -51,13 +51,16 @@ def account(books: Books) -> list[Finding]:
     changes = [change for change in changes if change.places]
     heirs = Heirs(books)
     return [
-        *dropped.stripped(books),
         *balance.unlisted(books, changes),
         *balance.unbalanced(books, changes, heirs),
         *kept.misplaced(books, changes, heirs),
         *kept.unheeded(books, changes),
         *kept.unguarded(books, changes, heirs),
         *dropped.unfounded(books, changes, heirs),
-        *_own_files(books),
-        *owned.exports(books),
     ]
+
+
+def account(books: Books) -> list[Finding]:
+    """Every way in which the files contradict the report."""
+    merge = [*dropped.stripped(books), *of_the_merge(books)]
+    return [*merge, *_own_files(books), *owned.exports(books)]

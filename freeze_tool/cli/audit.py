@@ -6,8 +6,9 @@ The tree is only read. With --export, the changes that upstream lacks become pat
 import argparse
 from pathlib import Path
 
-from freeze_tool.audit import report
+from freeze_tool.audit import missing_report, report
 from freeze_tool.audit.export import Export, export
+from freeze_tool.audit.missing import find_missing
 from freeze_tool.audit.run import audit
 from freeze_tool.cli import options
 from freeze_tool.cli.console import Console
@@ -15,12 +16,15 @@ from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.normalise import read_copy
 from freeze_tool.patch import folder, mail
+from freeze_tool.pick.commit import with_history
+from freeze_tool.pick.plan import Picker
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.text import count
 
 EXAMPLE = """
 freeze audit --upstream ~/src/zstd --kernel ~/src/linux
 freeze audit --upstream ~/src/zstd --tag dev --kernel ~/src/linux --export for-upstream
+freeze audit --upstream ~/src/zstd --kernel ~/src/linux --missing
 """
 
 
@@ -31,6 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--kernel", type=Path, required=True, metavar="TREE", help="a kernel source tree")
     options.add_base(parser)
     add("--export", type=Path, metavar="DIR", help="write what upstream lacks as patches for it")
+    add("--missing", action="store_true", help="list upstream's commits that the tree lacks")
     add("--all", action="store_true", help="quote each change in full")
 
 
@@ -52,7 +57,26 @@ def _write(path: Path, made: Export, release: str, console: Console) -> str:
     return "There is nothing to export. No file was written."
 
 
+def _missing(args: argparse.Namespace, console: Console) -> int:
+    if args.export or args.all:
+        raise FreezeError(
+            "--export and --all are about the tree's own changes, which --missing does not list",
+            "Run audit once with --missing, and once without.",
+        )
+    tree = KernelTree.open(args.kernel)
+    rules, source = options.open_upstream(args, console)
+    base_source = options.open_base_source(args, rules, console)
+    picker = Picker(tree, with_history(source), rules, args.base, console.progress, base_source)
+    found = find_missing(picker, source.snapshot(args.tag))
+    console.result(
+        missing_report.as_text(found), {"ok": True, **missing_report.as_json(found), "findings": []}
+    )
+    return 0
+
+
 def run(args: argparse.Namespace, console: Console) -> int:
+    if args.missing:
+        return _missing(args, console)
     if args.export:
         _check_destination(args.export)
     tree = KernelTree.open(args.kernel)

@@ -29,6 +29,7 @@ COMMANDS = {
     "verify": "build, and boot, a tree with a patch",
     "bench": "compare a tree's zstd before and after a patch",
     "audit": "name a tree's base release and each change made on top",
+    "pick": "backport upstream commits, each as one patch",
     "review": "explain a patch, and find what in it was not generated",
     "bisect": "find the upstream commit behind a kernel regression",
     "rules": "print where the shipped rules are, or copy them",

@@ -84,12 +84,18 @@ class Provenance:
             found.append(("Freeze-Options", line))
         if self.results:
             found.append(("Freeze-Results", f"digest={self.results}"))
-        for key, take, text in self.resolutions:
-            pieces = [f"{key}={take}:{piece}" for piece in _pieces(text, 32)]
-            found += [("Freeze-Resolution", piece) for piece in pieces or [f"{key}={take}"]]
+        found += resolution_trailers(self.resolutions)
         for number, piece in enumerate(_pieces(self.rules_diff, 48), 1):
             found.append(("Freeze-Rules-Diff", f"{number}:{piece}"))
         return found
+
+
+def resolution_trailers(resolutions: Sequence[tuple[str, str, str]]) -> list[Trailer]:
+    found = []
+    for key, take, text in resolutions:
+        pieces = [f"{key}={take}:{piece}" for piece in _pieces(text, 32)]
+        found += [("Freeze-Resolution", piece) for piece in pieces or [f"{key}={take}"]]
+    return found
 
 
 def _pieces(text: str, size: int) -> list[str]:
@@ -107,7 +113,7 @@ def _after(label: str, value: str) -> str:
     return value.removeprefix(label)
 
 
-def _resolutions(fields: Fields, separator: str) -> tuple[tuple[str, str, str], ...]:
+def read_resolutions(fields: Fields, separator: str) -> tuple[tuple[str, str, str], ...]:
     pieces: dict[tuple[str, str], list[str]] = {}
     for value in fields.get("Resolution", []):
         key, take, *data = re.split(separator, value, maxsplit=2)
@@ -126,7 +132,7 @@ def _format_1(fields: Fields) -> Provenance:
         fields["Version"][-1],
         fields["Rules"][-1],
         tuple(fields.get("Options", [""])[-1].split()),
-        _resolutions(fields, r"\s+"),
+        read_resolutions(fields, r"\s+"),
         format=1,
     )
 
@@ -140,7 +146,7 @@ def _format_2(fields: Fields) -> Provenance:
         fields["Version"][-1],
         _after("digest=", fields["Rules"][-1]),
         tuple(option for option in options if option != _SERIES),
-        _resolutions(fields, "[=:]"),
+        read_resolutions(fields, "[=:]"),
         series=_SERIES in options,
         rules_diff=_joined(diff),
         results=_after("digest=", fields.get("Results", ["digest="])[-1]),

@@ -75,6 +75,11 @@ def link(url: str) -> Trailer:
     return "Link", url
 
 
+def is_misread(line: str) -> bool:
+    """Whether git, patch(1) or freeze would take a line of a message for something else."""
+    return any(re.search(pattern, line) for pattern, _, _ in _REFUSED)
+
+
 def read_words(path: Path) -> OwnWords:
     whole = re.sub(r"(?m)[ \t]+$", "", tidy(files.read_text(path)))
     for pattern, problem, hint in _REFUSED:

@@ -67,6 +67,10 @@ def _allowed(notes: Sequence[Adaptation]) -> Allowed:
     )
 
 
+def allowed_by_path(notes: Sequence[Adaptation]) -> dict[str, Allowed]:
+    return {n.path: _allowed([m for m in notes if m.path == n.path]) for n in notes}
+
+
 def _library(tree: KernelTree, update: "Update") -> Tree:
     """Read afresh, so that a file which the import overlooked is counted too."""
     sources = [p for p in tree.below(update.rules.lib.folder) if re.search(r"(?<!\.mod)\.[ch]$", p)]
@@ -110,7 +114,6 @@ def disagreements(tree: KernelTree, update: "Update", sources: Sequence[Source])
         new = {note.path for note in update.adaptations if note.kind is Kind.NEW_FILE}
         kept = update.wired.files.keys() - new
         before = {path: text for path, text in before.items() if path in kept}
-    notes = update.adaptations
     return account(
         Books(
             base=merged.base.files if merged.base else {},
@@ -119,7 +122,7 @@ def disagreements(tree: KernelTree, update: "Update", sources: Sequence[Source])
             before=before,
             result=result,
             claims=[claim_of(change, update.options) for change in update.local],
-            allowed={n.path: _allowed([m for m in notes if m.path == n.path]) for n in notes},
+            allowed=allowed_by_path(update.adaptations),
             shipped=_shipped(update),
             replacements={rule.function: rule.replacement for rule in rules.deprecated},
             at_ref=at_ref,

@@ -35,7 +35,7 @@ def _traced(finding: Finding, merged: Merged, target: Transformed) -> Finding:
     return replace(finding, hint=hint)
 
 
-def _new_problems(found: Sequence[Finding], existing: Existing, rules: Ruleset) -> list[Finding]:
+def new_problems(found: Sequence[Finding], existing: Existing, rules: Ruleset) -> list[Finding]:
     """The tree's own code may use any of the kernel, which the stand-in headers cannot know."""
     if not found or not existing.files:
         return list(found)
@@ -112,7 +112,7 @@ def unbalanced(files: Tree) -> Iterator[Finding]:
             yield Finding("merge", f"after the merge, {error.problem}", path, error.line, hint)
 
 
-def _upstreams_includes(
+def upstreams_includes(
     after: KernelTree, files: Tree, target: Transformed, rules: Ruleset
 ) -> Iterator[Finding]:
     """Kernel headers that upstream includes and the tree, or some architecture of it, lacks."""
@@ -156,10 +156,10 @@ class Result:
         findings = leftovers(target, self.wired.files, rules)
         findings += _broken_includes(self.before, self.existing, files, target.files, rules)
         if is_whole(self.after):
-            findings += self._traced(_upstreams_includes(self.after, files, target, rules))
+            findings += self._traced(upstreams_includes(self.after, files, target, rules))
         else:
             findings += standins.unchecked_includes(target, files, rules)
-        findings += self._traced(_new_problems(self.wired.problems.certain, self.existing, rules))
+        findings += self._traced(new_problems(self.wired.problems.certain, self.existing, rules))
         return [*findings, *stale_rules(target, rules)]
 
     def compile(self, progress: Progress) -> tuple[Judgement, list[Finding]]:
@@ -172,7 +172,7 @@ class Result:
         judgement, real = judge(self.before, self.after, library, upstreams, progress)
         if judgement.real_headers:
             return judgement, self._traced(_best_told(real, wired.findings))
-        doubts = _new_problems(wired.problems.by_standins, self.existing, rules)
+        doubts = new_problems(wired.problems.by_standins, self.existing, rules)
         return judgement, [*real, *standins.clashes(target, wired, rules), *self._traced(doubts)]
 
 

@@ -81,7 +81,7 @@ class Update:
         return self.base.snapshot.digest(self.rules) == self.release.digest(self.rules)
 
 
-def _as_the_tree_has_them(tree: KernelTree, files: Changes) -> Changes:
+def as_the_tree_has_them(tree: KernelTree, files: Changes) -> Changes:
     """Leave alone a file that differs only in line ends, and keep a file's CRLF."""
     result = {}
     for path, text in files.items():
@@ -158,7 +158,7 @@ def _plan(
 
     formatted = layout.lay_out(files, start.copy, release.files, options.format, tree.style, rules)
     findings += inspection.stranded_callers(tree, callers(), start.port or start.copy, files, rules)
-    library = _as_the_tree_has_them(tree, {**removed, **formatted, **symbols})
+    library = as_the_tree_has_them(tree, {**removed, **formatted, **symbols})
     cleanup = Cleanup()
     if options.cleanups:
         tree = tree.overlaid(library)

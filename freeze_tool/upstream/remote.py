@@ -104,7 +104,7 @@ class RemoteSource(GitSource):
             self._refresh()
         return super().snapshot(ref)
 
-    def _fetch_hint(self) -> str:
+    def fetch_hint(self) -> str:
         return "Check the name against upstream's tags."
 
     def how_to_get(self, ref: str) -> str:

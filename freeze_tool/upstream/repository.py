@@ -160,7 +160,7 @@ class GitSource(Source):
             refuse_other_library(self.files_at(head[0]), self.library, self.label)
         nearest = " or ".join(self._nearest(ref))
         hint = f"The nearest is {nearest}. " if nearest else ""
-        raise FreezeError(f"{self.label} has no tag or commit {ref}", hint + self._fetch_hint())
+        raise FreezeError(f"{self.label} has no tag or commit {ref}", hint + self.fetch_hint())
 
     def working_tree(self) -> Snapshot:
         if not (self.path / ".git").exists():
@@ -220,7 +220,7 @@ class GitSource(Source):
             return Signature(False, "none, as this is a commit and not a tag")
         return signature.of_tag(self.path, snapshot.tag)
 
-    def _fetch_hint(self) -> str:
+    def fetch_hint(self) -> str:
         if self.shallow:
             return "This is a shallow clone: run `git fetch --unshallow --tags` in it."
         return "If it is newer than this clone, run `git fetch --tags` there."

@@ -1,0 +1,163 @@
+"""The upstream commits after a tree's base that the tree lacks, judged by content.
+
+Each commit is merged into the tree's copy as `freeze pick` would, but nothing is compiled. Only
+the files that a commit changes go through the passes anew, since the passes remember the rest.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from freeze_tool.audit.missing_reach import reachable
+from freeze_tool.csource.statements import statements
+from freeze_tool.merge.changes import Status
+from freeze_tool.merge.judge import code
+from freeze_tool.merge.outline import outline
+from freeze_tool.pick.commit import PLAIN_LOG, Change, Commit, log
+from freeze_tool.pick.obstacles import obstacles
+from freeze_tool.pick.place import Part, Placed, place
+from freeze_tool.pick.plan import Picker
+from freeze_tool.pipeline.options import Options
+from freeze_tool.support.errors import FreezeError, SourceError
+from freeze_tool.upstream.snapshot import Snapshot
+
+_FIX = re.compile(r"(?i)\b(?:bug)?fix(?:e[sd]|ing)?\b|\bbugs?\b")
+_COSMETIC = re.compile(
+    r"(?i)typo|spelling|comment|\bdoc|warning|formatting|\bstyle|\bnits?\b|\bbuild|compil"
+)
+_FAULT = re.compile(
+    r"(?i:corrupt|(?:over|under)(?:flow|run|read)|out.of.bound|\boob\b|use.after.free|segfault"
+    r"|crash|\bleak|uninitiali|undefined behavio|off.by.one|infinite loop|\b(?:a|m|ub)san\b)"
+    r"|\bUB\b|\bCVE-"
+)
+_FUZZER = re.compile(r"(?i)fuzz")
+_TEST = re.compile(r"(?i)(?:^|/)(?:tests?|\w*fuzz)/")
+_SMALL = 20
+"""In statements. A larger change that comes with a test is more often a feature."""
+
+
+@dataclass(frozen=True)
+class Row:
+    commit: Commit
+    functions: Sequence[str]
+    """Or the types and macros."""
+    reachable: bool | None
+    """None if the tree has none of them, under those names."""
+    clean: bool
+    signs: Sequence[str]
+    """Of a fix: message, fuzzer, test."""
+
+
+@dataclass(frozen=True)
+class Missing:
+    base: Snapshot
+    newest: Snapshot
+    rows: Sequence[Row]
+    """Likely fixes first, and then in the order to apply them."""
+    in_tree: int
+    not_compiled: int
+    """Commits that touch only comments, layout, or code that the kernel does without."""
+
+
+def _signs(commit: Commit, paths: Sequence[str], size: int) -> Iterator[str]:
+    message = f"{commit.subject}\n{commit.body}"
+    if _FAULT.search(message) or (_FIX.search(message) and not _COSMETIC.search(commit.subject)):
+        yield "message"
+    if _FUZZER.search(message):
+        yield "fuzzer"
+    if size <= _SMALL and any(map(_TEST.search, paths)):
+        yield "test"
+
+
+def _statements(part: Part, text: str) -> set[tuple[str, str]]:
+    return {(part.where, key) for key in code(statements(text))}
+
+
+class _Survey:
+    """Goes from the newest commit back, so that it knows what came of a commit's lines."""
+
+    def __init__(self, picker: Picker) -> None:
+        self.picker = picker
+        self.reached = reachable(picker.tree, picker.copy, picker.rules)
+        self.defined = {d.name for text in picker.copy.values() for d in outline(text).definitions}
+        self.rewritten: set[tuple[str, str]] = set()
+        """Statements that gave way, in a later commit, to others which the tree has."""
+
+    def _was_overtaken(self, part: Part) -> bool:
+        """The tree took this change, and then a later one to the same lines."""
+        added = _statements(part, part.new) - _statements(part, part.old)
+        side = outline(self.picker.copy.get(part.path, ""))
+        bodies = (side.body(each) for each in side.definitions if each.name == part.where)
+        there = {(part.where, key) for body in bodies for key in code(body)}
+        is_explained = bool(added & self.rewritten) and added <= self.rewritten | there
+        return part.status == Status.CONFLICT and is_explained
+
+    def tree_has(self, placed: Placed) -> bool:
+        parts = [part for part in placed.parts if not part.comment_only]
+        if not all(p.status == Status.ALREADY_UPSTREAM or self._was_overtaken(p) for p in parts):
+            return False
+        for part in parts:
+            # Any tree "has" the deletion of what it never had, which shows nothing.
+            if code(statements(part.new)):
+                self.rewritten |= _statements(part, part.old)
+        return True
+
+    def row(self, change: Change, placed: Placed, paths: Sequence[str]) -> Row:
+        landed = (to.name for part in placed.parts if not part.comment_only for to in part.went_to)
+        known = {*change.definitions, *landed} & self.defined
+        return Row(
+            change.commit,
+            change.definitions,
+            bool(known & self.reached) if known else None,
+            not obstacles(change, placed, self.picker.copy),
+            list(_signs(change.commit, paths, change.size)),
+        )
+
+
+def _history(picker: Picker, newest: Snapshot) -> list[tuple[Commit, list[str]]]:
+    """Each commit to the library's folders with all the paths that it changes, newest first."""
+    source, span = picker.source, f"{picker.base.commit}..{newest.commit}"
+    if newest.version < picker.base.version:
+        raise FreezeError(
+            f"{newest.name} is older than the tree's {picker.base.name}",
+            "Give --tag a release that is at least as new, or leave it out.",
+        )
+    # Git ends the list where a shallow clone ends, and says nothing of it.
+    if source.shallow and source.is_cut(source.git("rev-list", span, "--").split()):
+        raise FreezeError(
+            f"{source.label} lacks part of the history since {picker.base.name}",
+            source.fetch_hint(),
+        )
+    words = ("--no-merges", "--full-history", "--topo-order", span, "--", *source.library.roots)
+    listing = source.git(*PLAIN_LOG, "--format=%x00%H", "--name-only", "--full-diff", *words)
+    entries = (entry.split("\n") for entry in listing.split("\0")[1:])
+    paths = {name: list(filter(None, rest)) for name, *rest in entries}
+    return [(commit, paths[commit.hash]) for commit in log(source, *words) if commit.parents]
+
+
+def find_missing(picker: Picker, newest: Snapshot) -> Missing:
+    rules, history = picker.rules, _history(picker, newest)
+    shipped = {rule.shipped for rule in rules.owned}
+    survey = _Survey(picker)
+    rows, unlisted = [], Counter[str]()
+    for number, (commit, paths) in enumerate(history):
+        if number % 50 == 0:
+            picker.progress(f"trying upstream's commits: {number} of {len(history)}")
+        if not any(rules.selection(path) or path in shipped for path in paths):
+            unlisted["not compiled"] += 1
+            continue
+        try:
+            change = Change.of(commit, picker.source, rules)
+        except SourceError:
+            # Not every commit is well-formed, and such a one must not go unseen.
+            rows.append(Row(commit, (), None, False, list(_signs(commit, paths, 0))))
+            continue
+        if not change.size:
+            unlisted["not compiled"] += 1
+        elif survey.tree_has(placed := place(change, picker.copy, Options())):
+            unlisted["in tree"] += 1
+        else:
+            rows.append(survey.row(change, placed, paths))
+    ordered = sorted(rows[::-1], key=lambda row: not row.signs)
+    return Missing(picker.base, newest, ordered, unlisted["in tree"], unlisted["not compiled"])

@@ -1,0 +1,145 @@
+"""Backport upstream commits onto a kernel tree as it stands, each as one patch for `git am`.
+
+Nothing else in the tree's copy changes. The tree is only read, unless --apply is given.
+"""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from freeze_tool.cli import options
+from freeze_tool.cli.console import Console
+from freeze_tool.kernel import apply
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.merge.resolutions import load_resolutions, save_conflicts
+from freeze_tool.patch import folder, mail
+from freeze_tool.pick import message, summary
+from freeze_tool.pick.commit import Commit, find, with_history
+from freeze_tool.pick.earlier import Earlier, Search
+from freeze_tool.pick.plan import Blocked, Picker
+from freeze_tool.pipeline.options import SIDES, Options
+from freeze_tool.support import files
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import count
+
+EXAMPLE = """
+freeze pick --upstream ~/src/zstd --kernel ~/src/linux 468bb1737 -o fix.patch
+freeze pick --upstream ~/src/zstd --kernel ~/src/linux a91e7ec17 468bb1737 -o fixes -s
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("commits", nargs="+", metavar="COMMIT", help="upstream's, in the order to apply them")
+    options.add_upstream(parser)
+    add("--kernel", type=Path, required=True, metavar="TREE", help="a kernel source tree")
+    add("-o", "--output", type=Path, metavar="FILE", help="the patch; for several, a folder")
+    add("--apply", action="store_true", help="commit to a clean git tree, or patch a plain one")
+    options.add_message(parser)
+    add("--base", metavar="REF", help="the release that the tree came from (default: detected)")
+    add(
+        "--resolutions", type=Path, metavar="FILE", help="replay these, and save new conflicts here"
+    )
+    add("--prefer", choices=SIDES, help="the side to take in every other conflict")
+
+
+def _is_folder(args: argparse.Namespace) -> bool:
+    return len(args.commits) > 1 or args.output.is_dir()
+
+
+def _check_destination(args: argparse.Namespace) -> None:
+    try:
+        folder.check_destination(args.output, series=_is_folder(args))
+    except FreezeError as error:
+        hint = "For several commits, give -o a folder for the patches alone. For one, give a file."
+        raise FreezeError(error.message, hint) from error
+
+
+def _report(
+    args: argparse.Namespace, blocked: Blocked, earlier: Earlier, base: str, console: Console
+) -> int:
+    hint = summary.way_out(blocked, earlier, base)
+    if blocked.conflicts and args.resolutions:
+        hint += f"\n  Or set `take` for each in {args.resolutions}, and run this command again."
+    elif blocked.conflicts:
+        hint += "\n  To settle the conflicts yourself, run again with --resolutions FILE."
+    console.findings(blocked.findings)
+    console.note(f"freeze: error: {blocked.message}\n  {hint}")
+    console.result(
+        "",
+        {
+            "ok": False,
+            "error": {"message": blocked.message, "hint": hint},
+            "blocked": blocked.commit.as_json(),
+            "earlier": [commit.as_json() for commit in earlier.touching],
+            "applies_as": [commit.as_json() for commit in earlier.series],
+            "findings": [finding.as_json() for finding in blocked.findings],
+        },
+    )
+    return 1
+
+
+def _write(args: argparse.Namespace, mails: dict[str, str]) -> str:
+    if _is_folder(args):
+        folder.write_series(args.output, mails)
+        return f"Wrote {count(len(mails), 'patch', 'patches')} to {args.output}."
+    files.write_whole(args.output, "".join(mails.values()))
+    return f"Wrote {args.output}."
+
+
+def _refuse_repeats(commits: Sequence[Commit]) -> None:
+    if twice := next((each for at, each in enumerate(commits) if each in commits[:at]), None):
+        raise FreezeError(f"{twice} is named twice", "Name each commit once.")
+
+
+def run(args: argparse.Namespace, console: Console) -> int:
+    if not (args.output or args.apply):
+        raise FreezeError("there is nowhere to put the patch", "Give -o FILE, or --apply.")
+    if args.output:
+        _check_destination(args)
+    tree = KernelTree.open(args.kernel)
+    folder.spare_sources(args.output, tree.root)
+    sender = mail.Author.of(tree.root)
+    own = options.own_words(args, sender)
+    if args.apply:
+        apply.prepare(tree, identity_known=sender.known)
+    answers = load_resolutions(args.resolutions) if args.resolutions else {}
+    chosen = Options(prefer=args.prefer, resolutions=answers)
+    rules, upstream = options.open_upstream(args, console)
+    source = with_history(upstream)
+    commits = [find(source, name) for name in args.commits]
+    _refuse_repeats(commits)
+    picker = Picker(tree, source, rules, args.base, console.progress)
+    try:
+        picks = picker.series(commits, chosen)
+    except Blocked as blocked:
+        if args.resolutions and blocked.conflicts:
+            save_conflicts(args.resolutions, blocked.conflicts)
+        console.progress("looking for earlier commits that it needs")
+        earlier = Search(picker, blocked, chosen).run(commits)
+        return _report(args, blocked, earlier, picker.base.name, console)
+
+    made = [pick for pick in picks if pick.changes]
+    mails = message.mails(tree, made, rules, chosen, own)
+    done = [] if made else ["No file was written."]
+    if made and args.output:
+        done.append(_write(args, mails))
+    elif args.output and (args.output.is_file() or any(args.output.glob("*.patch"))):
+        console.warn(f"{args.output} is stale: it is from an earlier run")
+    if made and args.apply:
+        changes = {path: text for pick in made for path, text in pick.changes.items()}
+        done.append(apply.apply(tree, changes, "".join(mails.values())))
+    findings = list(dict.fromkeys(finding for pick in picks for finding in pick.warnings))
+    console.findings(findings)
+    console.result(
+        "\n".join([summary.as_text(picks), *done]),
+        {
+            "ok": True,
+            "up_to_date": not made,
+            "output": args.output if made else None,
+            "applied": bool(args.apply and made),
+            "picks": [summary.as_json(pick) for pick in picks],
+            "findings": [finding.as_json() for finding in findings],
+        },
+    )
+    return 0

@@ -1,0 +1,1 @@
+"""Backporting single upstream commits onto a tree as it stands."""

@@ -1,0 +1,152 @@
+"""The earlier commits that a blocked commit may be waiting for.
+
+    parent   n = head(t, mode);       A wrote this line, and removed the tree's
+    commit   n = head(t, mode) + 1;
+    tree     n = head(t);
+
+So A is put in front, and the series is tried again. A may be blocked in its turn, and brings in
+its own. Once all apply, each is left out once more, to see whether it is needed after all.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from freeze_tool.pick.commit import PLAIN_LOG, Commit, log
+from freeze_tool.pick.obstacles import Obstacle
+from freeze_tool.pick.place import applied
+from freeze_tool.pick.plan import Blocked, Outcome, Picker
+from freeze_tool.pipeline.options import Options
+from freeze_tool.support.errors import Refusal, SourceError
+from freeze_tool.support.text import Tree
+
+MOST_COMMITS = 12
+"""Beyond this many, a backport by hand is the smaller risk."""
+_MOST_SUSPECTS = 10
+_PLAIN_DIFF = ("-p", "-U0", "--no-ext-diff", "--no-textconv", "--diff-algorithm=myers")
+
+
+@dataclass(frozen=True)
+class Earlier:
+    touching: Sequence[Commit]
+    """The commits after the base that made those lines differ from the tree's, oldest first."""
+    series: Sequence[Commit]
+    """The commits that were asked for, with those that make them apply. Empty if none do."""
+    why_not: str = ""
+
+
+def _lines(text: str) -> set[str]:
+    """Without white space, and without those that say nothing, such as a brace."""
+    return {"".join(line.split()) for line in text.split("\n") if re.search(r"\w", line)}
+
+
+@dataclass
+class Search:
+    picker: Picker
+    blocked: Blocked
+    options: Options
+
+    def __post_init__(self) -> None:
+        source, commit = self.picker.source, self.blocked.commit
+        self._span = (
+            *("--no-merges", "--full-history", "--topo-order"),
+            *(f"{self.picker.base.commit}..{commit.hash}", "--", *source.library.roots),
+        )
+        self._newest_first = log(source, *self._span)
+        self._age = {each.hash: at for at, each in enumerate(self._newest_first)}
+        self._states: dict[tuple[Commit, ...], Tree] = {(): self.picker.copy}
+
+    @cached_property
+    def _diffs(self) -> dict[str, tuple[set[str], set[str]]]:
+        """The lines that each commit adds and removes. One walk of the log gives them all."""
+        output = self.picker.source.git(*PLAIN_LOG, *_PLAIN_DIFF, "--format=%x00%H", *self._span)
+        found = {}
+        for entry in output.split("\0")[1:]:
+            name, _, diff = entry.partition("\n")
+            added, removed = ("\n".join(re.findall(rf"(?m)^\{sign}(.*)", diff)) for sign in "+-")
+            found[name] = _lines(added), _lines(removed)
+        return found
+
+    def _behind(self, obstacle: Obstacle, commit: Commit) -> Iterator[Commit]:
+        """Those before `commit` that made upstream's lines of the tree's, newest first."""
+        theirs, ours = _lines(obstacle.upstream), _lines(obstacle.tree)
+        suspects = []
+        for each in self._newest_first[self._age.get(commit.hash, -1) + 1 :]:
+            added, removed = self._diffs.get(each.hash, (set(), set()))
+            # A line that a commit both removes and adds was only moved or indented.
+            if (theirs - ours) & (added - removed) or (ours - theirs) & (removed - added):
+                suspects.append(each)
+        for each in suspects[:_MOST_SUSPECTS]:
+            try:
+                change = self.picker.change(each)
+            except SourceError:
+                continue  # not every commit is well-formed
+            # The same line may stand in another function, or in a file that the kernel lacks.
+            is_there = obstacle.where & set(change.definitions) or not obstacle.where
+            if change.paths and (is_there or not change.size):
+                yield each
+
+    def _merged(self, series: Sequence[Commit]) -> Tree:
+        """The tree's copy after a series. Raises `Blocked`."""
+        key = tuple(series)
+        if key not in self._states:
+            copy = self._merged(series[:-1])
+            pick = self.picker.merge(series[-1], copy, self.options)
+            is_picked = pick.outcome == Outcome.PICKED
+            self._states[key] = applied(copy, pick.placed.files) if is_picked else copy
+        return self._states[key]
+
+    def _stop(self, series: Sequence[Commit], *, compiled: bool) -> Blocked | None:
+        try:
+            self._merged(series)
+            if compiled:
+                self.picker.series(series, self.options)
+        except Blocked as stop:
+            return stop
+        return None
+
+    def _cure(self, before: Sequence[Commit]) -> tuple[list[Commit], str]:
+        """The earlier commits that it takes, or why none were found."""
+        goal, stop = self.blocked.commit, self.blocked
+        needed: list[Commit] = []
+        # What only the compiler asked for cannot be shown needless by merging.
+        firm: set[Commit] = set()
+        by_compiler = self._stop([*before, goal], compiled=False) is None
+        tried = {*before}
+        while True:
+            fresh = set()
+            for obstacle in stop.obstacles:
+                behind = (c for c in self._behind(obstacle, stop.commit) if c not in tried)
+                if newest := next(behind, None):
+                    fresh.add(newest)
+            if not fresh:
+                return [], f"{stop.commit} still does not apply" if tried - {*before} else ""
+            tried |= fresh
+            firm |= fresh if by_compiler else set()
+            needed = sorted({*needed, *fresh}, key=lambda each: -self._age[each.hash])
+            if len(needed) > MOST_COMMITS:
+                return [], f"it would take more than {MOST_COMMITS} of upstream's commits"
+            self.picker.progress(f"trying it after {len(needed)} of the earlier commits")
+            if again := self._stop([*before, *needed, goal], compiled=False):
+                stop, by_compiler = again, False
+                continue
+            for each in [commit for commit in reversed(needed) if commit not in firm]:
+                rest = [commit for commit in needed if commit != each]
+                if self._stop([*before, *rest, goal], compiled=False) is None:
+                    needed = rest
+            if (again := self._stop([*before, *needed, goal], compiled=True)) is None:
+                return needed, ""
+            stop, by_compiler = again, True
+
+    def run(self, asked: Sequence[Commit]) -> Earlier:
+        goal = self.blocked.commit
+        before, after = asked[: asked.index(goal)], asked[asked.index(goal) :]
+        found = {each for it in self.blocked.obstacles for each in self._behind(it, goal)}
+        touching = sorted(found - set(before), key=lambda each: -self._age[each.hash])
+        try:
+            needed, why_not = self._cure(before)
+        except Refusal as refusal:
+            needed, why_not = [], refusal.message
+        series = list(dict.fromkeys([*before, *needed, *after])) if needed else []
+        return Earlier(touching, series, why_not)
