@@ -48,6 +48,11 @@ def _overlap(one: Hunk, other: Hunk) -> bool:
     return one.start < other.end and other.start < one.end
 
 
+def _around(hunks: Sequence[Hunk]) -> Hunk:
+    first, last = min(hunks), max(hunks)
+    return Hunk(first.start, last.end, first.new_start, last.new_end)
+
+
 @dataclass
 class SiteMerge:
     site: Site
@@ -85,8 +90,10 @@ class SiteMerge:
         if len(fates) == 1 or (len(set(fates)) == 1 and Status.CONFLICT not in fates):
             return list(outcomes)
         every = sorted({*explained, *(hunk for each in outcomes for hunk in each.hunks)})
-        block = Hunk(ends[0].start, ends[-1].end, ends[0].new_start, ends[-1].new_end)
-        region = next(r for r in self._regions([block, *every]) if block in r.ours)
+        block = _around(ends)
+        # An outcome that this conflict replaces, such as another block's, comes into it whole.
+        wholes = [block, *(_around(each.hunks) for each in outcomes), *every]
+        region = next(r for r in self._regions(wholes) if block in r.ours)
         region.ours = [hunk for hunk in every if hunk in region.ours]
         hunks = [hunk for hunk in region.ours if hunk not in explained]
         rest = [each for each in outcomes if not set(each.hunks) & set(hunks)]
