@@ -46,6 +46,7 @@ class Evidence:
     kernel: Outline
     lineage: Lineage
     versions: Versions
+    seeks_moves: bool = True
 
     def old(self, hunk: Hunk) -> Sequence[Statement]:
         return self.base.statements[hunk.start : hunk.end]
@@ -218,6 +219,8 @@ class Evidence:
 
     def moved_to(self, site: Site, hunk: Hunk) -> str:
         """Where the code at the change seems to have gone, if anywhere."""
+        if not self.seeks_moves:
+            return ""
         lost = (at for at in site.anchors(hunk) if site.counterpart(at) is None)
         places = (moved.elsewhere(self.lineage, self.base.statements[at]) for at in lost)
         return next(filter(None, places), "")

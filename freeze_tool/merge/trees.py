@@ -39,6 +39,9 @@ class Sides:
     """The name of each ref on the way to the target, with its text of a file."""
     tree_line: Callable[[str, int], int] = lambda path, line: line
     """Turns a line of one of `kernel` into the line of the tree's own file."""
+    seeks_moves: bool = True
+    """Code that moved keeps a change from being superseded. Searching for it is slow, and of no
+    use to a caller that accepts no such verdict."""
 
 
 @dataclass
@@ -152,7 +155,8 @@ def merge_trees(sides: Sides, arbiter: Arbiter) -> Result:
         base, kernel = sides.base.get(path, ""), sides.kernel[path]
         if hunks := differences(base, kernel):
             versions = partial(_versions, sides, path)
-            evidence = Evidence(path, outline(base), outline(kernel), lineage, versions)
+            outlines = outline(base), outline(kernel)
+            evidence = Evidence(path, *outlines, lineage, versions, sides.seeks_moves)
             reporter = Reporter(evidence, partial(sides.tree_line, path))
             outcomes = sorted(_outcomes(reporter, hunks, arbiter), key=lambda each: each.hunks[0])
             entries += [_settle(reporter, outcome, arbiter) for outcome in outcomes]

@@ -126,7 +126,8 @@ def _whole_file(path: str, change: Change, arbiter: _TurnedArbiter) -> tuple[str
 def place(change: Change, copy: Tree, options: Options) -> Placed:
     arbiter = _TurnedArbiter(options.resolutions, options.prefer, copy=copy)
     edited = [path for path in change.paths if path in change.old and path in change.new]
-    merged = merge_trees(Sides(change.old, {p: change.new[p] for p in edited}, copy), arbiter)
+    commit = {path: change.new[path] for path in edited}
+    merged = merge_trees(Sides(change.old, commit, copy, seeks_moves=False), arbiter)
     files: dict[str, str | None] = {
         path: join(piece.text for piece in pieces)
         for path, pieces in merged.pieces.items()
