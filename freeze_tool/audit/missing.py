@@ -159,5 +159,6 @@ def find_missing(picker: Picker, newest: Snapshot) -> Missing:
             unlisted["in tree"] += 1
         else:
             rows.append(survey.row(change, placed, paths))
-    ordered = sorted(rows[::-1], key=lambda row: not row.signs)
+    rows.reverse()
+    ordered = sorted(rows, key=lambda row: not row.signs)
     return Missing(picker.base, newest, ordered, unlisted["in tree"], unlisted["not compiled"])

@@ -5,19 +5,20 @@ Nothing else in the tree's copy changes. The tree is only read, unless --apply i
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from freeze_tool.cli import options
+from freeze_tool.cli import options, settling
 from freeze_tool.cli.console import Console
 from freeze_tool.kernel import apply
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.resolutions import load_resolutions, save_conflicts
+from freeze_tool.merge.resolutions import Conflicts, Resolutions
 from freeze_tool.patch import folder, mail
 from freeze_tool.pick import message, summary
 from freeze_tool.pick.commit import Commit, find, with_history
 from freeze_tool.pick.earlier import Earlier, Search
-from freeze_tool.pick.plan import Blocked, Picker
-from freeze_tool.pipeline.options import SIDES, Options
+from freeze_tool.pick.plan import Blocked, Pick, Picker
+from freeze_tool.pipeline.options import Options
 from freeze_tool.support import files
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import count
@@ -37,10 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--apply", action="store_true", help="commit to a clean git tree, or patch a plain one")
     options.add_message(parser)
     add("--base", metavar="REF", help="the release that the tree came from (default: detected)")
-    add(
-        "--resolutions", type=Path, metavar="FILE", help="replay these, and save new conflicts here"
-    )
-    add("--prefer", choices=SIDES, help="the side to take in every other conflict")
+    settling.add_options(parser)
 
 
 def _is_folder(args: argparse.Namespace) -> bool:
@@ -55,14 +53,9 @@ def _check_destination(args: argparse.Namespace) -> None:
         raise FreezeError(error.message, hint) from error
 
 
-def _report(
-    args: argparse.Namespace, blocked: Blocked, earlier: Earlier, base: str, console: Console
-) -> int:
-    hint = summary.way_out(blocked, earlier, base)
-    if blocked.conflicts and args.resolutions:
-        hint += f"\n  Or set `take` for each in {args.resolutions}, and run this command again."
-    elif blocked.conflicts:
-        hint += "\n  To settle the conflicts yourself, run again with --resolutions FILE."
+def _report(blocked: Blocked, earlier: Earlier, base: str, console: Console) -> int:
+    settle = blocked.conflicts.hint if blocked.conflicts else ""
+    hint = "\n  ".join(filter(None, [summary.way_out(blocked, earlier, base), settle]))
     console.findings(blocked.findings)
     console.note(f"freeze: error: {blocked.message}\n  {hint}")
     console.result(
@@ -103,21 +96,28 @@ def run(args: argparse.Namespace, console: Console) -> int:
     own = options.own_words(args, sender)
     if args.apply:
         apply.prepare(tree, identity_known=sender.known)
-    answers = load_resolutions(args.resolutions) if args.resolutions else {}
-    chosen = Options(prefer=args.prefer, resolutions=answers)
     rules, upstream = options.open_upstream(args, console)
     source = with_history(upstream)
     commits = [find(source, name) for name in args.commits]
     _refuse_repeats(commits)
     picker = Picker(tree, source, rules, args.base, console.progress)
+    chosen = Options(prefer=args.prefer)
+    stops: list[tuple[Blocked, Options]] = []
+
+    def plan(resolutions: Resolutions) -> list[Pick]:
+        answered = replace(chosen, resolutions=resolutions)
+        try:
+            return picker.series(commits, answered)
+        except Blocked as stop:
+            stops.append((stop, answered))
+            raise (stop.conflicts or stop) from None
+
     try:
-        picks = picker.series(commits, chosen)
-    except Blocked as blocked:
-        if args.resolutions and blocked.conflicts:
-            save_conflicts(args.resolutions, blocked.conflicts)
+        picks = settling.settled(args, tree.root, console, plan)
+    except (Blocked, Conflicts):
         console.progress("looking for earlier commits that it needs")
-        earlier = Search(picker, blocked, chosen).run(commits)
-        return _report(args, blocked, earlier, picker.base.name, console)
+        earlier = Search(picker, *stops[-1]).run(commits)
+        return _report(stops[-1][0], earlier, picker.base.name, console)
 
     made = [pick for pick in picks if pick.changes]
     mails = message.mails(tree, made, rules, chosen, own)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from email import message_from_bytes
 from email.errors import MessageError
 from email.header import decode_header, make_header
+from email.parser import BytesHeaderParser
 from pathlib import Path
 
 from freeze_tool.patch import unified
@@ -28,6 +29,8 @@ class Patch:
     origin: str
     number: int = 0
     """Its place in a series, if the subject gives one."""
+    author: str = ""
+    """As `git am` would take it, and as the mail spells it."""
 
 
 def _decoded(text: str) -> tuple[str, str]:
@@ -43,6 +46,13 @@ def _decoded(text: str) -> tuple[str, str]:
     parts = [part.get_payload(decode=True) for part in mail.walk()]
     body = "".join(_unix_lines(decode(part)) for part in parts if isinstance(part, bytes))
     return " ".join(subject.split()), body
+
+
+def _author(mail: str, body: str) -> str:
+    """A sender who is not the author puts a second From: at the top of the body."""
+    if inner := re.match(r"\s*From: (.*)", body):
+        return inner[1]
+    return str(BytesHeaderParser().parsebytes(encode(mail)).get("From", ""))
 
 
 def _unix_lines(text: str) -> str:
@@ -69,7 +79,8 @@ def parse_patches(text: str, origin: str) -> list[Patch]:
             message = _END_OF_MESSAGE.split(body, maxsplit=1)[0]
             subject = re.sub(r"^(?:\[[^]]*\]\s*)+", "", subject)
             number = int(place[1]) if place else 0
-            patches.append(Patch(subject, message, tuple(changed), body, origin, number))
+            author = _author(mail, body)
+            patches.append(Patch(subject, message, tuple(changed), body, origin, number, author))
     return patches
 
 

@@ -1,11 +1,13 @@
 """The checks that a pick shares with an import: the accounting, and the tree's own headers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
 
 from freeze_tool.accounting.books import Books, Claim, Fate
 from freeze_tool.accounting.run import account, of_the_merge
-from freeze_tool.csource import lexer
 from freeze_tool.headers.judge import Judgement, Library, judge
+from freeze_tool.headers.macros import own_names
 from freeze_tool.kbuild.build import is_whole
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import Status, Why
@@ -18,7 +20,7 @@ from freeze_tool.support.errors import Finding, Refusal
 from freeze_tool.support.progress import Progress
 from freeze_tool.support.text import Tree, count
 from freeze_tool.wiring.adapt import Existing, Wired
-from freeze_tool.wiring.symbols import offered_names
+from freeze_tool.wiring.symbols import libc_names
 
 _FATES = {
     Status.KEPT: Fate.KEPT,
@@ -69,30 +71,39 @@ def _added(old: Iterable[Finding], new: Iterable[Finding]) -> list[Finding]:
     return [finding for finding in new if (finding.path, finding.message) not in known]
 
 
-def inspect(
-    change: Change,
-    trees: tuple[KernelTree, KernelTree],
-    copies: tuple[Tree, Tree],
-    wired: Wired,
-    rules: Recipe,
-    progress: Progress,
-) -> tuple[Judgement, Sequence[Finding]]:
-    """Each pair is before and after. Lines count in the files as the patch leaves them."""
-    copy, result = copies
-    existing = Existing(copy)
-    owned = {rule.path: result[rule.path] for rule in rules.owned if rule.path in result}
-    findings = _added(*(leftovers(side, owned, rules) for side in (change.before, change.after)))
-    if is_whole(trees[1]):
-        # Another architecture may lack a header that this compile finds.
-        old, new = (inspection.upstreams_includes(trees[1], c, change.after, rules) for c in copies)
-        findings += _added(old, new)
-    findings += inspection.new_problems(wired.problems.certain, existing, rules)
+@dataclass(frozen=True)
+class Result:
+    """A tree with a pick, for `inspection.inspect`. Lines count as the patch leaves them."""
 
-    sources = [path for paths in wired.modules.values() for path in paths if path in result]
-    library = Library(rules.lib.folder, rules.module, sources, result.keys())
-    own_names = frozenset[str]().union(*map(lexer.names, change.new.values())) - offered_names()
-    judgement, real = judge(*trees, library, own_names, progress)
-    findings += real
-    if not judgement.real_headers:
-        findings += inspection.new_problems(wired.problems.by_standins, existing, rules)
-    return judgement, list(dict.fromkeys(findings))
+    change: Change
+    before: KernelTree
+    after: KernelTree
+    copy: Tree
+    files: Tree
+    """The library before the pick, and after it."""
+    wired: Wired
+    rules: Recipe
+
+    def read(self) -> list[Finding]:
+        change, files, rules = self.change, self.files, self.rules
+        existing = Existing(self.copy)
+        owned = {rule.path: files[rule.path] for rule in rules.owned if rule.path in files}
+        findings = _added(
+            *(leftovers(each, owned, rules) for each in (change.before, change.after))
+        )
+        findings += inspection.broken_includes(self.before, existing, files, {}, rules)
+        if is_whole(self.after):
+            # Another architecture may lack a header that the compile finds.
+            against = partial(inspection.upstreams_includes, target=change.after, rules=rules)
+            findings += _added(against(self.before, self.copy), against(self.after, files))
+        return findings + inspection.new_problems(self.wired.problems.certain, existing, rules)
+
+    def compile(self, progress: Progress) -> tuple[Judgement, list[Finding]]:
+        sources = [path for paths in self.wired.modules.values() for path in paths]
+        sources = [path for path in sources if path in self.files]
+        library = Library(self.rules.lib.folder, self.rules.module, sources, self.files)
+        originals = {path: each.original for path, each in self.change.after.documents.items()}
+        upstreams = partial(own_names, originals, libc_names())
+        judgement, real = judge(self.before, self.after, library, upstreams, progress)
+        doubts = [] if judgement.real_headers else self.wired.problems.by_standins
+        return judgement, real + inspection.new_problems(doubts, Existing(self.copy), self.rules)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from freeze_tool import __version__
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import Status
+from freeze_tool.merge.resolutions import Resolution
 from freeze_tool.patch import mail, provenance, words
 from freeze_tool.patch.diff import make_diff
 from freeze_tool.patch.mail import WIDTH, one_line, paragraphs, wrap
@@ -17,7 +18,7 @@ from freeze_tool.patch.provenance import Trailer
 from freeze_tool.pick.commit import Commit
 from freeze_tool.pick.place import Part
 from freeze_tool.pick.plan import Pick
-from freeze_tool.pipeline.options import Options
+from freeze_tool.pipeline.options import SIDES, Options
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import readable
@@ -46,6 +47,12 @@ class Record:
         found.append(("Freeze-Rules", f"digest={self.rules}"))
         found += [("Freeze-Options", option) for option in self.options]
         return [*found, *provenance.resolution_trailers(self.resolutions)]
+
+    def chosen(self) -> Options:
+        """For a review, which runs nothing of the tree's."""
+        answers = {key: Resolution(key, take, text) for key, take, text in self.resolutions}
+        prefer = next((side for side in SIDES if f"--prefer={side}" in self.options), None)
+        return Options(prefer=prefer, resolutions=answers, compiles=False)
 
     @classmethod
     def read(cls, message: str) -> "Record | None":

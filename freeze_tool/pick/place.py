@@ -18,12 +18,11 @@ from dataclasses import dataclass, field, replace
 from freeze_tool.csource.statements import join, keys
 from freeze_tool.merge.arbiter import Arbiter
 from freeze_tool.merge.changes import STATUS_OF, Destination, LocalChange, Status, Why
-from freeze_tool.merge.outline import outline
 from freeze_tool.merge.resolutions import Conflict, Resolution
 from freeze_tool.merge.trees import Sides, merge_trees
 from freeze_tool.pick.commit import Change
 from freeze_tool.pipeline.options import Options
-from freeze_tool.support.text import Changes, Tree, line_at
+from freeze_tool.support.text import Changes, Tree
 
 Part = LocalChange
 """One edit of the commit's. `ALREADY_UPSTREAM` means that the tree has it."""
@@ -36,7 +35,7 @@ _ABSENT = 'the tree has no place for this. take = "kernel" leaves it out'
 @dataclass(frozen=True)
 class Placed:
     files: Changes
-    """Those that change, with Unix line ends."""
+    """Those that change, with Unix line ends. Any open conflict is marked in them."""
     parts: Sequence[Part]
     conflicts: Sequence[Conflict]
     resolutions: Sequence[Resolution]
@@ -50,54 +49,37 @@ class Placed:
         return bool(deciding) and all(part.status == Status.ALREADY_UPSTREAM for part in deciding)
 
 
-def _located(conflict: Conflict, copy: Tree) -> Conflict:
-    """At the tree's own file and line, as nearly as its text tells."""
-    others = (path for path in copy if conflict.where and conflict.where in copy[path])
-    for path in (conflict.path, *others):
-        side = outline(copy.get(path, ""))
-        for each in side.definitions:
-            start = side.statements[each.start].start
-            if each.name == conflict.where and (conflict.kernel or each.kind != "prototype"):
-                at = side.text_of(each.start, each.end).find(conflict.kernel.strip())
-                if at >= 0:
-                    return replace(conflict, path=path, line=line_at(side.text, start + at))
-    text = copy.get(conflict.path, "")
-    at = text.find(conflict.kernel.strip()) if conflict.kernel.strip() else -1
-    return replace(conflict, line=line_at(text, at) if at >= 0 else 0)
-
-
 @dataclass
 class _TurnedArbiter(Arbiter):
     """Takes the merge's conflicts, and puts them to the user with the sides changed over."""
 
-    copy: Tree = field(default_factory=dict)
+    user: Arbiter = field(default_factory=Arbiter)
     taken: dict[str, str] = field(default_factory=dict)
 
     def _turned(self, conflict: Conflict) -> Conflict:
         why = _UNSURE if keys(conflict.base) == keys(conflict.upstream) else _DIFFERS
-        sides = replace(conflict, kernel=conflict.upstream, upstream=conflict.kernel, why=why)
-        return _located(sides, self.copy)
+        path, line = conflict.in_target if conflict.in_target[0] else (conflict.path, 0)
+        sides = conflict.base, conflict.upstream, conflict.kernel
+        return Conflict(path, line, conflict.where, *sides, why)
 
     def has_answer(self, conflict: Conflict) -> bool:
-        return bool(self.resolutions) and self._as_seen().has_answer(self._turned(conflict))
-
-    def _as_seen(self) -> Arbiter:
-        return Arbiter(self.resolutions, self.prefer, conflicts=self.conflicts, used=self.used)
+        return self.user.has_answer(self._turned(conflict))
 
     def settle(self, conflict: Conflict) -> tuple[str, Why, str]:
-        text, why, reason = self._as_seen().settle(self._turned(conflict))
-        if why == Why.UNSETTLED:
-            return conflict.upstream, why, reason
+        text, why, reason = self.user.settle(self._turned(conflict))
         sides = {conflict.kernel: "commit", conflict.upstream: "tree"}
         self.taken[conflict.key] = sides.get(text, "other")
         return text, why, reason
 
+    def left_out(self, part: Part) -> bool:
+        return self.taken.get(part.conflict) == "tree"
+
     def without_a_place(self, part: Part) -> Part:
         """The one answer to such a conflict is to leave the part out."""
         conflict = Conflict(part.path, 0, part.where, part.old, "", part.new, _ABSENT)
-        text, why, reason = self._as_seen().settle(conflict)
+        text, why, reason = self.user.settle(conflict)
         if text and why != Why.UNSETTLED:
-            self.conflicts.append(conflict)
+            self.user.conflicts.append(conflict)
             why = Why.UNSETTLED
         self.taken[conflict.key] = "tree"
         status = STATUS_OF[why]
@@ -106,10 +88,12 @@ class _TurnedArbiter(Arbiter):
         )
 
 
-def _whole_file(path: str, change: Change, arbiter: _TurnedArbiter) -> tuple[str | None, Part]:
+def _whole_file(
+    path: str, ours: str, change: Change, arbiter: _TurnedArbiter
+) -> tuple[str | None, Part]:
     """For a file that the commit adds or removes: its text afterwards, and the verdict."""
     old, new = change.old.get(path, ""), change.new.get(path, "")
-    ours, reason, key = arbiter.copy.get(path, ""), "", ""
+    reason = key = ""
     if keys(ours) == keys(new):
         text, why = ours, Why.SAME_EDIT
     elif keys(ours) == keys(old):
@@ -124,7 +108,8 @@ def _whole_file(path: str, change: Change, arbiter: _TurnedArbiter) -> tuple[str
 
 
 def place(change: Change, copy: Tree, options: Options) -> Placed:
-    arbiter = _TurnedArbiter(options.resolutions, options.prefer, copy=copy)
+    user = Arbiter(options.resolutions, options.prefer, marking=True)
+    arbiter = _TurnedArbiter(user=user)
     edited = [path for path in change.paths if path in change.old and path in change.new]
     commit = {path: change.new[path] for path in edited}
     merged = merge_trees(Sides(change.old, commit, copy, seeks_moves=False), arbiter)
@@ -136,22 +121,22 @@ def place(change: Change, copy: Tree, options: Options) -> Placed:
     parts = []
     for part in arbiter.changes:
         is_lost = part.status == Status.SUPERSEDED or any(t.path not in copy for t in part.went_to)
-        if is_lost and part.comment_only:
+        if is_lost and part.comment_only and part.status != Status.CONFLICT:
             why = Why.COMMENT_REWRITTEN
             part = replace(part, status=Status.SUPERSEDED, why=why, went_to=())
-        elif is_lost and arbiter.taken.get(part.conflict) != "tree":
+        elif is_lost and part.status != Status.CONFLICT and not arbiter.left_out(part):
             part = arbiter.without_a_place(part)
         parts.append(part)
     for path in (path for path in change.paths if path not in edited):
         # Code that the tree keeps in this file may just have taken one of the edits.
-        arbiter.copy = {**copy, path: files.get(path) or copy.get(path, "")}
-        files[path], part = _whole_file(path, change, arbiter)
+        ours = files.get(path) or copy.get(path, "")
+        files[path], part = _whole_file(path, ours, change, arbiter)
         parts.append(part)
     return Placed(
         {path: text for path, text in files.items() if text != copy.get(path)},
         parts,
-        list({conflict.key: conflict for conflict in arbiter.conflicts}.values()),
-        list(dict.fromkeys(arbiter.used)),
+        list({conflict.key: conflict for conflict in user.conflicts}.values()),
+        list(dict.fromkeys(user.used)),
         arbiter.taken,
     )
 

@@ -11,7 +11,7 @@ from freeze_tool.kernel.probe import Facts, probe
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.base import find_base, header_path
 from freeze_tool.merge.normalise import read_copy
-from freeze_tool.merge.resolutions import Conflict
+from freeze_tool.merge.resolutions import Conflicts
 from freeze_tool.passes.run import transform
 from freeze_tool.pick import judge
 from freeze_tool.pick.commit import Change, Commit
@@ -55,7 +55,7 @@ class Blocked(Refusal):
     """A commit does not go into the tree as it stands. Earlier commits may cure that."""
 
     def __init__(
-        self, commit: Commit, found: Sequence[Obstacle], conflicts: Sequence[Conflict] = ()
+        self, commit: Commit, found: Sequence[Obstacle], conflicts: Conflicts | None = None
     ) -> None:
         self.commit, self.obstacles, self.conflicts = commit, found, conflicts
         what = count(len(found), "conflict" if conflicts else "finding")
@@ -114,7 +114,8 @@ class Picker:
         if placed.tree_has_it or (placed.parts and self._came_with_the_base(change, placed)):
             return Pick(change, Outcome.IN_TREE, placed)
         if found := obstacles(change, placed, copy):
-            raise Blocked(commit, found, placed.conflicts)
+            marked = Conflicts(placed.conflicts, applied({}, placed.files))
+            raise Blocked(commit, found, marked if placed.conflicts else None)
         return Pick(change, Outcome.PICKED if placed.files else Outcome.NO_CHANGE, placed)
 
     def pick(self, commit: Commit, tree: KernelTree, options: Options) -> Pick:
@@ -125,7 +126,7 @@ class Picker:
         change, placed = trial.change, trial.placed
         merged = applied(copy, placed.files)
         if trial.outcome != Outcome.PICKED:
-            if placed.tree_has_it:
+            if placed.tree_has_it or trial.outcome == Outcome.NO_CHANGE:
                 judge.confirm(change, placed, copy, None, merged)
             return trial
         if broken := list(inspection.unbalanced({p: t for p, t in placed.files.items() if t})):
@@ -136,8 +137,8 @@ class Picker:
         result = {**merged, **own}
         judge.confirm(change, placed, copy, wired, result)
         changes = as_the_tree_has_them(tree, {**placed.files, **own})
-        trees = tree, tree.overlaid(changes)
-        judgement, found = judge.inspect(change, trees, (copy, result), wired, rules, self.progress)
+        last_look = judge.Result(change, tree, tree.overlaid(changes), copy, result, wired, rules)
+        judgement, found = inspection.inspect(last_look, options.compiles, self.progress)
         found = inspection.after_resolutions(found, placed.parts)
         if errors := [finding for finding in found if finding.severity == "error"]:
             raise Blocked(commit, [from_compiler(error, change, result) for error in errors])

@@ -42,9 +42,7 @@ def as_json(pick: Pick) -> dict[str, object]:
 def way_out(blocked: Blocked, earlier: Earlier, base: str) -> str:
     """What the search for earlier commits found."""
     if not earlier.touching:
-        return (
-            f"No upstream commit since {base} explains that. See the kernel's own changes."
-        )
+        return f"No upstream commit since {base} explains that. See the kernel's own changes."
     lines = [f"These lines were changed by {count(len(earlier.touching), 'earlier commit')}:"]
     lines += [f"  {commit}" for commit in earlier.touching]
     if earlier.series:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Protocol
 
 from freeze_tool.csource import groups, includes, lexer
 from freeze_tool.headers import includes as kernel_includes
@@ -53,7 +54,7 @@ def new_problems(found: Sequence[Finding], existing: Existing, rules: Ruleset) -
     return [finding for finding in found if identity(finding) not in before]
 
 
-def _broken_includes(
+def broken_includes(
     tree: KernelTree, existing: Existing, files: Tree, target: Tree, rules: Ruleset
 ) -> Iterator[Finding]:
     """Includes, outside upstream's own lines, of a header that is removed or never was there."""
@@ -154,7 +155,7 @@ class Result:
         """What shows without running anything of the tree's."""
         target, files, rules = self.target, self.files, self.rules
         findings = leftovers(target, self.wired.files, rules)
-        findings += _broken_includes(self.before, self.existing, files, target.files, rules)
+        findings += broken_includes(self.before, self.existing, files, target.files, rules)
         if is_whole(self.after):
             findings += self._traced(upstreams_includes(self.after, files, target, rules))
         else:
@@ -176,7 +177,17 @@ class Result:
         return judgement, [*real, *standins.clashes(target, wired, rules), *self._traced(doubts)]
 
 
-def inspect(result: Result, compiles: bool, progress: Progress) -> tuple[Judgement, list[Finding]]:
+class Inspected(Protocol):
+    """An import's `Result`, or a pick's."""
+
+    def read(self) -> list[Finding]: ...
+
+    def compile(self, progress: Progress) -> tuple[Judgement, list[Finding]]: ...
+
+
+def inspect(
+    result: Inspected, compiles: bool, progress: Progress
+) -> tuple[Judgement, list[Finding]]:
     findings = result.read()
     # A foreign include could name any file of this machine, so no compiler may follow it.
     if not compiles or any(finding.kind == "foreign-include" for finding in findings):

@@ -91,7 +91,8 @@ def _part(root: Path, commit: str, faults: list[Point]) -> Part:
             limits.check_size(path, len(changes[path] or ""))
     log = _git(root, "log", "--no-patch", "--no-notes", "--format=%B", f"{commit}^..{commit}")
     subject, _, message = log.partition("\n")
-    return Part(subject, message, changes)
+    author = _git(root, "log", "-1", "--no-patch", "--no-notes", "--format=<%ae>", commit)
+    return Part(subject, message, changes, author.strip())
 
 
 def _check_out(root: Path, commit: str, folder: Path) -> None:

@@ -9,8 +9,9 @@ another tool's hundreds of harmless differences:
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import code_of, statements
@@ -23,7 +24,9 @@ from freeze_tool.review.model import Point
 from freeze_tool.review.submission import Submission
 from freeze_tool.support import linediff
 from freeze_tool.support.errors import SourceError
-from freeze_tool.support.text import count, line_at, split_lines, tidy
+from freeze_tool.support.text import Changes, count, line_at, split_lines, tidy
+
+DifferingCode = Callable[[str, str, str], tuple[set[int], set[int]] | None]
 
 
 @dataclass(frozen=True)
@@ -120,10 +123,10 @@ def _signed(sign: str, lines: list[str]) -> Iterator[str]:
 
 
 def _file(
-    path: str, wanted: str, got: str, submission: Submission, update: Update, rules: Ruleset
+    path: str, wanted: str, got: str, submission: Submission, differing_code: DifferingCode | None
 ) -> Iterator[Deviation]:
     old, new = split_lines(wanted), split_lines(got)
-    code = _differing_code(path, tidy(wanted), tidy(got), update, rules)
+    code = differing_code(path, tidy(wanted), tidy(got)) if differing_code else None
     untouched = linediff.matches(split_lines(submission.tree.read(path) or ""), new)
     for hunk in linediff.hunks(old, new):
         minus = list(_signed("-", old[hunk.start : hunk.end]))
@@ -144,19 +147,26 @@ def _file(
         yield Deviation(point, size, bool(lost or gained), frozenset() if gained else lost)
 
 
-def deviations(submission: Submission, update: Update, rules: Ruleset) -> list[Deviation]:
+def against(
+    submission: Submission, regenerated: Changes, differing_code: DifferingCode | None = None
+) -> list[Deviation]:
+    """Without `differing_code`, each difference counts as one in code."""
     tree, changes = submission.tree, submission.changes
-    expected, actual = tree.overlaid(update.changes), tree.overlaid(changes)
+    expected, actual = tree.overlaid(regenerated), tree.overlaid(changes)
     found: list[Deviation] = []
-    for path in sorted(changes.keys() | update.changes.keys()):
+    for path in sorted(changes.keys() | regenerated.keys()):
         wanted, got = expected.read(path), actual.read(path)
         if wanted == got:
             continue
         if wanted is None or got is None:
             found.append(_whole_file(path, tree.read(path), wanted, got))
         else:
-            found += _file(path, wanted, got, submission, update, rules)
+            found += _file(path, wanted, got, submission, differing_code)
     return found
+
+
+def deviations(submission: Submission, update: Update, rules: Ruleset) -> list[Deviation]:
+    return against(submission, update.changes, partial(_differing_code, update=update, rules=rules))
 
 
 def detours(submission: Submission, update: Update) -> Iterator[Point]:

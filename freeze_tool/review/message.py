@@ -47,11 +47,11 @@ def _statements(paragraphs: Sequence[str]) -> list[str]:
     return [_plain(item) for text in paragraphs for item in re.split(r"\n(?=- )", text)]
 
 
-def _quoted(text: str, paragraphs: Sequence[str]) -> Point:
+def quoted(text: str, paragraphs: Sequence[str]) -> Point:
     return Point(text, lines=[f" {line}" for line in "\n\n".join(paragraphs).split("\n")])
 
 
-def _body_and_trailers(text: str) -> tuple[list[str], list[str]]:
+def body_and_trailers(text: str) -> tuple[list[str], list[str]]:
     """A merge's text runs on with its other commits' messages, which count as trailers."""
     found = _paragraphs(text)
     for at, paragraph in enumerate(found):
@@ -63,7 +63,7 @@ def _body_and_trailers(text: str) -> tuple[list[str], list[str]]:
     return found, []
 
 
-def _below_the_line(patch: Patch) -> list[str]:
+def below_the_line(patch: Patch) -> list[str]:
     head = "".join(split_lines(patch.body)[: patch.files[0].line - 1])
     return _paragraphs(head[len(patch.message) :].partition("\n")[2])
 
@@ -76,6 +76,22 @@ def _start(said: Sequence[str], expected: str) -> int:
     if openings:
         return openings[-1]
     return next((at for at, first in enumerate(firsts) if first in wanted), len(said))
+
+
+def compared(where: str, said: Sequence[str], expected: str) -> tuple[list[Point], list[Point]]:
+    """The sender's own words, and each place where the generated text is changed."""
+    start = _start(said, expected)
+    own = [quoted(f"The sender's own words in {where}:", said[:start])] if start else []
+    old, new = _statements(_paragraphs(expected)), _statements(said[start:])
+    changed = []
+    for hunk in linediff.hunks(old, new):
+        lines = [f"-{line}" for line in old[hunk.start : hunk.end]]
+        lines += [f"+{line}" for line in new[hunk.new_start : hunk.new_end]]
+        text = f"In {where}, the generated text is changed (- regenerated, + in the patch)."
+        if hunk.start == hunk.end:
+            text += " Words of the sender's own belong above it."
+        changed.append(Point(text, lines=lines))
+    return own, changed
 
 
 @dataclass
@@ -113,7 +129,7 @@ class MessageCheck:
             for end in range(start + 1, min(len(generated), _MOST_RESULTS) + 1):
                 text = "\n\n".join(generated[start:end])
                 if message.results_digest(text) == self.record.results:
-                    self.shown.append(_quoted("The sender's results, not repeated here:", [text]))
+                    self.shown.append(quoted("The sender's results, not repeated here:", [text]))
                     return text
         self.untrue.append(Point("The results in the message are not those that it records."))
         return ""
@@ -125,21 +141,13 @@ class MessageCheck:
         if self.update.base is not None:
             return ()
         if found and said != list(self.update.history):
-            self.shown.append(_quoted("This tree's history does not give the same list:", found))
+            self.shown.append(quoted("This tree's history does not give the same list:", found))
         return said
 
     def _compare(self, where: str, said: Sequence[str], expected: str) -> None:
-        start = _start(said, expected)
-        if said[:start]:
-            self.shown.append(_quoted(f"The sender's own words in {where}:", said[:start]))
-        old, new = _statements(_paragraphs(expected)), _statements(said[start:])
-        for hunk in linediff.hunks(old, new):
-            lines = [f"-{line}" for line in old[hunk.start : hunk.end]]
-            lines += [f"+{line}" for line in new[hunk.new_start : hunk.new_end]]
-            text = f"In {where}, the generated text is changed (- regenerated, + in the patch)."
-            if hunk.start == hunk.end:
-                text += " Words of the sender's own belong above it."
-            self.untrue.append(Point(text, lines=lines))
+        own, changed = compared(where, said, expected)
+        self.shown += own
+        self.untrue += changed
 
     def _trailers(self, part: Part, where: str, trailers: Sequence[str]) -> None:
         recorded = self.record.trailers() if part is self.main else []
@@ -148,7 +156,7 @@ class MessageCheck:
                 line = f"+Freeze-{name}: {value}"
                 self.untrue.append(Point(f"freeze wrote no such trailer in {where}.", lines=[line]))
         if others := _paragraphs(re.sub(TRAILER.pattern + r"\n?", "", "\n\n".join(trailers))):
-            self.shown.append(_quoted(f"The other trailers in {where}:", others))
+            self.shown.append(quoted(f"The other trailers in {where}:", others))
 
     def _main_step(self, body: Sequence[str], notes: Sequence[str]) -> Step:
         given = Unrepeatable(self._signature(body), history=self._history(notes))
@@ -166,13 +174,13 @@ class MessageCheck:
         return Step("", "", {})
 
     def _part(self, part: Part, patch: Patch | None, where: str, *, stat: bool) -> None:
-        body, trailers = _body_and_trailers(part.message)
-        notes = _below_the_line(patch) if patch else []
+        body, trailers = body_and_trailers(part.message)
+        notes = below_the_line(patch) if patch else []
         stats = [text for text in notes if diffstat.TOTALS.search(text)][-1:]
         notes = [text for text in notes if text not in stats]
         step = self._main_step(body, notes) if part is self.main else self._other_step(part)
         if part.subject and not part.subject.endswith(step.subject):
-            self.shown.append(_quoted(f"The sender's own subject for {where}:", [part.subject]))
+            self.shown.append(quoted(f"The sender's own subject for {where}:", [part.subject]))
         self._compare(where, body, step.body)
         self._trailers(part, where, trailers)
         # `git am` drops the details, so a patch that went through a tree has none.

@@ -145,6 +145,8 @@ class Review:
     tested: str = ""
     untouched: Sequence[FileDiff] = ()
     """Files that the patch omits, and that a point or a function is in."""
+    what: str = "import"
+    """Or "pick"."""
 
     @property
     def ok(self) -> bool:

@@ -19,7 +19,7 @@ from freeze_tool.support import linediff
 from freeze_tool.support.text import Changes, split_lines, tidy
 
 
-def _rows(hunk: unified.PatchHunk) -> list[Row]:
+def rows_of(hunk: unified.PatchHunk) -> list[Row]:
     old, new = hunk.old_start, hunk.new_start
     rows = []
     for line in hunk.lines:
@@ -89,7 +89,7 @@ def _file(
 
     texts = tidy(old or ""), tidy(text or "")
     traced = []
-    for hunk in map(_rows, hunks):
+    for hunk in map(rows_of, hunks):
         rows: list[Row] = []
         relaid = _relaid(*texts, hunk) if path.endswith((".c", ".h")) else set()
         for changed, run in groupby(hunk, lambda row: row.sign != " "):

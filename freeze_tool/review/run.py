@@ -11,10 +11,12 @@ from freeze_tool.review.erased import erased
 from freeze_tool.review.functions import changed_functions
 from freeze_tool.review.history import History
 from freeze_tool.review.model import Function, Point, Review, Section
+from freeze_tool.review.picks import PickReview, holds_picks
 from freeze_tool.review.regenerate import Regeneration, Request
 from freeze_tool.review.rows import trace
 from freeze_tool.review.submission import Submission
 from freeze_tool.support import limits
+from freeze_tool.support.text import count
 
 if TYPE_CHECKING:
     from freeze_tool.verify.attach import Result
@@ -44,7 +46,44 @@ def _named(sections: Sequence[Section], functions: Sequence[Function]) -> set[st
     return {path for path in paths if path and limits.is_safe_path(path)}
 
 
+def _of_picks(submission: Submission, request: Request, results: Sequence["Result"]) -> Review:
+    tree, changes = submission.tree, submission.changes
+    tested, failures = _tested(submission, results)
+    done = PickReview(submission, request)
+    done.run()
+    sections = [
+        Section("claims", "Claims that do not hold", done.untrue, True),
+        Section("form", "Faults in the patch's form", submission.faults, True),
+        Section("unexplained", _UNEXPLAINED, [each.point for each in done.deviations], True),
+        Section("results", "Failed tests", failures, True),
+        *done.attention(),
+        Section("remarks", "Other text in the mail", submission.remarks),
+    ]
+    functions = changed_functions(tree, changes, done.picker.rules)
+    omitted = {path: tree.read(path) for path in _named(sections, functions) - changes.keys()}
+    base, log = done.picker.base.name, done.log
+    return Review(
+        subject=submission.parts[0].subject,
+        kernel=tree.version,
+        base=base,
+        release=f"{base} with {count(len(log), 'picked commit')}",
+        commit=log[0].hash if len(log) == 1 else "",
+        signature="none, as these are commits and not a tag",
+        caveats=list(dict.fromkeys(done.caveats)),
+        sections=[section for section in sections if section.points],
+        unexplained=sum(deviation.size for deviation in done.deviations),
+        files=done.ledger.files(changes),
+        functions=functions,
+        log=log,
+        tested=tested,
+        untouched=done.ledger.files(omitted),
+        what="pick",
+    )
+
+
 def review(submission: Submission, request: Request, results: Sequence["Result"] = ()) -> Review:
+    if holds_picks(submission):
+        return _of_picks(submission, request, results)
     tree, changes = submission.tree, submission.changes
     tested, failures = _tested(submission, results)
     regeneration = Regeneration(submission, request)

@@ -28,6 +28,7 @@ class Part:
     message: str
     changes: Changes
     """On top of the parts before it."""
+    author: str = ""
 
 
 @dataclass(frozen=True)
@@ -137,7 +138,7 @@ def from_patch(tree: KernelTree, path: Path) -> Submission:
                 faults += points
         for point, acts in skipped_text(patch, name, above):
             (faults if acts else remarks).append(point)
-        parts.append(Part(patch.subject, patch.message, changes))
+        parts.append(Part(patch.subject, patch.message, changes, patch.author))
         state = state.overlaid(changes)
     if len(failures) * 2 > sum(len(patch.files) for patch, _, _ in mails):
         raise FreezeError(

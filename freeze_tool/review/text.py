@@ -57,7 +57,7 @@ def verdict(review: Review) -> str:
         else ""
     )
     if review.explained:
-        text = "Every line is explained: regenerating the import gives the same files."
+        text = f"Every line is explained: regenerating the {review.what} gives the same files."
         if "choices" in sizes or "resolutions" in sizes:
             text += " That rests on choices of the author's, listed below."
         return text + failed
@@ -65,9 +65,8 @@ def verdict(review: Review) -> str:
     if "erased" in sizes:
         parts.append(f"It erases {count(sizes['erased'], 'kernel change')}.")
     if review.unexplained:
-        parts.append(
-            f"It differs from the regenerated import in {count(review.unexplained, 'line')}."
-        )
+        lines = count(review.unexplained, "line")
+        parts.append(f"It differs from the regenerated {review.what} in {lines}.")
     if others := sum(sizes.get(name, 0) for name in ("form", "claims", "accounting")):
         parts.append(f"It has {count(others, 'finding')} beyond its lines.")
     return " ".join(["This patch is NOT fully explained.", *parts]) + failed

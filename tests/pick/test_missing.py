@@ -11,7 +11,9 @@ def test_rows_their_order_and_what_is_only_counted(toy, run):
     *_, fix = rework_and_fix(toy)
     (toy.upstream / "tests").mkdir()
     (toy.upstream / "tests/odd.c").write_text("\n")
-    fuzzed = commit(toy, "Be strict\n\nOSS-Fuzz found it.", ("src/unpack.c", ODD, "if (size & 1)\n"))
+    fuzzed = commit(
+        toy, "Be strict\n\nOSS-Fuzz found it.", ("src/unpack.c", ODD, "if (size & 1)\n")
+    )
     found = run("audit", "--missing", "--tag", "HEAD", "--json").json
     assert found["not_listed"] == {"in_tree": 1, "comments_or_stripped": 2}
     rows = {row.pop("subject"): row for row in found["missing"]}

@@ -1,5 +1,7 @@
 """`freeze pick`, on the toy's history."""
 
+import re
+
 import pytest
 
 from freeze_tool.pick import place
@@ -64,7 +66,9 @@ def test_stripped_code_changes_nothing(toy, run):
 
 def test_a_commit_of_the_base_is_picked_only_if_the_kernel_took_it_out(toy, run):
     reworked = toy.commit_of(ZERO)
-    commit(toy, "Rework", ("src/unpack.c", "run == 0 || run > room - made", "run - 1 >= room - made"))
+    commit(
+        toy, "Rework", ("src/unpack.c", "run == 0 || run > room - made", "run - 1 >= room - made")
+    )
     undone = commit(toy, "Refuse more", ("src/unpack.c", ODD, "    if (size % 2 || !dst)\n"))
     git(toy.upstream, "tag", "-f", "v1.1.0")
     run("import", "--no-cleanups", "--apply")
@@ -144,6 +148,19 @@ def test_each_side_of_a_resolution_is_what_it_says(toy, run, take, result):
         assert not toy.patch.exists()
 
 
+def test_a_conflict_is_settled_in_the_trees_whole_file(toy, run):
+    words = (rework_and_fix(toy)[-1], "-o", toy.patch, "--conflicts", toy.root / "marked")
+    run("pick", *words, expect=1)
+    marked = toy.root / "marked/lib/toy/pack.c"
+    above, ours, below = re.split(
+        r"(?s)<<<<<<< kernel.*?\n(.*?)\|{7}.*upstream\n", marked.read_text()
+    )
+    assert above + ours + below == (toy.kernel / "lib/toy/pack.c").read_text()
+    marked.write_text(f"{above}    return size * 9;\n{below}")
+    run("pick", *words)
+    assert changed_lines(toy.patch) == [f"-{BOUND.rstrip()}", "+    return size * 9;"]
+
+
 @pytest.mark.parametrize(
     ("path", "old", "new"),
     [
@@ -208,5 +225,5 @@ def test_the_accounting_stops_a_merge_that_loses_an_edit(toy, run, monkeypatch):
     join = place.join
     monkeypatch.setattr(place, "join", lambda texts: join(texts).replace("4 * size", "2 * size"))
     done = run("pick", fix, "-o", toy.patch, "--json", expect=1).json
-    assert [finding["kind"] for finding in done["findings"]] == ["accounting"]
+    assert {finding["kind"] for finding in done["findings"]} == {"accounting"}
     assert not toy.patch.exists()

@@ -1,0 +1,170 @@
+"""A review of picks. Each is made again from its trailers, on top of those before it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from email.utils import parseaddr
+
+from freeze_tool import __version__
+from freeze_tool.audit.excerpt import excerpt
+from freeze_tool.csource import lexer
+from freeze_tool.csource.items import items
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.merge.changes import Status, Why
+from freeze_tool.merge.resolutions import CHOICES
+from freeze_tool.patch.provenance import MARK as IMPORT_MARK
+from freeze_tool.patch.reader import Patch
+from freeze_tool.pick import message
+from freeze_tool.pick.commit import find, with_history
+from freeze_tool.pick.message import Record
+from freeze_tool.pick.place import Part as Edit
+from freeze_tool.pick.plan import Pick, Picker
+from freeze_tool.review import compare, diffstat
+from freeze_tool.review import message as wording
+from freeze_tool.review.api import api_changes, line_of
+from freeze_tool.review.model import Commit, Point, Section
+from freeze_tool.review.pick_lines import Ledger
+from freeze_tool.review.regenerate import Request
+from freeze_tool.review.submission import Part, Submission
+from freeze_tool.support.errors import Refusal
+from freeze_tool.support.text import tidy
+
+
+def holds_picks(submission: Submission) -> bool:
+    said = "\n".join(part.message for part in submission.parts)
+    is_import = re.search(rf"(?m)^[ \t]*{IMPORT_MARK}:", said)
+    return f"{message.MARK}:" in said and not is_import
+
+
+@dataclass
+class PickReview:
+    submission: Submission
+    request: Request
+    picks: list[Pick] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)
+    untrue: list[Point] = field(default_factory=list)
+    chosen: list[Point] = field(default_factory=list)
+    words: list[Point] = field(default_factory=list)
+    deviations: list[compare.Deviation] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        r, tree = self.request, self.submission.tree
+        source = with_history(r.source)
+        self.picker = Picker(tree, source, r.rules, r.base, r.progress, r.base_source)
+        self.ledger = Ledger(tree)
+        self.final = tree.overlaid(self.submission.changes)
+
+    def _regenerate(self, record: Record, tree: KernelTree, where: str) -> Pick | None:
+        if (record.tool, record.rules) != (__version__, self.request.rules.digest):
+            self.caveats.append(
+                f"A pick says that freeze {record.tool[:20]} made it, with the rules "
+                f"{record.rules[:16]}. This is freeze {__version__}, with "
+                f"{self.request.rules.digest}. Differences below may come from that; see --rules."
+            )
+        options = record.chosen()
+        takes = {answer.take for answer in options.resolutions.values()}
+        if tuple(options.flags()) != record.options or not takes.issubset(CHOICES):
+            self.untrue.append(Point(f"{where.capitalize()} records choices that a pick lacks."))
+        try:
+            pick = self.picker.pick(find(self.picker.source, record.commit), tree, options)
+        except Refusal as refusal:
+            lines = [f" {line}" for each in refusal.findings for line in str(each).split("\n")]
+            self.untrue.append(Point(f"Made again, {refusal.message}.", lines=lines))
+            return None
+        if options.prefer:
+            self.chosen.append(Point(f"{pick.commit} was picked with --prefer {options.prefer}."))
+        for key in sorted(options.resolutions.keys() - {r.key for r in pick.placed.resolutions}):
+            text = f"It records a resolution, {key[:40]}, for a conflict that does not arise."
+            self.untrue.append(Point(text))
+        return pick
+
+    def _check_message(self, part: Part, pick: Pick, record: Record, where: str) -> None:
+        rules, author = self.request.rules, pick.commit.author
+        body, trailers = message.describe(pick, rules, record)
+        said, ending = wording.body_and_trailers(part.message)
+        own, changed = wording.compared(where, said, body)
+        self.words += own
+        self.untrue += changed
+        if not part.subject.endswith(message.subject(pick.commit, rules)):
+            self.words.append(wording.quoted(f"The sender's subject for {where}:", [part.subject]))
+        if parseaddr(part.author)[1].lower() != author.email.lower():
+            text = f"The author of {where} is not upstream's, {author.name} <{author.email}>."
+            self.untrue.append(Point(text, lines=[f"+From: {part.author}"]))
+        wanted = [f"{key}: {value}" for key, value in trailers]
+        given = [line.strip() for text in ending for line in text.split("\n")]
+        others = [line for line in given if line not in wanted]
+        forged = [f"+{line}" for line in others if line.startswith("Freeze-")]
+        if lines := [*(f"-{line}" for line in wanted if line not in given), *forged]:
+            self.untrue.append(Point(f"The trailers of {where} are changed.", lines=lines))
+        elif others:
+            self.words.append(
+                wording.quoted(f"The other trailers in {where}:", ["\n".join(others)])
+            )
+
+    def _check_notes(self, patch: Patch, where: str, *, stat: bool) -> None:
+        notes = wording.below_the_line(patch)
+        stats = [text for text in notes if diffstat.TOTALS.search(text)][-1:]
+        if own := [text for text in notes if text not in stats]:
+            self.words.append(wording.quoted(f"The sender's words below the --- of {where}:", own))
+        if stats and stat and (lines := diffstat.untrue(stats[0], patch.files)):
+            self.untrue.append(Point(f"The diffstat of {where} is not its diff's.", lines=lines))
+
+    def run(self) -> None:
+        tree, parts = self.submission.tree, self.submission.parts
+        for index, part in enumerate(parts):
+            where = f"patch {index + 1} of {len(parts)}" if len(parts) > 1 else "the patch"
+            record, pick = Record.read(part.message), None
+            if record is None:
+                self.untrue.append(Point(f"{where.capitalize()} does not say what it picks."))
+            elif pick := self._regenerate(record, tree, where):
+                self.picks.append(pick)
+                self._check_message(part, pick, record, where)
+            mails = self.submission.mails[index : index + 1]
+            alone = Submission(tree, [part], mails=mails)
+            found = compare.against(alone, pick.changes if pick else {})
+            for patch, _, _ in mails:
+                self._check_notes(patch, where, stat=not found)
+            self.ledger.enter(tree, part.changes, pick)
+            tree = tree.overlaid(part.changes)
+            for each in found:
+                line = self.ledger.line_in(self.final, tree, each.point.path, each.point.line)
+                self.deviations.append(replace(each, point=replace(each.point, line=line)))
+
+    def _at(self, edit: Edit, text: str, lines: Sequence[str]) -> Point:
+        """A point at the definition that an edit went to, if the result has it."""
+        for to in edit.went_to:
+            there = tidy(self.final.read(to.path) or "")
+            named = (i for i in items(there) if i.name == to.name and i.kind != "prototype")
+            if item := next(named, None) if to.name in lexer.names(there) else None:
+                return Point(text, to.path, line_of(to.name, there, item), lines)
+        return Point(text, edit.path if self.final.exists(edit.path) else "", lines=lines)
+
+    def _remarks(self, *, resolved: bool) -> Iterator[Point]:
+        for pick in self.picks:
+            for edit in pick.placed.parts:
+                remark = message.remark(edit)
+                if edit.why == Why.MERGED_BY_TOKENS and not edit.comment_only:
+                    remark = remark or f"{edit.where}: the tree differs here from upstream's parent"
+                if remark and resolved == (edit.status == Status.RESOLVED):
+                    text = f"{remark}. The change in {pick.commit.hash[:12]}:"
+                    yield self._at(edit, text, excerpt(edit.old, edit.new))
+            for answer in pick.placed.resolutions if resolved else ():
+                if answer.take == "text":
+                    lines = [f"+{line}" for line in answer.text.splitlines()]
+                    yield Point(f"the text that the author gave for {answer.key}", lines=lines)
+
+    def attention(self) -> list[Section]:
+        owned = [rule.path for rule in self.request.rules.owned]
+        api = api_changes(self.submission.tree, self.submission.changes, owned)
+        adapted = "Edits that did not go in as upstream has them"
+        return [
+            Section("choices", "The author's choices", self.chosen),
+            Section("resolutions", "Resolutions", list(self._remarks(resolved=True))),
+            Section("adapted", adapted, list(self._remarks(resolved=False))),
+            Section("api", "Public API and exports", api),
+            Section("words", "Said by the sender, and not judged", self.words),
+        ]
+
+    @property
+    def log(self) -> list[Commit]:
+        return [Commit(pick.commit.hash, pick.commit.subject) for pick in reversed(self.picks)]
