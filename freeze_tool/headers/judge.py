@@ -57,6 +57,8 @@ class Library:
     """The C files that are compiled."""
     files: Tree
     """All that it has."""
+    untouched: Collection[str] = ()
+    """Those of `sources` that read no file which changes, and so need no compiling."""
 
 
 def request_for(library: Library, stub: Stub | None) -> Request:
@@ -90,7 +92,7 @@ def _new_messages(
     found: Mapping[str, list[Message]], before: KernelTree, prepared: Prepared, library: Library
 ) -> list[Message]:
     """The errors, and the warnings that the tree did not have."""
-    units = [path for path in prepared.commands if before.exists(path)]
+    units = [path for path in found if before.exists(path)]
     with compiler_for(before, prepared) as compiler:
         old = _distinct(_compile(compiler, units))
     errors = {message[:4] for message in _distinct(found) if message.is_error}
@@ -149,7 +151,7 @@ def _judge(
     stub = find_stub(after, chosen.arch, library.files)
     prepared = prepare(after, chosen, request_for(library, stub), progress)
     progress("compiling with the tree's own headers")
-    units = list(prepared.commands)
+    units = [path for path in prepared.commands if path not in library.untouched]
     findings = []
     with compiler_for(_with_stub(after, stub), prepared) as compiler:
         found = _compile(compiler, units)

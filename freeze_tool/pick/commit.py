@@ -105,6 +105,8 @@ class Change:
     old: Tree
     new: Tree
     """The files of `before` and `after`, and the wrappers that both ship."""
+    kernels_own: frozenset[str]
+    """The paths of the other wrappers, the shims and the lists."""
 
     @classmethod
     def of(cls, commit: Commit, source: GitSource, rules: Recipe) -> "Change":
@@ -115,7 +117,12 @@ class Change:
             if not rule.replaces and rule.shipped in parent and rule.shipped in release:
                 old[rule.path] = tidy(parent[rule.shipped])
                 new[rule.path] = tidy(release[rule.shipped])
-        return cls(commit, release, before, after, old, new)
+        own = frozenset(rule.path for rule in rules.owned) - old.keys()
+        return cls(commit, release, before, after, old, new, own)
+
+    def counterpart(self, copy: Tree) -> Tree:
+        """The part of a tree's copy in which upstream's code may stand."""
+        return {path: text for path, text in copy.items() if path not in self.kernels_own}
 
     @cached_property
     def paths(self) -> list[str]:

@@ -6,6 +6,7 @@ from functools import partial
 
 from freeze_tool.accounting.books import Books, Claim, Fate
 from freeze_tool.accounting.run import account, of_the_merge
+from freeze_tool.csource import includes
 from freeze_tool.headers.judge import Judgement, Library, judge
 from freeze_tool.headers.macros import own_names
 from freeze_tool.kbuild.build import is_whole
@@ -47,7 +48,7 @@ def confirm(change: Change, placed: Placed, copy: Tree, wired: Wired | None, res
     whole = {part.path for part in placed.parts if not part.line}
 
     def edited(files: Tree) -> Tree:
-        return {path: text for path, text in files.items() if path not in whole}
+        return {path: text for path, text in change.counterpart(files).items() if path not in whole}
 
     claims = [_claim(part, placed) for part in placed.parts if part.line]
     old, new = edited(change.old), edited(change.new)
@@ -101,7 +102,10 @@ class Result:
     def compile(self, progress: Progress) -> tuple[Judgement, list[Finding]]:
         sources = [path for paths in self.wired.modules.values() for path in paths]
         sources = [path for path in sources if path in self.files]
-        library = Library(self.rules.lib.folder, self.rules.module, sources, self.files)
+        changed = {path for path, _ in self.copy.items() ^ self.files.items()}
+        every = {**self.copy, **self.files}
+        same = [s for s in sources if changed.isdisjoint(includes.closure(every, [s]))]
+        library = Library(self.rules.lib.folder, self.rules.module, sources, self.files, same)
         originals = {path: each.original for path, each in self.change.after.documents.items()}
         upstreams = partial(own_names, originals, libc_names())
         judgement, real = judge(self.before, self.after, library, upstreams, progress)

@@ -112,7 +112,8 @@ def place(change: Change, copy: Tree, options: Options) -> Placed:
     arbiter = _TurnedArbiter(user=user)
     edited = [path for path in change.paths if path in change.old and path in change.new]
     commit = {path: change.new[path] for path in edited}
-    merged = merge_trees(Sides(change.old, commit, copy, seeks_moves=False), arbiter)
+    sides = Sides(change.old, commit, change.counterpart(copy), seeks_moves=False)
+    merged = merge_trees(sides, arbiter)
     files: dict[str, str | None] = {
         path: join(piece.text for piece in pieces)
         for path, pieces in merged.pieces.items()

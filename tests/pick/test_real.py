@@ -33,11 +33,7 @@ def test_an_export_a_shim_and_a_wrapper_follow_and_the_message_is_fit_to_send(tm
     commit_all(upstream, "Release")
     git(upstream, "tag", "v1.5.2")
     for path in (upstream / "lib/common/mem.h", upstream / "contrib/linux-kernel/mem.h"):
-        edit(
-            path,
-            "MEM_STATIC unsigned MEM_32bits",
-            "#define MEM_TWO 2\nMEM_STATIC unsigned MEM_32bits",
-        )
+        edit(path, "#endif /* MEM_H", "#define MEM_TWO 2\n\n#endif /* MEM_H")
     with (upstream / "lib/common/zstd_common.c").open("a") as stream:
         stream.write("unsigned ZSTD_half(unsigned n) { return n / MEM_TWO; }\n")
     anchor = "void ZSTD_invalidateRepCodes("
