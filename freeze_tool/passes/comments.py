@@ -1,11 +1,11 @@
 """Comments that mean something to a kernel build: kernel-doc, and falling through."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from freeze_tool.csource import lexer
 from freeze_tool.passes.document import Change
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Comment, Fallthrough
 
 _LABEL = re.compile(r"\s*(?:case\b|default\s*:)")
 _ENDS_STATEMENT = re.compile(r"[;:}]\s*\Z")
@@ -20,10 +20,12 @@ def _falls_through(text: str, comment: lexer.Token) -> bool:
     return bool(_LABEL.match(masked, comment.end) and _ENDS_STATEMENT.search(before) and not marked)
 
 
-def rewrite_comments(text: str, rules: Ruleset) -> Iterator[Change]:
-    openers = [(old, new, rule.id) for rule in rules.comment for old, new in rule.openers.items()]
+def rewrite_comments(
+    text: str, comments: Sequence[Comment], fallthroughs: Sequence[Fallthrough]
+) -> Iterator[Change]:
+    openers = [(old, new, rule.id) for rule in comments for old, new in rule.openers.items()]
     openers.sort(key=lambda opener: -len(opener[0]))
-    markers = [(re.compile(rule.pattern), rule) for rule in rules.fallthrough]
+    markers = [(re.compile(rule.pattern), rule) for rule in fallthroughs]
     for comment in lexer.comments(text):
         for pattern, rule in markers:
             if pattern.fullmatch(comment.text) and _falls_through(text, comment):

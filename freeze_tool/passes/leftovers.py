@@ -15,9 +15,9 @@ _FROM_KBUILD = ("__KERNEL__", "CONFIG_*", "IS_ENABLED", "MODULE", "__DISABLE_EXP
 
 
 def _foreign_includes(
-    path: str, document: Document, paths: Collection[str], rules: Ruleset
+    path: str, document: Document, paths: Collection[str], provided: Collection[str]
 ) -> Iterator[Finding]:
-    offered = {f"<{name}>" for name in rules.kernel_headers}
+    offered = {f"<{name}>" for name in provided}
     for directive in includes.directives(document.text):
         header = directive.argument
         ours = header[:1] in '<"' and includes.target(path, header) in paths
@@ -71,8 +71,8 @@ def leftovers(transformed: Transformed, owned: Tree, rules: Ruleset) -> list[Fin
     found = list(transformed.findings)
     seen: set[str] = set()
     for path, document in transformed.documents.items():
-        found += check_licence(document, rules)
-        found += _foreign_includes(path, document, texts, rules)
+        found += check_licence(document, rules.licence)
+        found += _foreign_includes(path, document, texts, rules.kernel_headers)
         found += _unsettled_macros(document, defined, rules, seen)
     return found
 

@@ -1,11 +1,11 @@
 """The SPDX line, for files whose own notice allows it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from freeze_tool.csource import lexer
 from freeze_tool.passes.document import Change, Document
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Licence
 from freeze_tool.support.errors import Finding
 
 _TAG = "SPDX-License-Identifier:"
@@ -23,8 +23,8 @@ def _choices(expression: str) -> set[str]:
     return set(expression.strip("()").replace("-or-later", "+").split(" OR "))
 
 
-def add_spdx(path: str, text: str, rules: Ruleset) -> Iterator[Change]:
-    for rule in rules.licence[:1]:
+def add_spdx(path: str, text: str, rules: Sequence[Licence]) -> Iterator[Change]:
+    for rule in rules[:1]:
         first = text[: text.find("\n") + 1]
         tagged = re.fullmatch(rf"(?://|/\*)\s*{_TAG}\s*(.*?)\s*(?:\*/)?\s*", first)
         if tagged and first.startswith("/*") and "*/" not in first:
@@ -35,9 +35,9 @@ def add_spdx(path: str, text: str, rules: Ruleset) -> Iterator[Change]:
             yield Change(0, len(first) if tagged else 0, line, (rule.id,))
 
 
-def check_licence(document: Document, rules: Ruleset) -> Iterator[Finding]:
+def check_licence(document: Document, rules: Sequence[Licence]) -> Iterator[Finding]:
     notice = _notice(document.original)
-    for rule in rules.licence[:1]:
+    for rule in rules[:1]:
         if tagged := _EXPRESSION.search(notice):
             allowed = _choices(tagged[1]) >= _choices(rule.spdx)
         else:

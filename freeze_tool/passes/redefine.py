@@ -1,16 +1,14 @@
 """Replacing a macro's whole `#ifndef` block with one definition."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from freeze_tool.csource import groups
 from freeze_tool.passes.document import Change
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Redefine
 
 
-def redefine(text: str, rules: Ruleset) -> Iterator[Change]:
-    wanted = {
-        name: (body, rule.id) for rule in rules.redefine for name, body in rule.define.items()
-    }
+def redefine(text: str, rules: Sequence[Redefine]) -> Iterator[Change]:
+    wanted = {name: (body, rule.id) for rule in rules for name, body in rule.define.items()}
     done = 0
     for group in groups.walk(groups.parse(text)):
         head, end = group.head, group.endif.end

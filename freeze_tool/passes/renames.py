@@ -1,11 +1,11 @@
 """Renaming identifiers, and writing out the values of macros that only the rules define."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from freeze_tool.csource import groups, lexer
 from freeze_tool.passes.document import Change
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Rename, Resolve
 
 _MEMBER = re.compile(r"(?:\.|->)\s*\Z")
 _BEING_DEFINED = re.compile(r"#\s*(?:define|undef)\s+\Z")
@@ -29,18 +29,18 @@ def _replace(
             yield Change(at, match.end(), new, (rule,))
 
 
-def rename(text: str, rules: Ruleset) -> Iterator[Change]:
+def rename(text: str, rules: Sequence[Rename]) -> Iterator[Change]:
     """Strings, comments, struct members and the names of headers keep their spelling."""
-    names = {old: (new, rule.id) for rule in rules.rename for old, new in rule.names.items()}
+    names = {old: (new, rule.id) for rule in rules for old, new in rule.names.items()}
     return _replace(text, names, ("include", "error", "warning"))
 
 
-def spell_out(text: str, rules: Ruleset) -> Iterator[Change]:
+def spell_out(text: str, rules: Sequence[Resolve]) -> Iterator[Change]:
     """kbuild passes no rule's macro, so code that uses one gets its value."""
     own = {macro.name for macro in groups.definitions(text)}
     names = {
         name: (body if body.isalnum() or not body else f"({body})", rule.id)
-        for rule in rules.resolve
+        for rule in rules
         for name, body in rule.define.items()
         if name not in own
     }

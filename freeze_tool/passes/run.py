@@ -42,7 +42,7 @@ class Transformed:
 
 @lru_cache(maxsize=512)
 def _redefined(document: Document, rules: Ruleset) -> Document:
-    return document.changed(redefine(document.text, rules))
+    return document.changed(redefine(document.text, rules.redefine))
 
 
 def _bare(lines: Iterable[str]) -> str:
@@ -63,14 +63,15 @@ def respell(path: str, document: Document, rules: Ruleset, upstream: str | None 
     Given `upstream`, only lines that stand in that text change: the rest are a kernel's own.
     """
     text = document.text
-    includes = list(rewrite_includes(text, rules))
-    others = [*rename(text, rules), *spell_out(text, rules), *rewrite_comments(text, rules)]
+    includes = list(rewrite_includes(text, rules.include))
+    others = [*rename(text, rules.rename), *spell_out(text, rules.resolve)]
+    others += rewrite_comments(text, rules.comment, rules.fallthrough)
     others = [c for c in others if not any(i.start <= c.start < i.end for i in includes)]
     changes = [*includes, *others, *make_static(path, text, rules)]
     if upstream is not None and changes:
         theirs = _bare(upstream.split("\n"))
         changes = [change for change in changes if _surroundings(text, change) in theirs]
-    return document.changed([*add_spdx(path, text, rules), *changes])
+    return document.changed([*add_spdx(path, text, rules.licence), *changes])
 
 
 def run_passes(

@@ -30,8 +30,8 @@ class Problems(NamedTuple):
     """These may be only for want of the real headers, so a compile with those overrules them."""
 
 
-def _forbidding(name: str, rules: Ruleset) -> Forbid | None:
-    return next((rule for rule in rules.forbid if matches(name, rule.names)), None)
+def _forbidding(name: str, rules: Sequence[Forbid]) -> Forbid | None:
+    return next((rule for rule in rules if matches(name, rule.names)), None)
 
 
 @lru_cache(maxsize=1024)
@@ -114,7 +114,7 @@ def survey(tree: Tree, modules: Mapping[str, Sequence[str]], rules: Ruleset) -> 
 
 
 def _missing(name: str, path: str, line: int, rules: Ruleset) -> Finding:
-    rule = _forbidding(name, rules)
+    rule = _forbidding(name, rules.forbid)
     why = f" ({rule.id}: {rule.reason})" if rule else ""
     return Finding(
         "forbidden-name" if rule else "undefined-name",
@@ -132,7 +132,7 @@ def _unlinkable(tree: Tree, symbols: Mapping[str, Symbols], rules: Ruleset) -> I
         for name, (path, line) in symbols[module.name].needed.items():
             owner = next((other for other in symbols if name in symbols[other].defined), None)
             plain = name.removeprefix("__builtin_")
-            harmless = plain != name and not _forbidding(plain, rules)
+            harmless = plain != name and not _forbidding(plain, rules.forbid)
             if harmless or name in provided or owner in module.needs:
                 continue
             line = line_of_use(tree.get(path, ""), name, line)
@@ -162,7 +162,7 @@ def _finding(diagnostic: Diagnostic, module: Symbols, rules: Ruleset) -> tuple[F
     if not name:
         severity: Literal["error", "warning"] = "error" if is_error else "warning"
         return Finding("compile", message, path, line, "", severity), True
-    if _forbidding(name, rules) or matches(name, rules.lib.own_macros):
+    if _forbidding(name, rules.forbid) or matches(name, rules.lib.own_macros):
         return _missing(name, path, line, rules), False
     if name not in module.unread:
         return _missing(name, path, line, rules), True
