@@ -22,6 +22,7 @@ from freeze_tool.accounting.reading import (
     part,
     parts,
     showing,
+    tokens,
     without,
 )
 from freeze_tool.support.errors import Finding
@@ -108,6 +109,20 @@ def _rewritten(books: Books, changes: Sequence[Located], heirs: Heirs) -> set[Pl
     return free
 
 
+def _is_verbatim(books: Books, change: Located, result: Entries) -> bool:
+    """Whether the result has each statement of a change just as often as the tree has."""
+    tree = keys([entry for place in change.places for entry in part(books.tree, place)])
+    edited = keys([*change.added, *change.removed])
+    return all(keys(result).count(key) == tree.count(key) for key in edited)
+
+
+def _was_made_in_part(rest: Counter[str], changes: Sequence[Located]) -> bool:
+    """A change that is plainly there falls short in the sum if upstream made part of it too."""
+    added = tokens(entry for change in changes for entry in change.added)
+    removed = tokens(entry for change in changes for entry in change.removed)
+    return -rest <= added and +rest <= removed
+
+
 def unbalanced(books: Books, changes: Sequence[Located], heirs: Heirs) -> Iterator[Finding]:
     """Kept changes that the result lacks, and what the result has for no listed reason."""
     kept = [change for change in changes if change.claim.fate is Fate.KEPT]
@@ -130,16 +145,18 @@ def unbalanced(books: Books, changes: Sequence[Located], heirs: Heirs) -> Iterat
             for side in (books.target, books.result)
         )
         rest = _uneven(target, result, due[place])
+        plain = [change for change in due[place] if _is_verbatim(books, change, result)]
+        if due[place] and members[place] and _was_made_in_part(rest, plain):
+            continue
         name = place[1] or place[0]
-        if due[place] and (rest or not members[place]):
+        if due[place]:
             change = max(due[place], key=lambda c: _blame(c, rest))
             if _blame(change, rest) > 0.5 or not members[place]:
                 yield change.doubt(f"is called kept, but the result's {name} does not have it so")
                 continue
-        if rest or not due[place]:
-            what, line = _describe(rest, target, result)
-            message = f"the result's {place[1] or 'file'} {what}, unlike upstream's"
-            yield disagreement(f"{message}, and no kept change says so", place[0], line)
+        what, line = _describe(rest, target, result)
+        message = f"the result's {place[1] or 'file'} {what}, unlike upstream's"
+        yield disagreement(f"{message}, and no kept change says so", place[0], line)
 
 
 def _blame(change: Located, rest: Counter[str]) -> float:

@@ -69,6 +69,13 @@ def test_a_statement_that_both_sides_edited():
     assert said(*sides, f("g(2, n, 1);"), edit)
 
 
+def test_a_change_that_upstream_made_in_part():
+    tree, target = f(READ, TEST, "use(p, n);"), f(READ, "use(p, n);")
+    edit = claim(USE, f"{TEST} use(p, n);", Fate.KEPT, "f")
+    assert not said(f(READ, USE), tree, target, tree, edit)
+    assert said(f(READ, USE), tree, target, target, edit)
+
+
 def test_a_change_follows_a_rename_and_not_a_lookalike():
     other, edited = (function("g", *body) for body in ([READ, USE], [READ, TEST, USE]))
     sides = BASE + other, TREE + other, function("f2", READ, USE, CLEAR) + other
