@@ -35,6 +35,13 @@ def _is_test(key: str) -> bool:
     return key.startswith(("# if", "# elif"))
 
 
+def _directives_and_code(text: str) -> tuple[list[str], Counter[str]]:
+    found = statements(text)
+    directives = [code_of(each) for each in found if each.kind == "directive"]
+    branches = [key for key in directives if key.startswith(("# if", "# el", "# endif"))]
+    return branches, Counter(filter(None, map(code_of, found)))
+
+
 class Switches:
     """For one file. `ours` has been through the passes, and `dead` is what holds in the tree."""
 
@@ -63,6 +70,19 @@ class Switches:
             if own := [key for key in lost if not self._is_upstreams(key)]:
                 yield edit, own
 
+    def _thinned(self) -> Iterator[tuple[Edit, str]]:
+        """Stripped branches from which the kernel only deleted, each with the base's text."""
+        for edit in self.ours.edits:
+            if not edit.rules or "\n" not in edit.old or edit.old in self.base.original:
+                continue
+            branches, ours = _directives_and_code(edit.old)
+            cuts = {theirs.old: _directives_and_code(theirs.old) for theirs in self.base.edits}
+            # Other directives would mean that another importer stripped a part already.
+            alike = {text: code for text, (same, code) in cuts.items() if same == branches != []}
+            fuller = [text for text, code in alike.items() if ours < code]
+            if fuller and ours not in alike.values():
+                yield edit, min(fuller, key=len)
+
     @cached_property
     def _compiled(self) -> Counter[str]:
         return Counter(map(code_of, statements(strip.strip(self.ours.original, self.dead))))
@@ -83,8 +103,8 @@ class Switches:
 
     def stripped(self) -> Iterator[LocalChange]:
         original = self.ours.original
-        for edit, _ in self._cuts():
-            if edit.new.lstrip("# \t").startswith(("if", "elif")):
+        for edit, old in (*((edit, "") for edit, _ in self._cuts()), *self._thinned()):
+            if not old and edit.new.lstrip("# \t").startswith(("if", "elif")):
                 continue
             offset = len(original) - len(original.split("\n", edit.line - 1)[-1])
             verb = "rewrite" if edit.new else "strip"
@@ -92,7 +112,7 @@ class Switches:
                 self.ours.source,
                 edit.line,
                 items.name_at(original, offset),
-                "",
+                old,
                 edit.old,
                 Status.SUPERSEDED,
                 f"it is in lines that the rules {verb} ({', '.join(edit.rules)})",

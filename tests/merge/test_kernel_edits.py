@@ -3,6 +3,7 @@
 In `path`, within `function` if one is given, the first `find` becomes `replace`. Afterwards
 `present` is found (or `absent` is not) in each place of `in`: a function, a file or a folder.
 A case with `conflict` must instead stop the import, and name that definition.
+With `reported`, the report must list a change in that definition.
 """
 
 import json
@@ -57,6 +58,8 @@ def test_the_edit_is_neither_lost_nor_misplaced(path, tmp_path, capfd):
         assert f" in {case['conflict']}: " in errors[0]["message"]
         return
     assert (code, errors) == (0, [])
+    if "reported" in case:
+        assert case["reported"] in [change["where"] for change in answer["kernel_changes"]]
     files = {name: data.decode() for name, data in library(kernel).items()}
     for place in case["in"]:
         text = text_of(files, place)
