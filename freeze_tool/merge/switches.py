@@ -95,7 +95,10 @@ class Switches:
                 name in self.rules.macros and name not in self.dead for name in gone
             )
         left = Counter(map(code_of, statements(self.ours.text)))
-        return _is_test(own[0]) or any(self._compiled[key] > left[key] for key in own)
+        # A test of the kernel's own is a switch, unless the tree fixes all that it asks about.
+        if _is_test(own[0]) and not _operands(own[0]) <= self.dead.keys():
+            return True
+        return any(self._compiled[key] > left[key] for key in own)
 
     def live(self) -> list[int]:
         """The lines of the tree's file on which the passes cut into live kernel changes."""

@@ -67,13 +67,19 @@ def _merge_gap(gap: int, ours: _Script, theirs: _Script) -> list[Part] | None:
         if our_code == their_code:
             return other
         # The kernel took upstream's lines, and then put its own above or below them.
-        if their_code in (our_code[: len(their_code)], our_code[-len(their_code) :]):
+        # An `#endif` or a brace that closes a block of the kernel's own is not upstream's.
+        is_whole = sum(map(nesting, their_code)) in (0, sum(map(nesting, our_code)))
+        if is_whole and their_code in (our_code[: len(their_code)], our_code[-len(their_code) :]):
             return mine if (gap in ours.cut) == (gap in theirs.cut) else None
         if gap in ours.cut | theirs.cut:
             return None
         # The kernel's block ends with the statement that it was put around.
         if all(nesting(key) < 0 for key in our_code):
             return [*mine, *other]
+        # A whole conditional of the kernel's stays outside one that upstream ends there.
+        is_conditional = our_code[0].startswith("# if") and not sum(map(nesting, our_code))
+        if is_conditional and all(key.startswith("# endif") for key in their_code):
+            return [*other, *mine]
         if sum(map(nesting, our_code)) or set(our_code) & set(their_code):
             return None
         if not all(map(theirs.is_inert, theirs.added(gap))):
