@@ -91,7 +91,7 @@ def test_the_decoders_hold_under_the_sanitizers():
 @pytest.mark.parametrize("version", inputs.LZ4_RELEASES)
 def test_each_release_passes_every_stage(version):
     lz4("check", "--tag", f"v{version}", "--strict")
-    lz4("check", "--tag", f"v{version}", "--stage", "fuzz", "--fuzz-seconds", "10")
+    lz4("check", "--tag", f"v{version}", "--fuzz", "10")
 
 
 @pytest.mark.matrix

@@ -111,7 +111,9 @@ def _library(build: Build, config: Configuration, recipe: Recipe, sparse: bool) 
         return survey
     exports = symbols.read_exports(build)
     compiled = runs[0].ok and all(error.kind != "compile" for error in survey.errors)
-    absent = [path for path in sources if compiled and path not in survey.built]
+    # A source that another includes needs no object.
+    read = {name for path in survey.built for name in (path, *build.sources_of(object_of(path)))}
+    absent = [path for path in sources if compiled and path not in read]
     # In older trees a folder as the target leaves modules out, and the second make compiles them.
     warnings = dict.fromkeys(w for each in runs for w in each.warnings if _about_library(w, recipe))
     return replace(
