@@ -108,7 +108,16 @@ def test_a_fault_in_the_decoder_is_caught(tmp_path, old, new, case):
     shutil.copytree(inputs.lz4_release("1.10.0") / "lib", tmp_path / "lib")
     edit(tmp_path / "lib/lz4.c", old, new)
     words = ("--library", "lz4", "--upstream", tmp_path, "--stage", "behaviour")
-    assert "lib/lz4.c:" in freeze("check", *words, expect=1).text, case
+    assert f"in the case {case}" in freeze("check", *words, expect=1).text
+
+
+@pytest.mark.matrix
+def test_upstreams_margin_is_too_small_for_its_decoder(tmp_path):
+    recipe = shutil.copytree(shipped("rules/lz4"), tmp_path / "recipe")
+    shutil.copytree(shipped("templates/lz4"), recipe / "templates")
+    edit(recipe / "templates/kernel/lz4.h", "(34 + (size) / 255)", "(32 + (size) / 256)")
+    outcome = lz4("check", "--rules", recipe, "--stage", "behaviour", expect=1)
+    assert "in the case tight in place" in outcome.text
 
 
 @pytest.mark.matrix

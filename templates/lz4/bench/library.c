@@ -20,10 +20,10 @@ static long library_compress_workspace(const struct job *job)
 	return is_hc(job) ? LZ4HC_MEM_COMPRESS : LZ4_MEM_COMPRESS;
 }
 
-/* In place, the workspace stands for erofs's pages. The margin is that of the largest block. */
+/* In place, the workspace stands for erofs's pages. Old headers state no margin. */
 static long library_expand_workspace(const struct job *job)
 {
-	return job->variant == IN_PLACE ? job->unit + 32 + LZ4_COMPRESSBOUND(job->unit) / 256 : 0;
+	return job->variant == IN_PLACE ? job->unit + 64 + job->unit / 128 : 0;
 }
 
 static long library_compress(const struct job *job, const void *in, long size, void *out, long room)

@@ -310,6 +310,30 @@ static void in_place(void)
 	}
 }
 
+/*
+ * The worst case: a match that is copied furthest past its end, and then the
+ * literals whose length takes most room. Upstream's margin is too small for it.
+ */
+static void tight_in_place(void)
+{
+	for (int tail = 60; tail < 20000; tail += tail < 600 ? 7 : 255) {
+		for (int match = 31; match <= 35; match++) {
+			struct bytes plain = host_alloc(40 + match + tail),
+				     block;
+
+			doing("a match of %d bytes, then %d of noise", match,
+			      tail);
+			memcpy(plain.at, noise.at, 40);
+			memcpy(plain.at + 40, noise.at, match);
+			memcpy(plain.at + 40 + match, noise.at + 1000, tail);
+			block = compress(plain, 0);
+			expect_in_place(block, plain);
+			host_free(block.at);
+			host_free(plain.at);
+		}
+	}
+}
+
 /* A block for this decoder, which uses `history` if the decoder can. */
 static struct bytes block_for(enum decoder decoder, struct bytes plain,
 			      struct bytes history)
@@ -394,11 +418,11 @@ static void damage(void)
 int main(int count, char **words)
 {
 	static const struct test_case cases[] = {
-		CASE(assertions),   CASE(from_lz4),   CASE(levels),
-		CASE(edges),	    CASE(streams),    CASE(filling),
-		CASE(dictionaries), CASE(partial),    CASE(in_place),
-		CASE(image),	    CASE(truncation), CASE(damage),
-		CASE(to_lz4),	    { NULL }
+		CASE(assertions),   CASE(from_lz4),	  CASE(levels),
+		CASE(edges),	    CASE(streams),	  CASE(filling),
+		CASE(dictionaries), CASE(partial),	  CASE(in_place),
+		CASE(image),	    CASE(truncation),	  CASE(damage),
+		CASE(to_lz4),	    CASE(tight_in_place), { NULL }
 	};
 
 	text = host_read("../text");

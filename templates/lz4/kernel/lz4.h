@@ -37,9 +37,11 @@
 
 /*
  * A block of @size bytes can be decoded in place, if it lies at the end of a
- * buffer that is this much longer than the output.
+ * buffer that is this much longer than the output. The decoder writes up to 31
+ * bytes past a match, and the input that is left can be longer than its output
+ * by 2 bytes and one in 255. Upstream's macro of this name allows too little.
  */
-#define LZ4_DECOMPRESS_INPLACE_MARGIN(size) (32 + ((size) >> 8))
+#define LZ4_DECOMPRESS_INPLACE_MARGIN(size) (34 + (size) / 255)
 
 /*
  * The sizes of the states, which lib/lz4 asserts to be enough. That of the

@@ -26,26 +26,35 @@ LZ4_FORCE_INLINE size_t more_length(const u8 **in)
 	do {
 		byte = *(*in)++;
 		sum += byte;
-	} while (byte == 255);
+	} while (unlikely(byte == 255));
 	return sum;
 }
 
-/* Copies a match that has WILDCOPYLENGTH bytes of spare room after it. */
+/* Copies a match, and may write up to 32 bytes past its end. */
 LZ4_FORCE_INLINE void copy_match(u8 *out, size_t offset, size_t length)
 {
-	/* For each short offset, its first multiple that is a word or more. */
+	/* For each short offset, its first multiple that is 8 or more. */
 	static const u8 stride[8] = { 0, 8, 8, 9, 8, 10, 12, 14 };
 	const u8 *from = out - offset;
+	u8 *const end = out + length;
 	int i;
 
-	if (likely(offset >= 8)) {
-		LZ4_wildCopy8(out, from, out + length);
+	if (unlikely(offset < 8)) {
+		for (i = 0; i < 8; i++)
+			out[i] = from[i];
+		out += 8;
+		from = out - stride[offset];
+		LZ4_wildCopy8(out, from, end);
 		return;
 	}
-	for (i = 0; i < 8; i++)
-		out[i] = from[i];
-	if (length > 8)
-		LZ4_wildCopy8(out + 8, out + 8 - stride[offset], out + length);
+	do {
+		LZ4_memcpy(out, from, 8);
+		LZ4_memcpy(out + 8, from + 8, 8);
+		LZ4_memcpy(out + 16, from + 16, 8);
+		LZ4_memcpy(out + 24, from + 24, 8);
+		from += 32;
+		out += 32;
+	} while (out < end);
 }
 
 /*
@@ -60,62 +69,68 @@ int LZ4_decompress_fast(const char *source, char *dest, int originalSize)
 	const u8 *in = (const u8 *)source;
 	u8 *const start = (u8 *)dest;
 	u8 *const end = start + originalSize;
+	/* Before this there is room for any sequence that its token can hold.
+	 */
+	u8 *const roomy = originalSize > 32 ? end - 32 : start;
 	u8 *out = start;
 
 	if (originalSize < 0)
 		return -1;
 	for (;;) {
-		size_t literals = *in >> ML_BITS;
-		size_t length = *in++ & ML_MASK;
+		const size_t token = *in++;
+		size_t literals = token >> ML_BITS;
+		size_t length = token & ML_MASK;
+		const u8 *from;
 		size_t offset;
 
-		if (likely(literals != RUN_MASK && end - out >= 14 + 18)) {
+		if (likely(literals != RUN_MASK && out < roomy)) {
+			/* Copying the first word twice is cheaper than a
+			 * branch. */
 			LZ4_memcpy(out, in, 8);
-			if (unlikely(literals > 8))
-				LZ4_memcpy(out + 8, in + 8, 8);
-			in += literals;
+			LZ4_memcpy(out + (literals & 8), in + (literals & 8),
+				   8);
+			offset = LZ4_readLE16(in + literals);
+			in += literals + 2;
 			out += literals;
-			offset = LZ4_readLE16(in);
+			from = out - offset;
 			/* Most matches are short, and far enough back. */
 			if (likely(length != ML_MASK && offset >= 8 &&
 				   offset <= (size_t)(out - start))) {
-				LZ4_memcpy(out, out - offset, 8);
-				LZ4_memcpy(out + 8, out - offset + 8, 8);
-				LZ4_memcpy(out + 16, out - offset + 16, 2);
-				in += 2;
+				LZ4_memcpy(out, from, 8);
+				LZ4_memcpy(out + 8, from + 8, 8);
+				LZ4_memcpy(out + 16, from + 16, 2);
 				out += length + MINMATCH;
 				continue;
 			}
 		} else {
 			if (literals == RUN_MASK)
 				literals += more_length(&in);
-			if (literals == (size_t)(end - out)) {
+			if (unlikely(literals > (size_t)(end - out) ||
+				     end - out - literals < WILDCOPYLENGTH)) {
+				if (literals != (size_t)(end - out))
+					return -1;
 				/* Decoding in place, the two may overlap. */
 				LZ4_memmove(out, in, literals);
 				return in + literals - (const u8 *)source;
 			}
-			if (literals > (size_t)(end - out) ||
-			    end - out - literals < WILDCOPYLENGTH)
-				return -1;
 			LZ4_wildCopy8(out, in, out + literals);
-			in += literals;
+			offset = LZ4_readLE16(in + literals);
+			in += literals + 2;
 			out += literals;
-			offset = LZ4_readLE16(in);
 		}
 
-		in += 2;
 		if (length == ML_MASK)
 			length += more_length(&in);
 		if (unlikely(!offset || offset > (size_t)(out - start) ||
 			     length > (size_t)(end - out)))
 			return -1;
 		length += MINMATCH;
-		if (likely(length + WILDCOPYLENGTH <= (size_t)(end - out))) {
+		if (likely(length + 32 <= (size_t)(end - out))) {
 			copy_match(out, offset, length);
 			out += length;
 		} else if (length + LASTLITERALS <= (size_t)(end - out)) {
-			for (; length; length--, out++)
-				*out = *(out - offset);
+			for (from = out - offset; length; length--)
+				*out++ = *from++;
 		} else {
 			return -1;
 		}
