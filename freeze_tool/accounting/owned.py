@@ -1,13 +1,14 @@
 """The kernel's own sources, such as wrappers and shims, change only as the report says."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from freeze_tool.accounting.books import Allowed, Books, Claim, Fate, Place, disagreement
 from freeze_tool.accounting.reading import (
     COMMENT,
     Entry,
     conditions,
+    difference,
     entries,
     keys,
     part,
@@ -113,6 +114,17 @@ def source(books: Books, path: str, allowed: Allowed) -> Iterator[Finding]:
     for name in sorted(names - {""}):
         yield from _definition(books, (path, name), allowed)
     yield from _between_definitions(books, path, allowed)
+
+
+def absent(taken: Iterable[tuple[str, str, str, str]], result: Tree) -> Iterator[Finding]:
+    """For each path, name, old and new text taken from another kernel, the result has its words."""
+    for path, name, old, new in taken:
+        now = part(result, (path, name))
+        if name not in parts(new):
+            now = entries(result.get(path, ""))  # an include, or a line of a Makefile
+        if not +difference(entries(old), entries(new)) <= tokens(now):
+            message = f"the change to {name} is called taken, but the result does not have it"
+            yield disagreement(message, path, 0)
 
 
 def _exports(files: Tree) -> dict[str, list[tuple[str, Entry, tuple[str, ...]]]]:

@@ -7,6 +7,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
+from freeze_tool.borrow.read import read_other
 from freeze_tool.cli import options, settling
 from freeze_tool.cli.console import Console
 from freeze_tool.kernel import apply
@@ -40,6 +41,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_message(parser)
     options.add_base(parser)
     add("--allow-downgrade", action="store_true", help="accept a release older than the tree's")
+    add("--from-kernel", type=Path, metavar="TREE", help="also take that kernel's own changes")
+    add("--keep-exports", action="store_true", help="keep every export, or stop")
     settling.add_options(parser)
     add("--discard-local", action="store_true", help="keep no kernel change to upstream's files")
     add("--no-cleanups", action="store_true", help="leave out the kmap cleanups")
@@ -64,10 +67,19 @@ def _plan(args: argparse.Namespace, tree: KernelTree, console: Console) -> tuple
         discard_local=args.discard_local,
         cleanups=not args.no_cleanups,
         allow_downgrade=args.allow_downgrade,
+        keep_exports=args.keep_exports,
     )
+    other = options.open_other_kernel(args)
     rules, source = options.open_upstream(args, console)
     release, signature = options.open_release(args, source, console)
     base_source = options.open_base_source(args, rules, console)
+    if other:
+        console.progress(f"reading the changes of {other.root}")
+        sources = [base_source, source] if base_source else [source]
+        record, warnings = read_other(other, tree, release, sources, rules)
+        chosen = replace(chosen, from_kernel=record.packed())
+        for warning in warnings:
+            console.warn(warning)
 
     def plan(resolutions: Resolutions) -> Update:
         answered = replace(chosen, resolutions=resolutions)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from freeze_tool.cli.console import Console
+from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch import words
 from freeze_tool.patch.mail import Author
 from freeze_tool.recipe.load import load_recipe
@@ -83,6 +84,14 @@ def open_base_source(args: argparse.Namespace, rules: Recipe, console: Console) 
     if args.base_upstream is None:
         return None
     return open_source(args.base_upstream, rules, console.progress, console.warn)
+
+
+def open_other_kernel(args: argparse.Namespace) -> KernelTree | None:
+    try:
+        return KernelTree.open(args.from_kernel) if args.from_kernel else None
+    except FreezeError as error:
+        error.hint = error.hint.replace("--kernel", "--from-kernel")
+        raise
 
 
 def open_release(

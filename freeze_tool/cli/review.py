@@ -5,6 +5,7 @@ The import is made again, from the patch's trailers or from --tag, and the two a
 
 import argparse
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 from freeze_tool.cli import options
@@ -37,6 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     what("--commit", metavar="REV", help="a commit of the tree, or a range A..B")
     add("--tag", metavar="REF", help="the release that it imports (default: as its trailers say)")
     options.add_base(parser)
+    add("--from-kernel", type=Path, metavar="TREE", help="the kernel that it takes changes from")
     add("-o", "--output", type=Path, metavar="FILE", help="also write the review as a web page")
     add("--all", action="store_true", help="fold nothing in the text")
     add(
@@ -100,6 +102,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
         rules, source = _open_upstream(args, submission, scratch, console)
         base_source = options.open_base_source(args, rules, console)
         request = Request(source, rules, args.tag, args.base, base_source, console.progress)
+        request = replace(request, other_kernel=options.open_other_kernel(args))
         result = review(submission, request, results)
     if args.output:
         files.write_whole(args.output, page.render(result, results))

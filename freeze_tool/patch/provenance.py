@@ -23,7 +23,7 @@ from freeze_tool.support.text import decode, encode
 FORMAT = 2
 MARK = "Freeze-Format"
 TRAILER = re.compile(r"(?m)^[ \t]*Freeze-([A-Za-z-]+):[ \t]*(.*?)[ \t\r]*$")
-_REPEATABLE = ("Resolution", "Rules-Diff")
+_REPEATABLE = ("Resolution", "Rules-Diff", "From-Kernel")
 _SERIES = "--series"
 
 Trailer = tuple[str, str]
@@ -71,6 +71,8 @@ class Provenance:
     """From the shipped rules to those that were used."""
     results: str = ""
     """A digest of what the message says of tests, which nobody else can regenerate."""
+    from_kernel: str = ""
+    """Another kernel's changes, as borrow/record.py packs them."""
     format: int = FORMAT
     """The one that it was read from."""
 
@@ -87,6 +89,8 @@ class Provenance:
         found += resolution_trailers(self.resolutions)
         for number, piece in enumerate(_pieces(self.rules_diff, 48), 1):
             found.append(("Freeze-Rules-Diff", f"{number}:{piece}"))
+        for number, piece in enumerate(textwrap.wrap(self.from_kernel, 48), 1):
+            found.append(("Freeze-From-Kernel", f"{number}:{piece}"))
         return found
 
 
@@ -111,6 +115,10 @@ def _after(label: str, value: str) -> str:
     if not value.startswith(label):
         raise ValueError(value)
     return value.removeprefix(label)
+
+
+def _numbered(fields: Fields, name: str) -> list[str]:
+    return [_after(f"{number}:", piece) for number, piece in enumerate(fields.get(name, []), 1)]
 
 
 def read_resolutions(fields: Fields, separator: str) -> tuple[tuple[str, str, str], ...]:
@@ -139,7 +147,6 @@ def _format_1(fields: Fields) -> Provenance:
 
 def _format_2(fields: Fields) -> Provenance:
     options = " ".join(fields.get("Options", [])).split()
-    diff = [_after(f"{n}:", piece) for n, piece in enumerate(fields.get("Rules-Diff", []), 1)]
     return Provenance(
         Ref.read(fields, "Target"),
         None if fields["Base"][-1] == "none" else Ref.read(fields, "Base"),
@@ -148,7 +155,8 @@ def _format_2(fields: Fields) -> Provenance:
         tuple(option for option in options if option != _SERIES),
         read_resolutions(fields, "[=:]"),
         series=_SERIES in options,
-        rules_diff=_joined(diff),
+        rules_diff=_joined(_numbered(fields, "Rules-Diff")),
+        from_kernel="".join(_numbered(fields, "From-Kernel")),
         results=_after("digest=", fields.get("Results", ["digest="])[-1]),
     )
 

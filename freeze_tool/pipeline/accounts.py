@@ -1,12 +1,15 @@
 """Handing an update to the accounting, which knows nothing of the merge's types."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
 from freeze_tool.accounting.books import Allowed, Books, Claim, Fate
+from freeze_tool.accounting.owned import absent
 from freeze_tool.accounting.run import account
+from freeze_tool.borrow import report
 from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import TARGET, LocalChange, Status, Why
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
     from freeze_tool.pipeline.update import Update
 
 _BY_GROUND = {
+    Why.SAME_EDIT: Fate.UPSTREAM,  # whatever its status: another kernel's are part of the target
     Why.SAME_TEST: Fate.REWORDED,
     Why.STRIPPED: Fate.STRIPPED,
     Why.GENERATED: Fate.GENERATED,
@@ -84,7 +88,35 @@ def _shipped(update: "Update") -> Tree:
         return {}
     release = update.base.snapshot.files
     own = {r.path: tidy(release[r.shipped]) for r in update.rules.owned if r.shipped in release}
+    # The other kernel's edit to a wrapper may take away what that started from.
+    for change in update.borrowing.changes if update.borrowing else ():
+        if change.path in update.wired.files:
+            own[change.path] = own.get(change.path, "") + change.old
     return own | {path: doc.original for path, doc in update.merged.base.documents.items()}
+
+
+def _borrowed(update: "Update", result: Tree, at_ref: Callable[[str, str], str]) -> list[Finding]:
+    """The other kernel's merge has books of its own. Its result is the target of this tree's."""
+    if update.borrowing is None:
+        return []
+    merged, changes = update.borrowing.merged, update.borrowing.changes
+    assert merged.base and merged.target
+    paths = merged.files.keys() | merged.target.files.keys()
+    options = replace(update.options, discard_local=False)
+    books = Books(
+        base=merged.base.files,
+        tree=merged.normalised.files,
+        target=merged.target.files,
+        before=merged.normalised.files,
+        result={path: text for path, text in update.transformed.files.items() if path in paths},
+        claims=[claim_of(change, options) for change in update.borrowing.verdicts],
+        shipped={path: doc.original for path, doc in merged.base.documents.items()},
+        at_ref=at_ref,
+    )
+    taken = [c for c in changes if c.status == report.Fate.TAKEN and c.path in update.wired.files]
+    found = [*account(books), *absent(((c.path, c.where, c.old, c.new) for c in taken), result)]
+    name = update.borrowing.record.name
+    return [replace(each, message=f"in {name}, {each.message}") for each in found]
 
 
 def disagreements(tree: KernelTree, update: "Update", sources: Sequence[Source]) -> list[Finding]:
@@ -114,7 +146,7 @@ def disagreements(tree: KernelTree, update: "Update", sources: Sequence[Source])
         new = {note.path for note in update.adaptations if note.kind is Kind.NEW_FILE}
         kept = update.wired.files.keys() - new
         before = {path: text for path, text in before.items() if path in kept}
-    return account(
+    return _borrowed(update, result, at_ref) + account(
         Books(
             base=merged.base.files if merged.base else {},
             tree=merged.normalised.files if update.base else {},

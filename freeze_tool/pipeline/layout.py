@@ -33,12 +33,19 @@ def _written_lines(old: str, new: str, upstream: str) -> list[int]:
 
 
 def lay_out(
-    files: Tree, before: Tree, release: Tree, mode: str, style: str, rules: Ruleset
+    files: Tree,
+    before: Tree,
+    release: Tree,
+    mode: str,
+    style: str,
+    rules: Ruleset,
+    borrowed: str = "",
 ) -> Tree:
     """`before` is the tree's copy. A template is already in the kernel's style.
 
     Upstream's lines keep their layout, in its own files and in the wrappers that it ships, so
-    that every tree reads alike and a fix made in one applies to the others.
+    that every tree reads alike and a fix made in one applies to the others. So do
+    the lines of `borrowed`, which are another kernel's.
     """
     owned = {rule.path: rule for rule in rules.owned}
 
@@ -51,7 +58,7 @@ def lay_out(
         if path not in owned:
             return text
         old = before.get(path) or template(owned[path], rules, Facts())
-        upstream = tidy(release.get(owned[path].shipped, ""))
+        upstream = tidy(release.get(owned[path].shipped, "")) + borrowed
         return formatter.format_lines(path, text, style, _written_lines(old, text, upstream))
 
     return dict(zip(files, tools.in_parallel(one, files), strict=True))

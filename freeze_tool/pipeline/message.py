@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from freeze_tool import __version__
+from freeze_tool.borrow.report import TAG, Borrowing, Fate
 from freeze_tool.merge.changes import LocalChange, Status
 from freeze_tool.patch.mail import WIDTH, one_line, paragraphs, uncited, wrap
 from freeze_tool.patch.provenance import Provenance, Ref
@@ -83,6 +84,7 @@ def provenance(update: Update, *, series: bool = False, tested: str = "") -> Pro
         series=series,
         rules_diff=difference(update.rules),
         results=results_digest(tested),
+        from_kernel=update.options.from_kernel,
     )
 
 
@@ -124,6 +126,16 @@ def _listed(changes: Sequence[LocalChange]) -> Iterator[str]:
         yield f"{text} ({reason})" if reason else text
 
 
+def _borrowed(borrowing: Borrowing) -> Iterator[Inventory]:
+    name = borrowing.record.name
+    taken = borrowing.listed(Fate.TAKEN, Fate.RESOLVED)
+    yield Inventory(f"Changes taken from {borrowing.source}:", taken, lasting=True)
+    yield Inventory(f"Changes of {name} that are not taken:", borrowing.listed(Fate.LEFT), True)
+    yield Inventory(f"Changes of {name} that this tree has too:", borrowing.listed(Fate.BOTH))
+    needless = borrowing.listed(Fate.UPSTREAM, Fate.SUPERSEDED)
+    yield Inventory(f"Changes of {name} that the release makes needless:", needless)
+
+
 def inventories(update: Update, history: Sequence[str]) -> list[Inventory]:
     """The lists that are not empty. A change that was kept or lost matters for good."""
     found = [Inventory(HISTORY, history)]
@@ -133,7 +145,12 @@ def inventories(update: Update, history: Sequence[str]) -> list[Inventory]:
             names = ", ".join(update.wired.own_wrappers)
             items.append(f"the wrappers that upstream does not ship: {names}")
         found.append(Inventory(heading, items, lasting=status != Status.ALREADY_UPSTREAM))
-    ordered = sorted(update.adaptations, key=lambda note: note.path)
+    if update.borrowing:
+        found += _borrowed(update.borrowing)
+    changed = [finding.message for finding in update.interface]
+    found.append(Inventory("Every export stays, but the interface changes:", changed, lasting=True))
+    own = (note for note in update.adaptations if not note.rule.startswith(TAG))
+    ordered = sorted(own, key=lambda note: note.path)
     fitted = [
         f"{path}: {'; '.join(note.what for note in notes)}"
         for path, notes in groupby(ordered, lambda note: note.path)
@@ -149,6 +166,8 @@ def _command(recipe: Recipe, record: Provenance) -> str:
         if ref:
             words.append(f"{flag}={ref.commit}" if _untagged(ref) else f"{flag} {ref.name}")
     words += record.options
+    if record.from_kernel:
+        words.append("--from-kernel TREE")
     if record.resolutions:
         words.append("--resolutions FILE")
     if record.rules_diff:

@@ -22,6 +22,9 @@ class Options:
     compiles: bool = True
     """Whether the tree judges the result, which runs its Makefiles. The diff is the same."""
     resolutions: Resolutions = field(default_factory=dict)
+    keep_exports: bool = False
+    from_kernel: str = ""
+    """The packed record of another kernel's changes. Another zlib would pack it otherwise."""
 
     def flags(self) -> Sequence[str]:
         """The choices that differ from the defaults, as the command line spells them."""
@@ -31,6 +34,7 @@ class Options:
             "--discard-local": self.discard_local,
             "--no-cleanups": not self.cleanups,
             "--allow-downgrade": self.allow_downgrade,
+            "--keep-exports": self.keep_exports,
         }
         return [flag for flag, is_set in chosen.items() if is_set]
 
@@ -45,6 +49,8 @@ class Options:
             cleanups="--no-cleanups" not in flags,
             allow_downgrade="--allow-downgrade" in flags,
             resolutions={key: Resolution(key, *rest) for key, *rest in provenance.resolutions},
+            keep_exports="--keep-exports" in flags,
+            from_kernel=provenance.from_kernel,
         )
         valid = options.format in MODES and options.prefer in (None, *SIDES)
         valid &= all(resolution.take in CHOICES for resolution in options.resolutions.values())

@@ -42,6 +42,8 @@ def as_text(update: Update, signature: Signature) -> str:
         lines.append(f"  {change.status:<17}{change.place}" + (f": {notes}" if notes else ""))
     if own := update.wired.own_wrappers:
         lines.append(f"  {'kept':<17}{count(len(own), 'wrapper')} that upstream does not ship")
+    if update.borrowing:
+        lines += ["", *update.borrowing.summary()]
     if update.adaptations:
         lines += ["", "The kernel's own files:"]
         lines += [f"  {note.path}: {note.what}" for note in update.adaptations]
@@ -70,6 +72,8 @@ def as_json(update: Update, signature: Signature) -> dict[str, object]:
         "kernel_changes": [_change_as_json(change) for change in update.local],
         "kernel_wrappers": update.wired.own_wrappers,
         "adaptations": [asdict(note) for note in update.adaptations],
+        "from_kernel": update.borrowing and update.borrowing.as_json(),
+        "interface": [finding.as_json() for finding in update.interface],
         "history": update.history,
         "cleanups": update.cleanup.as_json(),
     }

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
+from freeze_tool.borrow.report import Borrowing
 from freeze_tool.cleanup.outcome import Cleanup
 from freeze_tool.cleanup.run import clean
 from freeze_tool.csource import lexer
@@ -16,10 +17,11 @@ from freeze_tool.merge.base import Base, header_path
 from freeze_tool.merge.changes import LocalChange, Status
 from freeze_tool.merge.library import Merged, merge_piece
 from freeze_tool.merge.resolutions import Conflicts, Resolution
-from freeze_tool.passes.run import Transformed, transform
+from freeze_tool.passes.run import Transformed
 from freeze_tool.patch.diff import effective
 from freeze_tool.patch.step import Step
 from freeze_tool.pipeline import accounts, inspection, layout
+from freeze_tool.pipeline.extras import Extras
 from freeze_tool.pipeline.generate import refuse_errors
 from freeze_tool.pipeline.options import Options
 from freeze_tool.pipeline.origins.result import Origins
@@ -63,6 +65,10 @@ class Update:
     """With no base, the tree's own commits to the files that are replaced."""
     warnings: tuple[Finding, ...]
     judgement: Judgement
+    borrowing: Borrowing | None = None
+    """With --from-kernel. `transformed` then holds the other kernel's changes too."""
+    interface: tuple[Finding, ...] = ()
+    """With --keep-exports, the signatures and layouts that change."""
 
     @property
     def changes(self) -> Changes:
@@ -120,7 +126,8 @@ def _plan(
     tailored = facts.tailor(rules)
     arbiter = Arbiter(options.resolutions, options.prefer, options.discard_local, marking=True)
     progress(f"transforming {release.name}")
-    target = transform(release.files, tailored)
+    extras = Extras(tree, rules, facts, options, arbiter)
+    target = extras.target(release, sources)
     incoming = Incoming(release, target, tailored, options, progress)
     if tree.exists(header_path(rules)):
         start = by_merging(tree, incoming, sources, arbiter)
@@ -143,7 +150,7 @@ def _plan(
         lambda name: any(name in lexer.names(tree.read(path) or "") for path in callers()),
         start.port,
     )
-    wired = wire(merged.files, release.files, tailored, existing)
+    wired = wire(merged.files, release.files, tailored, extras.amending(existing))
     if arbiter.conflicts:
         raise Conflicts(arbiter.conflicts, wired.files)
     files = {**merged.files, **wired.files}
@@ -154,10 +161,14 @@ def _plan(
     judgement, findings = inspection.inspect(result, options.compiles, progress)
     findings = inspection.after_resolutions(findings, arbiter.changes)
     findings += ported.lost_exports(start.port, files)
+    findings = extras.findings(findings, target, {**merged.extra, **files}, wired)
     refuse_errors(findings, release)
 
-    formatted = layout.lay_out(files, start.copy, release.files, options.format, tree.style, rules)
+    formatted = layout.lay_out(
+        files, start.copy, release.files, options.format, tree.style, rules, extras.borrowed_text
+    )
     findings += inspection.stranded_callers(tree, callers(), start.port or start.copy, files, rules)
+    interface = extras.interface({**merged.extra, **formatted})
     library = as_the_tree_has_them(tree, {**removed, **formatted, **symbols})
     cleanup = Cleanup()
     if options.cleanups:
@@ -176,12 +187,14 @@ def _plan(
         start.preparation,
         library,
         cleanup,
-        _labelled(arbiter.changes, start.base),
+        _labelled(extras.local(target, merged), start.base),
         tuple(dict.fromkeys(arbiter.used)),
         (*wired.adaptations, *notes),
         start.history,
-        (*start.warnings, *findings),
+        (*start.warnings, *findings, *interface),
         judgement,
+        extras.borrowing,
+        interface,
     )
 
 

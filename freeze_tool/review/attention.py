@@ -9,7 +9,7 @@ from freeze_tool.merge.changes import LocalChange, Relation, Status, Why
 from freeze_tool.pipeline.message import NO_BASE
 from freeze_tool.pipeline.origins.align import same_lines
 from freeze_tool.pipeline.update import Update
-from freeze_tool.review import places
+from freeze_tool.review import borrowed, places
 from freeze_tool.review.api import api_changes, line_of
 from freeze_tool.review.model import Link, Point, Section
 from freeze_tool.support.text import Changes, count, split_lines, tidy
@@ -19,6 +19,7 @@ _OPTIONS = {
     "--discard-local": "no kernel change to upstream's files is kept",
     "--prefer": "that side is taken in every conflict that has no resolution",
     "--allow-downgrade": "the release may be older than the tree's",
+    "--keep-exports": "every symbol that the tree exports stays exported",
     "--no-cleanups": "the kmap cleanups are left out",
     "--format": "clang-format lays out more or less than it does by default",
 }
@@ -162,8 +163,10 @@ def attention(update: Update, patch: Changes, chosen: Sequence[Point] = ()) -> l
     faithful = all(patch.get(path, "") == text for path, text in update.library.items())
     kept = "Kernel changes kept" if faithful else "Kernel changes that regeneration keeps"
     api = api_changes(update.tree, patch, update.wired.files)
+    api += [Point(each.message, each.path, each.line) for each in update.interface]
     sections = [
         Section("choices", "The author's choices", [*chosen, *choices(update)]),
+        Section("borrowed", "Changes of another kernel", list(borrowed.quoted(update))),
         Section("dropped", "Kernel changes dropped", list(_dropped(update))),
         Section("resolutions", "Resolutions", list(_resolutions(update, patch))),
         Section("cleanups", "Cleanups", list(_cleanups(update))),

@@ -7,6 +7,7 @@ from freeze_tool.merge.changes import LocalChange, Status
 from freeze_tool.patch.step import Step
 from freeze_tool.pipeline.origins import model as origins
 from freeze_tool.pipeline.update import Update
+from freeze_tool.review.borrowed import behind
 from freeze_tool.review.history import History, Removers
 from freeze_tool.review.model import Kind, Origin
 from freeze_tool.support.text import tidy
@@ -42,6 +43,9 @@ class Labels:
         return Origin(Kind.RULE, name, ". ".join(filter(None, [what, reason])))
 
     def _of(self, origin: origins.Origin | None) -> Origin | None:
+        if self._update.borrowing and (theirs := behind(origin, self._update)):
+            detail = ": ".join(filter(None, [theirs.place, theirs.note]))
+            return Origin(Kind.BORROWED, self._update.borrowing.record.name, detail)
         match origin:
             case origins.UpstreamLine(instead_of=LocalChange() as change):
                 return _of_change(change)

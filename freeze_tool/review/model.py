@@ -12,6 +12,7 @@ class Kind(StrEnum):
     UPSTREAM = "upstream"
     RULE = "rule"
     KEPT = "kept"
+    BORROWED = "borrowed"
     DROPPED = "dropped"
     RESOLUTION = "resolution"
     TEMPLATE = "template"
@@ -25,6 +26,7 @@ MEANINGS = {
     Kind.UPSTREAM: "from upstream",
     Kind.RULE: "written or removed by a rule",
     Kind.KEPT: "from kernel changes that were kept",
+    Kind.BORROWED: "from another kernel's changes",
     Kind.DROPPED: "from kernel changes that were dropped",
     Kind.RESOLUTION: "from resolutions of conflicts",
     Kind.TEMPLATE: "from freeze's templates",

@@ -13,12 +13,14 @@ from functools import partial
 
 from freeze_tool import __version__
 from freeze_tool.cleanup.outcome import Cleanup
+from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.base import find_base, header_path
 from freeze_tool.merge.resolutions import Conflicts
 from freeze_tool.patch.provenance import MARK, Provenance, Ref, read_provenance, repeated
 from freeze_tool.pipeline.options import Options
 from freeze_tool.pipeline.update import Update, plan_update
 from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.review.borrowed import confirmed
 from freeze_tool.review.carried import changed_rules
 from freeze_tool.review.message import MessageCheck, unlisted
 from freeze_tool.review.model import Point
@@ -42,6 +44,7 @@ class Request:
     base: str | None = None
     base_source: Source | None = None
     progress: Progress = silent
+    other_kernel: KernelTree | None = None
 
     @property
     def sources(self) -> list[Source]:
@@ -260,5 +263,8 @@ class Regeneration:
             self.chosen += resting_on_the_base(update, self.request.sources, plan)
         if self.provenance and self.provenance.format == 1:
             self.chosen += unlisted(self.main.message, update)
+        untrue, unchecked = confirmed(update, self.request.other_kernel, self.request.sources)
+        self.untrue += untrue
+        self.chosen += unchecked
         shown = options if self.provenance else Options()
         return self._without_absent_cleanups(replace(update, options=shown))

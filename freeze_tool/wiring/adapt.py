@@ -1,6 +1,6 @@
 """Bringing every file that the kernel owns into line with a new set of sources."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from freeze_tool.csource import includes, lexer
@@ -12,7 +12,7 @@ from freeze_tool.recipe.schema import Owned, Ruleset, matches
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree, splice, tidy
 from freeze_tool.wiring import deprecated, exports, objects, ported, reachable, shims, wrappers
-from freeze_tool.wiring.note import Adaptation, Kind
+from freeze_tool.wiring.note import Adaptation, Amendment, Kind
 from freeze_tool.wiring.symbols import Symbols, analyse
 
 
@@ -31,6 +31,8 @@ class Existing:
     used_by_callers: Callable[[str], bool] = lambda _symbol: False
     port: Tree = field(default_factory=dict)
     """The hand port that the import replaces."""
+    amendments: Sequence[Callable[[Tree], Iterable[Amendment]]] = ()
+    """What the user's options do to the kernel's own files. Each is given the whole library."""
 
 
 @dataclass(frozen=True)
@@ -219,6 +221,9 @@ def wire(sources: Tree, upstream: Tree, rules: Ruleset, existing: Existing) -> W
     adapter = _Adapter(sources, upstream, rules, existing)
     adapter.fit_shims()
     adapter.fit_wrappers()
+    for amend in existing.amendments:
+        for path, text, note in amend(adapter.tree):
+            adapter.put(path, (text, [note]))
     adapter.fit_headers()
     modules = adapter.list_objects()
     adapter.fit_shim_includes(modules)

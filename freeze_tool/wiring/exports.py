@@ -45,7 +45,7 @@ def without_exports(text: str) -> str:
     return splice(text, blanks)
 
 
-def _declare(tree: Tree, module: Module, text: str, header: str, rules: Ruleset) -> str:
+def declare(tree: Tree, module: Module, text: str, header: str, rules: Ruleset) -> str:
     """Make the main file include `header`."""
     if header in includes.closure({**tree, module.main: text}, [module.main]):
         return text
@@ -104,7 +104,7 @@ def update_exports(
     lines = ""
     for name in sorted(wanted - present):
         if defined[name][0].endswith(".h"):
-            text = _declare(tree, module, text, defined[name][0], rules)
+            text = declare(tree, module, text, defined[name][0], rules)
         if name in shadowed:  # or the macro's expansion would be exported
             lines += f"#undef {name}\n"
         lines += f"{before.get(name, DEFAULT_KIND.format(name))};\n"

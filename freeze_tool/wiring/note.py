@@ -32,3 +32,7 @@ class Adaptation:
     """For people. Logic reads `kind` and `names`."""
     kind: Kind
     names: tuple[str, ...] = ()
+
+
+Amendment = tuple[str, str, Adaptation]
+"""A file's path, its new text, and what was done to it."""

@@ -15,7 +15,7 @@ function drawMap(canvas, caption) {
   const corner = (at) => [at % columns * size, Math.floor(at / columns) * size];
   const side = size > 2 ? size - 1 : size;
   // Single lines of these kinds matter most, so they get a ring and are drawn last.
-  const rare = (row) => ["unexplained", "kept", "dropped", "resolution"].includes(row.origin.kind)
+  const rare = (row) => ["unexplained", "kept", "borrowed", "dropped", "resolution"].includes(row.origin.kind)
     && review.kinds[row.origin.kind] < 100;
   const ringed = [];
   cells.forEach((row, at) => {

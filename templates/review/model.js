@@ -52,7 +52,7 @@ for (const section of sections) {
 const concerns = (point, file) => point.items.some((item) => item.place.path === file.path);
 
 function describe(origin) {
-  const whose = { upstream: "upstream", rule: "rule", kept: "kernel change", dropped: "kernel change", resolution: "resolution" };
+  const whose = { upstream: "upstream", rule: "rule", kept: "kernel change", borrowed: "from", dropped: "kernel change", resolution: "resolution" };
   if (origin.kind === "formatting") return [el("b", "formatting"), " alone"];
   return [el("b", [whose[origin.kind], origin.label].filter(Boolean).join(" ")), " ", origin.detail];
 }

@@ -106,3 +106,13 @@ def test_an_editor_that_changes_nothing_is_not_opened_for_ever(clashing):
 def test_the_folder_is_neither_in_the_tree_nor_someone_elses(toy):
     assert "inside the kernel" in run(toy, "--conflicts", toy.kernel / "x", expect=2).err
     assert "in use for something else" in run(toy, "--conflicts", toy.recipe, expect=2).err
+
+
+def test_a_pick_is_settled_in_the_same_way(clashing):
+    toy = clashing
+    git(toy.kernel, "config", "merge.tool", "mine")
+    git(toy.kernel, "config", "mergetool.mine.cmd", 'sed s/255/200/ "$REMOTE" > "$MERGED"')
+    words = (toy.commit_of("Allow runs"), "--mergetool", "--conflicts", toy.root / "marked")
+    toy.run("pick", *words, "-o", toy.patch, expect=0)
+    assert f"-#define TOY_LONGEST_RUN 100\n+{RUN}" in toy.patch.read_text()
+    assert "TOY_VERSION_MAJOR" in (toy.root / "marked" / HEADER).read_text()

@@ -1,0 +1,37 @@
+"""--from-kernel and --keep-exports with real kernels. Their details are tested on the toy."""
+
+from tests.support.importing import library, run_import
+from tests.support.run import git, slim_kernel
+
+
+def _differing(kernel, reference):
+    git(kernel, "am", "../zstd.patch")
+    return {path for path, data in library(kernel).items() if data != reference.files.get(path)}
+
+
+def test_a_stable_tree_takes_mainlines_tuning(kernel, reference, tmp_path):
+    mainline = slim_kernel("mainline", tmp_path / "mainline", under_git=False)
+    changes = run_import(kernel, "--from-kernel", mainline, "--json").json["from_kernel"]["changes"]
+    assert {c["where"] for c in changes if c["status"] == "taken"} == {
+        "ZSTD_resolveRowMatchFinderMode"
+    }
+    assert "DYNAMIC_BMI2" in {c["where"] for c in changes if c["status"] == "in both"}
+    path = "lib/zstd/compress/zstd_compress.c"
+    assert _differing(kernel, reference) == {path}
+
+    def function(tree):
+        text = (tree / path).read_text().partition(" ZSTD_resolveRowMatchFinderMode(")[2]
+        return text.partition("\n}")[0]
+
+    assert function(kernel) == function(mainline) != function(reference.tree)
+
+
+def test_the_allocators_stay_exported(kernel, reference):
+    (change,) = run_import(kernel, "--keep-exports", "--json").json["interface"]
+    assert change["message"].startswith("ZSTD_frameHeader goes from 40 to 48 bytes")
+    path = "lib/zstd/zstd_common_module.c"
+    assert _differing(kernel, reference) == {path}
+    text = (kernel / path).read_text()
+    for name in ("ZSTD_customMalloc", "ZSTD_customCalloc", "ZSTD_customFree"):
+        assert f"{name}_inline(" in text and f"EXPORT_SYMBOL_GPL({name});" in text
+    assert run_import(kernel, "--keep-exports", "--json").json["up_to_date"]
