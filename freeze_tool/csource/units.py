@@ -1,7 +1,7 @@
 """What the preprocessor would keep and include, as far as the text alone shows it."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from freeze_tool.csource import groups, includes, lexer, strip
@@ -74,7 +74,6 @@ class Span(NamedTuple):
 class _Reader:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
-        self.spans: list[Span] = []
         self.macros: dict[str, Macro] = {}
         self.unsure: set[str] = set()
         self.open: list[str] = []
@@ -85,56 +84,59 @@ class _Reader:
         for name in groups.tested(head):
             if name not in self.unsure and not name.startswith(_VARYING):
                 self.macros.setdefault(name, UNDEFINED)
-        condition = head.argument
-        if head.keyword.endswith("def"):
-            condition = f"{'!' if head.keyword.endswith('ndef') else ''}defined({condition})"
-        return simplify(condition, self.macros).truth
+        if not head.keyword.endswith("def"):
+            return simplify(head.argument, self.macros).truth
+        macro = self.macros.get(head.argument)
+        return macro.defined != head.keyword.endswith("ndef") if macro else None
 
-    def directive(self, path: str, directive: Directive, is_sure: bool) -> None:
+    def note(self, directive: Directive, is_sure: bool) -> None:
+        """Follow what a #define or an #undef does."""
         macro = groups.definition(directive)
         name = macro.name if macro else directive.argument
-        if directive.keyword == "include":
-            self.file(includes.target(path, directive.argument), is_sure)
-        elif (macro or directive.keyword == "undef") and not is_sure:
+        if not is_sure:
             self.macros.pop(name, None)
             self.unsure.add(name)
         elif macro:
             self.macros[name] = Macro(True, None if macro.parameters else macro.body)
-        elif directive.keyword == "undef":
+        else:
             self.macros[name] = UNDEFINED
 
-    def parts(self, whole: Span, parts: Sequence[groups.Part], is_sure: bool) -> None:
+    def parts(self, whole: Span, parts: Sequence[groups.Part], is_sure: bool) -> Iterator[Span]:
         path, start, end = whole
         for part in parts:
-            if isinstance(part, Directive):
-                self.spans.append(Span(path, start, part.end))
-                self.directive(path, part, is_sure)
+            if isinstance(part, groups.Group):
+                yield Span(path, start, part.head.start)
+                yield from self.branches(path, part, is_sure)
+                start = part.endif.end
+            elif part.keyword == "include":
+                yield Span(path, start, part.start)
+                yield from self.file(includes.target(path, part.argument), is_sure)
                 start = part.end
-                continue
-            self.spans.append(Span(path, start, part.head.start))
-            start, is_only = part.endif.end, is_sure
-            for branch in part.branches:
-                truth = self.truth(branch.head)
-                is_only = is_only and truth is not None
-                if truth is not False:
-                    self.parts(Span(path, branch.head.end, branch.end), branch.inside, is_only)
-                if truth:
-                    break
-        self.spans.append(Span(path, start, end))
+            elif part.keyword in ("define", "undef"):
+                self.note(part, is_sure)
+        yield Span(path, start, end)
 
-    def file(self, path: str, is_sure: bool) -> None:
+    def branches(self, path: str, group: groups.Group, is_sure: bool) -> Iterator[Span]:
+        for branch in group.branches:
+            truth = self.truth(branch.head)
+            is_sure = is_sure and truth is not None
+            if truth is not False:
+                inside = Span(path, branch.head.end, branch.end)
+                yield from self.parts(inside, branch.inside, is_sure)
+            if truth:
+                return
+
+    def file(self, path: str, is_sure: bool) -> Iterator[Span]:
         if path not in self.open:
             text = self.tree.get(path, "")
             self.open.append(path)
-            self.parts(Span(path, 0, len(text)), groups.parse(text), is_sure)
+            yield from self.parts(Span(path, 0, len(text)), groups.parse(text), is_sure)
             self.open.pop()
 
 
-def spans(tree: Tree, main: str) -> list[Span]:
+def spans(tree: Tree, main: str) -> Iterator[Span]:
     """The code of one unit, in the order in which a compiler reads it.
 
     Where a condition is up to the compiler or the kernel's configuration, each branch is read.
     """
-    reader = _Reader(tree)
-    reader.file(main, is_sure=True)
-    return reader.spans
+    return _Reader(tree).file(main, is_sure=True)

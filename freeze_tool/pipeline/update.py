@@ -112,6 +112,14 @@ def _labelled(changes: Sequence[LocalChange], base: Base | None) -> tuple[LocalC
     return tuple(sorted(map(label, changes), key=lambda change: (change.path, change.line)))
 
 
+def _cleanups(
+    tree: KernelTree, callers: Sequence[str], options: Options, progress: Progress
+) -> Cleanup:
+    if not options.cleanups:
+        return Cleanup()
+    return clean(tree, with_module_siblings(tree, callers), progress)
+
+
 def _plan(
     tree: KernelTree,
     sources: Sequence[Source],
@@ -158,7 +166,10 @@ def _plan(
     symbols, notes = kconfig.add_symbols(tidy(tree.read(kconfig.PATH) or ""), rules.module)
     after = tree.overlaid({**removed, **files, **symbols})
     result = inspection.Result(tree, after, existing, target, merged, wired, tailored)
-    judgement, findings = inspection.inspect(result, options.compiles, progress)
+    with tools.workers(1) as pool:
+        # The cleanups keep Python busy and the compiler keeps it waiting, so they share the time.
+        cleaning = pool.submit(_cleanups, after, callers(), options, progress)
+        judgement, findings = inspection.inspect(result, options.compiles, progress)
     findings = inspection.after_resolutions(findings, arbiter.changes)
     findings += ported.lost_exports(start.port, files)
     findings = extras.findings(findings, target, {**merged.extra, **files}, wired)
@@ -170,10 +181,6 @@ def _plan(
     findings += inspection.stranded_callers(tree, callers(), start.port or start.copy, files, rules)
     interface = extras.interface({**merged.extra, **formatted})
     library = as_the_tree_has_them(tree, {**removed, **formatted, **symbols})
-    cleanup = Cleanup()
-    if options.cleanups:
-        tree = tree.overlaid(library)
-        cleanup = clean(tree, with_module_siblings(tree, callers()), progress)
     return Update(
         given,
         release,
@@ -186,7 +193,7 @@ def _plan(
         formatted,
         start.preparation,
         library,
-        cleanup,
+        cleaning.result(),
         _labelled(extras.local(target, merged), start.base),
         tuple(dict.fromkeys(arbiter.used)),
         (*wired.adaptations, *notes),

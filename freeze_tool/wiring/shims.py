@@ -24,6 +24,7 @@ from freeze_tool.wiring.note import Adaptation, Kind
 from freeze_tool.wiring.symbols import analyse, standins
 
 _DEFINING = ("function", "declaration", "macro")
+_DIRECTIVE = re.compile(r"(?m)^[ \t]*#.*")
 
 
 def _defined(text: str) -> set[str]:
@@ -86,24 +87,28 @@ def add_needed(
     return text, notes
 
 
-def _offered_by(header: str, tree: Tree) -> set[str]:
-    """The names that an include brings, the kernel's as far as the stand-ins know them."""
-    if header in tree:
-        return {item.name for item in items(tree[header]) if item.kind != "directive"}
-    return _defined(standins().get(f"standin/{header.removeprefix('include/')}", ""))
+def _offered_by(header: str, shim: str, tree: Tree) -> set[str]:
+    """The names that need an include: its own, and the macros that use those."""
+    text = tree.get(header) or standins().get(f"standin/{header.removeprefix('include/')}", "")
+    names = {item.name for item in items(text) if item.kind != "directive"} - _defined(shim)
+    macros = [macro for other in tree.values() for macro in groups.definitions(other)]
+    bodies = [(macro.name, lexer.IDENTIFIER.findall(macro.body)) for macro in macros]
+    while more := {name for name, body in bodies if not names.isdisjoint(body)} - names:
+        names |= more
+    return names
 
 
-def _relies_on(tree: Tree, source: str, shim: str, header: str) -> bool:
-    """Whether a unit spells one of the header's names after the shim, and before the header."""
-    names, has_shim = _offered_by(header, tree), False
+def _relies_on(tree: Tree, source: str, shim: str, header: str, names: set[str]) -> bool:
+    """Whether a unit's code has one of these names after the shim, and before the header."""
+    has_shim = False
     for path, start, end in units.spans(tree, source):
         if path == header:
             break
         has_shim = has_shim or path == shim
-        if not has_shim or names.isdisjoint(lexer.names(tree.get(path, ""))):
-            continue
-        if names.intersection(lexer.IDENTIFIER.findall(lexer.mask(tree[path]), start, end)):
-            return True
+        if has_shim and not names.isdisjoint(lexer.names(tree.get(path, ""))):
+            code = _DIRECTIVE.sub("", lexer.mask(tree[path])[start:end])
+            if not names.isdisjoint(lexer.IDENTIFIER.findall(code)):
+                return True
     return False
 
 
@@ -123,8 +128,9 @@ def add_includes(
         mended = editing.add_include(text, header)
         if mended == text:
             continue
-        # The text alone narrows it down, and the compiler decides: a macro may never be used.
-        suspects = (source for source in sources if _relies_on(tree, source, rule.path, path))
+        # The text alone narrows it down, and the compiler decides.
+        names = _offered_by(path, text, tree)
+        suspects = (each for each in sources if _relies_on(tree, each, rule.path, path, names))
         if user := next((s for s in suspects if errors(mended, s) < errors(text, s)), None):
             text = mended
             what = f"includes {header}, which {posixpath.basename(user)} now relies on"
