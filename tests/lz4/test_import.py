@@ -1,6 +1,7 @@
 """Replacing the kernel's hand port, and merging from then on."""
 
 import re
+import shutil
 
 import pytest
 
@@ -64,6 +65,23 @@ def test_a_change_to_1_9_4_survives_1_10_0(kernel):
     assert LAST_RUN + OWN_LINE in (kernel / "lib/lz4/lz4.c").read_text()
     assert "DEFAULT_CLEVEL 8" in (kernel / "include/linux/lz4.h").read_text()
     assert re.search(r"LZ4_VERSION_MINOR +10", (kernel / "lib/lz4/lz4.h").read_text())
+
+
+def test_a_commit_is_found_by_bisect_and_picked(kernel, tmp_path):
+    upstream = shutil.copytree(inputs.lz4_upstream(), tmp_path / "lz4")
+    old = "int LZ4_saveDict (LZ4_stream_t* LZ4_dict, char* safeBuffer, int dictSize)\n{\n"
+    edit(upstream / "lib/lz4.c", old, f"{old}    if (!LZ4_dict) return LZ4_compressBound(0);\n")
+    commit = commit_all(upstream, "Take no stream")
+    edit(upstream / "lib/lz4hc.c", "LZ4HC_HASHSIZE 4", "LZ4HC_HASHSIZE (4)")
+    commit_all(upstream, "Add brackets")
+    git(kernel, "am", imported(kernel, "v1.10.0")[0])
+    words = ("--library", "lz4", "--upstream", upstream, "--kernel", kernel)
+
+    test = ("--", "sh", "-c", "! grep -q 'if (!LZ4_dict)' lib/lz4/lz4.c")
+    found = freeze("bisect", *words, "--good", "v1.10.0", "--bad", "HEAD", *test, expect=0)
+    assert f"{commit} is the first bad commit" in found.out
+    freeze("pick", *words, commit, "--apply", expect=0)
+    assert "return LZ4_compressBound_impl(0);" in (kernel / "lib/lz4/lz4.c").read_text()
 
 
 @pytest.mark.parametrize(

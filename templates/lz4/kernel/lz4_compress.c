@@ -36,7 +36,7 @@ EXPORT_SYMBOL(LZ4_compress_default);
 int LZ4_compress_destSize(const char *source, char *dest, int *sourceSizePtr,
 			  int targetDestSize, void *wrkmem)
 {
-#if LZ4_VERSION_NUMBER >= 11000
+#if LZ4_VERSION_NUMBER > 10904
 	return LZ4_compress_destSize_extState(wrkmem, source, dest,
 					      sourceSizePtr, targetDestSize,
 					      LZ4_ACCELERATION_DEFAULT);
