@@ -90,12 +90,12 @@ def add_needed(
 def _offered_by(header: str, shim: str, tree: Tree) -> set[str]:
     """The names that need an include: its own, and the macros that use those."""
     text = tree.get(header) or standins().get(f"standin/{header.removeprefix('include/')}", "")
-    names = {item.name for item in items(text) if item.kind != "directive"} - _defined(shim)
+    names = {item.name for item in items(text) if item.kind != "directive"}
     macros = [macro for other in tree.values() for macro in groups.definitions(other)]
     bodies = [(macro.name, lexer.IDENTIFIER.findall(macro.body)) for macro in macros]
     while more := {name for name, body in bodies if not names.isdisjoint(body)} - names:
         names |= more
-    return names
+    return names - _defined(shim)
 
 
 def _relies_on(tree: Tree, source: str, shim: str, header: str, names: set[str]) -> bool:
