@@ -43,5 +43,6 @@ def is_inert(statement: Statement, names: Set[str], lineage: Lineage) -> bool:
         return is_plain and names.isdisjoint(set(filter(str.isidentifier, words)) - _TYPE_WORDS)
     if words[1:2] == ("(",) and words[closer(words, 1) + 1 :] == (";",):
         macros = lineage.macros(words[0])
-        return words[0] == "assert" or any(_EMPTY_MACRO.fullmatch(macro.code) for macro in macros)
+        is_assertion = words[0] == "assert" or words[0].lower().endswith("static_assert")
+        return is_assertion or any(_EMPTY_MACRO.fullmatch(macro.code) for macro in macros)
     return bool(_UNUSED.fullmatch(code))

@@ -5,7 +5,8 @@
     tree     n = head(t);
 
 So A is put in front, and the series is tried again. A may be blocked in its turn, and brings in
-its own. Once all apply, each is left out once more, to see whether it is needed after all.
+its own, or is given up for the next best. Small commits are tried first. Once all apply, each is
+left out once more, to see whether it is needed after all.
 """
 
 import re
@@ -24,6 +25,7 @@ from freeze_tool.support.text import Tree
 MOST_COMMITS = 12
 """Beyond this many, a backport by hand is the smaller risk."""
 _MOST_SUSPECTS = 10
+_MOST_TRIALS = 30
 _PLAIN_DIFF = ("-p", "-U0", "--no-ext-diff", "--no-textconv", "--diff-algorithm=myers")
 
 
@@ -36,9 +38,9 @@ class Earlier:
     why_not: str = ""
 
 
-def _lines(text: str) -> set[str]:
+def _lines(lines: Sequence[str]) -> set[str]:
     """Without white space, and without those that say nothing, such as a brace."""
-    return {"".join(line.split()) for line in text.split("\n") if re.search(r"\w", line)}
+    return {"".join(line.split()) for line in lines if re.search(r"\w", line)}
 
 
 @dataclass
@@ -63,19 +65,22 @@ class Search:
         output = self.picker.source.git(*PLAIN_LOG, *_PLAIN_DIFF, "--format=%x00%H", *self._span)
         found = {}
         for entry in output.split("\0")[1:]:
-            name, _, diff = entry.partition("\n")
-            added, removed = ("\n".join(re.findall(rf"(?m)^\{sign}(.*)", diff)) for sign in "+-")
-            found[name] = _lines(added), _lines(removed)
+            name, *diffs = entry.split("\ndiff --git ")
+            gained, lost = found[name.strip()] = set[str](), set[str]()
+            for diff in diffs:
+                added, removed = (_lines(re.findall(rf"(?m)^\{sign}(.*)", diff)) for sign in "+-")
+                # A line that one file both loses and gains was only moved or indented.
+                gained |= added - removed
+                lost |= removed - added
         return found
 
     def _behind(self, obstacle: Obstacle, commit: Commit) -> Iterator[Commit]:
         """Those before `commit` that made upstream's lines of the tree's, newest first."""
-        theirs, ours = _lines(obstacle.upstream), _lines(obstacle.tree)
+        theirs, ours = _lines(obstacle.upstream.split("\n")), _lines(obstacle.tree.split("\n"))
         suspects = []
         for each in self._newest_first[self._age.get(commit.hash, -1) + 1 :]:
             added, removed = self._diffs.get(each.hash, (set(), set()))
-            # A line that a commit both removes and adds was only moved or indented.
-            if (theirs - ours) & (added - removed) or (ours - theirs) & (removed - added):
+            if (theirs - ours) & added or (ours - theirs) & removed:
                 suspects.append(each)
         for each in suspects[:_MOST_SUSPECTS]:
             try:
@@ -106,38 +111,53 @@ class Search:
             return stop
         return None
 
+    def _next_best(self, stop: Blocked, tried: set[Commit]) -> set[Commit]:
+        """One more commit for each obstacle."""
+        found: set[Commit] = set()
+        for obstacle in stop.obstacles:
+            untried = [each for each in self._behind(obstacle, stop.commit) if each not in tried]
+            if untried and found.isdisjoint(untried):
+                found.add(min(untried, key=lambda each: self.picker.change(each).size))
+        return found
+
+    def _pruned(
+        self, before: Sequence[Commit], needed: list[Commit], firm: set[Commit]
+    ) -> list[Commit]:
+        for each in [commit for commit in reversed(needed) if commit not in firm]:
+            rest = [commit for commit in needed if commit != each]
+            if self._stop([*before, *rest, self.blocked.commit], compiled=False) is None:
+                needed = rest
+        return needed
+
     def _cure(self, before: Sequence[Commit]) -> tuple[list[Commit], str]:
         """The earlier commits that it takes, or why none were found."""
         goal, stop = self.blocked.commit, self.blocked
         needed: list[Commit] = []
+        tried, why_not = {*before}, ""
         # What only the compiler asked for cannot be shown needless by merging.
         firm: set[Commit] = set()
         by_compiler = self._stop([*before, goal], compiled=False) is None
-        tried = {*before}
-        while True:
-            fresh = set()
-            for obstacle in stop.obstacles:
-                behind = (c for c in self._behind(obstacle, stop.commit) if c not in tried)
-                if newest := next(behind, None):
-                    fresh.add(newest)
-            if not fresh:
-                return [], f"{stop.commit} still does not apply" if tried - {*before} else ""
-            tried |= fresh
-            firm |= fresh if by_compiler else set()
-            needed = sorted({*needed, *fresh}, key=lambda each: -self._age[each.hash])
-            if len(needed) > MOST_COMMITS:
-                return [], f"it would take more than {MOST_COMMITS} of upstream's commits"
+        for _ in range(_MOST_TRIALS):
+            fresh = self._next_best(stop, tried)
+            if fresh and len(needed) + len(fresh) <= MOST_COMMITS:
+                tried |= fresh
+                firm |= fresh if by_compiler else set()
+                needed = sorted({*needed, *fresh}, key=lambda each: -self._age[each.hash])
+            else:
+                problem = f"needs more than {MOST_COMMITS} others" if fresh else "does not apply"
+                why_not = why_not or f"{stop.commit} {problem}"
+                if stop.commit not in needed:
+                    break
+                needed.remove(stop.commit)
             self.picker.progress(f"trying it after {len(needed)} of the earlier commits")
-            if again := self._stop([*before, *needed, goal], compiled=False):
-                stop, by_compiler = again, False
-                continue
-            for each in [commit for commit in reversed(needed) if commit not in firm]:
-                rest = [commit for commit in needed if commit != each]
-                if self._stop([*before, *rest, goal], compiled=False) is None:
-                    needed = rest
-            if (again := self._stop([*before, *needed, goal], compiled=True)) is None:
+            again = self._stop([*before, *needed, goal], compiled=False)
+            if by_compiler := again is None:
+                needed = self._pruned(before, needed, firm)
+                again = self._stop([*before, *needed, goal], compiled=True)
+            if again is None:
                 return needed, ""
-            stop, by_compiler = again, True
+            stop = again
+        return [], why_not or f"{_MOST_TRIALS} trials found no series"
 
     def run(self, asked: Sequence[Commit]) -> Earlier:
         goal = self.blocked.commit

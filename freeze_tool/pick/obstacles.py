@@ -118,7 +118,9 @@ def obstacles(change: Change, placed: Placed, copy: Tree) -> list[Obstacle]:
         found = []
         for conflict in placed.conflicts:
             names = conflict.where, _name_at_line(copy.get(conflict.path, ""), conflict.line)
-            where = frozenset(filter(None, names))
+            # Between definitions, it is their neighbours that are in the way.
+            beside = (d.name for d in outline(conflict.base + conflict.kernel).definitions)
+            where = frozenset(filter(None, [*names, *beside]))
             found.append(Obstacle(conflict.finding(), where, conflict.base, conflict.kernel))
         return found
     result = applied(copy, placed.files)
@@ -132,8 +134,8 @@ def obstacles(change: Change, placed: Placed, copy: Tree) -> list[Obstacle]:
 
 def from_compiler(finding: Finding, change: Change, result: Tree) -> Obstacle:
     """Suspect the definition that does not compile, and those that the error names."""
-    names = set(re.findall(r"['‘](\w+)['’]", finding.message))  # noqa: RUF001 (gcc's quotes)
-    names.add(_name_at_line(result.get(finding.path, ""), finding.line))
+    quoted = re.findall(r"['‘](\w+)['’]", finding.message)  # noqa: RUF001 (gcc's quotes)
+    names = {*quoted, _name_at_line(result.get(finding.path, ""), finding.line)}
     upstream, tree = (
         "".join(
             _definition(files, path, name)
@@ -143,4 +145,11 @@ def from_compiler(finding: Finding, change: Change, result: Tree) -> Obstacle:
         )
         for files in (change.new, result)
     )
+    # In a long function, the lines with a name from the error are the likeliest.
+    theirs, ours = (
+        "".join(line for name in quoted for line in _lines_with(name, [text]))
+        for text in (upstream, tree)
+    )
+    if theirs.split() != ours.split():
+        upstream, tree = theirs, ours
     return Obstacle(finding, frozenset(names - {""}), upstream, tree)
