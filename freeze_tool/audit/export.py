@@ -13,7 +13,7 @@ from freeze_tool.audit.port_owned import port_owned
 from freeze_tool.csource import includes
 from freeze_tool.patch import mail
 from freeze_tool.patch.diff import make_diff
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.text import Tree, count, tidy
 
 
@@ -47,7 +47,7 @@ def _groups(changes: Sequence[Change]) -> list[list[Change]]:
 class _Porter:
     """Upstream's files, as the patches so far leave them."""
 
-    def __init__(self, audit: Audit, sides: Sides, copy: Tree, rules: Ruleset) -> None:
+    def __init__(self, audit: Audit, sides: Sides, copy: Tree, rules: Recipe) -> None:
         self.upstream, self.sides, self.copy, self.rules = audit.newest.files, sides, copy, rules
         self.shipped = {rule.path: rule.shipped for rule in rules.owned}
         self.files: dict[str, str] = {}
@@ -104,7 +104,7 @@ def _body(audit: Audit, group: Sequence[Change], added: str) -> str:
     return "\n\n".join(paragraphs)
 
 
-def export(audit: Audit, sides: Sides, copy: Tree, rules: Ruleset, sender: mail.Author) -> Export:
+def export(audit: Audit, sides: Sides, copy: Tree, rules: Recipe, sender: mail.Author) -> Export:
     """The patches apply to `audit.newest`, in order. A kernel commit keeps its author."""
     porter = _Porter(audit, sides, copy, rules)
     series: list[tuple[mail.Commit, mail.Author]] = []

@@ -21,7 +21,7 @@ from freeze_tool.merge.changes import LocalChange, Status, Why
 from freeze_tool.merge.judge import code
 from freeze_tool.merge.library import merge_library, merge_piece
 from freeze_tool.passes.run import Transformed, transform
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.text import Tree
 from freeze_tool.upstream.snapshot import Snapshot
 
@@ -92,7 +92,7 @@ def _judged(local: LocalChange, sides: Sides, later: Sequence[tuple[str, Tree]])
 
 
 def library_changes(
-    copy: Tree, base: Snapshot, later: Sequence[Snapshot], rules: Ruleset
+    copy: Tree, base: Snapshot, later: Sequence[Snapshot], rules: Recipe
 ) -> tuple[list[Change], Sides]:
     """`later` are the refs after the base. The last of them is what "upstream" means."""
     old, new = transform(base.files, rules), transform(later[-1].files, rules)

@@ -21,7 +21,7 @@ from freeze_tool.csource import groups
 from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import keys
 from freeze_tool.kernel.probe import Facts
-from freeze_tool.recipe.schema import Owned, Ruleset
+from freeze_tool.recipe.schema import Owned, Recipe
 from freeze_tool.support.text import Tree, line_at, tidy
 from freeze_tool.upstream.snapshot import Snapshot
 from freeze_tool.wiring.adapt import template
@@ -173,7 +173,7 @@ def _makefile(path: str, text: str) -> Iterator[Change]:
 
 
 def owned_changes(
-    copy: Tree, refs: Sequence[Snapshot], base: Snapshot, rules: Ruleset, facts: Facts
+    copy: Tree, refs: Sequence[Snapshot], base: Snapshot, rules: Recipe, facts: Facts
 ) -> tuple[list[Change], list[str]]:
     """The changes, and notes on what they were found against. `refs` holds the base, in order."""
     changes: list[Change] = []

@@ -27,7 +27,7 @@ from freeze_tool.merge.regions import patched
 from freeze_tool.merge.tokens import similarity
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import Transformed, run_passes
-from freeze_tool.recipe.schema import Ruleset, matches
+from freeze_tool.recipe.schema import Recipe, matches
 from freeze_tool.support import linediff
 from freeze_tool.support.errors import SourceError
 from freeze_tool.support.linediff import Hunk
@@ -44,7 +44,7 @@ def merged_cleanly(base: str, ours: str, theirs: str) -> str | None:
     return None if arbiter.conflicts else text
 
 
-def _headers(source: str, upstream: Tree, rules: Ruleset) -> dict[str, str]:
+def _headers(source: str, upstream: Tree, rules: Recipe) -> dict[str, str]:
     """For each header of the kernel's, how upstream's file `source` would include it."""
     found: dict[str, str] = {}
     for_the_kernel = shipped_folder(rules.owned)
@@ -60,7 +60,7 @@ def _headers(source: str, upstream: Tree, rules: Ruleset) -> dict[str, str]:
     return found
 
 
-def _as_upstream_spells(line: str, document: Document, upstream: Tree, rules: Ruleset) -> str:
+def _as_upstream_spells(line: str, document: Document, upstream: Tree, rules: Recipe) -> str:
     """One new line with the rules undone, and indented as the rest of upstream's file is."""
     for directive in includes.directives(line):
         if header := _headers(document.source, upstream, rules).get(directive.argument):
@@ -148,7 +148,7 @@ def _attempts(document: Document, wanted: str) -> Iterator[str | None]:
 
 
 def port_library(
-    edits: Sequence[Edit], base: str, ours: str, newest: Transformed, upstream: Tree, rules: Ruleset
+    edits: Sequence[Edit], base: str, ours: str, newest: Transformed, upstream: Tree, rules: Recipe
 ) -> str:
     """Upstream's file with these edits to one file. Importing it must give exactly them back."""
     path = edits[0].path

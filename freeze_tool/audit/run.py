@@ -13,7 +13,7 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.base import header_path, refs_between
 from freeze_tool.merge.base_branch import shared_with
 from freeze_tool.merge.normalise import read_copy
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.progress import Progress, silent
 from freeze_tool.support.text import Tree
@@ -49,7 +49,7 @@ def _has_sources_and_header(copy: Tree, folder: str) -> bool:
     return any(inside) and not all(inside)
 
 
-def _reworked(tree: KernelTree, copy: Tree, rules: Ruleset) -> tuple[list[Change], list[str]]:
+def _reworked(tree: KernelTree, copy: Tree, rules: Recipe) -> tuple[list[Change], list[str]]:
     """For a copy that was reworked by hand: its changes are the tree's commits to it."""
     header = next(path for path in copy if not path.startswith(rules.lib.folder))
     changes = [
@@ -64,7 +64,7 @@ def audit(
     tree: KernelTree,
     sources: Sequence[Source],
     newest: Snapshot,
-    rules: Ruleset,
+    rules: Recipe,
     given: str | None = None,
     progress: Progress = silent,
 ) -> tuple[Audit, Sides | None]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from freeze_tool.csource.condition import Macro, Macros
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.recipe.schema import Probe, Ruleset
+from freeze_tool.recipe.schema import Probe, Recipe
 
 
 @dataclass(frozen=True)
@@ -18,10 +18,10 @@ class Facts:
     headers: Mapping[str, str] = field(default_factory=dict)
     """For a header that the tree lacks, the name that it has instead."""
 
-    def macros(self, rules: Ruleset) -> Macros:
+    def macros(self, rules: Recipe) -> Macros:
         return {p.macro: Macro(True, str(int(p.macro not in self.lacking))) for p in rules.probe}
 
-    def tailor(self, rules: Ruleset) -> Ruleset:
+    def tailor(self, rules: Recipe) -> Recipe:
         """The rules, writing no name that this tree lacks."""
         names = {
             k: v for p in rules.probe if p.macro in self.lacking for k, v in p.otherwise.items()
@@ -53,7 +53,7 @@ def _lacks(tree: KernelTree, rule: Probe) -> bool:
     return bool(texts) and not any(re.search(rule.pattern, text) for text in texts)
 
 
-def probe(tree: KernelTree, rules: Ruleset) -> Facts:
+def probe(tree: KernelTree, rules: Recipe) -> Facts:
     headers: dict[str, str] = {}
     for rule in rules.moved:
         present = [header for header in rule.headers if has_header(tree, header)]

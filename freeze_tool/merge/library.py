@@ -25,7 +25,7 @@ from freeze_tool.merge.trees import Sides, merge_trees
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import Transformed, run_passes
 from freeze_tool.passes.select import select
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import SourceError
 from freeze_tool.support.text import Tree
 from freeze_tool.upstream.snapshot import Snapshot
@@ -83,7 +83,7 @@ class Merged:
 class _Waypoints:
     """Files of the refs between the base and the target, transformed only when asked for."""
 
-    def __init__(self, refs: Sequence[Snapshot], rules: Ruleset, undefined: frozenset[str]) -> None:
+    def __init__(self, refs: Sequence[Snapshot], rules: Recipe, undefined: frozenset[str]) -> None:
         self.refs, self.rules, self.undefined = refs, rules, undefined
         self._texts: dict[tuple[str, str], str] = {}
         self._sources: dict[str, dict[str, str]] = {}
@@ -139,7 +139,7 @@ def merge_library(
     base: Transformed,
     target: Transformed,
     between: Sequence[Snapshot],
-    rules: Ruleset,
+    rules: Recipe,
     arbiter: Arbiter,
 ) -> Merged:
     """Merge the tree's `copy`. What became of each change is recorded in `arbiter`."""
@@ -196,7 +196,7 @@ def merge_with_history(
     base: Transformed,
     target: Transformed,
     between: Sequence[Snapshot],
-    rules: Ruleset,
+    rules: Recipe,
     arbiter: Arbiter,
     history: History,
 ) -> Merged:

@@ -11,7 +11,7 @@ from freeze_tool.merge import switches
 from freeze_tool.merge.changes import LocalChange, Status, Why
 from freeze_tool.passes.document import Change, Document
 from freeze_tool.passes.run import Transformed, run_passes
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import SourceError
 from freeze_tool.support.text import Tree, tidy
 from freeze_tool.wiring.exports import exports_in
@@ -21,7 +21,7 @@ _COMPILER_FLAG = re.compile(r"-D\s*(\w+)")
 _MODULE_HEADER = re.compile(r"(?m)^#\s*include\s*<linux/(?:module|export)\.h>[ \t]*\n")
 
 
-def read_copy(tree: KernelTree, rules: Ruleset) -> Tree:
+def read_copy(tree: KernelTree, rules: Recipe) -> Tree:
     """Every source file of the tree's library, with Unix line ends and no build output."""
     below = [p for p in tree.below(rules.lib.folder) if re.search(r"(?<!\.mod)\.[ch]$", p)]
     named = [rule.path for rule in rules.owned] + [r.to for r in rules.select if r.to[-1] != "/"]
@@ -73,7 +73,7 @@ def _module_lines(document: Document, base: str) -> Iterator[tuple[Change, Local
 
 
 def _after_passes(
-    documents: Mapping[str, Document], base: Transformed, rules: Ruleset, undefined: frozenset[str]
+    documents: Mapping[str, Document], base: Transformed, rules: Recipe, undefined: frozenset[str]
 ) -> Transformed:
     originals = {path: document.original for path, document in base.documents.items()}
     done = run_passes(documents, rules, undefined, infer=False, upstream=originals)
@@ -87,7 +87,7 @@ def _macros(texts: Iterable[str]) -> set[str]:
     return {macro.name for text in texts for macro in groups.definitions(text)}
 
 
-def _true_in_tree(copy: Tree, base: Transformed, rules: Ruleset) -> Macros:
+def _true_in_tree(copy: Tree, base: Transformed, rules: Recipe) -> Macros:
     """What the rules assume that also holds when the tree's copy is compiled as it stands."""
     assumed = {**dict.fromkeys(base.inferred, UNDEFINED), **rules.macros}
     flags = {name for text in copy.values() for name in _COMPILER_FLAG.findall(text)}
@@ -96,7 +96,7 @@ def _true_in_tree(copy: Tree, base: Transformed, rules: Ruleset) -> Macros:
     return {name: macro for name, macro in assumed.items() if name not in otherwise}
 
 
-def normalise(copy: Tree, paths: Collection[str], base: Transformed, rules: Ruleset) -> Normalised:
+def normalise(copy: Tree, paths: Collection[str], base: Transformed, rules: Recipe) -> Normalised:
     """`paths` are the files of `copy` that came from upstream."""
     documents, dropped = {}, []
     for path in sorted(copy.keys() & set(paths)):

@@ -21,7 +21,7 @@ from freeze_tool.csource.statements import code_of, statements
 from freeze_tool.merge.changes import LocalChange, Status, Why
 from freeze_tool.passes.document import Change, Document, Edit
 from freeze_tool.passes.run import respell
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 
 _COVER = "FREEZE_HIDDEN_"
 _NOT_OPERANDS = {"#", "(", ")", "()", "!", "&&", "||", "defined", *groups.TESTS}
@@ -45,7 +45,7 @@ def _directives_and_code(text: str) -> tuple[list[str], Counter[str]]:
 class Switches:
     """For one file. `ours` has been through the passes, and `dead` is what holds in the tree."""
 
-    def __init__(self, ours: Document, base: Document, rules: Ruleset, dead: Macros) -> None:
+    def __init__(self, ours: Document, base: Document, rules: Recipe, dead: Macros) -> None:
         self.ours, self.base, self.rules, self.dead = ours, base, rules, dead
 
     @cached_property

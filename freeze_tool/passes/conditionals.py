@@ -7,7 +7,7 @@ from functools import lru_cache
 from freeze_tool.csource import groups, strip
 from freeze_tool.csource.condition import UNDEFINED
 from freeze_tool.passes.document import Change, Document
-from freeze_tool.recipe.schema import Ruleset, matches
+from freeze_tool.recipe.schema import Recipe, matches
 from freeze_tool.support.errors import Finding, SourceError
 
 
@@ -24,7 +24,7 @@ def _defined(documents: Mapping[str, Document]) -> set[str]:
 
 @lru_cache(maxsize=1024)
 def _strip(
-    document: Document, rules: Ruleset, undefined: frozenset[str]
+    document: Document, rules: Recipe, undefined: frozenset[str]
 ) -> tuple[strip.Stripped, Document]:
     try:
         plan = strip.plan(document.text, {**dict.fromkeys(undefined, UNDEFINED), **rules.macros})
@@ -40,7 +40,7 @@ def _strip(
 
 
 def _overrides(
-    before: Mapping[str, Document], plans: Mapping[str, strip.Stripped], rules: Ruleset
+    before: Mapping[str, Document], plans: Mapping[str, strip.Stripped], rules: Recipe
 ) -> Iterator[Finding]:
     """A rule's value holds in one file only if no header gives the macro another."""
     for path, plan in plans.items():
@@ -58,7 +58,7 @@ def _overrides(
 
 
 def resolve(
-    documents: Mapping[str, Document], rules: Ruleset, undefined: Collection[str], *, infer: bool
+    documents: Mapping[str, Document], rules: Recipe, undefined: Collection[str], *, infer: bool
 ) -> Resolved:
     """With `infer`, a macro of upstream's own counts as undefined once no definition is left."""
     varying = tuple(name for rule in rules.varying for name in rule.names)

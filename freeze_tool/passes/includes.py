@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from freeze_tool.csource import includes
 from freeze_tool.passes.document import Change
-from freeze_tool.recipe.schema import Include, Ruleset, matches
+from freeze_tool.recipe.schema import Include, Recipe, matches
 
 
 def rewrite_includes(text: str, rules: Sequence[Include]) -> Iterator[Change]:
@@ -17,7 +17,7 @@ def rewrite_includes(text: str, rules: Sequence[Include]) -> Iterator[Change]:
 
 
 def add_folders(
-    path: str, text: str, sources: Mapping[str, str], rules: Ruleset
+    path: str, text: str, sources: Mapping[str, str], rules: Recipe
 ) -> Iterator[Change]:
     """Spell out the folder of a header that upstream's build finds through -I, as kbuild has none.
 

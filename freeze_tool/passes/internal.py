@@ -9,10 +9,10 @@ from collections.abc import Iterator
 
 from freeze_tool.csource.items import items
 from freeze_tool.passes.document import Change
-from freeze_tool.recipe.schema import Ruleset, matches
+from freeze_tool.recipe.schema import Recipe, matches
 
 
-def make_static(path: str, text: str, rules: Ruleset) -> Iterator[Change]:
+def make_static(path: str, text: str, rules: Recipe) -> Iterator[Change]:
     rule = next((rule for rule in rules.internal if matches(path, rule.paths)), None)
     if rule is None:
         return

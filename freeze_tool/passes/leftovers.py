@@ -6,7 +6,7 @@ from freeze_tool.csource import groups, includes, lexer
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.licence import check_licence
 from freeze_tool.passes.run import Transformed
-from freeze_tool.recipe.schema import Ruleset, matches
+from freeze_tool.recipe.schema import Recipe, matches
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree
 
@@ -36,7 +36,7 @@ def _foreign_includes(
 
 
 def _unsettled_macros(
-    document: Document, defined: Collection[str], rules: Ruleset, seen: set[str]
+    document: Document, defined: Collection[str], rules: Recipe, seen: set[str]
 ) -> Iterator[Finding]:
     for directive in lexer.directives(document.text):
         if directive.keyword not in groups.TESTS:
@@ -64,7 +64,7 @@ def _unsettled_macros(
                 )
 
 
-def leftovers(transformed: Transformed, owned: Tree, rules: Ruleset) -> list[Finding]:
+def leftovers(transformed: Transformed, owned: Tree, rules: Recipe) -> list[Finding]:
     """`owned` is the kernel's own files, which the sources may include and take macros from."""
     texts = {**owned, **transformed.files}
     defined = {macro.name for text in texts.values() for macro in groups.definitions(text)}
@@ -77,7 +77,7 @@ def leftovers(transformed: Transformed, owned: Tree, rules: Ruleset) -> list[Fin
     return found
 
 
-def stale_rules(transformed: Transformed, rules: Ruleset) -> list[Finding]:
+def stale_rules(transformed: Transformed, rules: Recipe) -> list[Finding]:
     editing = (rules.select, rules.drop, rules.resolve, rules.redefine, rules.include)
     editing_too = (rules.rename, rules.internal, rules.comment, rules.fallthrough)
     return [

@@ -14,7 +14,7 @@ from freeze_tool.passes.licence import add_spdx
 from freeze_tool.passes.redefine import redefine
 from freeze_tool.passes.renames import rename, spell_out
 from freeze_tool.passes.select import select
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import Finding, SourceError
 from freeze_tool.support.text import Tree
 
@@ -41,7 +41,7 @@ class Transformed:
 
 
 @lru_cache(maxsize=512)
-def _redefined(document: Document, rules: Ruleset) -> Document:
+def _redefined(document: Document, rules: Recipe) -> Document:
     return document.changed(redefine(document.text, rules.redefine))
 
 
@@ -57,7 +57,7 @@ def _surroundings(text: str, change: Change) -> str:
 
 
 @lru_cache(maxsize=512)
-def respell(path: str, document: Document, rules: Ruleset, upstream: str | None = None) -> Document:
+def respell(path: str, document: Document, rules: Recipe, upstream: str | None = None) -> Document:
     """The passes that leave conditionals alone.
 
     Given `upstream`, only lines that stand in that text change: the rest are a kernel's own.
@@ -76,7 +76,7 @@ def respell(path: str, document: Document, rules: Ruleset, upstream: str | None 
 
 def run_passes(
     documents: Mapping[str, Document],
-    rules: Ruleset,
+    rules: Recipe,
     undefined: Collection[str] = (),
     *,
     infer: bool = True,
@@ -98,7 +98,7 @@ def run_passes(
     return Transformed(done, resolved.inferred, fired, resolved.findings)
 
 
-def transform(upstream: Tree, rules: Ruleset) -> Transformed:
+def transform(upstream: Tree, rules: Recipe) -> Transformed:
     """Upstream's files as the kernel wants them."""
     chosen = select(upstream, rules)
     shims = {rule.path: rule.replaces for rule in rules.owned if rule.replaces}

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from freeze_tool.recipe.schema import Ruleset, matches
+from freeze_tool.recipe.schema import Recipe, matches
 from freeze_tool.support import limits
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import Tree
@@ -19,7 +19,7 @@ class Selection:
     fired: frozenset[str]
 
 
-def select(upstream: Tree, rules: Ruleset) -> Selection:
+def select(upstream: Tree, rules: Recipe) -> Selection:
     sources: dict[str, str] = {}
     fired = set()
     owned = {rule.path for rule in rules.owned}

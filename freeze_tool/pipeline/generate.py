@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from freeze_tool.passes.leftovers import leftovers, stale_rules
 from freeze_tool.passes.run import Transformed, transform
 from freeze_tool.pipeline import standins
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import Finding, Refusal
 from freeze_tool.support.text import Tree, count
 from freeze_tool.upstream.snapshot import Snapshot
@@ -35,7 +35,7 @@ def refuse_errors(findings: Iterable[Finding], release: Snapshot) -> None:
         )
 
 
-def generate(release: Snapshot, rules: Ruleset) -> Generated:
+def generate(release: Snapshot, rules: Recipe) -> Generated:
     transformed = transform(release.files, rules)
     wired = wire(transformed.files, release.files, rules, Existing())
     findings = [

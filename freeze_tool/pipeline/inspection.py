@@ -19,7 +19,7 @@ from freeze_tool.passes.run import Transformed
 from freeze_tool.pipeline import standins
 from freeze_tool.pipeline.origins.merged import merged_origins
 from freeze_tool.pipeline.origins.model import to_upstream
-from freeze_tool.recipe.schema import Ruleset, matches
+from freeze_tool.recipe.schema import Recipe, matches
 from freeze_tool.support.errors import Finding, SourceError
 from freeze_tool.support.progress import Progress
 from freeze_tool.support.text import Tree
@@ -36,7 +36,7 @@ def _traced(finding: Finding, merged: Merged, target: Transformed) -> Finding:
     return replace(finding, hint=hint)
 
 
-def new_problems(found: Sequence[Finding], existing: Existing, rules: Ruleset) -> list[Finding]:
+def new_problems(found: Sequence[Finding], existing: Existing, rules: Recipe) -> list[Finding]:
     """The tree's own code may use any of the kernel, which the stand-in headers cannot know."""
     if not found or not existing.files:
         return list(found)
@@ -55,7 +55,7 @@ def new_problems(found: Sequence[Finding], existing: Existing, rules: Ruleset) -
 
 
 def broken_includes(
-    tree: KernelTree, existing: Existing, files: Tree, target: Tree, rules: Ruleset
+    tree: KernelTree, existing: Existing, files: Tree, target: Tree, rules: Recipe
 ) -> Iterator[Finding]:
     """Includes, outside upstream's own lines, of a header that is removed or never was there."""
     known = rules.kernel_headers
@@ -77,7 +77,7 @@ def broken_includes(
 
 
 def stranded_callers(
-    tree: KernelTree, callers: Sequence[str], old: Tree, new: Tree, rules: Ruleset
+    tree: KernelTree, callers: Sequence[str], old: Tree, new: Tree, rules: Recipe
 ) -> Iterator[Finding]:
     """Callers that name something which the public headers no longer have."""
     before, after = (
@@ -114,7 +114,7 @@ def unbalanced(files: Tree) -> Iterator[Finding]:
 
 
 def upstreams_includes(
-    after: KernelTree, files: Tree, target: Transformed, rules: Ruleset
+    after: KernelTree, files: Tree, target: Transformed, rules: Recipe
 ) -> Iterator[Finding]:
     """Kernel headers that upstream includes and the tree, or some architecture of it, lacks."""
     wanted = [
@@ -142,7 +142,7 @@ class Result:
     target: Transformed
     merged: Merged
     wired: Wired
-    rules: Ruleset
+    rules: Recipe
 
     @cached_property
     def files(self) -> Tree:

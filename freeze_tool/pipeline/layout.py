@@ -2,7 +2,7 @@
 
 from freeze_tool.csource import formatter
 from freeze_tool.kernel.probe import Facts
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import linediff, tools
 from freeze_tool.support.text import Tree, split_lines, tidy
 from freeze_tool.wiring.adapt import template
@@ -38,7 +38,7 @@ def lay_out(
     release: Tree,
     mode: str,
     style: str,
-    rules: Ruleset,
+    rules: Recipe,
     borrowed: str = "",
 ) -> Tree:
     """`before` is the tree's copy. A template is already in the kernel's style.

@@ -3,18 +3,18 @@
 import os
 from pathlib import Path
 
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import files
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import Tree
 
 
-def _is_generated(name: str, rules: Ruleset) -> bool:
+def _is_generated(name: str, rules: Recipe) -> bool:
     owned = any(rule.path == name for rule in rules.owned)
     return owned or (name.endswith((".c", ".h")) and rules.upstream_path(name) is not None)
 
 
-def _foreign(path: Path, rules: Ruleset) -> str | None:
+def _foreign(path: Path, rules: Recipe) -> str | None:
     """A file below `path` that no run of `generate` writes."""
     names = (
         (Path(parent) / name).relative_to(path).as_posix()
@@ -24,7 +24,7 @@ def _foreign(path: Path, rules: Ruleset) -> str | None:
     return next((name for name in names if not _is_generated(name, rules)), None)
 
 
-def check_outdir(path: Path, rules: Ruleset) -> None:
+def check_outdir(path: Path, rules: Recipe) -> None:
     if path.exists() and not path.is_dir():
         raise FreezeError(f"{path} is not a folder", "Give -o a new or empty folder.")
     if other := _foreign(path, rules):
@@ -34,7 +34,7 @@ def check_outdir(path: Path, rules: Ruleset) -> None:
         )
 
 
-def write_outdir(path: Path, tree: Tree, rules: Ruleset) -> None:
+def write_outdir(path: Path, tree: Tree, rules: Recipe) -> None:
     check_outdir(path, rules)
     if path.resolve() != Path.cwd():
         files.replace_folder(path, tree)

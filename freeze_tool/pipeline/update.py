@@ -26,7 +26,7 @@ from freeze_tool.pipeline.generate import refuse_errors
 from freeze_tool.pipeline.options import Options
 from freeze_tool.pipeline.origins.result import Origins
 from freeze_tool.pipeline.start import Incoming, by_merging, by_replacing
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import tools
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.progress import Progress, silent
@@ -47,7 +47,7 @@ class Update:
     base: Base | None
     """None if the tree's copy was made by hand, and is replaced."""
     options: Options
-    rules: Ruleset
+    rules: Recipe
     # The stages, each in the kernel's paths.
     transformed: Transformed
     merged: Merged
@@ -124,7 +124,7 @@ def _plan(
     tree: KernelTree,
     sources: Sequence[Source],
     release: Snapshot,
-    rules: Ruleset,
+    rules: Recipe,
     options: Options,
     progress: Progress,
     callers: Callable[[], Sequence[str]],
@@ -209,7 +209,7 @@ def plan_update(
     tree: KernelTree,
     source: Source,
     release: Snapshot,
-    rules: Ruleset,
+    rules: Recipe,
     options: Options,
     base_source: Source | None = None,
     progress: Progress = silent,

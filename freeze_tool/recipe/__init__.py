@@ -6,7 +6,7 @@
     templates/NAME/, templates/linux/                         places.py
     freeze_tool/libraries/NAME/    what cannot be data, if anything
 
-`load.load_recipe(path, library)` makes a `schema.Recipe` (`Ruleset` is the same class). A command
+`load.load_recipe(path, library)` makes a `schema.Recipe`. A command
 calls `cli.options.add_recipe` and `open_recipe`; `add_upstream` and `open_upstream` include them.
 
     recipe.select, recipe.module ...        the rules of one table, Linux's first

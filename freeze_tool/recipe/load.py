@@ -192,6 +192,3 @@ def load_recipe(path: Path | None = None, library: str | None = None) -> Recipe:
         added = _texts(path) if any(path.glob("*.toml")) else {}
         path = places.recipe_in(path, library or places.default_library())
     return parse_rules({**_texts(path), **added}, path, library, linux)
-
-
-load_rules = load_recipe

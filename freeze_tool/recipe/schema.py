@@ -336,4 +336,3 @@ class Recipe:
 
 
 TABLES = {table.name: get_args(table.type)[0] for table in fields(Recipe) if get_args(table.type)}
-Ruleset = Recipe

@@ -19,7 +19,7 @@ from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import run_passes
 from freeze_tool.pipeline.origins.align import align
 from freeze_tool.pipeline.update import Update
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.review.model import Point
 from freeze_tool.review.submission import Submission
 from freeze_tool.support import linediff
@@ -39,7 +39,7 @@ class Deviation:
     """If it adds no code, the regenerated file's lines of code that it takes away."""
 
 
-def normalised(path: str, text: str, update: Update, rules: Ruleset) -> Document:
+def normalised(path: str, text: str, update: Update, rules: Recipe) -> Document:
     """One of the patch's files after the rules, which strip what another tool may have left in."""
     document = Document.of(path, text)
     try:
@@ -82,7 +82,7 @@ def _make_words(text: str) -> list[list[str]]:
 
 
 def _differing_code(
-    path: str, wanted: str, got: str, update: Update, rules: Ruleset
+    path: str, wanted: str, got: str, update: Update, rules: Recipe
 ) -> tuple[set[int], set[int]] | None:
     """The lines of each side that the compiler would see differently. None if not known."""
     if not path.endswith((".c", ".h")):
@@ -165,7 +165,7 @@ def against(
     return found
 
 
-def deviations(submission: Submission, update: Update, rules: Ruleset) -> list[Deviation]:
+def deviations(submission: Submission, update: Update, rules: Recipe) -> list[Deviation]:
     return against(submission, update.changes, partial(_differing_code, update=update, rules=rules))
 
 

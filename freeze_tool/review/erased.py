@@ -25,7 +25,7 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.normalise import read_copy
 from freeze_tool.pipeline.origins.align import align
 from freeze_tool.pipeline.update import Update
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.review import places
 from freeze_tool.review.compare import normalised
 from freeze_tool.review.model import Point
@@ -59,7 +59,7 @@ def _times(statement: str, text: str, name: str) -> int:
 
 
 def _in_library(
-    path: str, wanted: str, got: str, update: Update, rules: Ruleset
+    path: str, wanted: str, got: str, update: Update, rules: Recipe
 ) -> Iterator[Erased]:
     """A change is erased if the patch lacks a line of it, or brings back what it deleted."""
     theirs = normalised(path, got, update, rules).text
@@ -149,7 +149,7 @@ def _in_owned(
 
 
 def erased(
-    patch: Changes, update: Update, rules: Ruleset, sources: Sequence[Source]
+    patch: Changes, update: Update, rules: Recipe, sources: Sequence[Source]
 ) -> list[Erased]:
     """`rules` are tailored to the tree."""
     if update.base is None:

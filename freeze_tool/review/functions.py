@@ -9,7 +9,7 @@ from freeze_tool.csource.items import items
 from freeze_tool.csource.libclang import TARGETS, Unit
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.normalise import read_copy
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.review.model import Function
 from freeze_tool.support import cache, files, tools
 from freeze_tool.support.text import Changes, Tree, tidy
@@ -61,7 +61,7 @@ def _definitions(files_by_path: Changes) -> Definitions:
     return {(name, path): (line, code) for name, path, line, code in json.loads(known)}
 
 
-def changed_functions(tree: KernelTree, changes: Changes, rules: Ruleset) -> list[Function]:
+def changed_functions(tree: KernelTree, changes: Changes, rules: Recipe) -> list[Function]:
     """As they are compiled for x86-64, so with those that macros define."""
     before = read_copy(tree, rules)
     own = (rules.lib.folder, *(rule.to for rule in rules.select), *(r.path for r in rules.owned))

@@ -19,7 +19,7 @@ from freeze_tool.merge.resolutions import Conflicts
 from freeze_tool.patch.provenance import MARK, Provenance, Ref, read_provenance, repeated
 from freeze_tool.pipeline.options import Options
 from freeze_tool.pipeline.update import Update, plan_update
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.review.borrowed import confirmed
 from freeze_tool.review.carried import changed_rules
 from freeze_tool.review.message import MessageCheck, unlisted
@@ -39,7 +39,7 @@ class Request:
     """What the reviewer says, which comes before anything that the patch says."""
 
     source: Source
-    rules: Ruleset
+    rules: Recipe
     tag: str | None = None
     base: str | None = None
     base_source: Source | None = None
@@ -55,7 +55,7 @@ def _ref_name(snapshot: Snapshot) -> str:
     return snapshot.tag or snapshot.commit or snapshot.name
 
 
-def _find(ref: Ref, source: Source, rules: Ruleset) -> Snapshot | None:
+def _find(ref: Ref, source: Source, rules: Recipe) -> Snapshot | None:
     """By name first: a forged hash must not put other code under a release's name."""
     names = [name for name in (ref.name, ref.commit) if _NAME.fullmatch(name)]
     for name in names:

@@ -8,7 +8,7 @@ from freeze_tool.csource.groups import definitions
 from freeze_tool.csource.libclang import TARGETS
 from freeze_tool.csource.strip import strip
 from freeze_tool.kernel.probe import Facts
-from freeze_tool.recipe.schema import Owned, Ruleset, matches
+from freeze_tool.recipe.schema import Owned, Recipe, matches
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree, splice, tidy
 from freeze_tool.wiring import deprecated, exports, objects, ported, reachable, shims, wrappers
@@ -53,13 +53,13 @@ class Wired:
         return (*self.problems.certain, *self.problems.by_standins)
 
 
-def template(rule: Owned, rules: Ruleset, facts: Facts) -> str:
+def template(rule: Owned, rules: Recipe, facts: Facts) -> str:
     text = rules.template(rule.template)
     return strip(text, facts.macros(rules)) if rule.path.endswith((".c", ".h")) else text
 
 
 class _Adapter:
-    def __init__(self, sources: Tree, upstream: Tree, rules: Ruleset, existing: Existing) -> None:
+    def __init__(self, sources: Tree, upstream: Tree, rules: Recipe, existing: Existing) -> None:
         self.sources, self.upstream, self.rules, self.existing = sources, upstream, rules, existing
         self.notes: list[Adaptation] = []
         self.files: dict[str, str] = {}
@@ -208,7 +208,7 @@ class _Adapter:
 
 
 def check(
-    tree: Tree, modules: Mapping[str, list[str]], rules: Ruleset
+    tree: Tree, modules: Mapping[str, list[str]], rules: Recipe
 ) -> tuple[dict[str, Symbols], reachable.Problems]:
     """The symbols of a whole copy of the library, and why it would not build."""
     code = {p: exports.without_exports(t) for p, t in tree.items() if p.endswith((".c", ".h"))}
@@ -216,7 +216,7 @@ def check(
     return symbols, reachable.problems(code, symbols, rules)
 
 
-def wire(sources: Tree, upstream: Tree, rules: Ruleset, existing: Existing) -> Wired:
+def wire(sources: Tree, upstream: Tree, rules: Recipe, existing: Existing) -> Wired:
     """`sources` are upstream's files in the kernel's form; `upstream` is the release itself."""
     adapter = _Adapter(sources, upstream, rules, existing)
     adapter.fit_shims()

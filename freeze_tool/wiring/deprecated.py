@@ -9,7 +9,7 @@ import re
 
 from freeze_tool.csource import lexer
 from freeze_tool.csource.items import items
-from freeze_tool.recipe.schema import Deprecated, Ruleset
+from freeze_tool.recipe.schema import Deprecated, Recipe
 from freeze_tool.support.text import Tree, splice
 from freeze_tool.wiring.note import Adaptation, Kind
 
@@ -41,7 +41,7 @@ def _migrate(text: str, rule: Deprecated) -> str:
 
 
 def migrate_calls(
-    path: str, text: str, sources: Tree, rules: Ruleset
+    path: str, text: str, sources: Tree, rules: Recipe
 ) -> tuple[str, list[Adaptation]]:
     notes = []
     for rule in rules.deprecated:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from freeze_tool.csource import groups, includes, lexer
 from freeze_tool.csource.items import items
-from freeze_tool.recipe.schema import Module, Ruleset
+from freeze_tool.recipe.schema import Module, Recipe
 from freeze_tool.support.text import Tree, splice
 from freeze_tool.wiring.editing import add_include, end_of_code, unconditional
 from freeze_tool.wiring.note import Adaptation, Kind
@@ -45,7 +45,7 @@ def without_exports(text: str) -> str:
     return splice(text, blanks)
 
 
-def declare(tree: Tree, module: Module, text: str, header: str, rules: Ruleset) -> str:
+def declare(tree: Tree, module: Module, text: str, header: str, rules: Recipe) -> str:
     """Make the main file include `header`."""
     if header in includes.closure({**tree, module.main: text}, [module.main]):
         return text
@@ -70,7 +70,7 @@ def update_exports(
     symbols: Mapping[str, Symbols],
     before: Mapping[str, str],
     internal: Collection[str],
-    rules: Ruleset,
+    rules: Recipe,
 ) -> tuple[str, list[Adaptation]]:
     """The module's main file with its exports brought up to date.
 

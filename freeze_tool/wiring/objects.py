@@ -11,7 +11,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 
 from freeze_tool.csource import includes
-from freeze_tool.recipe.schema import Module, Owned, Ruleset, matches
+from freeze_tool.recipe.schema import Module, Owned, Recipe, matches
 from freeze_tool.support.errors import SourceError
 from freeze_tool.support.text import Tree, count, line_at, splice
 from freeze_tool.wiring.note import Adaptation, Kind
@@ -46,7 +46,7 @@ def describe(rule: Owned, old: str, new: str) -> Adaptation:
     return Adaptation(rule.path, rule.id, what, Kind.SOURCES_LISTED, tuple(sorted(before ^ after)))
 
 
-def _object(path: str, rules: Ruleset) -> str:
+def _object(path: str, rules: Recipe) -> str:
     return path.removeprefix(rules.lib.folder).removesuffix(".c") + ".o"
 
 
@@ -62,7 +62,7 @@ def _refuse_shared(module: Module, sources: list[str], others: Mapping[str, list
 
 
 def module_sources(
-    tree: Tree, upstream: Collection[str], makefile: str, rules: Ruleset
+    tree: Tree, upstream: Collection[str], makefile: str, rules: Recipe
 ) -> dict[str, list[str]]:
     """Each module's `.c` files: its main file, upstream's, and those that the kernel links in."""
     included = {
@@ -111,7 +111,7 @@ def _linked_otherwise(makefile: str, modules: Sequence[Module]) -> set[str]:
 
 
 def update_makefile(
-    makefile: str, modules: Mapping[str, Sequence[str]], gone: Collection[str], rules: Ruleset
+    makefile: str, modules: Mapping[str, Sequence[str]], gone: Collection[str], rules: Recipe
 ) -> str:
     """Rewrite each list that is out of date. `gone` are the sources that the import removes."""
     managed = {_object(p, rules) for p in (*gone, *(p for ps in modules.values() for p in ps))}
@@ -149,7 +149,7 @@ def update_makefile(
 
 
 def update_preboot(
-    path: str, text: str, module: Module, modules: Mapping[str, Sequence[str]], rules: Ruleset
+    path: str, text: str, module: Module, modules: Mapping[str, Sequence[str]], rules: Recipe
 ) -> str:
     """Include every source of the module and of those it needs, but only its own main file."""
     mains = {other.main for other in rules.module}

@@ -16,7 +16,7 @@ from typing import Literal, NamedTuple
 
 from freeze_tool.csource import groups, includes, lexer
 from freeze_tool.csource.libclang import TARGETS, Diagnostic, Target
-from freeze_tool.recipe.schema import Forbid, Ruleset, matches
+from freeze_tool.recipe.schema import Forbid, Recipe, matches
 from freeze_tool.support import tools
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree, line_at
@@ -35,7 +35,7 @@ def _forbidding(name: str, rules: Sequence[Forbid]) -> Forbid | None:
 
 
 @lru_cache(maxsize=1024)
-def _forbidden_in(text: str, rules: Ruleset) -> list[tuple[int, str]]:
+def _forbidden_in(text: str, rules: Recipe) -> list[tuple[int, str]]:
     """Calls of forbidden names, and any use of a forbidden family, in every branch."""
     patterns = tuple(name for rule in rules.forbid for name in rule.names)
     names = (name for name in lexer.names(text) - rules.macros.keys() if matches(name, patterns))
@@ -49,7 +49,7 @@ def _forbidden_in(text: str, rules: Ruleset) -> list[tuple[int, str]]:
     )
 
 
-def _forbidden_mentions(tree: Tree, rules: Ruleset) -> Iterator[tuple[str, int, str]]:
+def _forbidden_mentions(tree: Tree, rules: Recipe) -> Iterator[tuple[str, int, str]]:
     return ((path, *found) for path, text in tree.items() for found in _forbidden_in(text, rules))
 
 
@@ -77,7 +77,7 @@ def _behind_macros(tree: Tree, sources: Sequence[str], foreign: set[str]) -> dic
     return found
 
 
-def _depends_on_target(tree: Tree, symbols: Mapping[str, Symbols], rules: Ruleset) -> bool:
+def _depends_on_target(tree: Tree, symbols: Mapping[str, Symbols], rules: Recipe) -> bool:
     """Whether another architecture or compiler could need a symbol that this one does not."""
     if any(_forbidden_mentions(tree, rules)):
         return True
@@ -93,7 +93,7 @@ def _depends_on_target(tree: Tree, symbols: Mapping[str, Symbols], rules: Rulese
     return False
 
 
-def survey(tree: Tree, modules: Mapping[str, Sequence[str]], rules: Ruleset) -> dict[str, Symbols]:
+def survey(tree: Tree, modules: Mapping[str, Sequence[str]], rules: Recipe) -> dict[str, Symbols]:
     """Each module's symbols. Other targets are read only if the text shows that they matter."""
 
     def read(targets: Sequence[Target]) -> dict[str, Symbols]:
@@ -113,7 +113,7 @@ def survey(tree: Tree, modules: Mapping[str, Sequence[str]], rules: Ruleset) -> 
     return symbols
 
 
-def _missing(name: str, path: str, line: int, rules: Ruleset) -> Finding:
+def _missing(name: str, path: str, line: int, rules: Recipe) -> Finding:
     rule = _forbidding(name, rules.forbid)
     why = f" ({rule.id}: {rule.reason})" if rule else ""
     return Finding(
@@ -126,7 +126,7 @@ def _missing(name: str, path: str, line: int, rules: Ruleset) -> Finding:
     )
 
 
-def _unlinkable(tree: Tree, symbols: Mapping[str, Symbols], rules: Ruleset) -> Iterator[Finding]:
+def _unlinkable(tree: Tree, symbols: Mapping[str, Symbols], rules: Recipe) -> Iterator[Finding]:
     provided = {name for rule in rules.provided for name in rule.symbols}
     for module in rules.module:
         for name, (path, line) in symbols[module.name].needed.items():
@@ -155,7 +155,7 @@ def _defined_twice(symbols: Mapping[str, Symbols]) -> Iterator[Finding]:
                 yield Finding("duplicate", message, path, line, hint)
 
 
-def _finding(diagnostic: Diagnostic, module: Symbols, rules: Ruleset) -> tuple[Finding, bool]:
+def _finding(diagnostic: Diagnostic, module: Symbols, rules: Recipe) -> tuple[Finding, bool]:
     """A diagnostic as a finding, and whether the real headers could mend it."""
     path, line, message, is_error = diagnostic
     name = unknown.undeclared(diagnostic)
@@ -170,7 +170,7 @@ def _finding(diagnostic: Diagnostic, module: Symbols, rules: Ruleset) -> tuple[F
     return Finding("unchecked-name", message, path, line, "Give --kernel one.", "warning"), True
 
 
-def problems(tree: Tree, symbols: Mapping[str, Symbols], rules: Ruleset) -> Problems:
+def problems(tree: Tree, symbols: Mapping[str, Symbols], rules: Recipe) -> Problems:
     found = [*_unlinkable(tree, symbols, rules), *_defined_twice(symbols)]
     doubtful = []
     for module in symbols.values():

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from freeze_tool.check.subject import Subject
 from freeze_tool.pipeline.generate import generate
-from freeze_tool.recipe.load import load_rules
+from freeze_tool.recipe.load import load_recipe
 from freeze_tool.support.resources import shipped
 from freeze_tool.upstream.locate import open_source
 from tests.support import inputs
@@ -68,7 +68,7 @@ def rule(table, body):
 
 
 def subject_of(folder):
-    rules = load_rules()
+    rules = load_recipe()
     release = open_source(str(folder), rules).snapshot()
     return Subject(release, rules, generate(release, rules))
 

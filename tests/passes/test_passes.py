@@ -3,10 +3,10 @@ import pytest
 from freeze_tool.kernel.probe import Facts
 from freeze_tool.passes.leftovers import leftovers
 from freeze_tool.passes.run import transform
-from freeze_tool.recipe.load import load_rules
+from freeze_tool.recipe.load import load_recipe
 from freeze_tool.support.errors import FreezeError
 
-RULES = load_rules()
+RULES = load_recipe()
 NOTICE = "/* BSD or GPL licensed. */\n"
 SPDX = "// SPDX-License-Identifier: GPL-2.0+ OR BSD-3-Clause\n"
 

@@ -8,7 +8,7 @@ from freeze_tool.csource.items import items
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import run_passes
 from freeze_tool.pipeline.generate import generate
-from freeze_tool.recipe.load import load_rules
+from freeze_tool.recipe.load import load_recipe
 from freeze_tool.support.resources import shipped
 from freeze_tool.upstream.locate import open_source
 from freeze_tool.upstream.snapshot import Snapshot
@@ -16,7 +16,7 @@ from tests.support import inputs
 from tests.support.importing import release_copy
 from tests.support.run import freeze, snapshot
 
-RULES = load_rules()
+RULES = load_recipe()
 FOREIGN = {"_MSC_VER", "__APPLE__", "__MINGW32__", "_M_X64", "__cplusplus", "__INTEL_COMPILER"}
 NOTICE = "/* BSD or GPL licensed. */\n"
 

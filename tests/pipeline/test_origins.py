@@ -8,7 +8,7 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import LocalChange
 from freeze_tool.pipeline.origins.model import TreeLine, UpstreamLine
 from freeze_tool.pipeline.update import Options, plan_update
-from freeze_tool.recipe.load import load_rules
+from freeze_tool.recipe.load import load_recipe
 from freeze_tool.review.attention import attention
 from freeze_tool.support.errors import Refusal
 from freeze_tool.upstream.locate import open_source
@@ -18,7 +18,7 @@ PACK = "lib/toy/pack.c"
 
 
 def planned(toy, **options):
-    rules = load_rules(toy.recipe)
+    rules = load_recipe(toy.recipe)
     source = open_source(str(toy.upstream), rules)
     chosen = replace(Options(cleanups=False), **options)
     return plan_update(KernelTree.open(toy.kernel), source, source.snapshot("HEAD"), rules, chosen)

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from freeze_tool.recipe.load import load_rules
+from freeze_tool.recipe.load import load_recipe
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.resources import shipped
 from tests.support.run import edit
@@ -48,7 +48,7 @@ def test_a_mistake_is_named_with_its_line(rules, name, old, new, words):
     line = (rules / name).read_text().partition(old)[0].count("\n") + 1
     edit(rules / name, old, new)
     with pytest.raises(FreezeError) as caught:
-        load_rules(rules)
+        load_recipe(rules)
     assert f"{name}:{line}: " in caught.value.message
     assert words in caught.value.message + caught.value.hint
 
@@ -58,11 +58,11 @@ def test_the_hash_is_of_what_the_rules_say(rules):
         path.write_bytes(
             b"\xef\xbb\xbf# caf\xe9\r\n" + path.read_bytes().strip().replace(b"\n", b"\r\n")
         )
-    assert load_rules(rules).digest == load_rules().digest
+    assert load_recipe(rules).digest == load_recipe().digest
     edit(rules / "macros.toml", 'ZSTD_LEGACY_SUPPORT = "0"', 'ZSTD_LEGACY_SUPPORT = "5"')
-    assert load_rules(rules).digest != load_rules().digest
+    assert load_recipe(rules).digest != load_recipe().digest
 
 
 def test_one_file_of_several_is_not_enough(rules):
     with pytest.raises(FreezeError, match=r"0 \[\[library\]\] tables"):
-        load_rules(rules / "macros.toml")
+        load_recipe(rules / "macros.toml")

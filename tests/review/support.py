@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.recipe.load import load_rules
+from freeze_tool.recipe.load import load_recipe
 from freeze_tool.review import page
 from freeze_tool.review.regenerate import Request
 from freeze_tool.review.run import review
@@ -66,7 +66,7 @@ def small_upstream(repo):
 
 @cache
 def _opened(upstream, recipe):
-    rules = load_rules(recipe)
+    rules = load_recipe(recipe)
     return open_source(str(upstream), rules), rules
 
 

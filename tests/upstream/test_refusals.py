@@ -12,7 +12,7 @@ from freeze_tool.check import history, identity
 from freeze_tool.kernel.imports import log
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.diff import make_diff
-from freeze_tool.recipe.load import load_rules
+from freeze_tool.recipe.load import load_recipe
 from freeze_tool.review.committed import from_commit
 from freeze_tool.support import gitenv
 from freeze_tool.support.errors import FreezeError
@@ -20,7 +20,7 @@ from freeze_tool.support.gitenv import GitError
 from freeze_tool.upstream.locate import open_source
 from tests.support.run import commit_all, freeze, git, snapshot
 
-RULES = load_rules()
+RULES = load_recipe()
 HEADER = "".join(
     f"#define {macro} {number}\n"
     for macro, number in zip(RULES.lib.version_macros, (1, 5, 7), strict=True)

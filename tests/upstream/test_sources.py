@@ -8,7 +8,7 @@ import tarfile
 
 import pytest
 
-from freeze_tool.recipe.load import load_rules
+from freeze_tool.recipe.load import load_recipe
 from freeze_tool.support import limits
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.upstream.locate import open_source
@@ -16,7 +16,7 @@ from tests.support import inputs
 from tests.support.importing import release_copy, small_upstream
 from tests.support.run import commit_all, freeze, git, snapshot
 
-RULES = load_rules()
+RULES = load_recipe()
 
 
 def digest(spec, ref=None, **how):

@@ -6,13 +6,13 @@ from freeze_tool.kernel.probe import Facts, probe
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.arbiter import Arbiter
 from freeze_tool.merge.library import merge_piece
-from freeze_tool.recipe.load import load_rules
+from freeze_tool.recipe.load import load_recipe
 from freeze_tool.wiring import deprecated, exports, kconfig, objects, shims, wrappers
 from freeze_tool.wiring.adapt import template
 from freeze_tool.wiring.symbols import Symbols
 from tests.support import inputs
 
-RULES = load_rules()
+RULES = load_recipe()
 DEPS = RULES.by_id["deps-shim"]
 WRAPPER = RULES.by_id["wrapper-compress"]
 

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from freeze_tool.libraries.zstd.legacy.upgrade import prepare
-from freeze_tool.recipe.load import load_rules
+from freeze_tool.recipe.load import load_recipe
 from tests.support import inputs
 from tests.support.run import slim_kernel
 
@@ -22,7 +22,7 @@ def old_kernel(path, **options):
 
 def prepared(tree, **options):
     incoming = (inputs.release("1.5.7") / "lib/zstd.h").read_text()
-    return prepare(tree, load_rules(), incoming=incoming, **options)
+    return prepare(tree, load_recipe(), incoming=incoming, **options)
 
 
 def after(tree, steps):

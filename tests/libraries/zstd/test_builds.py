@@ -9,7 +9,7 @@ import pytest
 from freeze_tool.kbuild import Snapshot, View, compile_files
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.pipeline.update import Options, plan_update
-from freeze_tool.recipe.load import load_rules
+from freeze_tool.recipe.load import load_recipe
 from freeze_tool.support import cache
 from freeze_tool.upstream.locate import open_source
 from tests.libraries.zstd.support import VENDOR, after
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.matrix
 
 
 def upgrade(tree):
-    rules = load_rules()
+    rules = load_recipe()
     source = open_source(str(inputs.upstream()), rules)
     return plan_update(tree, source, source.snapshot("1.5.7"), rules, Options(cleanups=False))
 

@@ -8,7 +8,7 @@ from freeze_tool.csource import lexer
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.libraries.zstd.legacy.api import load_api
 from freeze_tool.libraries.zstd.legacy.upgrade import is_legacy
-from freeze_tool.recipe.load import load_rules
+from freeze_tool.recipe.load import load_recipe
 from freeze_tool.support import files
 from freeze_tool.support.errors import Refusal
 from tests.libraries.zstd.support import CALLERS, after, old_kernel, prepared
@@ -19,7 +19,7 @@ UNZSTD = "lib/decompress_unzstd.c"
 
 
 def test_an_old_tree_is_told_by_what_it_has(old):
-    rules = load_rules()
+    rules = load_recipe()
     assert is_legacy(old, rules)
     assert not is_legacy(KernelTree.open(inputs.kernel("6.1")), rules)
     assert not is_legacy(old.overlaid({"include/linux/zstd.h": None}), rules)

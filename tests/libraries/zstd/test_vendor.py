@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from freeze_tool.pipeline.update import Options, plan_update
-from freeze_tool.recipe.load import load_rules
+from freeze_tool.recipe.load import load_recipe
 from freeze_tool.support import files, tools
 from freeze_tool.support.resources import shipped
 from freeze_tool.upstream.locate import open_source
@@ -81,7 +81,7 @@ def test_it_behaves_the_same_on_the_wrappers(old, original, tmp_path):
     [pytest.param(r, marks=[pytest.mark.matrix] * (r != "1.5.7")) for r in inputs.RELEASES],
 )
 def test_it_behaves_the_same_on_the_new_library(old, original, tmp_path, release):
-    tree, rules = old.overlaid(VENDOR), load_rules()
+    tree, rules = old.overlaid(VENDOR), load_recipe()
     source = open_source(str(inputs.upstream()), rules)
     update = plan_update(tree, source, source.snapshot(release), rules, Options(cleanups=False))
     assert behaviour(tree.overlaid(update.changes), tmp_path).split("\n") == original

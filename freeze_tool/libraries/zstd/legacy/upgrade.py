@@ -12,7 +12,7 @@ from freeze_tool.libraries.zstd.legacy.migrate import Migration, migrate
 from freeze_tool.libraries.zstd.legacy.source import Source
 from freeze_tool.patch.mail import wrap
 from freeze_tool.patch.step import Step
-from freeze_tool.recipe.schema import Ruleset
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import Finding, Refusal
 from freeze_tool.support.progress import Progress, silent
 from freeze_tool.support.text import count
@@ -31,7 +31,7 @@ class Prepared:
     warnings: tuple[Finding, ...] = ()
 
 
-def is_legacy(tree: KernelTree, rules: Ruleset) -> bool:
+def is_legacy(tree: KernelTree, rules: Recipe) -> bool:
     old = load_api().library
     declared = old.marker in lexer.words(tree.read(old.header) or "")
     return declared and any(tree.exists(rules.lib.folder + name) for name in old.files)
@@ -108,7 +108,7 @@ def _history(tree: KernelTree, old: OldLibrary, paths: Sequence[str]) -> tuple[s
 
 def prepare(
     tree: KernelTree,
-    rules: Ruleset,
+    rules: Recipe,
     progress: Progress = silent,
     *,
     incoming: str = "",
