@@ -28,5 +28,8 @@ def clashes(target: Transformed, wired: Wired, rules: Recipe) -> Iterator[Findin
         path: {line for line, rules in enumerate(document.line_rules, 1) if not rules}
         for path, document in target.documents.items()
     }
-    for finding in macros.clashes(files, own_lines, sources, preboot, libc_names()):
+    # A name that upstream uses and never defines, such as toupper, is libc's. That has its own
+    # finding, and renaming it as one would a clash cannot help.
+    lacking = {f.message.split()[0] for f in wired.findings if f.kind.endswith("-name")}
+    for finding in macros.clashes(files, own_lines, sources, preboot, libc_names() | lacking):
         yield target.in_upstream(finding)

@@ -90,7 +90,8 @@ class History:
     def load(self, names: Iterable[str]) -> None:
         """Blame these files of the release, several at a time."""
         if self._range:
-            names = sorted(set(names).intersection(self._paths) - self._blames.keys())
+            wrappers = (rule.shipped for rule in self.rules.owned if rule.shipped)
+            names = sorted(set(names) & {*self._paths, *wrappers} - self._blames.keys())
             self._blames.update(zip(names, tools.in_parallel(self._blame, names), strict=True))
 
     def added(self, name: str, line: int) -> Origin | None:

@@ -80,7 +80,7 @@ class World:
 def world(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bisect")
     kernel = slim_kernel("6.12", folder / "línux tree")
-    words = ("--kernel", kernel, "--apply", "--no-cleanups", "--prefer=upstream")
+    words = ("--kernel", kernel, "--tag=v1.5.7", "--apply", "--no-cleanups")
     freeze("import", "--upstream", inputs.upstream(), *words, expect=0)
     fast = kernel / "lib/zstd/compress/zstd_fast.c"
     edit(fast, '#include "zstd_fast.h"\n', f'#include "zstd_fast.h"\n{OWN_FIX}')

@@ -8,6 +8,8 @@ import pytest
 from freeze_tool.cleanup.run import clean
 from freeze_tool.csource import lexer
 from freeze_tool.kbuild import compile_files
+from freeze_tool.kernel.callers import find_callers, with_module_siblings
+from freeze_tool.recipe.load import load_recipe
 from tests.cleanup.support import CASES, real_tree
 
 FOLDERS = ["fs", "mm", "drivers/block"]
@@ -27,7 +29,8 @@ def test_linux_6_1_has_every_mapping_rewritten_or_listed():
 
 
 def test_the_callers_of_zstd_in_6_12_have_a_cleanup():
-    result = clean(real_tree("6.12"))
+    tree = real_tree("6.12")
+    result = clean(tree, with_module_siblings(tree, find_callers(tree, load_recipe())))
     assert "\tmemzero_page(page, 0, PAGE_SIZE);\n" in result.changes["fs/squashfs/file.c"]
     assert "memzero_page() in squashfs_read_folio()" in result.describe()
 

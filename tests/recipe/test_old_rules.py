@@ -34,7 +34,7 @@ def test_they_borrow_what_the_other_commands_need(part):
 def test_they_import(tmp_path):
     kernel, patch = slim_kernel("6.12", tmp_path / "linux"), tmp_path / "zstd.patch"
     run_import(kernel, "--rules", OLD)
-    assert f"Freeze-Rules: {DIGEST}" in patch.read_text()
+    assert f"Freeze-Rules: digest={DIGEST}" in patch.read_text()
     git(kernel, "am", patch)
     assert git(kernel, "log", "-1", "--format=%s") == "zstd: Import upstream v1.5.7"
     assert "(__GNUC__ >= 11)" in (kernel / "lib/zstd/common/portability_macros.h").read_text()

@@ -107,7 +107,7 @@ def test_the_series_applies_and_the_next_import_is_ordinary(tmp_path):
     later = freeze(*words, "--series", "-o", tmp_path / "later", expect=0)
     assert re.search(r"Base: +v1\.5\.6", later.out)
     assert [path.name for path in (tmp_path / "later").iterdir()] == [
-        "0001-zstd-Import-upstream-v1.5.7.patch"
+        "0001-zstd-Import-upstream-v1.6.0.patch"
     ]
 
 
