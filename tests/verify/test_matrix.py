@@ -1,4 +1,4 @@
-"""zstd 1.5.7 into real kernels, on every architecture."""
+"""zstd 1.6.0 into mainline on every architecture, and 1.5.7 into the older kernels."""
 
 from pathlib import Path
 
@@ -13,9 +13,9 @@ EVERY_BOOT = {"initramfs", "separate-modules", "btrfs", "btrfs-from-old", "btrfs
 EVERY_BOOT |= {"f2fs", "squashfs", "zram", "crypto"}
 
 
-def imported(folder, version, *words):
+def imported(folder, version, *words, tag="v1.5.7"):
     given = ("--kernel", inputs.kernel(version))
-    source = ("--upstream", inputs.upstream(), "--tag", "v1.5.7")
+    source = ("--upstream", inputs.upstream(), "--tag", tag)
     freeze("import", *source, *given, "-o", folder / "update", *words, expect=0)
     return *given, "--patch", folder / "update", "--json"
 
@@ -26,7 +26,7 @@ def passed(result):
 
 @pytest.fixture(scope="module")
 def update(tmp_path_factory):
-    return imported(tmp_path_factory.mktemp("update"), "6.12")
+    return imported(tmp_path_factory.mktemp("update"), "mainline", tag="v1.6.0")
 
 
 @pytest.mark.parametrize("arch", ["x86_64", "i386", "arm"])
@@ -38,7 +38,7 @@ def test_it_builds_and_boots(update, arch):
     assert len(stamps - {None}) == 3, "the old kernel, and the new one in its two forms"
     assert result["boots"][0]["zstd_kernel"] == (arch != "arm")
     callers = result["builds"][-1]
-    assert {"fs/btrfs/zstd.c", "fs/bcachefs/compress.c"} <= set(callers["files"])
+    assert {"fs/btrfs/zstd.c", "drivers/block/zram/backend_zstd.c"} <= set(callers["files"])
     assert not callers["not_built"]
 
 
