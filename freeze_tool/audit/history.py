@@ -79,7 +79,7 @@ class History:
             "--no-merges",
             "--no-textconv",
             "--format=%H",
-            f"-S{longest}",
+            gitenv.pickaxe(longest),
         )
         found = self._git(*search, "--", edit.path).split() if longest else []
         return [commit for commit in found if commit not in self._imports][:1]

@@ -40,7 +40,7 @@ class Commits:
         try:
             if path in self._uncommitted or not self._candidates:
                 return ""
-            words = (*search, "--format=%H %s", f"-S{line}", "--", path)
+            words = (*search, "--format=%H %s", gitenv.pickaxe(line), "--", path)
             latest = self._git(*words, stdin=self._candidates).partition("\n")[0]
         except gitenv.GitError as error:
             # A partial clone lacks old files. The changes can be taken without their commits.

@@ -97,6 +97,8 @@ def _check_together(rules: Recipe) -> None:
             raise SourceError(problem, rule.place[1], rule.place[0], "Correct `needs`.")
         elif isinstance(rule, schema.Owned) and not rules.places.find_template(rule.template):
             hint = f"Correct `template`, or put the file in {rules.places.templates[0]}."
+            if rules.standalone:
+                hint = "Correct `template`, or give [[library]] a `name` to use your own templates."
             line = tomlfile.line_of(*rule.place, "template")
             raise SourceError(f"there is no template {rule.template}", line, rule.place[0], hint)
         for thing in taken:

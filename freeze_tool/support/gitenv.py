@@ -11,6 +11,7 @@ from pathlib import Path
 
 from freeze_tool.support import tools
 from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import encode
 
 # A hook leaves these behind, and they would point git at the wrong repository.
 REPOSITORY_VARIABLES = (
@@ -48,6 +49,11 @@ def reason(stderr: str) -> str:
     """The line of git's complaint that matters."""
     complaint = _COMPLAINT.search(stderr)
     return complaint[1] if complaint else stderr.strip().partition("\n")[0]
+
+
+def pickaxe(text: str) -> str:
+    """`git log`'s option to search for some source text, byte for byte in any locale."""
+    return os.fsdecode(encode(f"-S{text}"))
 
 
 def is_bare(path: Path) -> bool:

@@ -209,7 +209,7 @@ class GitSource(Source):
             "--no-textconv",
             "--no-follow",
             "--full-history",
-            f"-S{line}",
+            gitenv.pickaxe(line),
         )
         span = f"{older.commit}..{newer.commit}"
         oldest_first = self.git("log", *search, span, "--", path).split()[::-1]

@@ -84,7 +84,7 @@ def _silences_the_same(
         return False
     search = ("log", "-1", "--format=%H", "--no-patch", "--no-textconv", "--no-follow")
     span = f"{branch.fork}..{branch.target}"
-    return all(source.git(*search, f"-S{line}", span, "--", path) for line in added)
+    return all(source.git(*search, gitenv.pickaxe(line), span, "--", path) for line in added)
 
 
 def _reverted(text: str, after: str, before: str) -> str | None:

@@ -87,6 +87,15 @@ def test_an_odd_place_with_build_output_in_the_c_locale(reference, tmp_path):
     assert snapshot(kernel) == before
 
 
+def test_an_accent_in_the_kernels_own_line_in_the_c_locale(toy):
+    line = "    /* Reported by Zoë. */\n"
+    toy.commit_kernel("Credit", "lib/toy/pack.c", "    if (!src)\n", f"{line}    if (!src)\n")
+    env = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    toy.run("audit", env=env, expect=0)
+    toy.run("import", "--apply", env=env, expect=0)
+    assert line in (toy.kernel / "lib/toy/pack.c").read_text()
+
+
 def test_a_sparse_checkout(reference, kernel, tmp_path):
     git(kernel, "sparse-checkout", "set", "fs")
     assert not (kernel / "lib").exists()

@@ -25,6 +25,11 @@ def test_the_missing_part_is_named(toy, part, words):
     assert part.removeprefix("templates/") in toy.run(*words, expect=2).err
 
 
+def test_templates_of_its_own_need_a_name(toy):
+    edit(toy.recipe / "toy.toml", 'name = "toy"\nurl', "url")
+    assert "give [[library]] a `name`" in toy.run("generate", "-o", "out", expect=2).err
+
+
 def test_the_stages_that_run_nothing_need_no_harness(toy):
     (toy.recipe / "commands/check.toml").unlink()
     assert "passes" in toy.run("check", "--stage", "import,proof", expect=0).text
