@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from freeze_tool.csource import lexer
-from freeze_tool.csource.statements import Statement, code_of, join, keys
-from freeze_tool.merge import exits, inert
+from freeze_tool.csource.statements import Statement, join, keys
+from freeze_tool.merge import copies, exits, inert
 from freeze_tool.merge.blocks import split_blocks
 from freeze_tool.merge.changes import STATUS_OF, Destination, Relation, Status, Why
 from freeze_tool.merge.evidence import Evidence
@@ -66,6 +66,21 @@ class SiteMerge:
         ):
             outcomes = self._all_or_nothing(run, outcomes, explained)
         yield from outcomes
+        for outcome in outcomes:
+            if outcome.why == Why.UNSETTLED:
+                yield from self._in_other_copies(outcome, explained)
+
+    def _in_other_copies(self, conflict: Outcome, explained: Sequence[Hunk]) -> Iterator[Outcome]:
+        """The same conflict, wherever else the function now has its code."""
+        whole = _around(conflict.hunks)
+        ours = sorted([*conflict.hunks, *(hunk for hunk in explained if _overlap(hunk, whole))])
+        problem = copies.problem(self.site, whole)
+        for site in copies.others(self.site, whole):
+            there = SiteMerge(site, self.evidence)
+            region = next(each for each in there._regions([whole]) if each.ours)
+            other = there._conflict(replace(region, ours=ours), conflict.hunks, problem)
+            if other.span[1] <= conflict.span[0] or conflict.span[1] <= other.span[0]:
+                yield other
 
     def _each(self, pending: Sequence[Hunk], explained: Sequence[Hunk]) -> Iterator[Outcome]:
         left = []
@@ -185,6 +200,8 @@ class SiteMerge:
         site, to = self.site, self.site.destination
         if to.relation != Relation.SAME:
             return f"the kernel and upstream both changed this, which is now {to.name} in {to.path}"
+        if problem := copies.problem(site, _around(hunks)):
+            return problem
         place = next(filter(None, (self.evidence.moved_to(site, hunk) for hunk in hunks)), "")
         return f"upstream seems to have moved this to {place}" if place else ""
 
@@ -202,16 +219,10 @@ class SiteMerge:
         sides = site.base.statements[slice(*site.span[:2])], site.target.body(site.definition)
         was, now = ([key for key in code(side) if len(key) > 1] for side in sides)
 
-        def has_more(part: Sequence[str], than: int = 0) -> bool:
-            return bool(part) and occurrences(part, now) > max(than, occurrences(part, was))
-
         added = [key for key in code(self.evidence.new(hunk)) if len(key) > 1]
-        if hunk.start == hunk.end and has_more(added):
+        if hunk.start == hunk.end and added and occurrences(added, now) > occurrences(added, was):
             return "upstream adds the same lines at another place in this function"
-        anchors = [code_of(site.base.statements[at]) for at in site.anchors(hunk)]
-        if has_more(anchors, than=1):
-            return "upstream now has this code twice in this function"
-        return ""
+        return copies.problem(site, hunk)
 
     def _conflict(self, region: Region, hunks: Sequence[Hunk], problem: str) -> Outcome:
         base, kernel, span = self.evidence.base, self.evidence.kernel, self._span(region)

@@ -74,9 +74,11 @@ class Conflicts(Refusal):
     def __init__(self, conflicts: Iterable[Conflict], files: Tree | None = None) -> None:
         """`files` are the merged ones, with the marks of merge/marks.py."""
         self.conflicts, self.files = tuple(conflicts), files or {}
+        # Two copies of the same code have the same conflict, and one answer settles both.
+        findings = list(dict.fromkeys(conflict.finding() for conflict in self.conflicts))
         super().__init__(
-            f"{count(len(self.conflicts), 'conflict')} with the kernel's own changes",
-            (conflict.finding() for conflict in self.conflicts),
+            f"{count(len(findings), 'conflict')} with the kernel's own changes",
+            findings,
             "Run again with --edit, --mergetool, --conflicts DIR or --resolutions FILE to settle "
             "them, or take one side of all with --prefer upstream|kernel.",
         )

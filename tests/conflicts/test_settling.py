@@ -116,3 +116,17 @@ def test_a_pick_is_settled_in_the_same_way(clashing):
     toy.run("pick", *words, "-o", toy.patch, expect=0)
     assert f"-#define TOY_LONGEST_RUN 100\n+{RUN}" in toy.patch.read_text()
     assert "TOY_VERSION_MAJOR" in (toy.root / "marked" / HEADER).read_text()
+
+
+def test_code_that_upstream_copied_into_two_branches_is_settled_in_both(toy):
+    first, step = "        out[made++] = in[done];\n", "        done += run;\n"
+    test = "        if (!run)\n            return 0;\n"
+    both = f"#ifdef CONFIG_X86\n{first}{step}#else\n{first}{step}#endif\n"
+    toy.commit_upstream("Tune for x86", "src/pack.c", first + step, both)
+    toy.commit_kernel("Stop on a wrap", "lib/toy/pack.c", step, test + step)
+    words = ("--tag", "HEAD", "--conflicts", toy.root / "conflicts")
+    assert "1 conflict with" in run(toy, *words, expect=1).err
+    settle(toy.root / "conflicts/lib/toy/pack.c", test)
+    run(toy, *words, expect=0)
+    git(toy.kernel, "am", toy.patch)
+    assert (toy.kernel / "lib/toy/pack.c").read_text().count(first + test + step) == 2

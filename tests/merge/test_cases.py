@@ -3,6 +3,7 @@
 A case opens with what it shows. Each `=== base`, `=== kernel`, `=== target` and `=== result` is a
 file, `a.c` unless a name follows. A file with no result must come out as the target has it.
 `=== verdicts` has a line for each change: its definition, its ground, and where it went.
+`=== preferred` is the file after `--prefer kernel`.
 """
 
 import re
@@ -53,6 +54,7 @@ def test_case(path):
         assert not arbiter.conflicts
         assert (text.count("{"), text.count("#if")) == (text.count("}"), text.count("#endif"))
         assert tokens(files) != tokens(case["target"])
+        assert tokens(files) == tokens({**files, **case["preferred"]})
 
 
 @pytest.mark.parametrize(
