@@ -52,7 +52,9 @@ def _facts(audit: Audit) -> Iterator[str]:
     behind = count(len(audit.behind), "release")
     if audit.behind:
         behind += f": {', '.join(audit.behind)}"
-    yield wrap(behind if identity.version else f"about {behind}", "Behind:      ")
+    if not identity.version:
+        behind = f"unknown. After {base.name}, upstream has {behind}"
+    yield wrap(behind, "Behind:      ")
     if identity.version and audit.changes:
         lacked = sum(change.upstream == Upstream.LACKS for change in audit.changes)
         yield f"Changes:     {len(audit.changes)}, of which {audit.newest.name} lacks {lacked}"

@@ -75,6 +75,7 @@ class Picker:
         base_source: Source | None = None,
     ) -> None:
         if not tree.exists(header_path(rules)):
+            source.snapshot()  # another library's upstream is the likelier mistake, and says so
             raise FreezeError(
                 f"{tree.root} has no {header_path(rules)}, so no copy of {rules.name} that "
                 "upstream's commits fit",

@@ -136,9 +136,15 @@ def _borrowed(borrowing: Borrowing) -> Iterator[Inventory]:
     yield Inventory(f"Changes of {name} that the release makes needless:", needless)
 
 
+def noticed(update: Update) -> Inventory:
+    """What the recipe says of replacing a hand port."""
+    notes = [] if update.base else [note for port in update.rules.port for note in port.notes]
+    return Inventory("What callers notice:", list(map(one_line, notes)), lasting=True)
+
+
 def inventories(update: Update, history: Sequence[str]) -> list[Inventory]:
     """The lists that are not empty. A change that was kept or lost matters for good."""
-    found = [Inventory(HISTORY, history)]
+    found = [noticed(update), Inventory(HISTORY, history)]
     for status, heading in _HEADINGS.items():
         items = list(_listed([change for change in update.local if change.status == status]))
         if status == Status.KEPT and update.wired.own_wrappers:

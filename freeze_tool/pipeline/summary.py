@@ -35,6 +35,8 @@ def as_text(update: Update, signature: Signature) -> str:
         tally = Counter(change.status for change in update.local)
         totals = ", ".join(f"{tally[status]} {status}" for status in Status if tally[status])
         lines += ["", f"The kernel's own changes: {totals or 'none'}"]
+    elif message.noticed(update).items:
+        lines += ["", message.noticed(update).text]
     elif not update.rules.port:
         lines += ["", _READ_DRIVERS]
     for change in sorted(update.local, key=lambda change: list(Status).index(change.status)):
@@ -47,7 +49,7 @@ def as_text(update: Update, signature: Signature) -> str:
     if update.adaptations:
         lines += ["", "The kernel's own files:"]
         lines += [f"  {note.path}: {note.what}" for note in update.adaptations]
-    if update.options.cleanups:
+    if update.options.cleanups and update.rules.lib.cleanups:
         made, left = update.cleanup.rewrites, count(len(update.cleanup.left), "mapping")
         lines += ["", f"kmap cleanups: {len(made)} made, {left} left (`freeze cleanup` says why)"]
         lines += [f"  {rewrite}" for rewrite in made]

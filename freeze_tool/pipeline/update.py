@@ -113,9 +113,9 @@ def _labelled(changes: Sequence[LocalChange], base: Base | None) -> tuple[LocalC
 
 
 def _cleanups(
-    tree: KernelTree, callers: Sequence[str], options: Options, progress: Progress
+    tree: KernelTree, callers: Sequence[str], is_wanted: bool, progress: Progress
 ) -> Cleanup:
-    if not options.cleanups:
+    if not is_wanted:
         return Cleanup()
     return clean(tree, with_module_siblings(tree, callers), progress)
 
@@ -168,7 +168,8 @@ def _plan(
     result = inspection.Result(tree, after, existing, target, merged, wired, tailored)
     with tools.workers(1) as pool:
         # The cleanups keep Python busy and the compiler keeps it waiting, so they share the time.
-        cleaning = pool.submit(_cleanups, after, callers(), options, progress)
+        cleans = options.cleanups and rules.lib.cleanups
+        cleaning = pool.submit(_cleanups, after, callers(), cleans, progress)
         judgement, findings = inspection.inspect(result, options.compiles, progress)
     findings = inspection.after_resolutions(findings, arbiter.changes)
     findings += ported.lost_exports(start.port, files)
@@ -220,8 +221,7 @@ def plan_update(
 
     Without `confirm`, it is for the caller to ask the accounting.
     """
-    options = replace(options, cleanups=options.cleanups and rules.lib.cleanups)
-    if options.cleanups:
+    if options.cleanups and rules.lib.cleanups:
         tools.require("spatch", otherwise="pass --no-cleanups")
     sources = [base_source, source] if base_source else [source]
     with tools.workers(1) as pool:

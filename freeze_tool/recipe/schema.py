@@ -206,6 +206,8 @@ class Port(Rule):
 
     files: Names
     """The first is its public header."""
+    notes: Names = ()
+    """What its callers notice when it is replaced."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -114,11 +114,13 @@ def render(review: Review, *, whole: bool = False) -> str:
         + (f" ({review.commit[:12]})" if review.commit else ""),
         wrap(review.signature, "Signature: "),
     ]
+    # A small fix takes longer to describe than to read.
+    of_patch = f", {share:.1f}% of the patch" if share <= 100 else ""
     blocks = [
         *map(wrap, review.caveats),
         wrap(verdict(review)),
         "\n".join(filter(None, facts)),
-        _heading(f"Needs eyes: {count(lines, 'line')}, {share:.1f}% of the patch", "="),
+        _heading(f"Needs eyes: {count(lines, 'line')}{of_patch}", "="),
         needs_eyes(review.sections, whole=whole),
         f"{_heading('Tested', '=')}\n{review.tested}" if review.tested else "",
         "\n".join([_heading("Where the lines come from", "="), *_origins(review, whole=whole)]),

@@ -66,7 +66,8 @@ class _Adapter:
         self.own_wrappers: list[str] = []
         for rule in rules.owned:
             if rule.path not in existing.files:
-                what = "is new, from freeze's template"
+                verb = "is replaced" if rule.path in existing.port else "is new"
+                what = f"{verb}, from freeze's template"
                 self.notes.append(Adaptation(rule.path, rule.id, what, Kind.NEW_FILE))
             self.files[rule.path] = existing.files.get(rule.path) or self.template(rule)
 

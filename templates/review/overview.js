@@ -93,6 +93,7 @@ function showOverview() {
   const caption = set(el("div.soft", "Each cell is one changed line. Point at it for its origin; click to go there."), { id: "under-map" });
   const fact = (name, value) => value && el("span", el("span.soft", name), value);
   const eyes = review.needs_eyes;
+  const ofPatch = eyes.percent <= 100 ? `, ${eyes.percent.toFixed(1)}% of the patch` : "";
   const total = review.added + review.removed;
   const share = (lines) => (lines * 1000 < total ? "" : ` (${(100 * lines / total).toFixed(1)}%)`);
   refill(main, el("div.overview",
@@ -109,7 +110,7 @@ function showOverview() {
       el("span", swatch(kind), el("b", number(lines)), " ", review.meanings[kind], el("span.soft", share(lines)))
     ))),
     caption,
-    el("h2", "Needs eyes", el("span.soft", `${count(eyes.lines, "line")} as text, ${eyes.percent.toFixed(1)}% of the patch`)),
+    el("h2", "Needs eyes", el("span.soft", `${count(eyes.lines, "line")} as text${ofPatch}`)),
     sections.map((section) => sectionCard(section)),
     resultsView(),
     el("h2", "Origins"), originCards(),

@@ -40,7 +40,10 @@ def test_the_first_import_replaces_the_port_and_keeps_what_callers_see(kernel):
     assert ["Suit the vendor" in line for line in report["history"]] == [True]
     assert all(path.startswith(("lib/lz4/", "include/linux/lz4.h")) for path in report["files"])
     audit = lz4("audit", "--kernel", kernel).text
-    assert "Suit the vendor" in audit
+    assert "Suit the vendor" in audit and "Behind:      unknown" in audit
+    message, _, details = patch.read_text().partition("\n---\n")
+    assert "What callers notice:\n- LZ4_DECOMPRESS_INPLACE_MARGIN() grows" in message
+    assert "--no-cleanups" not in message and "include/linux/lz4.h: is replaced" in details
     lz4("review", "--kernel", kernel, "--patch", patch)
 
     git(kernel, "am", patch)
@@ -110,3 +113,8 @@ def test_a_vendors_own_code_stops_the_first_import(kernel, path, text, named):
 def test_the_other_librarys_source_names_the_right_choice(tmp_path, library, source, tag, right):
     words = ("--library", library, "--upstream", source(), *tag, "-o", tmp_path / "out")
     assert f"Pass --library {right}" in freeze("generate", *words, expect=2).err
+
+
+def test_a_pick_from_the_other_library_names_the_right_choice(hand_port, tmp_path):
+    words = ("--library", "lz4", "--upstream", inputs.upstream(), "--kernel", hand_port, "v1.5.7")
+    assert "Pass --library zstd" in freeze("pick", *words, "-o", tmp_path / "out", expect=2).err

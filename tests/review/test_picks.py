@@ -75,3 +75,9 @@ def test_picks_that_are_committed(picked, tmp_path):
     git(toy.kernel, "am", *sorted((toy.root / "series").iterdir()))
     done = toy.run("review", "--commit", "HEAD~3..HEAD", expect=0)
     assert "regenerating the pick gives the same files" in " ".join(done.out.split())
+
+
+def test_a_small_fix_is_given_no_share_of_over_100_percent(picked):
+    toy, _, _ = picked
+    text = toy.run("review", "--patch", toy.root / "series", expect=0).text
+    assert "Needs eyes: " in text and "% of the patch" not in text
