@@ -1,5 +1,7 @@
 """What an import writes goes through real kbuild."""
 
+import subprocess
+
 import pytest
 
 from tests.support import inputs
@@ -53,5 +55,22 @@ def test_the_library_the_stub_and_every_caller_build(tmp_path, version, tag, arc
         *imported(tmp_path, version, tag, *words), "--arch", arch, *CONFIGS, expect=0
     ).json
     assert_clean(result, 3)
-    assert "fs/squashfs/file.c" in result["builds"][-1]["files"]
-    assert not result["builds"][-1]["not_built"]
+    callers = result["builds"][-1]
+    assert {"fs/btrfs/zstd.c", "fs/squashfs/zstd_wrapper.c"} <= set(callers["files"])
+    # x86 has no EFI zboot.
+    assert all("zboot" in path for path in callers["not_built"])
+
+
+def test_x86_asks_the_kernel_for_bmi2_and_its_stub_does_not(tmp_path):
+    out = tmp_path / "out"
+    freeze("generate", "--upstream", inputs.upstream(), "--tag", "v1.6.0", "-o", out, expect=0)
+    (out / "asm").mkdir()
+    (out / "asm/cpufeature.h").touch()
+
+    def expanded(*flags):
+        argv = ["gcc", "-E", "-P", "-I", out, "-D__KERNEL__", "-DCONFIG_X86", *flags, "-"]
+        source = '#include "lib/zstd/common/bmi2.h"\nZSTD_USE_BMI2(probed)\n'
+        return subprocess.check_output(argv, input=source, text=True).strip()
+
+    assert expanded() == "cpu_feature_enabled(X86_FEATURE_BMI2)"
+    assert expanded("-D__DISABLE_EXPORTS") == "(probed)"  # as arch/x86/boot/compressed builds

@@ -39,7 +39,7 @@ def test_it_builds_and_boots(update, arch):
     assert result["boots"][0]["zstd_kernel"] == (arch != "arm")
     callers = result["builds"][-1]
     assert {"fs/btrfs/zstd.c", "drivers/block/zram/backend_zstd.c"} <= set(callers["files"])
-    assert not callers["not_built"]
+    assert all("zboot" in path for path in callers["not_built"])  # arm64 builds that
 
 
 @pytest.mark.parametrize("arch", ["arm64", "powerpc"])
@@ -47,6 +47,7 @@ def test_it_builds(update, arch):
     result = freeze("verify", *update, "--arch", arch, expect=0).json
     skipped = [build["config"] for build in result["builds"] if build["status"] != "passed"]
     assert skipped == (["preboot"] if arch == "powerpc" else [])
+    assert arch == "powerpc" or not result["builds"][-1]["not_built"]
 
 
 def test_import_runs_both_and_writes_down_what_ran(tmp_path):
