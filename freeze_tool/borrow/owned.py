@@ -71,8 +71,8 @@ class OwnedFiles:
 
     def _adapted(self, item: Item, tree: Tree) -> Item:
         def adapted(code: str) -> str:
-            code = fitted(tidy(code), self.facts, self.rules)
-            return deprecated.migrate_calls("", code, tree, self.rules)[0]
+            code = fitted(tidy(code), self.facts, self.rules.probe)
+            return deprecated.migrate_calls("", code, tree, self.rules.deprecated)[0]
 
         if item.kind == "flags":
             return item

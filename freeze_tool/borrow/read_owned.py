@@ -149,5 +149,5 @@ def owned_items(
             continue
         shipped, later = (tidy(side.files.get(rule.shipped, "")) for side in (base, release))
         # An import moves wrappers off deprecated calls, which is no change of that kernel's.
-        migrated = deprecated.migrate_calls("", shipped, copy, rules)[0]
+        migrated = deprecated.migrate_calls("", shipped, copy, rules.deprecated)[0]
         yield from _in_source(rule, text, here or usual, [shipped, migrated, later], usual)

@@ -108,7 +108,7 @@ def onto_release(
     old = transform(base.files, Facts(frozenset(record.lacking)).tailor(rules))
     if any(edit.path not in {*old.files, *target.files} for edit in record.edits):
         raise damaged()
-    edits = [replace(edit, new=fitted(edit.new, facts, rules)) for edit in record.edits]
+    edits = [replace(edit, new=fitted(edit.new, facts, rules.probe)) for edit in record.edits]
     copy, places = _rebuilt(old.files, edits)
 
     # --discard-local is about this tree's changes.
@@ -134,5 +134,5 @@ def onto_release(
     taken = {*target.files, *(rule.path for rule in rules.owned)}
     if any(p in taken or not (rules.owns(p) and p.endswith((".c", ".h"))) for p in files):
         raise damaged()
-    own_files = {path: fitted(text, facts, rules) for path, text in files.items()}
+    own_files = {path: fitted(text, facts, rules.probe) for path, text in files.items()}
     return _as_target(borrowing, target, own_files), borrowing

@@ -65,7 +65,7 @@ def _missing(args: argparse.Namespace, console: Console) -> int:
         )
     tree = KernelTree.open(args.kernel)
     rules, source = options.open_upstream(args, console)
-    base_source = options.open_base_source(args, rules, console)
+    base_source = options.open_base_source(args, rules.lib, console)
     picker = Picker(tree, with_history(source), rules, args.base, console.progress, base_source)
     found = find_missing(picker, source.snapshot(args.tag))
     console.result(
@@ -82,7 +82,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
     tree = KernelTree.open(args.kernel)
     rules, source = options.open_upstream(args, console)
     newest = source.snapshot(args.tag)
-    sources = [*filter(None, [options.open_base_source(args, rules, console)]), source]
+    sources = [*filter(None, [options.open_base_source(args, rules.lib, console)]), source]
     result, sides = audit(tree, sources, newest, rules, args.base, console.progress)
     text, made = report.as_text(result, whole=args.all), Export({}, ())
     if args.export:

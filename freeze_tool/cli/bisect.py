@@ -55,7 +55,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
         args.restart,
     )
     rules, source = options.open_upstream(args, console)
-    base_source = options.open_base_source(args, rules, console)
+    base_source = options.open_base_source(args, rules.lib, console)
     say = silent if args.quiet else console.note
     outcome = bisect(tree, source, base_source, rules, request, console.progress, say)
     console.result(outcome.as_text(), outcome.as_json())

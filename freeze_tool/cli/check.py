@@ -121,7 +121,7 @@ def _kernel(args: Namespace, rules: Recipe, source: Source, console: Console) ->
         allow_downgrade=True,
         resolutions=settled,
     )
-    base_source = options.open_base_source(args, rules, console)
+    base_source = options.open_base_source(args, rules.lib, console)
     tree = KernelTree.open(args.kernel)
     return KernelCheck.open(tree, source, base_source, choices, args.arch, console.progress)
 

@@ -72,7 +72,7 @@ def _plan(args: argparse.Namespace, tree: KernelTree, console: Console) -> tuple
     other = options.open_other_kernel(args)
     rules, source = options.open_upstream(args, console)
     release, signature = options.open_release(args, source, console)
-    base_source = options.open_base_source(args, rules, console)
+    base_source = options.open_base_source(args, rules.lib, console)
     if other:
         console.progress(f"reading the changes of {other.root}")
         sources = [base_source, source] if base_source else [source]

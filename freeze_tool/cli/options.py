@@ -10,7 +10,7 @@ from freeze_tool.patch import words
 from freeze_tool.patch.mail import Author
 from freeze_tool.recipe.load import load_recipe
 from freeze_tool.recipe.places import default_library
-from freeze_tool.recipe.schema import Recipe
+from freeze_tool.recipe.schema import Library, Recipe
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.upstream.locate import open_source
 from freeze_tool.upstream.snapshot import Signature, Snapshot, Source
@@ -77,13 +77,13 @@ def own_words(args: argparse.Namespace, author: Author) -> words.OwnWords:
 
 def open_upstream(args: argparse.Namespace, console: Console) -> tuple[Recipe, Source]:
     rules = open_recipe(args)
-    return rules, open_source(args.upstream, rules, console.progress, console.warn)
+    return rules, open_source(args.upstream, rules.lib, console.progress, console.warn)
 
 
-def open_base_source(args: argparse.Namespace, rules: Recipe, console: Console) -> Source | None:
+def open_base_source(args: argparse.Namespace, library: Library, console: Console) -> Source | None:
     if args.base_upstream is None:
         return None
-    return open_source(args.base_upstream, rules, console.progress, console.warn)
+    return open_source(args.base_upstream, library, console.progress, console.warn)
 
 
 def open_other_kernel(args: argparse.Namespace) -> KernelTree | None:

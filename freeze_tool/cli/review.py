@@ -79,7 +79,7 @@ def _open_upstream(
             problem = f"the patch carries rules for {carried.name}, whose address is not trusted"
             raise FreezeError(problem, "Say where its source is, with --upstream.")
         upstream = trusted.lib.url
-    return carried, open_source(upstream, carried, console.progress, console.warn)
+    return carried, open_source(upstream, carried.lib, console.progress, console.warn)
 
 
 def _check_output(args: argparse.Namespace) -> None:
@@ -100,7 +100,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
         results = [attach.load(path) for path in args.attach]
     with _submission(args) as submission, files.scratch() as scratch:
         rules, source = _open_upstream(args, submission, scratch, console)
-        base_source = options.open_base_source(args, rules, console)
+        base_source = options.open_base_source(args, rules.lib, console)
         request = Request(source, rules, args.tag, args.base, base_source, console.progress)
         request = replace(request, other_kernel=options.open_other_kernel(args))
         result = review(submission, request, results)

@@ -5,15 +5,15 @@
 The compiler then drops what a module does not reach, and no symbol is linked twice.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from freeze_tool.csource.items import items
 from freeze_tool.passes.document import Change
-from freeze_tool.recipe.schema import Recipe, matches
+from freeze_tool.recipe.schema import Internal, matches
 
 
-def make_static(path: str, text: str, rules: Recipe) -> Iterator[Change]:
-    rule = next((rule for rule in rules.internal if matches(path, rule.paths)), None)
+def make_static(path: str, text: str, rules: Sequence[Internal]) -> Iterator[Change]:
+    rule = next((rule for rule in rules if matches(path, rule.paths)), None)
     if rule is None:
         return
     settled = {"static", "extern", "typedef", *rule.static_macros}

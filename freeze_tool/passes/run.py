@@ -67,7 +67,7 @@ def respell(path: str, document: Document, rules: Recipe, upstream: str | None =
     others = [*rename(text, rules.rename), *spell_out(text, rules.resolve)]
     others += rewrite_comments(text, rules.comment, rules.fallthrough)
     others = [c for c in others if not any(i.start <= c.start < i.end for i in includes)]
-    changes = [*includes, *others, *make_static(path, text, rules)]
+    changes = [*includes, *others, *make_static(path, text, rules.internal)]
     if upstream is not None and changes:
         theirs = _bare(upstream.split("\n"))
         changes = [change for change in changes if _surroundings(text, change) in theirs]

@@ -5,12 +5,12 @@ a deprecated call. So it runs on the tree as it is, and on the tree with the com
 do has nothing to do with the commit, and only the difference between them is made.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from freeze_tool.kernel.probe import Facts
 from freeze_tool.pick.commit import Change
-from freeze_tool.recipe.schema import Recipe
+from freeze_tool.recipe.schema import Owned, Recipe
 from freeze_tool.support import linediff
 from freeze_tool.support.errors import Finding, Refusal
 from freeze_tool.support.text import Tree, split_lines
@@ -18,8 +18,8 @@ from freeze_tool.wiring import objects
 from freeze_tool.wiring.adapt import Existing, Wired, check, wire
 
 
-def _sources(copy: Tree, rules: Recipe) -> Tree:
-    owned = {rule.path for rule in rules.owned}
+def _sources(copy: Tree, owned_files: Sequence[Owned]) -> Tree:
+    owned = {rule.path for rule in owned_files}
     return {path: text for path, text in copy.items() if path not in owned}
 
 
@@ -46,7 +46,7 @@ def _own_sources(copy: Tree, rules: Recipe) -> Collection[str]:
     makefile = copy.get(f"{rules.lib.folder}Makefile", "")
     listed = objects.module_sources(copy, (), makefile, rules)
     linked = {path for paths in listed.values() for path in paths}
-    return {path for path in _sources(copy, rules) if path.endswith(".c")} - linked
+    return {path for path in _sources(copy, rules.owned) if path.endswith(".c")} - linked
 
 
 def fit(change: Change, copy: Tree, merged: Tree, rules: Recipe, facts: Facts) -> Wired:
@@ -58,7 +58,9 @@ def fit(change: Change, copy: Tree, merged: Tree, rules: Recipe, facts: Facts) -
     own = set(_own_sources(copy, rules)) - change.old.keys()
 
     def wired(files: Tree) -> Wired:
-        sources = {path: text for path, text in _sources(files, rules).items() if path not in own}
+        sources = {
+            path: text for path, text in _sources(files, rules.owned).items() if path not in own
+        }
         extra = {path: copy[path] for path in own}
         # A symbol that lives on stays exported, whoever uses it.
         existing = Existing({**copy, **files}, extra, facts=facts, used_by_callers=lambda _: True)

@@ -92,10 +92,16 @@ class Result:
         findings = _added(
             *(leftovers(each, owned, rules) for each in (change.before, change.after))
         )
-        findings += inspection.broken_includes(self.before, existing, files, {}, rules)
+        findings += inspection.broken_includes(
+            self.before, existing, files, {}, rules.kernel_headers
+        )
         if is_whole(self.after):
             # Another architecture may lack a header that the compile finds.
-            against = partial(inspection.upstreams_includes, target=change.after, rules=rules)
+            against = partial(
+                inspection.upstreams_includes,
+                target=change.after,
+                kernel_headers=rules.kernel_headers,
+            )
             findings += _added(against(self.before, self.copy), against(self.after, files))
         return findings + inspection.new_problems(self.wired.problems.certain, existing, rules)
 

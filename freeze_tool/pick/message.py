@@ -81,13 +81,13 @@ def subject(commit: Commit, rules: Recipe) -> str:
     return rules.subject(summary or f"Backport upstream's {commit.hash[:12]}")
 
 
-def _citation(commit: Commit, rules: Recipe) -> str:
+def _citation(commit: Commit, library: str) -> str:
     """checkpatch.pl wants a commit's subject after its hash, balanced and within three lines."""
     cited = f"commit {commit}"
     is_plain = not re.search(r"[()]", re.sub(r"\([^()]*\)", "", commit.subject))
     if not is_plain or wrap(cited).count("\n") > 2 or _HASH.search(commit.subject):
         cited = f"its commit [{commit.hash[:12]}]"
-    return f"Backported from upstream {rules.name},\n{wrap(cited + '.')}"
+    return f"Backported from upstream {library},\n{wrap(cited + '.')}"
 
 
 def _upstreams_lines(body: str) -> Iterator[str]:
@@ -137,7 +137,7 @@ def describe(pick: Pick, rules: Recipe, made: Record) -> tuple[str, list[Trailer
     trailers = [("Signed-off-by", one_line(name)) for name in _SIGN_OFF.findall(commit.body)]
     if page := rules.link("commit", commit.hash):
         trailers.append(("Link", page))
-    body = paragraphs(_citation(commit, rules), text, backport)
+    body = paragraphs(_citation(commit, rules.name), text, backport)
     return body, [*dict.fromkeys(trailers), *made.trailers()]
 
 

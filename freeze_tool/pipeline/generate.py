@@ -40,7 +40,7 @@ def generate(release: Snapshot, rules: Recipe) -> Generated:
     wired = wire(transformed.files, release.files, rules, Existing())
     findings = [
         *leftovers(transformed, wired.files, rules),
-        *standins.unchecked_includes(transformed, wired.files, rules),
+        *standins.unchecked_includes(transformed, wired.files, rules.kernel_headers),
         *standins.clashes(transformed, wired, rules),
         *map(transformed.in_upstream, wired.findings),
         *stale_rules(transformed, rules),

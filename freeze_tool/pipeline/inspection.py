@@ -1,6 +1,6 @@
 """The last look at a merged library, before it may become a patch."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Protocol
@@ -55,10 +55,9 @@ def new_problems(found: Sequence[Finding], existing: Existing, rules: Recipe) ->
 
 
 def broken_includes(
-    tree: KernelTree, existing: Existing, files: Tree, target: Tree, rules: Recipe
+    tree: KernelTree, existing: Existing, files: Tree, target: Tree, known: Collection[str]
 ) -> Iterator[Finding]:
     """Includes, outside upstream's own lines, of a header that is removed or never was there."""
-    known = rules.kernel_headers
     for path, text in files.items():
         theirs = {directive.argument for directive in includes.directives(target.get(path, ""))}
         ours = {
@@ -114,12 +113,12 @@ def unbalanced(files: Tree) -> Iterator[Finding]:
 
 
 def upstreams_includes(
-    after: KernelTree, files: Tree, target: Transformed, rules: Recipe
+    after: KernelTree, files: Tree, target: Transformed, kernel_headers: Collection[str]
 ) -> Iterator[Finding]:
     """Kernel headers that upstream includes and the tree, or some architecture of it, lacks."""
     wanted = [
         (path, directive)
-        for path, directive in kernel_includes.unvouched(files, rules.kernel_headers)
+        for path, directive in kernel_includes.unvouched(files, kernel_headers)
         if directive.argument in target.files.get(path, "")
     ]
     return kernel_includes.against_tree(after, files, wanted)
@@ -155,11 +154,15 @@ class Result:
         """What shows without running anything of the tree's."""
         target, files, rules = self.target, self.files, self.rules
         findings = leftovers(target, self.wired.files, rules)
-        findings += broken_includes(self.before, self.existing, files, target.files, rules)
+        findings += broken_includes(
+            self.before, self.existing, files, target.files, rules.kernel_headers
+        )
         if is_whole(self.after):
-            findings += self._traced(upstreams_includes(self.after, files, target, rules))
+            findings += self._traced(
+                upstreams_includes(self.after, files, target, rules.kernel_headers)
+            )
         else:
-            findings += standins.unchecked_includes(target, files, rules)
+            findings += standins.unchecked_includes(target, files, rules.kernel_headers)
         findings += self._traced(new_problems(self.wired.problems.certain, self.existing, rules))
         return [*findings, *stale_rules(target, rules)]
 

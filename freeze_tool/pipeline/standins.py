@@ -1,6 +1,6 @@
 """What can be said of a library's fit with the kernel when no tree can be the judge."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from freeze_tool.headers import includes, macros
 from freeze_tool.passes.run import Transformed
@@ -11,9 +11,11 @@ from freeze_tool.wiring.adapt import Wired
 from freeze_tool.wiring.symbols import libc_names
 
 
-def unchecked_includes(target: Transformed, files: Tree, rules: Recipe) -> Iterator[Finding]:
+def unchecked_includes(
+    target: Transformed, files: Tree, kernel_headers: Collection[str]
+) -> Iterator[Finding]:
     """`files` are the whole library, in which upstream's are `target`."""
-    for path, directive in includes.unvouched({**files, **target.files}, rules.kernel_headers):
+    for path, directive in includes.unvouched({**files, **target.files}, kernel_headers):
         if path in target.files:
             yield target.in_upstream(includes.unchecked(path, directive))
 

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from freeze_tool.recipe.schema import Recipe
+from freeze_tool.recipe.schema import Library
 from freeze_tool.support import gitenv, tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.progress import Progress, silent
@@ -15,19 +15,19 @@ _URL = re.compile(r"(?:https?|ssh|git|file)://[^-].*|\w[\w.-]*@\w[\w.-]*:[^:].*"
 
 
 def open_source(
-    spec: str | None, rules: Recipe, progress: Progress = silent, warn: Progress = silent
+    spec: str | None, library: Library, progress: Progress = silent, warn: Progress = silent
 ) -> Source:
     """A URL, a checkout, a tarball or a folder. By default, upstream's public repository."""
-    spec = rules.lib.url if spec is None else spec
+    spec = library.url if spec is None else spec
     path = Path(spec)
     # GitPython is imported only when needed: that takes as long as reading a release.
     if spec and os.path.exists(spec):
         if not (path / ".git").exists() and not gitenv.is_bare(path):
-            return PlainSource(path, rules.lib)
+            return PlainSource(path, library)
         tools.require("git")
         from freeze_tool.upstream.repository import GitSource
 
-        return GitSource(path, rules.lib)
+        return GitSource(path, library)
     if not _URL.fullmatch(spec):
         raise FreezeError(
             f"{spec or 'an empty path'} does not exist",
@@ -36,4 +36,4 @@ def open_source(
     tools.require("git")
     from freeze_tool.upstream.remote import RemoteSource
 
-    return RemoteSource(spec, rules.lib, progress, warn)
+    return RemoteSource(spec, library, progress, warn)

@@ -112,7 +112,7 @@ class _Adapter:
             self.own_wrappers = sorted(wrappers.missing_functions(target, {}, mine))
 
         def migrated(code: str) -> str:
-            return deprecated.migrate_calls("", code, self.sources, self.rules)[0]
+            return deprecated.migrate_calls("", code, self.sources, self.rules.deprecated)[0]
 
         for rule in owned:
             path = rule.path
@@ -127,7 +127,9 @@ class _Adapter:
                     wrappers.add_missing(rule, self.files[path], target[path], names, self.tree),
                 )
             text = self.files[path]
-            self.put(path, deprecated.migrate_calls(path, text, self.sources, self.rules))
+            self.put(
+                path, deprecated.migrate_calls(path, text, self.sources, self.rules.deprecated)
+            )
         gone = wrappers.withdrawn({path: self.files[path] for path in base}, base, self.is_missing)
         # One that a caller uses stays, and is then reported as not compiling.
         if gone and not any(map(self.existing.used_by_callers, gone)):

@@ -6,10 +6,11 @@ after     return reset_part(s, SESSION);
 """
 
 import re
+from collections.abc import Sequence
 
 from freeze_tool.csource import lexer
 from freeze_tool.csource.items import items
-from freeze_tool.recipe.schema import Deprecated, Recipe
+from freeze_tool.recipe.schema import Deprecated
 from freeze_tool.support.text import Tree, splice
 from freeze_tool.wiring.note import Adaptation, Kind
 
@@ -41,10 +42,10 @@ def _migrate(text: str, rule: Deprecated) -> str:
 
 
 def migrate_calls(
-    path: str, text: str, sources: Tree, rules: Recipe
+    path: str, text: str, sources: Tree, rules: Sequence[Deprecated]
 ) -> tuple[str, list[Adaptation]]:
     notes = []
-    for rule in rules.deprecated:
+    for rule in rules:
         if rule.function in text and _is_deprecated(rule.function, sources):
             users = [item.name for item in items(text) if rule.function in item.code.split(" ")]
             if (new := _migrate(text, rule)) != text:

@@ -12,7 +12,7 @@ would clash with it, so in that one file upstream's goes by another name:
 To a later import these lines are the kernel's own, and stay.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from freeze_tool.csource import lexer
 from freeze_tool.csource.items import Item, items
@@ -76,16 +76,16 @@ def _with_definition(text: str, export: Export, signature: Signature, *, is_macr
     return splice(text, [(first, first, f"#define {name} {inline}\n")])
 
 
-def _module_of(path: str, rules: Recipe) -> Module | None:
-    by_main = (module for module in rules.module if module.main == path)
-    return next(by_main, None) or next((m for m in rules.module if m.takes(path)), None)
+def _module_of(path: str, modules: Sequence[Module]) -> Module | None:
+    by_main = (module for module in modules if module.main == path)
+    return next(by_main, None) or next((m for m in modules if m.takes(path)), None)
 
 
 def out_of_line(before: Tree, rules: Recipe, tree: Tree) -> Iterator[Amendment]:
     """`before` is the tree's copy, and `tree` the new one. What cannot be kept, `lost` finds."""
     tree = dict(tree)
     for name, (path, export) in exported(before).items():
-        module = _module_of(path, rules)
+        module = _module_of(path, rules.module)
         found = None if _has_a_symbol(tree, name) else _in_a_header(tree, name)
         # The pre-boot unit has read the header before it comes to the module's own file.
         if found is None or module is None or module.main not in tree or module.preboot:

@@ -11,7 +11,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 
 from freeze_tool.csource import includes
-from freeze_tool.recipe.schema import Module, Owned, Recipe, matches
+from freeze_tool.recipe.schema import Library, Module, Owned, Recipe, matches
 from freeze_tool.support.errors import SourceError
 from freeze_tool.support.text import Tree, count, line_at, splice
 from freeze_tool.wiring.note import Adaptation, Kind
@@ -46,8 +46,8 @@ def describe(rule: Owned, old: str, new: str) -> Adaptation:
     return Adaptation(rule.path, rule.id, what, Kind.SOURCES_LISTED, tuple(sorted(before ^ after)))
 
 
-def _object(path: str, rules: Recipe) -> str:
-    return path.removeprefix(rules.lib.folder).removesuffix(".c") + ".o"
+def _object(path: str, library: Library) -> str:
+    return path.removeprefix(library.folder).removesuffix(".c") + ".o"
 
 
 def _refuse_shared(module: Module, sources: list[str], others: Mapping[str, list[str]]) -> None:
@@ -78,7 +78,7 @@ def module_sources(
         for path in sorted(tree):
             if not path.endswith(".c") or path in mains or path in included:
                 continue
-            if module.takes(path) if path in upstream else _object(path, rules) in listed:
+            if module.takes(path) if path in upstream else _object(path, rules.lib) in listed:
                 sources.append(path)
         _refuse_shared(module, [path for path in sources if path in upstream], result)
         result[module.name] = sources
@@ -114,7 +114,7 @@ def update_makefile(
     makefile: str, modules: Mapping[str, Sequence[str]], gone: Collection[str], rules: Recipe
 ) -> str:
     """Rewrite each list that is out of date. `gone` are the sources that the import removes."""
-    managed = {_object(p, rules) for p in (*gone, *(p for ps in modules.values() for p in ps))}
+    managed = {_object(p, rules.lib) for p in (*gone, *(p for ps in modules.values() for p in ps))}
     conditional = _linked_otherwise(makefile, rules.module)
     for module in rules.module:
         line = f"obj-$(CONFIG_{module.config}) += {module.name}.o\n"
@@ -124,7 +124,7 @@ def update_makefile(
             makefile = makefile[:at] + line + makefile[at:]
     for module in rules.module:
         old = _listed(makefile, module)
-        new = [_object(path, rules) for path in modules[module.name]]
+        new = [_object(path, rules.lib) for path in modules[module.name]]
         if f"{module.name}.o" in new:
             # kbuild makes such a module from its one source, and a list would name itself.
             if len(new) > 1:

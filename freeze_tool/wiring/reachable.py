@@ -113,8 +113,8 @@ def survey(tree: Tree, modules: Mapping[str, Sequence[str]], rules: Recipe) -> d
     return symbols
 
 
-def _missing(name: str, path: str, line: int, rules: Recipe) -> Finding:
-    rule = _forbidding(name, rules.forbid)
+def _missing(name: str, path: str, line: int, forbidden: Sequence[Forbid]) -> Finding:
+    rule = _forbidding(name, forbidden)
     why = f" ({rule.id}: {rule.reason})" if rule else ""
     return Finding(
         "forbidden-name" if rule else "undefined-name",
@@ -137,7 +137,7 @@ def _unlinkable(tree: Tree, symbols: Mapping[str, Symbols], rules: Recipe) -> It
                 continue
             line = line_of_use(tree.get(path, ""), name, line)
             if owner is None:
-                yield _missing(plain, path, line, rules)
+                yield _missing(plain, path, line, rules.forbid)
             else:
                 message = f"{module.name} uses {name} from {owner}, and must build without it"
                 hint = "Move it to the common code, or add that module to `needs` in the rules."
@@ -163,9 +163,9 @@ def _finding(diagnostic: Diagnostic, module: Symbols, rules: Recipe) -> tuple[Fi
         severity: Literal["error", "warning"] = "error" if is_error else "warning"
         return Finding("compile", message, path, line, "", severity), True
     if _forbidding(name, rules.forbid) or matches(name, rules.lib.own_macros):
-        return _missing(name, path, line, rules), False
+        return _missing(name, path, line, rules.forbid), False
     if name not in module.unread:
-        return _missing(name, path, line, rules), True
+        return _missing(name, path, line, rules.forbid), True
     message = f"{name} may come from {module.unread[name]}, which only a whole tree can confirm"
     return Finding("unchecked-name", message, path, line, "Give --kernel one.", "warning"), True
 

@@ -184,7 +184,7 @@ def test_a_tree_that_is_newer_than_the_target_or_has_no_copy_is_refused(toy, oth
 def test_the_accounting_misses_a_change_that_is_called_taken(toy, other):
     add_wrappers(other)
     tree, rules = KernelTree.open(toy.kernel), load_recipe(toy.recipe, None)
-    source = open_source(str(toy.upstream), rules, print, print)
+    source = open_source(str(toy.upstream), rules.lib, print, print)
     release = source.snapshot()
     record, _ = read_other(KernelTree.open(other.kernel), tree, release, [source], rules)
     options = Options(cleanups=False, from_kernel=record.packed())

@@ -69,7 +69,7 @@ def rule(table, body):
 
 def subject_of(folder):
     rules = load_recipe()
-    release = open_source(str(folder), rules).snapshot()
+    release = open_source(str(folder), rules.lib).snapshot()
     return Subject(release, rules, generate(release, rules))
 
 

@@ -105,7 +105,7 @@ class Trees:
         """In this process, which is much quicker than an import."""
         tree = KernelTree.open(self.kernel)
         rules = probe(tree, RULES).tailor(RULES)
-        source = open_source(str(upstream or self.repo), RULES)
+        source = open_source(str(upstream or self.repo), RULES.lib)
         return find_base(tree, read_copy(tree, rules), [source], rules)
 
 
@@ -267,7 +267,7 @@ def test_the_audit_says_that_upstream_lacks_it(branched):
 
 
 def trimmed(trees):
-    source = open_source(str(trees.repo), RULES)
+    source = open_source(str(trees.repo), RULES.lib)
     base = Base(source.snapshot("side"), "given", Version(1, 5, 2))
     return shared_with(base, source.snapshot("main"), [source])
 
@@ -313,7 +313,9 @@ def test_the_version_number_of_a_branch_is_no_kernel_change(branched):
 
 def test_a_target_from_a_tarball_is_judged_by_the_last_release_before_it(branched):
     git(branched.repo, "tag", "v1.5.4", "main")
-    sources = [open_source(str(path), RULES) for path in (branched.repo, inputs.release("1.5.7"))]
+    sources = [
+        open_source(str(path), RULES.lib) for path in (branched.repo, inputs.release("1.5.7"))
+    ]
     base = Base(sources[0].snapshot("side"), "given", Version(1, 5, 2))
     assert fixes_of(shared_with(base, sources[1].snapshot(), sources)) == {"check"}
 

@@ -23,7 +23,7 @@ NOTICE = "/* BSD or GPL licensed. */\n"
 
 def with_files(**texts):
     """1.5.7, with new files or with text added to old ones."""
-    files = dict(open_source(str(inputs.release("1.5.7")), RULES).snapshot().files)
+    files = dict(open_source(str(inputs.release("1.5.7")), RULES.lib).snapshot().files)
     for name, text in texts.items():
         path = "lib/" + name.replace("__", "/") + ".c"
         files[path] = files.get(path, NOTICE + '#include "../common/zstd_internal.h"\n') + text
@@ -60,7 +60,7 @@ def test_the_templates_offer_the_api_of_linux_6_12():
         public = (i for i in items(text) if i.kind in ("prototype", "declaration"))
         return {re.sub(r" \w+(?= [,)])", "", item.code) for item in public}
 
-    release = open_source(str(inputs.release("1.5.6")), RULES).snapshot()
+    release = open_source(str(inputs.release("1.5.6")), RULES.lib).snapshot()
     ours = generate(release, RULES).files["include/linux/zstd.h"]
     assert declared(ours) == declared((inputs.kernel("6.12") / "include/linux/zstd.h").read_text())
 
@@ -139,7 +139,7 @@ def test_earlier_output_is_replaced_but_no_other_file(tmp_path):
 
 def test_an_export_is_not_hidden_by_another_files_macro():
     """zstd_internal.h makes FSE_isError a macro, and this file does not include it."""
-    files = dict(open_source(str(inputs.release("1.5.7")), RULES).snapshot().files)
+    files = dict(open_source(str(inputs.release("1.5.7")), RULES.lib).snapshot().files)
     files["lib/decompress/zz.c"] = NOTICE + '#include "../common/fse.h"\n'
     files["lib/decompress/zz.c"] += "unsigned zz(size_t a) { return FSE_isError(a); }\n"
     generated = generate(Snapshot.of(files, RULES.lib, "planted"), RULES)

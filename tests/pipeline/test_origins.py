@@ -19,7 +19,7 @@ PACK = "lib/toy/pack.c"
 
 def planned(toy, **options):
     rules = load_recipe(toy.recipe)
-    source = open_source(str(toy.upstream), rules)
+    source = open_source(str(toy.upstream), rules.lib)
     chosen = replace(Options(cleanups=False), **options)
     return plan_update(KernelTree.open(toy.kernel), source, source.snapshot("HEAD"), rules, chosen)
 

@@ -67,7 +67,7 @@ def small_upstream(repo):
 @cache
 def _opened(upstream, recipe):
     rules = load_recipe(recipe)
-    return open_source(str(upstream), rules), rules
+    return open_source(str(upstream), rules.lib), rules
 
 
 @dataclass

@@ -35,7 +35,7 @@ def reviewed(sent, tmp_path):
     def run(text):
         (tmp_path / "given").write_text(text)
         recipe = load_recipe(sent.recipe)
-        request = Request(open_source(str(sent.upstream), recipe), recipe)
+        request = Request(open_source(str(sent.upstream), recipe.lib), recipe)
         return review(from_patch(KernelTree.open(sent.kernel), tmp_path / "given"), request)
 
     return run

@@ -63,7 +63,7 @@ def own_cache(tmp_path, monkeypatch):
 
 
 def source(spec):
-    return open_source(str(spec), RULES)
+    return open_source(str(spec), RULES.lib)
 
 
 def clone(repo, *words):

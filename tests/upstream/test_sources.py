@@ -20,7 +20,7 @@ RULES = load_recipe()
 
 
 def digest(spec, ref=None, **how):
-    return open_source(str(spec), RULES, **how).snapshot(ref).digest(RULES)
+    return open_source(str(spec), RULES.lib, **how).snapshot(ref).digest(RULES)
 
 
 @pytest.fixture(autouse=True)
@@ -64,7 +64,7 @@ def test_checkouts_are_read_and_not_touched(repo, tmp_path):
 def test_the_default_is_the_newest_release_by_number(repo):
     for tag in ("v1.10.0", "v1.9.0", "v1.11.0-kernel", "vxyz"):
         git(repo, "tag", tag)
-    assert open_source(str(repo), RULES).snapshot().name == "v1.10.0"
+    assert open_source(str(repo), RULES.lib).snapshot().name == "v1.10.0"
 
 
 def test_a_url_is_cached_refreshed_and_reused_offline(repo, tmp_path):

@@ -78,9 +78,9 @@ def test_a_makefile_from_before_the_common_module_is_split():
     ],
 )
 def test_deprecated_calls_move_only_where_that_is_safe(call, expected):
-    assert deprecated.migrate_calls("a.c", call, {}, RULES)[0] == expected
+    assert deprecated.migrate_calls("a.c", call, {}, RULES.deprecated)[0] == expected
     current = {"include/z.h": "size_t ZSTD_resetDStream(int); size_t ZSTD_resetCStream(int, int);"}
-    assert deprecated.migrate_calls("a.c", call, current, RULES)[0] == call
+    assert deprecated.migrate_calls("a.c", call, current, RULES.deprecated)[0] == call
 
 
 def test_a_shim_gains_a_whole_optional_part():

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.matrix
 
 def upgrade(tree):
     rules = load_recipe()
-    source = open_source(str(inputs.upstream()), rules)
+    source = open_source(str(inputs.upstream()), rules.lib)
     return plan_update(tree, source, source.snapshot("1.5.7"), rules, Options(cleanups=False))
 
 

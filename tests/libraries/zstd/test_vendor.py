@@ -82,6 +82,6 @@ def test_it_behaves_the_same_on_the_wrappers(old, original, tmp_path):
 )
 def test_it_behaves_the_same_on_the_new_library(old, original, tmp_path, release):
     tree, rules = old.overlaid(VENDOR), load_recipe()
-    source = open_source(str(inputs.upstream()), rules)
+    source = open_source(str(inputs.upstream()), rules.lib)
     update = plan_update(tree, source, source.snapshot(release), rules, Options(cleanups=False))
     assert behaviour(tree.overlaid(update.changes), tmp_path).split("\n") == original
