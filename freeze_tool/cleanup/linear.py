@@ -11,6 +11,7 @@ A "yes" is a proof. A "no" may only mean that none was found.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from math import gcd
 from typing import NamedTuple
 
@@ -86,7 +87,13 @@ def proves(facts: Sequence[Sum], goal: Sum) -> bool:
     """Whether `goal` cannot be negative, given that no fact is."""
     if goal.low >= 0 or not goal.terms:
         return goal.low >= 0
-    system = _reduced(_related(facts, -goal - 1))
+    return _is_impossible(tuple(_related(facts, -goal - 1)))
+
+
+# Most questions are the same for every page size and on every path.
+@lru_cache(maxsize=1 << 12)
+def _is_impossible(facts: tuple[Sum, ...]) -> bool:
+    system = _reduced(facts)
     while len(system) <= _MOST_INEQUALITIES:
         if any(fact.high < 0 for fact in system):
             return True

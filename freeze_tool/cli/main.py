@@ -97,6 +97,8 @@ def _fail(console: Console, error: FreezeError) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(100_000)  # a run makes many small objects and hardly any cycles
+    # A thread that writes files or starts compilers would wait 5 ms for the GIL at each call.
+    sys.setswitchinterval(0.001)
     words = list(sys.argv[1:] if argv is None else argv)
     if words[:1] == ["--json"]:
         words[:2] = words[:2][::-1]

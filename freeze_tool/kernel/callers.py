@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator
 from functools import cache as memoised
+from itertools import chain
 from pathlib import Path
 
 from freeze_tool.csource import lexer
@@ -70,18 +71,26 @@ def _mentions(root: Path, needle: str) -> set[str]:
     key = cache.digest(str(root), needle)
     before = json.loads(cache.load("callers", key) or "{}")
     now: dict[str, tuple[str, list[str]]] = {}
-    unread: list[str] = []
-    for folder, names, stamp in _folders(root):
-        old_stamp, hits = before.get(folder, ("", []))
-        if not stamp or stamp != old_stamp:
-            hits = []
-            unread += [f"./{folder}{name}" for name in names]
-        now[folder] = stamp, hits
-    if unread:
-        batches = [unread[i : i + _FILES_PER_GREP] for i in range(0, len(unread), _FILES_PER_GREP)]
-        for found in tools.in_parallel(lambda batch: _grep(root, needle, batch), batches):
-            for path in found:
-                now[path[2 : path.rindex("/") + 1]][1].append(path[2:])
+
+    def unread() -> Iterator[list[str]]:
+        """In batches, so that grep starts while the tree is still being walked."""
+        batch: list[str] = []
+        for folder, names, stamp in _folders(root):
+            old_stamp, hits = before.get(folder, ("", []))
+            if not stamp or stamp != old_stamp:
+                hits = []
+                batch += [f"./{folder}{name}" for name in names]
+            now[folder] = stamp, hits
+            while len(batch) >= _FILES_PER_GREP:
+                yield batch[:_FILES_PER_GREP]
+                del batch[:_FILES_PER_GREP]
+        if batch:
+            yield batch
+
+    searched = tools.in_parallel(lambda batch: _grep(root, needle, batch), unread())
+    for path in chain.from_iterable(searched):
+        now[path[2 : path.rindex("/") + 1]][1].append(path[2:])
+    if searched:
         cache.store("callers", key, encode(json.dumps(now)))
     return {path for _, hits in now.values() for path in hits}
 

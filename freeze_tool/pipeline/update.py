@@ -169,7 +169,7 @@ def _plan(
     with tools.workers(1) as pool:
         # The cleanups keep Python busy and the compiler keeps it waiting, so they share the time.
         cleans = options.cleanups and rules.lib.cleanups
-        cleaning = pool.submit(_cleanups, after, callers(), cleans, progress)
+        cleaning = pool.submit(lambda: _cleanups(after, callers(), cleans, progress))
         judgement, findings = inspection.inspect(result, options.compiles, progress)
     findings = inspection.after_resolutions(findings, arbiter.changes)
     findings += ported.lost_exports(start.port, files)
