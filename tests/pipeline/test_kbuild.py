@@ -24,6 +24,7 @@ def assert_clean(result, builds):
     assert [finding for finding in result["findings"] if "sparse: " not in finding["message"]] == []
 
 
+@matrix
 def test_1_6_0_links_as_three_modules_in_mainline(tmp_path):
     verify = imported(tmp_path, "mainline", "v1.6.0")
     assert_clean(freeze(*verify, "--arch", "x86_64", "--config", "modules", expect=0).json, 1)
