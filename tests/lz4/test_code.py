@@ -98,7 +98,7 @@ def test_each_release_passes_every_stage(version):
 @pytest.mark.parametrize(
     ("old", "new", "case"),
     [
-        ("(ip+length != iend) || (cpy > oend)", "ip+length != iend", "damage"),
+        ("(ip+length != iend) || (cpy > oend)", "ip+length != iend", "small output"),
         ("if (ip+length > iend) {", "if (0) {", "truncation"),
         ("LZ4_memmove(op, ip, length);", "LZ4_memcpy(op, ip, length);", "in place"),
         ("length = (size_t)(oend-op);", "", "partial"),

@@ -370,6 +370,30 @@ static void truncation(void)
 	}
 }
 
+/* The input ends in noise, so that the last literals can overrun the room. */
+static void small_output(void)
+{
+	struct bytes history = copy_of(text.at, PAGE),
+		     plain = copy_of(text.at + PAGE, 1500);
+
+	memcpy(plain.at + plain.size - 40, noise.at, 40);
+	for (int decoder = 0; decoder < DECODERS; decoder++) {
+		struct bytes block = block_for(decoder, plain, history);
+
+		for (size_t size = 0; size < plain.size; size++) {
+			struct bytes out = host_alloc(size);
+
+			doing("%s, with room for %zu of %zu bytes",
+			      decoder_names[decoder], size, plain.size);
+			if (decode(decoder, block, out, history) >= 0 &&
+			    decoder != PARTIAL)
+				fault(decoder_names[decoder],
+				      "accepts too little room");
+			host_free(out.at);
+		}
+	}
+}
+
 /* A block has no checksum, so most damage only must not lead outside the
  * buffers. */
 static void damage(void)
@@ -422,7 +446,8 @@ int main(int count, char **words)
 		CASE(edges),	    CASE(streams),	  CASE(filling),
 		CASE(dictionaries), CASE(partial),	  CASE(in_place),
 		CASE(image),	    CASE(truncation),	  CASE(damage),
-		CASE(to_lz4),	    CASE(tight_in_place), { NULL }
+		CASE(to_lz4),	    CASE(tight_in_place), CASE(small_output),
+		{ NULL }
 	};
 
 	text = host_read("../text");
