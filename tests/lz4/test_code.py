@@ -100,6 +100,7 @@ def test_each_release_passes_every_stage(version):
     [
         ("(ip+length != iend) || (cpy > oend)", "ip+length != iend", "small output"),
         ("if (ip+length > iend) {", "if (0) {", "truncation"),
+        ("checkOffset = (dictSize < (int)(64 KB))", "checkOffset = !dictSize", "damage"),
         ("LZ4_memmove(op, ip, length);", "LZ4_memcpy(op, ip, length);", "in place"),
         ("length = (size_t)(oend-op);", "", "partial"),
     ],
