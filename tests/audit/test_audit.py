@@ -179,7 +179,7 @@ def test_6_1_whose_release_has_no_tag(tmp_path):
     assert done["newer_releases"] == [f"v{each}" for each in inputs.RELEASES if each > "1.4.9"]
     code = "".join(each["new"] for change in done["changes"] for each in change["edits"])
     assert all(word in code for word in ("dtable[]", "MODULE_LICENSE", "GPL(FSE_readNCount)"))
-    assert not [c for c in done["changes"] if c["upstream"] == "lacks"]
+    assert [c["name"] for c in done["changes"] if c["upstream"] == "lacks"] == ["ZSTD_NO_INLINE"]
 
 
 def test_the_flat_copy_of_5_10(tmp_path):
