@@ -65,7 +65,8 @@ def test_import_runs_both_and_writes_down_what_ran(tmp_path):
     freeze("review", *given, "--patch", patch, expect=0)
 
 
-def test_it_builds_with_llvm(update):
+def test_it_builds_with_llvm(tmp_path):
+    update = imported(tmp_path, "6.12", tag="v1.6.0")  # mainline refuses Debian 12's clang
     result = freeze("verify", *update, "--config", "modules", env={"LLVM": "1"}, expect=0).json
     (build,) = result["builds"]
     assert build["toolchain"].startswith("clang") and build["after"]["frames"]
