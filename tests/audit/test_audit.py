@@ -175,8 +175,9 @@ def test_what_cannot_be_ported_is_a_finding(linux, tmp_path):
 def test_6_1_whose_release_has_no_tag(tmp_path):
     done = audit(slim_kernel("6.1", tmp_path, under_git=False), "--json").json
     assert (done["base"]["name"], done["base"]["confidence"]) == ("v1.4.9", "low")
-    assert done["base"]["tree_version"] == "v1.4.10"
-    assert done["newer_releases"] == [f"v{each}" for each in inputs.RELEASES if each > "1.4.9"]
+    assert done["base"]["tree_version"] == "v1.4.10" and done["releases_behind"] == 7
+    newer = ["v1.5.0", "v1.5.2", "v1.5.4", "v1.5.5", "v1.5.6", "v1.5.7", "v1.6.0"]
+    assert done["newer_releases"] == newer
     code = "".join(each["new"] for change in done["changes"] for each in change["edits"])
     assert all(word in code for word in ("dtable[]", "MODULE_LICENSE", "GPL(FSE_readNCount)"))
     assert [c["name"] for c in done["changes"] if c["upstream"] == "lacks"] == ["ZSTD_NO_INLINE"]
@@ -214,7 +215,7 @@ def test_what_an_import_itself_wrote_is_not_for_upstream(tmp_path):
     freeze("import", "--upstream", inputs.upstream(), "--kernel", tree, *words, expect=0)
     done = audit(tree, "--json").json
     assert (done["base"]["name"], done["base"]["match"]) == ("v1.5.7", 100)
-    assert done["newer_releases"] == ["v1.6.0"]
+    assert (done["releases_behind"], done["newer_releases"]) == (1, ["v1.6.0"])
     assert by_name(done)["assert"]["note"] == "still as in v1.5.4", "it must not go back upstream"
     lacked = {change["path"] for change in done["changes"] if change["upstream"] == "lacks"}
     assert not [path for path in lacked if path.startswith("lib/zstd/common/")]
