@@ -47,7 +47,7 @@ benchmark:
 
 kernel-macros:
 	@.ci/setup test
-	$(BIN)/python -m tests.headers.kernel_macros
+	$(BIN)/python -m tests.judge.kernel_macros
 
 lock:
 	@.ci/setup demo

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from freeze_tool.check.harness import Harness
 from freeze_tool.csource import includes
-from freeze_tool.headers.includes import unvouched
+from freeze_tool.judge.includes import unvouched
 from freeze_tool.libraries.program import Program, program_of
 from freeze_tool.pipeline.generate import Generated
 from freeze_tool.recipe.schema import Recipe

@@ -7,8 +7,8 @@ from functools import partial
 from freeze_tool.accounting.books import Books, Claim, Fate
 from freeze_tool.accounting.run import account, of_the_merge
 from freeze_tool.csource import includes
-from freeze_tool.headers.judge import Judgement, Library, judge
-from freeze_tool.headers.macros import own_names
+from freeze_tool.judge.judge import Judgement, Library, judge
+from freeze_tool.judge.macros import own_names
 from freeze_tool.kbuild.build import is_whole
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import Status, Why

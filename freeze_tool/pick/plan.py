@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 
-from freeze_tool.headers.judge import Judgement
+from freeze_tool.judge.judge import Judgement
 from freeze_tool.kernel.callers import find_callers
 from freeze_tool.kernel.probe import Facts, probe
 from freeze_tool.kernel.tree import KernelTree

@@ -6,9 +6,9 @@ from functools import cached_property, partial
 from typing import Protocol
 
 from freeze_tool.csource import groups, includes, lexer
-from freeze_tool.headers import includes as kernel_includes
-from freeze_tool.headers.judge import Judgement, Library, judge
-from freeze_tool.headers.macros import own_names
+from freeze_tool.judge import includes as kernel_includes
+from freeze_tool.judge.judge import Judgement, Library, judge
+from freeze_tool.judge.macros import own_names
 from freeze_tool.kbuild.build import is_whole
 from freeze_tool.kernel.probe import has_header
 from freeze_tool.kernel.tree import KernelTree

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from freeze_tool.headers import includes, macros
+from freeze_tool.judge import includes, macros
 from freeze_tool.passes.run import Transformed
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import Finding

@@ -8,7 +8,7 @@ from freeze_tool.borrow.report import Borrowing
 from freeze_tool.cleanup.outcome import Cleanup
 from freeze_tool.cleanup.run import clean
 from freeze_tool.csource import lexer
-from freeze_tool.headers.judge import Judgement
+from freeze_tool.judge.judge import Judgement
 from freeze_tool.kernel.callers import find_callers, with_module_siblings
 from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree

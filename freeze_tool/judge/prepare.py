@@ -119,7 +119,7 @@ def prepare(
 ) -> Prepared:
     """Raises `CannotJudge` if this tree cannot be prepared on this machine."""
     makefile = shipped("templates", "linux", "flags.mk").read_bytes()
-    code = cache.code_digest("headers", "kbuild")
+    code = cache.code_digest("judge", "kbuild")
     asked = cache.digest(code, makefile, repr((toolchain, request, tree.version)))
 
     def recall() -> Prepared | None:

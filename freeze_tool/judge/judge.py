@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from freeze_tool.headers import messages
-from freeze_tool.headers.compiler import Compiler, compiler_for
-from freeze_tool.headers.prepare import OTHER_TOOLCHAIN, CannotJudge, Prepared, Request, prepare
-from freeze_tool.headers.stub import Stub, find_stub
+from freeze_tool.judge import messages
+from freeze_tool.judge.compiler import Compiler, compiler_for
+from freeze_tool.judge.prepare import OTHER_TOOLCHAIN, CannotJudge, Prepared, Request, prepare
+from freeze_tool.judge.stub import Stub, find_stub
 from freeze_tool.kbuild import diagnostics, toolchain
 from freeze_tool.kbuild.build import WHOLE_TREE, is_whole
 from freeze_tool.kbuild.diagnostics import Message, foremost

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from freeze_tool.headers.prepare import SOURCE, Prepared
+from freeze_tool.judge.prepare import SOURCE, Prepared
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import files, tools
 from freeze_tool.support.errors import FreezeError

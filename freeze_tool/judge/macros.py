@@ -14,7 +14,7 @@ from functools import cache
 
 from freeze_tool.csource import groups, includes, lexer, units
 from freeze_tool.csource.units import Span
-from freeze_tool.headers.messages import clash_hint
+from freeze_tool.judge.messages import clash_hint
 from freeze_tool.kernel.macros import ALWAYS, PREBOOT, KernelMacro, kernel_macros
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree, line_at

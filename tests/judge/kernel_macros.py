@@ -4,10 +4,10 @@ import re
 import textwrap
 from collections import defaultdict
 
-from freeze_tool.headers.compiler import compiler_for
-from freeze_tool.headers.judge import Library, request_for
-from freeze_tool.headers.prepare import prepare
-from freeze_tool.headers.stub import find_stub
+from freeze_tool.judge.compiler import compiler_for
+from freeze_tool.judge.judge import Library, request_for
+from freeze_tool.judge.prepare import prepare
+from freeze_tool.judge.stub import find_stub
 from freeze_tool.kbuild import Toolchain, find_arch
 from freeze_tool.kernel import macros
 from freeze_tool.kernel.tree import KernelTree

@@ -2,11 +2,11 @@
 
 import pytest
 
-from freeze_tool.headers.macros import clashes
+from freeze_tool.judge.macros import clashes
 from freeze_tool.kernel import macros
 from freeze_tool.support.resources import shipped
 from tests.check.planting import append, findings, only
-from tests.headers import kernel_macros
+from tests.judge import kernel_macros
 
 MODULE = "#include <linux/module.h>\n"
 LOCAL = "int f(void)\n{\n\tint current = 1;\n\treturn current;\n}\n"
