@@ -55,7 +55,7 @@ def of_snapshot(snapshot: Snapshot, rules: Recipe) -> str:
 def of_freeze() -> str:
     folders = [shipped("templates"), shipped("rules", "linux", "generated")]
     paths = sorted(path for folder in folders for path in folder.rglob("*") if path.is_file())
-    packages = ("check", "csource", "headers", "passes", "pipeline", "recipe", "wiring")
+    packages = ("check", "csource", "judge", "passes", "pipeline", "recipe", "wiring")
     code = cache.code_digest(*packages)
     return cache.digest(code, *(path.read_bytes() for path in paths))
 
