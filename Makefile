@@ -3,7 +3,7 @@ BIN := .venv/bin
 INPUT = $(BIN)/python -m tests.support.inputs
 PATCH := build/zstd-1.6.0.patch
 
-.PHONY: demo quick test lint matrix fuzz campaign benchmark kernel-macros lock
+.PHONY: demo quick test lint matrix fuzz campaign record compare benchmark kernel-macros lock
 
 demo:
 	@.ci/setup demo
@@ -40,6 +40,10 @@ fuzz:
 campaign:
 	@.ci/setup test
 	$(BIN)/python -m tests.campaign
+
+record compare:
+	@.ci/setup test
+	$(BIN)/python -m tests.recorded $@ build/recorded --real
 
 benchmark:
 	@.ci/setup demo
