@@ -16,6 +16,8 @@ from functools import lru_cache
 from freeze_tool.audit.model import Change, Edit, Upstream
 from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import statements
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.merge import switches
 from freeze_tool.merge.arbiter import Arbiter
 from freeze_tool.merge.changes import LocalChange, Status, Why
 from freeze_tool.merge.judge import code
@@ -91,18 +93,33 @@ def _judged(local: LocalChange, sides: Sides, later: Sequence[tuple[str, Tree]])
     return change
 
 
+def _switches(found: Sequence[switches.Switch], sides: Sides, rules: Recipe) -> Iterator[Change]:
+    """List each switch that decides on some of upstream's code."""
+    for switch in found:
+        old, new = (switches.code_under(switch, side, rules) for side in (sides.base, sides.newest))
+        if old or new:
+            note = switches.described(switch, rules)
+            if old != new:
+                note += "; upstream has since changed its code, so an import stops"
+            edit = Edit(switch.path, switch.line, "", switch.text)
+            yield Change(switch.name, [edit], Upstream.KERNEL_ONLY, note=note)
+
+
 def library_changes(
-    copy: Tree, base: Snapshot, later: Sequence[Snapshot], rules: Recipe
+    tree: KernelTree, copy: Tree, base: Snapshot, later: Sequence[Snapshot], rules: Recipe
 ) -> tuple[list[Change], Sides]:
     """`later` are the refs after the base. The last of them is what "upstream" means."""
     old, new = transform(base.files, rules), transform(later[-1].files, rules)
     arbiter = Arbiter(prefer="upstream")
-    merged = merge_library(copy, old, new, later[:-1], rules, arbiter)
+    found = switches.find_switches(tree, copy, old, new, rules)
+    names = [switch.name for switch in found]
+    merged = merge_library(copy, old, new, later[:-1], rules, arbiter, names)
     sides = Sides(old, merged.normalised, new)
     steps = [(ref.name, transform(ref.files, rules).files) for ref in later[:-1]]
     steps.append((later[-1].name, new.files))
     ordered = sorted(arbiter.changes, key=lambda local: (local.path, local.line))
-    return [_judged(local, sides, steps) for local in ordered], sides
+    changes = [_judged(local, sides, steps) for local in ordered]
+    return [*changes, *_switches(found, sides, rules)], sides
 
 
 def _scope(edit: Edit) -> str:

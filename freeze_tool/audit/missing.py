@@ -14,6 +14,8 @@ from freeze_tool.csource.statements import statements
 from freeze_tool.merge.changes import Status
 from freeze_tool.merge.judge import code
 from freeze_tool.merge.outline import outline
+from freeze_tool.merge.switches import changed_between, find_switches
+from freeze_tool.passes.run import transform
 from freeze_tool.pick.commit import PLAIN_LOG, Change, Commit, log
 from freeze_tool.pick.obstacles import obstacles
 from freeze_tool.pick.place import Part, Placed, place
@@ -77,12 +79,17 @@ def _statements(part: Part, text: str) -> set[tuple[str, str]]:
 class _Survey:
     """Goes from the newest commit back, so that it knows what came of a commit's lines."""
 
-    def __init__(self, picker: Picker) -> None:
+    def __init__(self, picker: Picker, newest: Snapshot) -> None:
         self.picker = picker
+        old, new = (transform(ref.files, picker.rules) for ref in (picker.base, newest))
+        self.switches = find_switches(picker.tree, picker.copy, old, new, picker.rules)
         self.reached = reachable(picker.tree, picker.copy, picker.rules)
         self.defined = {d.name for text in picker.copy.values() for d in outline(text).definitions}
         self.rewritten: set[tuple[str, str]] = set()
         """Statements that gave way, in a later commit, to others which the tree has."""
+
+    def meets_a_switch(self, change: Change) -> bool:
+        return bool(changed_between(self.switches, change.before, change.after, self.picker.rules))
 
     def _was_overtaken(self, part: Part) -> bool:
         """The tree took this change, and then a later one to the same lines."""
@@ -139,7 +146,7 @@ def _history(picker: Picker, newest: Snapshot) -> list[tuple[Commit, list[str]]]
 def find_missing(picker: Picker, newest: Snapshot) -> Missing:
     rules, history = picker.rules, _history(picker, newest)
     shipped = {rule.shipped for rule in rules.owned}
-    survey = _Survey(picker)
+    survey = _Survey(picker, newest)
     rows, unlisted = [], Counter[str]()
     for number, (commit, paths) in enumerate(history):
         if number % 50 == 0:
@@ -153,7 +160,12 @@ def find_missing(picker: Picker, newest: Snapshot) -> Missing:
             # Not every commit is well-formed, and such a one must not go unseen.
             rows.append(Row(commit, (), None, False, list(_signs(commit, paths, 0))))
             continue
-        if not change.size:
+        if survey.meets_a_switch(change):
+            # The passes hide some of this change, so the tree may lack it, and a pick stops.
+            rows.append(
+                Row(commit, change.definitions, None, False, list(_signs(commit, paths, 0)))
+            )
+        elif not change.size:
             unlisted["not compiled"] += 1
         elif survey.tree_has(placed := place(change, picker.copy, Options())):
             unlisted["in tree"] += 1

@@ -84,7 +84,7 @@ def audit(
         progress(f"comparing with {base.snapshot.name}, and with each release up to {newest.name}")
         older, later = line_of_descent(sources, base.snapshot, newest)
         shared = shared_with(base, newest, sources).snapshot
-        changes, sides = library_changes(copy, shared, later, rules)
+        changes, sides = library_changes(tree, copy, shared, later, rules)
         if base.doubtful:
             # Most likely upstream's own, from after the base, and changed again since.
             changes = [replace(c, upstream=Upstream.UNKNOWN) if c.clashes else c for c in changes]

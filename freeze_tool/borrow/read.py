@@ -8,6 +8,7 @@ from freeze_tool.borrow.read_owned import owned_items
 from freeze_tool.borrow.record import Edit, Item, Record
 from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.merge import switches
 from freeze_tool.merge.base import Base, find_base, header_path, tree_version
 from freeze_tool.merge.base_branch import shared_with
 from freeze_tool.merge.judge import differences
@@ -71,8 +72,14 @@ def read_other(
     found = _base(other, release, sources, tailored)
     base = shared_with(found, release, sources)
     copy, old = read_copy(other, rules), transform(base.snapshot.files, tailored)
+    new = transform(release.files, tailored)
+    # Its flags and shims would come along, and the code that they turn on would not.
+    its_switches = switches.find_switches(other, copy, old, new, tailored)
+    lost = switches.changed_between(its_switches, None, new, tailored)
+    placed = [replace(each, path=str(other.root / each.path)) for each in lost]
+    switches.refuse(placed, release.name, tailored)
     # A file that it took from a later release counts as upstream's too.
-    upstreams = old.files.keys() | transform(release.files, tailored).files.keys()
+    upstreams = old.files.keys() | new.files.keys()
     commits = Commits(other, sorted(copy))
     documents = normalise(copy, upstreams, old, tailored).transformed.documents
     edits = [

@@ -1,6 +1,6 @@
 """The merge of all of upstream's files."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -141,10 +141,11 @@ def merge_library(
     between: Sequence[Snapshot],
     rules: Recipe,
     arbiter: Arbiter,
+    switches: Collection[str] = (),
 ) -> Merged:
     """Merge the tree's `copy`. What became of each change is recorded in `arbiter`."""
     paths = sorted(base.files.keys() | target.files.keys())
-    ours = normalise(copy, paths, base, rules)
+    ours = normalise(copy, paths, base, rules, switches)
     arbiter.changes += ours.dropped
     documents = ours.transformed.documents
     waypoints = _Waypoints(between, rules, base.inferred | target.inferred)
@@ -199,13 +200,14 @@ def merge_with_history(
     rules: Recipe,
     arbiter: Arbiter,
     history: History,
+    switches: Collection[str] = (),
 ) -> Merged:
     """As `merge_library`, but a backport counts as upstream's even if no tag has it as it was.
 
     A commit that explains one change is then tried for all, so that none is half kept.
     """
     trial = replace(arbiter, changes=[], conflicts=[], used=[])
-    merged = merge_library(copy, base, target, between, rules, trial)
+    merged = merge_library(copy, base, target, between, rules, trial, switches)
     unexplained = (c for c in trial.changes if c.line and c.status not in _EXPLAINED)
     searches = sorted({(c.path, line) for c in unexplained for line in _telling_lines(c)})
     found = (
@@ -215,7 +217,7 @@ def merge_with_history(
     )
     tagged = {ref.commit for ref in between}
     if picks := [ref for ref in dict.fromkeys(found) if ref.commit not in tagged]:
-        return merge_library(copy, base, target, [*between, *picks], rules, arbiter)
+        return merge_library(copy, base, target, [*between, *picks], rules, arbiter, switches)
     arbiter.changes += trial.changes
     arbiter.conflicts += trial.conflicts
     arbiter.used += trial.used

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from freeze_tool.csource import groups, lexer
 from freeze_tool.csource.condition import UNDEFINED, Macros
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge import switches
+from freeze_tool.merge import stripped
 from freeze_tool.merge.changes import LocalChange, Status, Why
 from freeze_tool.passes.document import Change, Document
 from freeze_tool.passes.run import Transformed, run_passes
@@ -17,7 +17,6 @@ from freeze_tool.support.text import Tree, tidy
 from freeze_tool.wiring.exports import exports_in
 
 _MODULE_TAG = re.compile(r"(?m)^MODULE_(?:LICENSE|DESCRIPTION)\s*\(.*\);[ \t]*\n")
-_COMPILER_FLAG = re.compile(r"-D\s*(\w+)")
 _MODULE_HEADER = re.compile(r"(?m)^#\s*include\s*<linux/(?:module|export)\.h>[ \t]*\n")
 
 
@@ -73,13 +72,21 @@ def _module_lines(document: Document, base: str) -> Iterator[tuple[Change, Local
 
 
 def _after_passes(
-    documents: Mapping[str, Document], base: Transformed, rules: Recipe, undefined: frozenset[str]
+    documents: Mapping[str, Document],
+    base: Transformed,
+    rules: Recipe,
+    undefined: frozenset[str],
+    switches: Collection[str],
 ) -> Transformed:
     originals = {path: document.original for path, document in base.documents.items()}
-    done = run_passes(documents, rules, undefined, infer=False, upstream=originals)
+    done = run_passes(
+        documents, rules, undefined, infer=False, upstream=originals, unknown=switches
+    )
     # Upstream's inferred macros stay undefined, unless the kernel defines one itself.
     if revived := undefined & _macros(done.files.values()):
-        done = run_passes(documents, rules, undefined - revived, infer=False, upstream=originals)
+        done = run_passes(
+            documents, rules, undefined - revived, infer=False, upstream=originals, unknown=switches
+        )
     return done
 
 
@@ -87,17 +94,27 @@ def _macros(texts: Iterable[str]) -> set[str]:
     return {macro.name for text in texts for macro in groups.definitions(text)}
 
 
-def _true_in_tree(copy: Tree, base: Transformed, rules: Recipe) -> Macros:
+def _true_in_tree(
+    copy: Tree, base: Transformed, rules: Recipe, switches: Collection[str]
+) -> Macros:
     """What the rules assume that also holds when the tree's copy is compiled as it stands."""
     assumed = {**dict.fromkeys(base.inferred, UNDEFINED), **rules.macros}
-    flags = {name for text in copy.values() for name in _COMPILER_FLAG.findall(text)}
     by_rule = {name for rule in rules.resolve for name in rule.define}
-    otherwise = flags | by_rule | _macros(copy.values())
+    otherwise = set(switches) | by_rule | _macros(copy.values())
     return {name: macro for name, macro in assumed.items() if name not in otherwise}
 
 
-def normalise(copy: Tree, paths: Collection[str], base: Transformed, rules: Recipe) -> Normalised:
-    """`paths` are the files of `copy` that came from upstream."""
+def normalise(
+    copy: Tree,
+    paths: Collection[str],
+    base: Transformed,
+    rules: Recipe,
+    switches: Collection[str] = (),
+) -> Normalised:
+    """`paths` are the files of `copy` that came from upstream.
+
+    `switches` are the macros that the tree sets in its own way, which the passes leave alone.
+    """
     documents, dropped = {}, []
     for path in sorted(copy.keys() & set(paths)):
         document = Document.of(path, copy[path])
@@ -105,17 +122,17 @@ def normalise(copy: Tree, paths: Collection[str], base: Transformed, rules: Reci
         documents[path] = document.changed(change for change, _ in lines)
         dropped += [record for _, record in lines]
     undefined = base.inferred - _macros(t for path, t in copy.items() if path not in documents)
-    dead = _true_in_tree(copy, base, rules)
+    dead = _true_in_tree(copy, base, rules, switches)
 
     # Hiding one conditional can bring to light another inside it.
     hidden: dict[str, set[int]] = {path: set() for path in documents}
     while True:
         covered = {
-            p: switches.hidden(d, hidden[p]) if hidden[p] else d for p, d in documents.items()
+            p: stripped.hidden(d, hidden[p]) if hidden[p] else d for p, d in documents.items()
         }
-        done = _after_passes(covered, base, rules, undefined)
+        done = _after_passes(covered, base, rules, undefined, switches)
         judges = {
-            path: switches.Switches(
+            path: stripped.Cuts(
                 ours, base.documents.get(path) or Document.of(path, ""), rules, dead
             )
             for path, ours in done.documents.items()
@@ -125,5 +142,5 @@ def normalise(copy: Tree, paths: Collection[str], base: Transformed, rules: Reci
             break
         hidden = {path: hidden[path] | live[path] for path in documents}
     dropped += [change for judge in judges.values() for change in judge.stripped()]
-    shown = {path: switches.uncovered(document) for path, document in done.documents.items()}
+    shown = {path: stripped.uncovered(document) for path, document in done.documents.items()}
     return Normalised(replace(done, documents=shown), tuple(dropped))

@@ -24,10 +24,12 @@ def _defined(documents: Mapping[str, Document]) -> set[str]:
 
 @lru_cache(maxsize=1024)
 def _strip(
-    document: Document, rules: Recipe, undefined: frozenset[str]
+    document: Document, rules: Recipe, undefined: frozenset[str], unknown: frozenset[str]
 ) -> tuple[strip.Stripped, Document]:
+    assumed = {**dict.fromkeys(undefined, UNDEFINED), **rules.macros}
+    known = {name: macro for name, macro in assumed.items() if name not in unknown}
     try:
-        plan = strip.plan(document.text, {**dict.fromkeys(undefined, UNDEFINED), **rules.macros})
+        plan = strip.plan(document.text, known)
     except SourceError as error:
         line = document.source_line(error.line)
         raise SourceError(error.problem, line, document.source, error.hint) from error
@@ -57,14 +59,27 @@ def _overrides(
                 )
 
 
+def named_in(document: Document, names: Collection[str]) -> frozenset[str]:
+    """Keep the names that may matter to a file, so that a pass can reuse its result for others."""
+    return frozenset(name for name in names if name in document.text)
+
+
 def resolve(
-    documents: Mapping[str, Document], rules: Recipe, undefined: Collection[str], *, infer: bool
+    documents: Mapping[str, Document],
+    rules: Recipe,
+    undefined: Collection[str],
+    unknown: Collection[str] = (),
+    *,
+    infer: bool,
 ) -> Resolved:
-    """With `infer`, a macro of upstream's own counts as undefined once no definition is left."""
+    """With `infer`, a macro of upstream's own counts as undefined once no definition is left.
+
+    Nothing is assumed of the `unknown` macros, whatever the rules say.
+    """
     varying = tuple(name for rule in rules.varying for name in rule.names)
     own = {
         name
-        for name in _defined(documents) - rules.macros.keys()
+        for name in _defined(documents) - rules.macros.keys() - set(unknown)
         if matches(name, rules.lib.own_macros)
     }
     inferred = set(undefined)
@@ -73,8 +88,10 @@ def resolve(
     pending = list(documents)
     while pending:
         for path in pending:
-            named = frozenset(name for name in inferred if name in documents[path].text)
-            plans[path], result[path] = _strip(documents[path], rules, named)
+            document = documents[path]
+            plans[path], result[path] = _strip(
+                document, rules, named_in(document, inferred), named_in(document, unknown)
+            )
         gone = own - _defined(result) - inferred if infer else set()
         gone = {name for name in gone if not matches(name, varying)}
         inferred |= gone

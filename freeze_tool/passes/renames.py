@@ -1,7 +1,7 @@
 """Renaming identifiers, and writing out the values of macros that only the rules define."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from freeze_tool.csource import groups, lexer
 from freeze_tool.passes.document import Change
@@ -35,13 +35,15 @@ def rename(text: str, rules: Sequence[Rename]) -> Iterator[Change]:
     return _replace(text, names, ("include", "error", "warning"))
 
 
-def spell_out(text: str, rules: Sequence[Resolve]) -> Iterator[Change]:
+def spell_out(
+    text: str, rules: Sequence[Resolve], unknown: Collection[str] = ()
+) -> Iterator[Change]:
     """kbuild passes no rule's macro, so code that uses one gets its value."""
     own = {macro.name for macro in groups.definitions(text)}
     names = {
         name: (body if body.isalnum() or not body else f"({body})", rule.id)
         for rule in rules
         for name, body in rule.define.items()
-        if name not in own
+        if name not in own and name not in unknown
     }
     return _replace(text, names, ("include", "error", "warning", *groups.TESTS))

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from freeze_tool.csource import groups
 from freeze_tool.passes import conditionals
 from freeze_tool.passes.comments import rewrite_comments
+from freeze_tool.passes.conditionals import named_in
 from freeze_tool.passes.document import Change, Document
 from freeze_tool.passes.includes import add_folders, rewrite_includes
 from freeze_tool.passes.internal import make_static
@@ -41,8 +42,8 @@ class Transformed:
 
 
 @lru_cache(maxsize=512)
-def _redefined(document: Document, rules: Recipe) -> Document:
-    return document.changed(redefine(document.text, rules.redefine))
+def _redefined(document: Document, rules: Recipe, unknown: frozenset[str]) -> Document:
+    return document.changed(redefine(document.text, rules.redefine, unknown))
 
 
 def _bare(lines: Iterable[str]) -> str:
@@ -57,14 +58,20 @@ def _surroundings(text: str, change: Change) -> str:
 
 
 @lru_cache(maxsize=512)
-def respell(path: str, document: Document, rules: Recipe, upstream: str | None = None) -> Document:
+def respell(
+    path: str,
+    document: Document,
+    rules: Recipe,
+    upstream: str | None = None,
+    unknown: frozenset[str] = frozenset(),
+) -> Document:
     """The passes that leave conditionals alone.
 
     Given `upstream`, only lines that stand in that text change: the rest are a kernel's own.
     """
     text = document.text
     includes = list(rewrite_includes(text, rules.include))
-    others = [*rename(text, rules.rename), *spell_out(text, rules.resolve)]
+    others = [*rename(text, rules.rename), *spell_out(text, rules.resolve, unknown)]
     others += rewrite_comments(text, rules.comment, rules.fallthrough)
     others = [c for c in others if not any(i.start <= c.start < i.end for i in includes)]
     changes = [*includes, *others, *make_static(path, text, rules.internal)]
@@ -82,16 +89,20 @@ def run_passes(
     infer: bool = True,
     fired: frozenset[str] = frozenset(),
     upstream: Tree | None = None,
+    unknown: Collection[str] = (),
 ) -> Transformed:
+    """Run every pass. The `unknown` macros are left alone, whatever the rules say of them."""
     for document in documents.values():
         try:
             groups.parse(document.text)
         except SourceError as error:
             raise error.in_file(document.source) from error
-    redefined = {path: _redefined(doc, rules) for path, doc in documents.items()}
-    resolved = conditionals.resolve(redefined, rules, undefined, infer=infer)
+    redefined = {
+        path: _redefined(doc, rules, named_in(doc, unknown)) for path, doc in documents.items()
+    }
+    resolved = conditionals.resolve(redefined, rules, undefined, unknown, infer=infer)
     done = {
-        path: respell(path, doc, rules, (upstream or {}).get(path))
+        path: respell(path, doc, rules, (upstream or {}).get(path), named_in(doc, unknown))
         for path, doc in resolved.documents.items()
     }
     fired |= {rule for doc in done.values() for edit in doc.edits for rule in edit.rules}

@@ -7,6 +7,7 @@ from functools import partial
 from freeze_tool import libraries
 from freeze_tool.kernel import replaced
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.merge import switches
 from freeze_tool.merge.arbiter import Arbiter
 from freeze_tool.merge.base import Base, find_base, header_path, refs_between
 from freeze_tool.merge.base_branch import credited, shared_with
@@ -70,8 +71,17 @@ def by_merging(
     found = (ref for source in sources for ref in refs_between(source, base.snapshot, release))
     between = list({ref.name: ref for ref in found}.values())
     old = transform(base.snapshot.files, rules)
+    found_switches = switches.find_switches(tree, copy, old, new.target, rules)
+    # --discard-local gives up a switch in one of upstream's files, as it does any change there.
+    staying = [
+        each
+        for each in found_switches
+        if not (new.options.discard_local and each.path in old.files)
+    ]
+    switches.refuse(switches.changed_between(staying, old, new.target, rules), release.name, rules)
+    names = [each.name for each in found_switches]
     commits = partial(sources[-1].commits_changing, base.snapshot, release)
-    merged = merge_with_history(copy, old, new.target, between, rules, arbiter, commits)
+    merged = merge_with_history(copy, old, new.target, between, rules, arbiter, commits, names)
     arbiter.changes[:] = credited(arbiter.changes, base.snapshot, old, rules)
     return Start(merged, tuple(copy), copy, base, warnings=base.warnings)
 
@@ -87,10 +97,14 @@ def _over_port(tree: KernelTree, new: Incoming, rule: Port) -> Start:
         message = "this file is the tree's own, and rests on a copy that the import replaces"
         findings = [Finding("no-equivalent", message, path, hint=hint) for path in own]
         raise Refusal(f"{folder} holds code of the tree's own", findings, "Nothing was written.")
+    kept = {path: text for path, text in copy.items() if path not in rule.files}
+    flags = switches.find_switches(tree, kept, new.target, new.target, new.rules)
+    lost = switches.changed_between(flags, None, new.target, new.rules)
+    switches.refuse(lost, new.release.name, new.rules)
     return Start(
         Merged(new.target.files, {}, new.target),
         rule.files,
-        {path: text for path, text in copy.items() if path not in rule.files},
+        kept,
         history=replaced.own_commits(tree, rule.files[0], rule.files),
         warnings=tuple(replaced.uncommitted(tree, rule.files)),
         port={path: copy[path] for path in rule.files if path in copy},

@@ -1,8 +1,10 @@
 """Edits to Linux 6.12, one a file in kernel_edits/, through a whole import of 1.5.7.
 
-In `path`, within `function` if one is given, the first `find` becomes `replace`. Afterwards
-`present` is found (or `absent` is not) in each place of `in`: a function, a file or a folder.
-A case with `conflict` must instead stop the import, and name that definition.
+In `path`, within `function` if one is given, the first `find` becomes `replace`; or `append` is
+added to the file. Afterwards `present` is found (or `absent` is not) in each place of `in`: a
+function, a file or a folder.
+A case with `conflict` must instead stop the import, and name that definition. One with
+`switch` must stop it, and name that macro.
 With `reported`, the report must list a change in that definition.
 """
 
@@ -30,6 +32,9 @@ def definitions(text, function):
 def plant(kernel, edit):
     path = kernel / edit["path"]
     text = path.read_text()
+    if "append" in edit:
+        path.write_text(text + edit["append"])
+        return
     span = definitions(text, edit["function"])[0] if "function" in edit else range(len(text))
     at = text.index(edit["find"], span.start, span.stop)
     path.write_text(text[:at] + edit["replace"] + text[at + len(edit["find"]) :])
@@ -56,6 +61,10 @@ def test_the_edit_is_neither_lost_nor_misplaced(path, tmp_path, capfd):
     if "conflict" in case:
         assert (code, [error["kind"] for error in errors]) == (1, ["conflict"])
         assert f" in {case['conflict']}: " in errors[0]["message"]
+        return
+    if "switch" in case:
+        assert (code, [error["kind"] for error in errors]) == (1, ["switch"])
+        assert case["switch"] in errors[0]["message"]
         return
     assert (code, errors) == (0, [])
     if "reported" in case:
