@@ -1,3 +1,3 @@
 """Carry an upstream library into the Linux kernel."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
