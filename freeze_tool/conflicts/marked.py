@@ -16,6 +16,7 @@ replay, so an edit to those lines is refused: it would be lost.
 """
 
 import posixpath
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -26,6 +27,10 @@ from freeze_tool.merge.resolutions import MARKER, Conflict, Conflicts, Resolutio
 from freeze_tool.support import linediff
 from freeze_tool.support.errors import SourceError
 from freeze_tool.support.text import split_lines, tidy
+
+SIDES = ("base", "kernel", "upstream")
+_LABEL = re.compile(r"\s*@@@ (?:base|kernel|upstream)(?: side of conflict \w+)?\s*")
+_OF_BASE = "@@@ base: "
 
 
 def _solid(text: str) -> list[str]:
@@ -40,6 +45,28 @@ def _with_markers(conflict: Conflict) -> str:
         f"||||||| base\n{tidy(conflict.base)}"
         f"=======\n{tidy(conflict.upstream)}>>>>>>> upstream\n"
     )
+
+
+def _for_a_tool(conflict: Conflict, side: str) -> str:
+    """One side, in a form that no three-way merge can settle.
+
+    A tool takes whichever side differs from the base, line by line. But freeze also stops where
+    only one side changed these lines, because the other changed what they mean. So each side gets
+    a label of its own, and no line of the base matches a line of either side.
+    """
+    label = f"@@@ {side} side of conflict {conflict.key}\n"
+    lines = split_lines(tidy(getattr(conflict, side)))
+    if side != "base":
+        return label + "".join(lines)
+    # kdiff3 accepts a line that stands opposite none of the base, as an addition by one side.
+    longest = max(len(split_lines(text)) for text in (conflict.kernel, conflict.upstream))
+    padding = "@@@ base\n" * (longest - len(lines))
+    return label + "".join(_OF_BASE + line for line in lines) + padding
+
+
+def _without_labels(line: str) -> str:
+    """A side that was chosen in a merge tool brings its labels along."""
+    return "" if _LABEL.fullmatch(line) else re.sub(rf"^{_OF_BASE}?", "", line)
 
 
 def _resolution(conflict: Conflict, text: str) -> Resolution:
@@ -63,9 +90,9 @@ class MarkedFile:
     def text(self) -> str:
         return self._joined([_with_markers(conflict) for conflict in self.conflicts])
 
-    def side(self, name: str) -> str:
-        """The file with the "base", "kernel" or "upstream" side of each conflict."""
-        return self._joined([tidy(getattr(conflict, name)) for conflict in self.conflicts])
+    def for_a_tool(self, side: str) -> str:
+        """The file with one of the `SIDES` of each conflict, labelled for a merge tool."""
+        return self._joined([_for_a_tool(conflict, side) for conflict in self.conflicts])
 
     def _refuse_markers(self, lines: Sequence[str]) -> None:
         """A comment may have a line like a marker, so the lines that were written are spared."""
@@ -115,6 +142,7 @@ class MarkedFile:
         """One for each conflict. Raises a `SourceError` that still lacks the file's name."""
         lines = split_lines(tidy(text))
         self._refuse_markers(lines)
+        lines = [_without_labels(line) for line in lines]
         rows = [row for row, line in enumerate(lines) if line.strip()]
         edited = [lines[row].rstrip() for row in rows]
         rows.append(len(lines))

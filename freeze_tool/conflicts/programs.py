@@ -3,13 +3,10 @@
 import sys
 from pathlib import Path
 
-from freeze_tool.conflicts.marked import MarkedFile
+from freeze_tool.conflicts.marked import SIDES, MarkedFile
 from freeze_tool.support import files, gitenv, tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import encode
-
-_STAGES = {"base": 1, "kernel": 2, "upstream": 3}
-"""A tool knows them as $BASE, $LOCAL and $REMOTE."""
 
 
 def edit(tree: Path, path: Path) -> None:
@@ -48,8 +45,9 @@ def merge(tree: Path, folder: Path, name: str, file: MarkedFile) -> None:
     with files.scratch() as scratch:
         gitenv.pristine(scratch, "init", "-q")
         entries = ""
-        for side, stage in _STAGES.items():
-            content = encode(file.side(side))
+        # A tool knows the stages 1, 2 and 3 as $BASE, $LOCAL and $REMOTE.
+        for stage, side in enumerate(SIDES, 1):
+            content = encode(file.for_a_tool(side))
             blob = gitenv.pristine(scratch, "hash-object", "-w", "--stdin", stdin=content).out
             entries += f"100644 {blob.strip()} {stage}\t{name}\0"
         gitenv.pristine(scratch, "update-index", "-z", "--index-info", stdin=encode(entries))
