@@ -140,7 +140,8 @@ def _write(
         files.write_whole(args.output, mbox)
         done.append(f"Wrote {args.output}: {series[0].diff.totals}.")
     if args.apply:
-        done.append(apply.apply(tree, update.changes, mbox))
+        patches = commits.changes_by_patch(update, series=args.series)
+        done.append(apply.apply(tree, patches, mbox))
     return done
 
 

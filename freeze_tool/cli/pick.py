@@ -127,8 +127,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
     elif args.output and (args.output.is_file() or any(args.output.glob("*.patch"))):
         console.warn(f"{args.output} is stale: it is from an earlier run")
     if made and args.apply:
-        changes = {path: text for pick in made for path, text in pick.changes.items()}
-        done.append(apply.apply(tree, changes, "".join(mails.values())))
+        done.append(apply.apply(tree, [pick.changes for pick in made], "".join(mails.values())))
     findings = list(dict.fromkeys(finding for pick in picks for finding in pick.warnings))
     console.findings(findings)
     console.result(

@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator
 from functools import cache as memoised
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -66,7 +67,7 @@ def _grep(root: Path, needle: str, paths: list[str]) -> list[str]:
     return result.out.split("\0")[:-1]
 
 
-def _mentions(root: Path, needle: str) -> set[str]:
+def _mentions(root: Path, needle: str) -> frozenset[str]:
     """Files on disk that hold `needle`. Only folders that changed since last time are read."""
     key = cache.digest(str(root), needle)
     before = json.loads(cache.load("callers", key) or "{}")
@@ -92,7 +93,7 @@ def _mentions(root: Path, needle: str) -> set[str]:
         now[path[2 : path.rindex("/") + 1]][1].append(path[2:])
     if searched:
         cache.store("callers", key, encode(json.dumps(now)))
-    return {path for _, hits in now.values() for path in hits}
+    return frozenset(path for _, hits in now.values() for path in hits)
 
 
 @memoised
@@ -107,7 +108,11 @@ def find_callers(tree: KernelTree, recipe: Recipe) -> list[str]:
     found = {path for path, text in tree.changes.items() if text}
     sparse = sparse_files(tree.root)
     for needle in {header.partition("*")[0] for header in headers}:
-        found.update(tree.containing(needle) if sparse else _mentions(tree.root, needle))
+        if sparse:
+            found.update(tree.containing(needle))
+        else:
+            search = partial(_mentions, tree.root, needle)
+            found.update(tree.readings.take(f"the list of files that name {needle}", search))
     return sorted(
         path
         for path in found

@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 from freeze_tool.support import files, gitenv, tools
 from freeze_tool.support.errors import FreezeError
@@ -19,6 +20,34 @@ _LANDMARKS = (
     "include/linux/kernel.h",
     "include/linux/highmem.h",
 )
+# A build or an editor's backup adds other files to a folder, and no result rests on those.
+_SOURCE = re.compile(r"(?<!\.mod)\.[chS]$")
+
+T = TypeVar("T", bound=Hashable)
+
+
+class Readings:
+    """Each question that a run asked of a tree, so that it can ask again before it writes there."""
+
+    def __init__(self) -> None:
+        self._asked: dict[str, tuple[Callable[[], Hashable], set[int]]] = {}
+
+    def note(self, what: str, ask: Callable[[], Hashable], answer: Hashable) -> None:
+        """`what` names the question for people. All its answers are kept, since they may differ."""
+        self._asked.setdefault(what, (ask, set()))[1].add(hash(answer))
+
+    def take(self, what: str, ask: Callable[[], T]) -> T:
+        answer = ask()
+        self.note(what, ask, answer)
+        return answer
+
+    def first_changed(self, last: Sequence[str] = ()) -> str | None:
+        """A question whose answer is not what it was. The files in `last` are read at the end."""
+        for what in sorted(self._asked, key=lambda what: what in last):
+            ask, answers = self._asked[what]
+            if answers != {hash(ask())}:
+                return what
+        return None
 
 
 @cache
@@ -39,6 +68,8 @@ def sparse_files(root: Path) -> frozenset[str]:
 class KernelTree:
     root: Path
     changes: Changes = field(default_factory=dict)
+    readings: Readings = field(default_factory=Readings, compare=False, repr=False)
+    """Shared with every overlay of this tree."""
 
     @classmethod
     def open(cls, path: Path) -> "KernelTree":
@@ -85,12 +116,19 @@ class KernelTree:
     def exists(self, path: str) -> bool:
         if path in self.changes:
             return self.changes[path] is not None
-        return os.path.isfile(self.root / path) or path in sparse_files(self.root)
+        return self.readings.take(
+            f"the presence of {path}",
+            lambda: os.path.isfile(self.root / path) or path in sparse_files(self.root),
+        )
 
     def read(self, path: str) -> str | None:
         """The file's exact content, or None if there is no such file."""
         if path in self.changes:
             return self.changes[path]
+        return self.readings.take(path, lambda: self.read_now(path))
+
+    def read_now(self, path: str) -> str | None:
+        """The file without the pending changes. Unlike `read`, this is not remembered."""
         if os.path.isfile(self.root / path):
             return self._as_committed(path, files.read_text(self.root / path))
         if path in sparse_files(self.root):
@@ -109,14 +147,22 @@ class KernelTree:
     def below(self, folder: str) -> list[str]:
         """Every file at any depth of a folder ("" is the top), hidden ones aside."""
         prefix = folder.rstrip("/") + "/" if folder.strip("./") else ""
-        found = {
-            path for path in (*self.changes, *sparse_files(self.root)) if path.startswith(prefix)
-        }
+        listed = self._list(prefix)
+        self.readings.note(
+            f"the list of sources in {prefix or 'the tree'}",
+            lambda: frozenset(filter(_SOURCE.search, self._list(prefix))),
+            frozenset(filter(_SOURCE.search, listed)),
+        )
+        found = listed | {path for path in self.changes if path.startswith(prefix)}
+        return sorted(path for path in found if self.changes.get(path, "") is not None)
+
+    def _list(self, prefix: str) -> set[str]:
+        found = {path for path in sparse_files(self.root) if path.startswith(prefix)}
         for parent, folders, names in os.walk(self.root / prefix):
             folders[:] = [name for name in folders if not name.startswith(".")]
             relative = Path(parent).relative_to(self.root)
             found.update((relative / name).as_posix() for name in names if name[0] != ".")
-        return sorted(path for path in found if self.changes.get(path, "") is not None)
+        return found
 
     def _search(self, needle: str, folders: Sequence[str], suffixes: Sequence[str]) -> set[str]:
         """At least the files that hold a fixed string, before the pending changes."""
@@ -143,7 +189,11 @@ class KernelTree:
     ) -> list[str]:
         """The files that hold a fixed string."""
         prefixes = tuple("" if name == "." else name.rstrip("/") + "/" for name in folders)
-        found = self._search(needle, folders, suffixes) - self.changes.keys()
+        on_disk = self.readings.take(
+            f"the list of {'/'.join(suffixes)} files in {', '.join(folders)} that hold {needle}",
+            lambda: frozenset(self._search(needle, folders, suffixes)),
+        )
+        found = set(on_disk) - self.changes.keys()
         found |= {path for path, text in self.changes.items() if text and needle in text}
         return sorted(
             path

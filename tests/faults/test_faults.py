@@ -126,7 +126,7 @@ def test_a_power_cut_during_apply_is_finished_by_the_next_run(tmp_path, monkeypa
     changes = {"lib/zstd/new/a.c": "new\n", "lib/zstd/Makefile": None, "lib/Kconfig": "changed\n"}
     with monkeypatch.context() as patched:
         patched.setattr(apply, "_roll_forward", lambda root: (root / "lib/zstd/Makefile").unlink())
-        apply.apply(tree, changes, "")
+        apply.apply(tree, [changes], "")
     assert tree.read("lib/Kconfig") != "changed\n"
     apply.prepare(tree, identity_known=False)
     assert {path: tree.read(path) for path in changes} == changes
