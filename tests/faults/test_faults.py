@@ -124,8 +124,13 @@ def test_a_disk_that_is_really_full(tmp_path, name):
 def test_a_power_cut_during_apply_is_finished_by_the_next_run(tmp_path, monkeypatch):
     tree = KernelTree.open(place(tmp_path, "apply-plain") / "linux")
     changes = {"lib/zstd/new/a.c": "new\n", "lib/zstd/Makefile": None, "lib/Kconfig": "changed\n"}
+
+    def cut_after_one_file(root):
+        if (root / apply.STAGE / "journal").exists():
+            (root / "lib/zstd/Makefile").unlink()
+
     with monkeypatch.context() as patched:
-        patched.setattr(apply, "_roll_forward", lambda root: (root / "lib/zstd/Makefile").unlink())
+        patched.setattr(apply, "_roll_forward", cut_after_one_file)
         apply.apply(tree, [changes], "")
     assert tree.read("lib/Kconfig") != "changed\n"
     apply.prepare(tree, identity_known=False)
