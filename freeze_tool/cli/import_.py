@@ -42,7 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_base(parser)
     add("--allow-downgrade", action="store_true", help="accept a release older than the tree's")
     add("--from-kernel", type=Path, metavar="TREE", help="also take that kernel's own changes")
-    add("--keep-exports", action="store_true", help="keep every export, or stop")
+    add("--keep-exports", action="store_true", help="keep old modules safe to load, or stop")
     settling.add_options(parser)
     add("--discard-local", action="store_true", help="keep no kernel change to upstream's files")
     add("--no-cleanups", action="store_true", help="leave out the kmap cleanups")

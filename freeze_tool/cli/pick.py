@@ -38,6 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--apply", action="store_true", help="commit to a clean git tree, or patch a plain one")
     options.add_message(parser)
     add("--base", metavar="REF", help="the release that the tree came from (default: detected)")
+    add("--keep-exports", action="store_true", help="keep old modules safe to load, or stop")
     settling.add_options(parser)
 
 
@@ -101,7 +102,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
     commits = [find(source, name) for name in args.commits]
     _refuse_repeats(commits)
     picker = Picker(tree, source, rules, args.base, console.progress)
-    chosen = Options(prefer=args.prefer)
+    chosen = Options(prefer=args.prefer, keep_exports=args.keep_exports)
     stops: list[tuple[Blocked, Options]] = []
 
     def plan(resolutions: Resolutions) -> list[Pick]:

@@ -7,6 +7,7 @@ do has nothing to do with the commit, and only the difference between them is ma
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 
 from freeze_tool.kernel.probe import Facts
 from freeze_tool.pick.commit import Change
@@ -14,7 +15,7 @@ from freeze_tool.recipe.schema import Owned, Recipe
 from freeze_tool.support import linediff
 from freeze_tool.support.errors import Finding, Refusal
 from freeze_tool.support.text import Tree, split_lines
-from freeze_tool.wiring import objects
+from freeze_tool.wiring import frozen, objects
 from freeze_tool.wiring.adapt import Existing, Wired, check, wire
 
 
@@ -49,7 +50,9 @@ def _own_sources(copy: Tree, rules: Recipe) -> Collection[str]:
     return {path for path in _sources(copy, rules.owned) if path.endswith(".c")} - linked
 
 
-def fit(change: Change, copy: Tree, merged: Tree, rules: Recipe, facts: Facts) -> Wired:
+def fit(
+    change: Change, copy: Tree, merged: Tree, rules: Recipe, facts: Facts, *, keep_exports: bool
+) -> Wired:
     """`merged` is `copy` with the commit. The result's `files` are only those that must follow."""
     # The wrappers that upstream ships were merged like any other file.
     wrappers = {rule.shipped for rule in rules.owned if not rule.replaces}
@@ -57,13 +60,21 @@ def fit(change: Change, copy: Tree, merged: Tree, rules: Recipe, facts: Facts) -
     release = {name: change.release[name] for name in shims if name in change.release}
     own = set(_own_sources(copy, rules)) - change.old.keys()
 
+    amendments = [partial(frozen.out_of_line, copy, rules)] if keep_exports else []
+
     def wired(files: Tree) -> Wired:
         sources = {
             path: text for path, text in _sources(files, rules.owned).items() if path not in own
         }
         extra = {path: copy[path] for path in own}
         # A symbol that lives on stays exported, whoever uses it.
-        existing = Existing({**copy, **files}, extra, facts=facts, used_by_callers=lambda _: True)
+        existing = Existing(
+            {**copy, **files},
+            extra,
+            facts=facts,
+            used_by_callers=lambda _: True,
+            amendments=amendments,
+        )
         return wire(sources, release, rules, existing)
 
     with_it = wired(merged)

@@ -18,6 +18,7 @@ from freeze_tool.patch.provenance import Trailer
 from freeze_tool.pick.commit import Commit
 from freeze_tool.pick.place import Part
 from freeze_tool.pick.plan import Pick
+from freeze_tool.pipeline.abi import INTERFACE
 from freeze_tool.pipeline.options import SIDES, Options
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import FreezeError
@@ -52,7 +53,10 @@ class Record:
         """For a review, which runs nothing of the tree's."""
         answers = {key: Resolution(key, take, text) for key, take, text in self.resolutions}
         prefer = next((side for side in SIDES if f"--prefer={side}" in self.options), None)
-        return Options(prefer=prefer, resolutions=answers, compiles=False)
+        keep_exports = "--keep-exports" in self.options
+        return Options(
+            prefer=prefer, resolutions=answers, keep_exports=keep_exports, compiles=False
+        )
 
     @classmethod
     def read(cls, message: str) -> "Record | None":
@@ -137,7 +141,9 @@ def describe(pick: Pick, rules: Recipe, made: Record) -> tuple[str, list[Trailer
     trailers = [("Signed-off-by", one_line(name)) for name in _SIGN_OFF.findall(commit.body)]
     if page := rules.link("commit", commit.hash):
         trailers.append(("Link", page))
-    body = paragraphs(_citation(commit, rules.name), text, backport)
+    changed = [wrap(each.message, "- ") for each in pick.abi.described] if pick.abi else []
+    interface = "\n".join([INTERFACE, *changed]) if changed else ""
+    body = paragraphs(_citation(commit, rules.name), text, backport, interface)
     return body, [*dict.fromkeys(trailers), *made.trailers()]
 
 

@@ -18,7 +18,8 @@ from freeze_tool.pick.commit import Change, Commit
 from freeze_tool.pick.fit import fit
 from freeze_tool.pick.obstacles import Obstacle, from_compiler, obstacles
 from freeze_tool.pick.place import Placed, applied, place
-from freeze_tool.pipeline import inspection, layout
+from freeze_tool.pipeline import abi, inspection, layout
+from freeze_tool.pipeline.abi import Abi
 from freeze_tool.pipeline.options import Options
 from freeze_tool.pipeline.update import as_the_tree_has_them
 from freeze_tool.recipe.schema import Recipe
@@ -27,6 +28,7 @@ from freeze_tool.support.progress import Progress, silent
 from freeze_tool.support.text import Changes, Tree, count
 from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Snapshot, Source
+from freeze_tool.wiring import frozen
 from freeze_tool.wiring.note import Adaptation
 
 
@@ -45,6 +47,8 @@ class Pick:
     adaptations: Sequence[Adaptation] = ()
     judgement: Judgement | None = None
     warnings: Sequence[Finding] = ()
+    abi: Abi | None = None
+    """With --keep-exports, what changes for modules that were built before."""
 
     @property
     def commit(self) -> Commit:
@@ -133,7 +137,7 @@ class Picker:
         if broken := list(inspection.unbalanced({p: t for p, t in placed.files.items() if t})):
             raise Refusal(f"{commit} does not apply", broken)
 
-        wired = fit(change, copy, merged, rules, self.facts)
+        wired = fit(change, copy, merged, rules, self.facts, keep_exports=options.keep_exports)
         own = layout.lay_out(wired.files, merged, {}, "touched", tree.style, rules)
         result = {**merged, **own}
         judge.confirm(change, placed, copy, wired, result)
@@ -145,7 +149,16 @@ class Picker:
             raise Blocked(commit, [from_compiler(error, change, result) for error in errors])
         if any(path.startswith("include/") for path in changes):
             found += inspection.stranded_callers(tree, self._callers, copy, result, rules)
-        return Pick(change, Outcome.PICKED, placed, changes, wired.adaptations, judgement, found)
+        compared = None
+        if options.keep_exports:
+            if lost := list(frozen.lost(copy, result, wired.symbols)):
+                raise Refusal(f"{commit} cannot keep every export", lost, "Nothing was written.")
+            after = tree.overlaid(changes)
+            compared = abi.confirm(tree, after, rules, options.compiles, self.progress)
+            found += compared.warnings
+        return Pick(
+            change, Outcome.PICKED, placed, changes, wired.adaptations, judgement, found, compared
+        )
 
     def series(self, commits: Sequence[Commit], options: Options) -> list[Pick]:
         """In the order given, each on top of those before it."""

@@ -18,6 +18,8 @@ def _lines(pick: Pick) -> Iterator[str]:
     else:
         yield f"Picked {pick.commit}: {', '.join(pick.changes)}"
     yield from (f"  {remark}" for remark in remarks(pick))
+    if pick.abi:
+        yield f"  exports: {pick.abi}"
 
 
 def as_text(picks: Sequence[Pick]) -> str:
@@ -36,6 +38,8 @@ def as_json(pick: Pick) -> dict[str, object]:
         "remarks": [] if pick.outcome == Outcome.IN_TREE else remarks(pick),
         "adaptations": [asdict(note) for note in pick.adaptations],
         "judged": pick.judgement and pick.judgement.as_json(),
+        "interface": [finding.as_json() for finding in pick.abi.types] if pick.abi else [],
+        "abi": pick.abi and pick.abi.as_json(),
     }
 
 

@@ -21,7 +21,7 @@ from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree
 from freeze_tool.upstream.snapshot import Snapshot, Source
-from freeze_tool.wiring import frozen, interface
+from freeze_tool.wiring import frozen
 from freeze_tool.wiring.adapt import Existing, Wired
 
 
@@ -60,7 +60,7 @@ class Extras:
             # A module that is not in the tree may call any export.
             return name in exported or existing.used_by_callers(name)
 
-        return replace(existing, amendments=steps, used_by_callers=is_used)
+        return replace(existing, amendments=steps, used_by_callers=is_used, adds_wrappers=False)
 
     def findings(
         self, found: Sequence[Finding], target: Transformed, after: Tree, wired: Wired
@@ -76,9 +76,6 @@ class Extras:
     @property
     def borrowed_text(self) -> str:
         return "".join(item.new for item in self.borrowing.record.items) if self.borrowing else ""
-
-    def interface(self, after: Tree) -> tuple[Finding, ...]:
-        return tuple(interface.changes(self._before, after)) if self.options.keep_exports else ()
 
     def local(self, target: Transformed, merged: Merged) -> Sequence[LocalChange]:
         if self.borrowing is None:

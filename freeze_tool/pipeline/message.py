@@ -14,6 +14,7 @@ from freeze_tool.borrow.report import TAG, Borrowing, Fate
 from freeze_tool.merge.changes import LocalChange, Status
 from freeze_tool.patch.mail import WIDTH, one_line, paragraphs, uncited, wrap
 from freeze_tool.patch.provenance import Provenance, Ref
+from freeze_tool.pipeline.abi import INTERFACE
 from freeze_tool.pipeline.update import Update
 from freeze_tool.recipe.difference import difference
 from freeze_tool.recipe.places import default_library
@@ -154,7 +155,7 @@ def inventories(update: Update, history: Sequence[str]) -> list[Inventory]:
     if update.borrowing:
         found += _borrowed(update.borrowing)
     changed = [finding.message for finding in update.interface]
-    found.append(Inventory("Every export stays, but the interface changes:", changed, lasting=True))
+    found.append(Inventory(INTERFACE, changed, lasting=True))
     own = (note for note in update.adaptations if not note.rule.startswith(TAG))
     ordered = sorted(own, key=lambda note: note.path)
     fitted = [

@@ -31,6 +31,8 @@ def as_text(update: Update, signature: Signature) -> str:
     ]
     if update.judgement.hint:
         lines.append(f"           {update.judgement.hint}")
+    if update.abi:
+        lines.append(f"Exports:   {update.abi}")
     if base:
         tally = Counter(change.status for change in update.local)
         totals = ", ".join(f"{tally[status]} {status}" for status in Status if tally[status])
@@ -75,7 +77,8 @@ def as_json(update: Update, signature: Signature) -> dict[str, object]:
         "kernel_wrappers": update.wired.own_wrappers,
         "adaptations": [asdict(note) for note in update.adaptations],
         "from_kernel": update.borrowing and update.borrowing.as_json(),
-        "interface": [finding.as_json() for finding in update.interface],
+        "interface": [finding.as_json() for finding in update.abi.types] if update.abi else [],
+        "abi": update.abi and update.abi.as_json(),
         "history": update.history,
         "cleanups": update.cleanup.as_json(),
     }

@@ -20,7 +20,8 @@ from freeze_tool.merge.resolutions import Conflicts, Resolution
 from freeze_tool.passes.run import Transformed
 from freeze_tool.patch.diff import effective
 from freeze_tool.patch.step import Step
-from freeze_tool.pipeline import accounts, inspection, layout
+from freeze_tool.pipeline import abi, accounts, inspection, layout
+from freeze_tool.pipeline.abi import Abi
 from freeze_tool.pipeline.extras import Extras
 from freeze_tool.pipeline.generate import refuse_errors
 from freeze_tool.pipeline.options import Options
@@ -67,8 +68,12 @@ class Update:
     judgement: Judgement
     borrowing: Borrowing | None = None
     """With --from-kernel. `transformed` then holds the other kernel's changes too."""
-    interface: tuple[Finding, ...] = ()
-    """With --keep-exports, the signatures and layouts that change."""
+    abi: Abi | None = None
+    """With --keep-exports, what changes for modules that were built before."""
+
+    @property
+    def interface(self) -> Sequence[Finding]:
+        return self.abi.described if self.abi else ()
 
     @property
     def changes(self) -> Changes:
@@ -180,8 +185,11 @@ def _plan(
         files, start.copy, release.files, options.format, tree.style, rules, extras.borrowed_text
     )
     findings += inspection.stranded_callers(tree, callers(), start.port or start.copy, files, rules)
-    interface = extras.interface({**merged.extra, **formatted})
     library = as_the_tree_has_them(tree, {**removed, **formatted, **symbols})
+    compared = None
+    if options.keep_exports:
+        compared = abi.confirm(given, tree.overlaid(library), rules, options.compiles, progress)
+        findings += compared.warnings
     return Update(
         given,
         release,
@@ -199,10 +207,10 @@ def _plan(
         tuple(dict.fromkeys(arbiter.used)),
         (*wired.adaptations, *notes),
         start.history,
-        (*start.warnings, *findings, *interface),
+        (*start.warnings, *findings),
         judgement,
         extras.borrowing,
-        interface,
+        compared,
     )
 
 

@@ -33,6 +33,8 @@ class Existing:
     """The hand port that the import replaces."""
     amendments: Sequence[Callable[[Tree], Iterable[Amendment]]] = ()
     """What the user's options do to the kernel's own files. Each is given the whole library."""
+    adds_wrappers: bool = True
+    """New wrappers bring includes, which change the CRCs of the exports beside them."""
 
 
 @dataclass(frozen=True)
@@ -105,8 +107,11 @@ class _Adapter:
         )
         ours = {**self.existing.extra, **self.files}
         removed_here = {path: text for path, text in base.items() if path in self.existing.files}
-        names = wrappers.missing_functions(ours, removed_here, target)
-        names = wrappers.with_dependencies(names, ours, target)
+        if self.existing.adds_wrappers:
+            names = wrappers.missing_functions(ours, removed_here, target)
+            names = wrappers.with_dependencies(names, ours, target)
+        else:
+            names = wrappers.needed_by_changes(ours, removed_here, target)
         if target:
             mine = {p: text for p, text in self.existing.files.items() if p in target}
             self.own_wrappers = sorted(wrappers.missing_functions(target, {}, mine))

@@ -120,13 +120,13 @@ def lost(before: Tree, after: Tree, symbols: Mapping[str, Symbols]) -> Iterator[
         if not (is_defined or _has_a_symbol(after, name)):
             problem = _obstacle(after, name)
         elif name not in now:
-            problem = "the import found no place for its export"
+            problem = "freeze found no place for its export"
         elif "".join(now[name][1].statement.split()) != "".join(export.statement.split()):
             problem = f"it would become {now[name][1].statement}"
         else:
             continue
         hint = (
-            "Import without --keep-exports and define it in a commit of your own, or first take "
+            "Leave out --keep-exports and define it in a commit of your own, or first take "
             "it out of the module interface."
         )
         message = f"{name} cannot stay exported: {problem}"

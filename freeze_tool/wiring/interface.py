@@ -1,21 +1,20 @@
-"""What a module that was built against the library relies on: signatures and layouts.
+"""The types that a module relies on when it is built against the library.
 
 libclang reads both copies against the stand-in headers, so every machine gives the same answer.
 """
 
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from freeze_tool.csource import groups, includes
-from freeze_tool.csource.libclang import TARGETS, Unit
+from freeze_tool.csource.libclang import TARGETS, Target, Unit
 from freeze_tool.support import files
-from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree
 from freeze_tool.wiring.exports import exports_in, without_exports
 from freeze_tool.wiring.symbols import contained, standins
 
+Place = tuple[str, int]
 _RECORDS = ("STRUCT_DECL", "UNION_DECL")
 
 
@@ -34,7 +33,7 @@ class Signature(NamedTuple):
     parameters: Sequence[tuple[str, str]]
     """Each one's type and name."""
     is_variadic: bool
-    place: tuple[str, int]
+    place: Place
 
     def head(self, name: str) -> str:
         declared = [_declarator(*parameter) for parameter in self.parameters]
@@ -47,7 +46,12 @@ class Layout(NamedTuple):
     size: int
     members: Mapping[str, tuple[int, str]]
     """Each one's offset in bits, and its type."""
-    place: tuple[str, int]
+    place: Place
+
+
+class Enumerator(NamedTuple):
+    enumeration: str
+    place: Place
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,10 @@ class Interface:
     """Those of the public headers."""
     aliases: dict[str, str] = field(default_factory=dict)
     """The structure or enumeration that each typedef, or macro for one, stands for."""
+    enumerators: dict[str, Enumerator] = field(default_factory=dict)
+    """Those of the public headers."""
+    types: dict[str, set[str]] = field(default_factory=dict)
+    """The public types that each export or public function takes or gives, at any depth."""
 
 
 def _signature(unit: Unit, cursor: Any) -> Signature:
@@ -88,81 +96,91 @@ def _members(
             )
 
 
-def read_interface(tree: Tree, sources: Sequence[str]) -> Interface:
-    """Of all that these files declare or include."""
-    found = Interface()
+def public_headers(tree: Tree) -> list[str]:
+    return [path for path in sorted(tree) if path.startswith("include/")]
+
+
+def parsed(tree: Tree, sources: Sequence[str], target: Target = TARGETS[0]) -> Iterator[Unit]:
+    """Each of these files as libclang reads it. A unit is good until the loop over them ends."""
     visible = includes.closure(tree, sources)
     with files.scratch() as root:
         safe = {path: contained(path, without_exports(tree[path]), tree) for path in visible}
         files.write_tree(root, {**standins(), **safe})
-        flags = [*TARGETS[0].flags, "-ffreestanding", "-D__KERNEL__", "-xc"]
+        flags = [*target.flags, "-ffreestanding", "-D__KERNEL__", "-xc"]
         flags += [f"-I{root}/{folder}" for folder in ("include", "standin")]
-        for unit in (Unit(root, path, flags) for path in sources):
-            for cursor in unit.parsed.cursor.get_children():
-                if cursor.kind.name == "FUNCTION_DECL":
-                    found.functions.setdefault(cursor.spelling, _signature(unit, cursor))
-                elif cursor.kind.name == "TYPEDEF_DECL":
-                    kind = cursor.underlying_typedef_type.get_canonical()
-                    if kind.kind.name in ("RECORD", "ENUM"):
-                        found.aliases[cursor.spelling] = kind.spelling
-                elif cursor.kind.name in _RECORDS and cursor.is_definition():
-                    place, kind = unit.place(cursor.location), cursor.type
-                    if place[0].startswith("include/") and "(" not in kind.spelling:
-                        layout = Layout(kind.get_size(), dict(_members(kind)), place)
-                        found.structures.setdefault(kind.spelling, layout)
-    for macro in (macro for path in visible for macro in groups.definitions(tree[path])):
-        if macro.body in found.aliases:
-            found.aliases[macro.name] = found.aliases[macro.body]
+        for path in sources:
+            yield Unit(root, path, flags)
+
+
+def _is_public(unit: Unit, cursor: Any) -> bool:
+    return unit.place(cursor.location)[0].startswith("include/")
+
+
+def _public_types(unit: Unit, cursor: Any) -> set[str]:
+    """The structures and enumerations that a declaration leads to, through pointers and members."""
+    found: set[str] = set()
+    pending = [cursor.type]
+    while pending:
+        kind = pending.pop().get_canonical()
+        if kind.kind.name == "POINTER":
+            pending.append(kind.get_pointee())
+        elif kind.kind.name.endswith("ARRAY"):
+            pending.append(kind.get_array_element_type())
+        elif kind.kind.name == "FUNCTIONPROTO":
+            pending += [kind.get_result(), *kind.argument_types()]
+        elif kind.kind.name in ("RECORD", "ENUM"):
+            declaration = kind.get_declaration()
+            name = declaration.type.spelling
+            if name not in found and _is_public(unit, declaration):
+                found.add(name)
+                if kind.kind.name == "RECORD":
+                    pending += [member.type for member in kind.get_fields()]
     return found
 
 
-def _of_library(tree: Tree) -> Interface:
+def _read_type(unit: Unit, cursor: Any, found: Interface) -> None:
+    """Note a public structure or enumeration, and those that are defined inside it."""
+    kind = cursor.type
+    if cursor.kind.name == "ENUM_DECL":
+        for constant in cursor.get_children():
+            if constant.kind.name == "ENUM_CONSTANT_DECL":
+                enumerator = Enumerator(kind.spelling, unit.place(constant.location))
+                found.enumerators.setdefault(constant.spelling, enumerator)
+    elif cursor.kind.name in _RECORDS and cursor.is_definition():
+        if "(" not in kind.spelling:
+            layout = Layout(kind.get_size(), dict(_members(kind)), unit.place(cursor.location))
+            found.structures.setdefault(kind.spelling, layout)
+        for inner in cursor.get_children():
+            _read_type(unit, inner, found)
+
+
+def read_interface(tree: Tree, sources: Sequence[str]) -> Interface:
+    """Read all that these files declare or include."""
+    found = Interface()
+    exported = {export.symbol for path in sources for export in exports_in(tree[path])}
+    for unit in parsed(tree, sources):
+        for cursor in unit.parsed.cursor.get_children():
+            what, name = cursor.kind.name, cursor.spelling
+            if what in ("FUNCTION_DECL", "VAR_DECL"):
+                if what == "FUNCTION_DECL" and name not in found.functions:
+                    found.functions[name] = _signature(unit, cursor)
+                if name not in found.types and (name in exported or _is_public(unit, cursor)):
+                    found.types[name] = _public_types(unit, cursor)
+            elif what == "TYPEDEF_DECL":
+                kind = cursor.underlying_typedef_type.get_canonical()
+                if kind.kind.name in ("RECORD", "ENUM"):
+                    found.aliases[name] = kind.spelling
+            elif _is_public(unit, cursor):
+                _read_type(unit, cursor, found)
+    for path in includes.closure(tree, sources):
+        for macro in groups.definitions(tree[path]):
+            if macro.body in found.aliases:
+                found.aliases[macro.name] = found.aliases[macro.body]
+    return found
+
+
+def of_library(tree: Tree) -> Interface:
+    """Read the files that export something, and the public headers."""
     exporting = [path for path in sorted(tree) if path.endswith(".c") and exports_in(tree[path])]
     seen = includes.closure(tree, exporting)
-    public = [path for path in sorted(tree) if path.startswith("include/") and path not in seen]
-    return read_interface(tree, [*exporting, *public])
-
-
-def _renaming(old: Interface, new: Interface) -> Callable[[str], str]:
-    """Spells an old type in the new names. A typedef that both have shows what became of one."""
-    names = {kind: new.aliases[name] for name, kind in old.aliases.items() if name in new.aliases}
-    word = re.compile(r"(?:(?:struct|union|enum) )?\w+")
-    return lambda kind: word.sub(lambda found: names.get(found[0], found[0]), kind)
-
-
-def _how_it_differs(old: Layout, new: Layout, renamed: Callable[[str], str]) -> str:
-    shared = [name for name in old.members if name in new.members]
-    verbs = {
-        "loses": [name for name in old.members if name not in new.members],
-        "gains": [name for name in new.members if name not in old.members],
-        "moves": [name for name in shared if old.members[name][0] != new.members[name][0]],
-        "retypes": [
-            name for name in shared if renamed(old.members[name][1]) != new.members[name][1]
-        ],
-    }
-    parts = [f"goes from {old.size} to {new.size} bytes"] if old.size != new.size else []
-    parts += [f"{verb} {', '.join(names)}" for verb, names in verbs.items() if names]
-    return "; ".join(parts)
-
-
-def changes(before: Tree, after: Tree) -> Iterator[Finding]:
-    """Warnings for the exported functions and public structures that are not as they were."""
-    old, new = _of_library(before), _of_library(after)
-    renamed = _renaming(old, new)
-    exported = {export.symbol for text in before.values() for export in exports_in(text)}
-    for name in sorted(exported & old.functions.keys() & new.functions.keys()):
-        was, now = old.functions[name], new.functions[name]
-        if renamed(was.canonical) != now.canonical:
-            heads = was.head(name), now.head(name)
-            # Only a typedef changed, which the heads would not show.
-            if heads[0] == heads[1]:
-                heads = was.canonical, now.canonical
-            message = f"{name} was `{heads[0]}`, and is `{heads[1]}`"
-            yield Finding("signature", message, *now.place, severity="warning")
-    for name, layout in sorted(old.structures.items()):
-        successor = new.structures.get(renamed(name))
-        if successor is None:
-            message = f"{name} is no longer in the public headers"
-            yield Finding("layout", message, layout.place[0], severity="warning")
-        elif how := _how_it_differs(layout, successor, renamed):
-            yield Finding("layout", f"{name} {how}", *successor.place, severity="warning")
+    return read_interface(tree, [*exporting, *(p for p in public_headers(tree) if p not in seen)])

@@ -86,6 +86,18 @@ def with_dependencies(
         names |= used & lacking
 
 
+def needed_by_changes(
+    ours: Mapping[str, str], base: Mapping[str, str], target: Mapping[str, str]
+) -> set[str]:
+    """What the kernel lacks, and upstream's changes to the wrappers that it has make use of."""
+    changed = set()
+    for path in base.keys() & target.keys():
+        old, new = _named(base[path]), _named(target[path])
+        shared = _named(ours[path]).keys() & old.keys() & new.keys()
+        changed |= {new[key].name for key in shared if old[key].code != new[key].code}
+    return with_dependencies(changed, ours, target) - changed
+
+
 def add_missing(
     rule: Owned, text: str, target: str, names: Collection[str], present: Collection[str]
 ) -> tuple[str, list[Adaptation]]:

@@ -1,10 +1,9 @@
-"""`import --keep-exports`, on the toy."""
+"""--keep-exports keeps every export, on the toy. test_abi.py has what old modules see."""
 
 import subprocess
 
 import pytest
 
-from freeze_tool.wiring import interface
 from tests.support.run import edit, git
 
 MODULE = "lib/toy/toy_module.c"
@@ -51,10 +50,29 @@ def test_an_export_outlives_its_symbol(toy, path, header):
     assert (toy.kernel / MODULE).read_text().count(EXPORT) == 1
     assert bound_of_21(toy) == 42
 
-    toy.commit_upstream("More room", "src/toy.h", "2 * ", "3 * ")
+    toy.commit_upstream("Less room", "src/toy.h", "2 * ", "1 * ")
     assert run(toy, "--keep-exports").json["files"] == ["include/linux/toy_lib.h"]
     git(toy.kernel, "am", toy.patch)
-    assert bound_of_21(toy) == 63
+    assert bound_of_21(toy) == 21
+
+
+def test_a_pick_keeps_an_export_too(toy):
+    git(toy.upstream, "reset", "--hard", "v1.0.0")
+    toy.commit_kernel("Export it", MODULE, "MODULE_DESC", f"{EXPORT}\nMODULE_DESC")
+    change_upstream(toy, f"static inline {BOUND}")
+    toy.run("pick", "main", "-o", toy.patch, "--keep-exports", expect=0)
+    toy.run("review", "--patch", toy.patch, expect=0)
+    git(toy.kernel, "am", toy.patch)
+    assert (toy.kernel / MODULE).read_text().count(EXPORT) == 1
+    assert bound_of_21(toy) == 42
+
+
+def test_a_pick_that_removes_an_export_stops(toy):
+    git(toy.upstream, "reset", "--hard", "v1.0.0")
+    toy.commit_kernel("Export it", MODULE, "MODULE_DESC", f"{EXPORT}\nMODULE_DESC")
+    change_upstream(toy, "", f"static {BOUND}")
+    stopped = toy.run("pick", "main", "-o", toy.patch, "--keep-exports", expect=1)
+    assert "TOY_bound cannot stay exported" in stopped.err and not toy.patch.exists()
 
 
 def test_a_namespace_and_a_condition_stay(toy):
@@ -86,28 +104,3 @@ def test_a_new_signature_is_reported(toy):
     (change,) = run(toy, "--keep-exports").json["interface"]
     assert change["message"].endswith("(size_t size)`, and is `size_t TOY_bound(int size)`")
     assert change["message"] in " ".join(toy.patch.read_text().split())
-
-
-@pytest.mark.parametrize(
-    ("members", "said"),
-    [
-        ("word a; union { int b; char c; }; /* the same */", []),
-        (
-            "int a; int n; union { int b; char c; };",
-            ["s goes from 8 to 12 bytes; gains n; moves b, c"],
-        ),
-        ("float a; union { int b; };", ["s loses c; retypes a"]),
-    ],
-)
-def test_a_new_layout_is_reported(members, said):
-    old = {"include/linux/a.h": "typedef struct { int a; union { int b; char c; }; } s;\n"}
-    new = {"include/linux/a.h": f"typedef int word;\ntypedef struct {{ {members} }} s;\n"}
-    assert [finding.message for finding in interface.changes(old, new)] == said
-
-
-def test_a_type_is_followed_through_a_new_name():
-    module = {"a.c": "#include <linux/a.h>\nint f(mine *p);\nEXPORT_SYMBOL(f);\n"}
-    old = {"include/linux/a.h": "typedef struct { int a; } s;\ntypedef s mine;\n"}
-    new = {"include/linux/a.h": "typedef struct { int a, b; } S;\ntypedef S mine;\n"}
-    (finding,) = interface.changes(old | module, new | module)
-    assert finding.message == "s goes from 4 to 8 bytes; gains b"
