@@ -6,13 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from freeze_tool.bench import judge, workloads
-from freeze_tool.bench.harness import Broken
-from freeze_tool.bench.measure import AFTER, BEFORE, Session
-from freeze_tool.bench.objects import Linker, compile_objects
-from freeze_tool.bench.result import Benchmark
-from freeze_tool.bench.statistics import FEWEST_ROUNDS
-from freeze_tool.bench.suite import Suite
+from freeze_tool.bench import workloads
+from freeze_tool.bench.measure import AFTER, BEFORE, Session, judge, new_dips
+from freeze_tool.bench.programs import Broken, Linker, compile_objects
+from freeze_tool.bench.result import FEWEST_ROUNDS, Benchmark
+from freeze_tool.bench.workloads import Suite
 from freeze_tool.kbuild import Builder, Toolchain, architectures
 from freeze_tool.kbuild.diagnostics import foremost
 from freeze_tool.kbuild.logs import Logs
@@ -71,9 +69,9 @@ def _measure(
         cases += own
     every = session.pack(cases)
     session.time(every, request.rounds, None if result.identical_code else request.threshold)
-    judged = [judge.judge(s, request.threshold, identical=result.identical_code) for s in every]
+    judged = [judge(s, request.threshold, identical=result.identical_code) for s in every]
     findings = [finding for _, found in judged for finding in found]
-    findings += [dip for name, sides in sizes.items() for dip in judge.new_dips(name, sides)]
+    findings += [dip for name, sides in sizes.items() for dip in new_dips(name, sides)]
     return replace(
         result,
         rows=tuple(row for row, _ in judged),

@@ -1,4 +1,4 @@
-"""Replacing a map, one copy or fill, and an unmap with the kernel's helper for just that.
+"""Replace a map, one copy or fill, and an unmap with the kernel's helper for just that.
 
     p = kmap_atomic(page);
     memset(p + off, 0, PAGE_SIZE - off);    ->    memzero_page(page, off, PAGE_SIZE - off);
@@ -6,11 +6,12 @@
 
 Coccinelle proposes the call, and it is taken only if the function shows that nothing changes.
 
-    search, sites       find each mapping, its operation and its unmap
-    spatch              asks Coccinelle for the new call
-    guards, pointer     check that nothing else depends on the three statements
-    bounds              proves that the range fits, with flow, values, arithmetic and linear
-    plan, edit          put the verdicts together, and the calls into the file
+    sites       finds each mapping, its operation and its unmap
+    spatch      asks Coccinelle for the new call
+    guards      checks that nothing else depends on the three statements
+    bounds      proves that the range fits, with `values` and `arithmetic`
+    plan        puts those verdicts together
+    run         puts the calls into the file
 
 Those ask `context`, `typeinfo` and `headers` what a name means. A check that is in doubt raises
 `Leave`, whose message the user sees.

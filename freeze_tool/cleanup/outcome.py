@@ -1,4 +1,4 @@
-"""What a cleanup did, and what it left."""
+"""Hold the mappings that a cleanup rewrote, and those that it left with the reason for each."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field

@@ -13,11 +13,9 @@ from dataclasses import dataclass, field
 from freeze_tool.cleanup import spatch
 from freeze_tool.cleanup.bounds import check_bound
 from freeze_tool.cleanup.context import Context
-from freeze_tool.cleanup.guards import check_section, is_flush
+from freeze_tool.cleanup.guards import check_pointer, check_section, is_flush
 from freeze_tool.cleanup.headers import Visible, is_public
-from freeze_tool.cleanup.helpers import SIGNATURES, Helper
 from freeze_tool.cleanup.outcome import Leave
-from freeze_tool.cleanup.pointer import check_pointer
 from freeze_tool.cleanup.sites import (
     DESTINATION,
     SOURCE,
@@ -26,6 +24,7 @@ from freeze_tool.cleanup.sites import (
     offset_tokens,
     read_mapping,
 )
+from freeze_tool.cleanup.spatch import SIGNATURES, Helper
 from freeze_tool.cleanup.typeinfo import Types, is_byte
 from freeze_tool.csource import lexer
 from freeze_tool.csource.functions import Function, conditions_at, function_names

@@ -1,18 +1,47 @@
-"""The parts of a site: a mapping, the one operation that uses it, and its unmap.
+"""Find each call that maps a page, with the one operation that uses it and its unmap.
 
-p = kmap(page) + 8;         statement; the call is kmap(page), the address kmap(page) + 8
-memcpy(buf, p + n, len);    operation; the side is SOURCE, and the offset terms are 8 and n
-kunmap(page);               unmap
+A site has these three parts:
+
+    p = kmap(page) + 8;         statement; the call is kmap(page), the address kmap(page) + 8
+    memcpy(buf, p + n, len);    operation; the side is SOURCE, and the offset terms are 8 and n
+    kunmap(page);               unmap
 """
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from freeze_tool.cleanup.context import Context
 from freeze_tool.cleanup.outcome import Leave
 from freeze_tool.cleanup.typeinfo import is_byte
+from freeze_tool.csource import lexer
+from freeze_tool.csource.functions import Function, function_at
 from freeze_tool.csource.lexer import Token
 from freeze_tool.csource.syntax.nodes import UNKNOWN, CType, Expr, Stmt, Variable
+from freeze_tool.csource.tokens import directive_at
+
+MAPPING = re.compile(
+    r"(?<![\w$.>])kmap(?:_atomic(?:_prot|_pfn)?|_local_(?:page(?:_\w+)?|folio|pfn(?:_prot)?))?"
+    r"(?=\s*\()"
+)
+_RETURN_TYPE = re.compile(r"void\s*(?:\w+\s*)?\*\s*$")
+
+
+def find_mappings(text: str) -> Iterator[tuple[int, Function | None]]:
+    """Where each mapping is, and its function; None for one in a macro or in no function."""
+    code = lexer.mask(text)
+    for match in MAPPING.finditer(code):
+        at = match.start()
+        if directive := directive_at(text, at):
+            # `#define kmap(page)` itself maps nothing.
+            if directive.keyword == "define" and not directive.argument.startswith(match[0]):
+                yield at, None
+        elif function := function_at(text, at):
+            yield at, function
+        # Nor does a declaration, `void *kmap(struct page *page)`.
+        elif not _RETURN_TYPE.search(code[max(0, at - 60) : at]):
+            yield at, None
+
 
 UNMAPS = {
     "kmap": "kunmap",

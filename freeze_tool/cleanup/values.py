@@ -11,11 +11,9 @@ import re
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from freeze_tool.cleanup.arithmetic import Arithmetic, Machine, Path, Results, Value
+from freeze_tool.cleanup.arithmetic import Arithmetic, Machine, Path, Results, Sum, Value
 from freeze_tool.cleanup.context import Context
-from freeze_tool.cleanup.linear import Sum
-from freeze_tool.cleanup.sizes import size_of
-from freeze_tool.cleanup.typeinfo import INT, Integer, integer
+from freeze_tool.cleanup.typeinfo import INT, Integer, integer, size_of
 from freeze_tool.csource.syntax.expressions import parse_expression
 from freeze_tool.csource.syntax.nodes import CType, Expr, Variable
 

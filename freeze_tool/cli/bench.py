@@ -7,12 +7,10 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
-from freeze_tool.bench import report
-from freeze_tool.bench.judge import NOISY
-from freeze_tool.bench.result import Benchmark
+from freeze_tool.bench.measure import NOISY
+from freeze_tool.bench.result import FEWEST_ROUNDS, Benchmark, render
 from freeze_tool.bench.run import Request, bench
-from freeze_tool.bench.statistics import FEWEST_ROUNDS
-from freeze_tool.bench.suite import Suite
+from freeze_tool.bench.workloads import Suite
 from freeze_tool.cli import judging, skipping
 from freeze_tool.cli.console import Console
 from freeze_tool.cli.options import open_recipe
@@ -107,7 +105,7 @@ def run(args: Namespace, console: Console) -> int:
             )
         result = bench(tree, steps[-1], Suite.of(open_recipe(args)), request, console.progress)
         console.findings(result.findings)
-        judging.deliver(args, console, report.render(result), result)
+        judging.deliver(args, console, render(result), result)
         return exit_code(result, bisecting=skipping.bisecting())
 
     return judging.run(args, console, judge)

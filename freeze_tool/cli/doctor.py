@@ -7,7 +7,7 @@ import argparse
 from dataclasses import asdict
 
 from freeze_tool.cli.console import Console
-from freeze_tool.doctor.examine import examine
+from freeze_tool.doctor import examine
 
 EXAMPLE = "freeze doctor"
 

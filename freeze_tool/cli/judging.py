@@ -14,7 +14,7 @@ from freeze_tool.kbuild.series import Step, read_steps
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import files
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.verify import stored
+from freeze_tool.verify.result import Result, result_json, store
 
 Judge = Callable[[KernelTree, list[Step]], int]
 
@@ -58,11 +58,11 @@ def command_line(command: str, args: Namespace, *words: object) -> str:
     return " ".join([*variables, "freeze", command, shlex.join(map(str, (*inputs, *words)))])
 
 
-def deliver(args: Namespace, console: Console, text: str, result: stored.Result) -> None:
+def deliver(args: Namespace, console: Console, text: str, result: Result) -> None:
     """Save the result beside the logs and at -o, and show it."""
-    stored.keep(result)
+    store(result)
     if args.output:
-        files.write_whole(args.output, stored.document(result))
+        files.write_whole(args.output, result_json(result))
     console.result(text, result.as_json())
 
 

@@ -95,9 +95,9 @@ def run(args: argparse.Namespace, console: Console) -> int:
         _check_output(args)
     results = []
     if args.attach:
-        from freeze_tool.verify import attach
+        from freeze_tool.verify.result import load
 
-        results = [attach.load(path) for path in args.attach]
+        results = [load(path) for path in args.attach]
     with _submission(args) as submission, files.scratch() as scratch:
         rules, source = _open_upstream(args, submission, scratch, console)
         base_source = options.open_base_source(args, rules.lib, console)

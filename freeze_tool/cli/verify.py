@@ -12,8 +12,7 @@ from freeze_tool.cli.values import whole_number
 from freeze_tool.kbuild import architectures
 from freeze_tool.kbuild.series import Step
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.verify import report
-from freeze_tool.verify.result import Verification
+from freeze_tool.verify.result import Verification, render
 from freeze_tool.verify.run import Request, verify
 
 EXAMPLE = """
@@ -85,7 +84,7 @@ def run(args: Namespace, console: Console) -> int:
         console.findings(result.findings)
         for reason in result.unjudged:
             console.note(f"freeze: could not judge {reason}")
-        judging.deliver(args, console, report.render(result), result)
+        judging.deliver(args, console, render(result), result)
         return exit_code(result, bisecting=skipping.bisecting())
 
     return judging.run(args, console, judge)

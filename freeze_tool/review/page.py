@@ -16,7 +16,7 @@ from freeze_tool.support.resources import shipped
 from freeze_tool.support.text import split_lines
 
 if TYPE_CHECKING:
-    from freeze_tool.verify.attach import Result
+    from freeze_tool.verify.result import Result
 
 _SCRIPTS = "dom model address highlight results map overview diff sidebar keys app"
 

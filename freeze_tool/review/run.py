@@ -19,7 +19,7 @@ from freeze_tool.support import limits
 from freeze_tool.support.text import count
 
 if TYPE_CHECKING:
-    from freeze_tool.verify.attach import Result
+    from freeze_tool.verify.result import Result
 
 _UNEXPLAINED = "Unexplained lines (- regenerated, + in the patch)"
 _UNACCOUNTED = "Where the regenerated import does not do what its report says"

@@ -11,10 +11,8 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.progress import Progress, silent
-from freeze_tool.verify import compare
-from freeze_tool.verify.boot import campaign
-from freeze_tool.verify.boot.kernels import Kernels
-from freeze_tool.verify.build.survey import Survey, survey, watched_files
+from freeze_tool.verify.boots import require_tools, run_boots
+from freeze_tool.verify.guest import Kernels
 from freeze_tool.verify.result import (
     BootResult,
     BuildResult,
@@ -26,6 +24,14 @@ from freeze_tool.verify.result import (
     Verification,
 )
 from freeze_tool.verify.setup import Configuration, Setup
+from freeze_tool.verify.survey import (
+    Survey,
+    difference,
+    survey,
+    unexported,
+    watched_files,
+    worsened,
+)
 
 _FRAMES_KEPT = 5
 _NOT_NEEDED = Survey(skipped="it was not needed")
@@ -120,7 +126,7 @@ class _Run:
                 check = Check("build", done.config, "failed", done.note, done.after.log)
                 self.boots.append(BootResult(arch, "failed", "it does not build", checks=(check,)))
                 return
-        result, findings = campaign.boot(
+        result, findings = run_boots(
             kernels,
             self.recipe.name,
             self.states[-1],
@@ -139,15 +145,13 @@ class _Run:
     ) -> None:
         before, after = old.get(config.name, _NOT_NEEDED), new[config.name]
         tree = self.builder.tree.overlaid(self.states[number])
-        found = compare.worsened(before, after, tree, self.recipe)
+        found = worsened(before, after, tree, self.recipe)
         library = next((name for name in new if new[name].exports and not new[name].errors), "")
         if config.kind == "callers" and library:
             known = (
-                compare.unexported(old[library], before, tree, self.recipe)
-                if old[library].exports
-                else []
+                unexported(old[library], before, tree, self.recipe) if old[library].exports else []
             )
-            missing = compare.unexported(new[library], after, tree, self.recipe)
+            missing = unexported(new[library], after, tree, self.recipe)
             found += [finding for finding in missing if finding not in known]
         where = f"{tools.arch.name} {config.name}"
         where += f", patch {number}" if len(self.steps) > 1 else ""
@@ -178,12 +182,8 @@ class _Run:
                 sparse=after.sparse,
                 files=after.built,
                 not_built=after.not_built,
-                exports=compare.difference(
-                    before.exports, (after if comparable else before).exports
-                ),
-                globals=compare.difference(
-                    before.defined, (after if comparable else before).defined
-                ),
+                exports=difference(before.exports, (after if comparable else before).exports),
+                globals=difference(before.defined, (after if comparable else before).defined),
             )
         )
 
@@ -210,7 +210,7 @@ def _prepare(
                 "the recipe's commands/verify.toml lacks [guest], which --boot needs",
                 "Add it; docs/rules.md describes it. Or leave --boot out.",
             )
-        campaign.require_tools(board, setup.guest, library)
+        require_tools(board, setup.guest, library)
     return toolchains, configs
 
 

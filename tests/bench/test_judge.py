@@ -1,6 +1,6 @@
 import random
 
-from freeze_tool.bench import judge, report, statistics
+from freeze_tool.bench import measure, result
 from freeze_tool.bench.measure import Packed, Samples
 from freeze_tool.bench.workloads import Case, Workload
 
@@ -15,7 +15,7 @@ def kinds(factor=1.0, noise=0.005, size=1000, *, identical=False):
     times = {("compress", "after"): after, ("compress", "before"): load}
     times |= {("expand", "after"): load, ("expand", "before"): load}
     packed = {"before": Packed(1000, 1, 1, 1), "after": Packed(size, 1, 1, 1)}
-    _, found = judge.judge(Samples(CASE, packed, times), 3.0, identical=identical)
+    _, found = measure.judge(Samples(CASE, packed, times), 3.0, identical=identical)
     return [finding.kind for finding in found]
 
 
@@ -32,7 +32,7 @@ def test_a_worse_ratio():
 
 def test_only_a_new_dip_in_the_workspace():
     sizes = {"before": [1, 5, 4, 6, 7], "after": [1, 6, 3, 8, 7]}
-    (found,) = judge.new_dips("btrfs", sizes)
+    (found,) = measure.new_dips("btrfs", sizes)
     assert "8 bytes at level 4 to 7 at level 5" in found.message
 
 
@@ -42,13 +42,13 @@ def test_pure_noise_is_called_real_about_as_rarely_as_promised():
         runs = [
             [[1 + rng.expovariate(5) for _ in range(rounds)] for _ in "ab"] for _ in range(3000)
         ]
-        assert sum(statistics.change(*run).real for run in runs) <= 2.5 * statistics.RISK * 3000
+        assert sum(result.paired_change(*run).real for run in runs) <= 2.5 * result.RISK * 3000
 
 
 def test_an_outlier_hides_nothing_once_there_are_rounds_to_spare():
-    change = statistics.change([1.0] * 20, [1.1] * 19 + [0.1])
+    change = result.paired_change([1.0] * 20, [1.1] * 19 + [0.1])
     assert change.real and change.high < -9
 
 
 def test_a_change_that_rounds_to_nothing_has_no_minus_sign():
-    assert report.percent(statistics.Change(-0.01, -1, 1, False, 20), flagged=False) == "+0.0%~"
+    assert result.format_change(result.Change(-0.01, -1, 1, False, 20), flagged=False) == "+0.0%~"

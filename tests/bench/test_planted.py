@@ -2,7 +2,7 @@
 
 import pytest
 
-from freeze_tool.verify import attach
+from freeze_tool.verify.result import load
 from tests.support.run import freeze
 from tests.verify import plants
 from tests.verify.plants import causes
@@ -23,7 +23,7 @@ def test_a_slowed_match_finder(tmp_path):
     assert [row["codec"] for row in result["rows"]] == ["zstd", "zstd", "zlib", "lzo", "lzo-rle"]
     assert all(row["after"]["ratio"] > 1.5 for row in result["rows"])
     assert 5 in [level for level in range(2, 16) if dips(result, level)]
-    assert not attach.load(tmp_path / "logs/result.json").ok
+    assert not load(tmp_path / "logs/result.json").ok
 
 
 def dips(result, level):

@@ -2,8 +2,7 @@ import random
 
 import pytest
 
-from freeze_tool.bench.suite import EXTENT, Suite
-from freeze_tool.bench.workloads import user_corpus, workload
+from freeze_tool.bench.workloads import EXTENT, Suite, user_corpus, workload
 from freeze_tool.recipe.load import load_recipe
 from freeze_tool.support.errors import FreezeError
 

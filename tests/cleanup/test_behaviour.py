@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from freeze_tool.cleanup.helpers import SIGNATURES
+from freeze_tool.cleanup.spatch import SIGNATURES
 from tests.cleanup.support import HIGHMEM, function_text, labelled, real_tree
 
 MOCK = Path(__file__).parent / "mock"

@@ -10,8 +10,7 @@ from freeze_tool.cleanup import bounds
 from freeze_tool.cleanup.context import Context
 from freeze_tool.cleanup.headers import TreeHeaders, Visible
 from freeze_tool.cleanup.outcome import Leave
-from freeze_tool.cleanup.search import mappings
-from freeze_tool.cleanup.sites import offset_terms, read_mapping
+from freeze_tool.cleanup.sites import find_mappings, offset_terms, read_mapping
 from freeze_tool.cleanup.typeinfo import Types
 from freeze_tool.kernel.tree import KernelTree
 from tests.cleanup.support import CASES
@@ -128,7 +127,7 @@ class Writer(random.Random):
 
 
 def is_shown(text):
-    ((offset, function),) = mappings(text)
+    ((offset, function),) = find_mappings(text)
     visible = Visible(TreeHeaders(KernelTree(CASES / "none", {"f.c": text})), "f.c")
     body = function.parse()
     context, mapping = Context(body, visible, Types(visible)), read_mapping(body, offset)

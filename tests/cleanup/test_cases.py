@@ -3,7 +3,7 @@
 import pytest
 
 from freeze_tool.cleanup.run import clean
-from freeze_tool.cleanup.search import MAPPING
+from freeze_tool.cleanup.sites import MAPPING
 from tests.cleanup.support import CASES, function_text, labelled, real_tree, squeezed
 
 # These files give the reason in their own words.

@@ -2,7 +2,7 @@
 
 import pytest
 
-from freeze_tool.cleanup.helpers import probe
+from freeze_tool.cleanup.spatch import find_helpers
 from tests.cleanup.support import CASES, HIGHMEM, cleaned, function_text, real_tree
 
 ZERO_TAIL = (CASES / "convert_zero_tail.c").read_text()
@@ -21,7 +21,7 @@ ZERO_TAIL = (CASES / "convert_zero_tail.c").read_text()
     ],
 )
 def test_real_kernels(version, flushing, others):
-    found = probe(real_tree(version))
+    found = find_helpers(real_tree(version))
     assert sorted(name for name in found if found[name].flush) == flushing.split()
     assert sorted(name for name in found if not found[name].flush) == others.split()
 

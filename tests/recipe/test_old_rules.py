@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from freeze_tool.bench.suite import Suite
+from freeze_tool.bench.workloads import Suite
 from freeze_tool.check.harness import Harness
 from freeze_tool.recipe.load import load_recipe
 from freeze_tool.verify.setup import Setup

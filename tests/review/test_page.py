@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from freeze_tool.bench.result import Benchmark, Figures, Row, Speed
-from freeze_tool.bench.statistics import Change
+from freeze_tool.bench.result import Benchmark, Change, Figures, Row, Speed
 from freeze_tool.kbuild.series import changes_digest
 from freeze_tool.review import page
 from freeze_tool.review.run import review

@@ -13,7 +13,7 @@ from freeze_tool.patch.diff import make_diff
 from freeze_tool.patch.provenance import Provenance, Ref, read_provenance
 from freeze_tool.patch.reader import read_patches
 from freeze_tool.review.cover import recipients
-from freeze_tool.verify import message as results
+from freeze_tool.verify import attach
 from tests.sending.conftest import LINK
 from tests.support import inputs
 from tests.support.run import git
@@ -57,10 +57,10 @@ def test_checkpatch_finds_nothing_in_any_message(sent):
 
 def test_checkpatch_finds_nothing_in_results_or_in_any_trailer():
     tested = [
-        *results.verification(
+        *attach.describe_verification(
             verification(["d"], [build()], unjudged=[f"a fault at {HASH}"]), ["d"]
         ),
-        *results.benchmark(benchmark("d")),
+        *attach.describe_benchmark(benchmark("d")),
     ]
     assert checkpatch(mailed(mail.paragraphs(*tested), EVERYTHING.trailers())) == ""
     assert "commit description style" in checkpatch(mailed("Why.", [("Freeze-Rules", HASH)]))

@@ -1,7 +1,6 @@
 """Small results, for tests of what is done with one."""
 
-from freeze_tool.bench.result import Benchmark, Figures, Row, Speed
-from freeze_tool.bench.statistics import Change
+from freeze_tool.bench.result import Benchmark, Change, Figures, Row, Speed
 from freeze_tool.verify.result import BuildResult, Frame, Side, StepResult, Verification
 
 

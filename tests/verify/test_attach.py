@@ -6,7 +6,7 @@ import pytest
 from freeze_tool.kbuild.series import changes_digest, steps_of
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.verify import attach
-from freeze_tool.verify.result import BootResult, Check
+from freeze_tool.verify.result import BootResult, Check, load
 from tests.kbuild.trees import small_tree
 from tests.verify.results import benchmark, build, verification
 
@@ -33,7 +33,7 @@ def test_a_saved_result_reads_back_the_same(tree, tmp_path):
     both = {"verify": verification([digest], [build()], [boot], found), "bench": benchmark(digest)}
     for command, result in both.items():
         path.write_text(json.dumps({"schema": 1, "command": command, **result.as_json()}))
-        assert attach.load(path) == result
+        assert load(path) == result
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_a_saved_result_reads_back_the_same(tree, tmp_path):
 def test_anything_else_is_refused(tmp_path, text):
     (tmp_path / "r.json").write_text(text)
     with pytest.raises(FreezeError, match="is not a result"):
-        attach.load(tmp_path / "r.json")
+        load(tmp_path / "r.json")
 
 
 def test_a_result_belongs_to_one_diff(tree, tmp_path):
@@ -86,7 +86,7 @@ def test_fresh_results_are_kept_and_only_a_trade_off_has_a_way_out(tree, tmp_pat
         found = tuple(Finding(kind, "x") for kind in kinds)
         result = replace(benchmark(changes_digest(tree, BOTH), found), logs=str(tmp_path / "a b"))
         text = "".join(finding.hint for finding in attach.keep([result]))
-        assert attach.load(tmp_path / "a b/result.json") == result
+        assert load(tmp_path / "a b/result.json") == result
         return text
 
     assert way_out() == way_out("slowdown", "round-trip") == ""

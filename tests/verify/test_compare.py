@@ -5,13 +5,13 @@ from pathlib import Path
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.load import load_recipe
 from freeze_tool.support.errors import Finding
-from freeze_tool.verify import compare
-from freeze_tool.verify.build.survey import Survey
+from freeze_tool.verify import survey
+from freeze_tool.verify.survey import Survey
 
 API = "/* zstd_gone */ int zstd_run(void); int zstd_later(void);"
 TREE = KernelTree(Path("/absent"), {"a.c": "", "b.c": "", "include/linux/zstd.h": API})
-worsened = partial(compare.worsened, recipe=load_recipe())
-unexported = partial(compare.unexported, recipe=load_recipe())
+worsened = partial(survey.worsened, recipe=load_recipe())
+unexported = partial(survey.unexported, recipe=load_recipe())
 
 
 def warning(path, line, message="unused variable 'x'"):

@@ -1,14 +1,14 @@
 import pytest
 
-from freeze_tool.verify.boot import console
-from freeze_tool.verify.boot.evidence import weigh_evidence
+from freeze_tool.verify import qemu
+from freeze_tool.verify.boots import weigh_evidence
 
 START = "Linux version 6\nfreeze: check zram \nfreeze: step write /dev/zram0\n"
 END = "freeze: pass zram \nfreeze: done \n"
 
 
 def test_a_clean_run():
-    run = console.read(START + END)
+    run = qemu.read_console(START + END)
     assert (run.passed, run.failed) == (["zram"], {})
 
 
@@ -23,16 +23,16 @@ def test_a_clean_run():
     ],
 )
 def test_a_failure_is_laid_at_the_running_check(rest, silent_for, cause):
-    run = console.read(START + rest, silent_for=silent_for)
+    run = qemu.read_console(START + rest, silent_for=silent_for)
     assert run.passed == [] and cause in run.failed["zram"]
 
 
 def test_a_kernel_that_cannot_unpack_itself():
-    run = console.read(
+    run = qemu.read_console(
         "Decompressing Linux...\n\nZSTD-compressed data is corrupt\n\n -- System halted"
     )
     assert "data is corrupt" in run.failed["boot"]
-    assert "no output at all" in console.read("").failed["boot"]
+    assert "no output at all" in qemu.read_console("").failed["boot"]
 
 
 def test_a_round_trip_that_avoided_zstd_or_highmem_does_not_pass():
@@ -41,7 +41,7 @@ def test_a_round_trip_that_avoided_zstd_or_highmem_does_not_pass():
             "/sys/block/zram0/mm_stat": f"1000 {stored} 0",
             "/proc/meminfo": f"HighTotal: 9000 kB HighFree: {high_free} kB",
         }
-        run = console.Transcript(["btrfs", "zram", "highmem"], values=values)
+        run = qemu.Transcript(["btrfs", "zram", "highmem"], values=values)
         weigh_evidence(run, {"btrfs": frames}, "zstd")
         return run
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from freeze_tool.verify.boot import console
+from freeze_tool.verify import qemu
 from tests.support import inputs
 from tests.support.run import freeze
 
@@ -34,7 +34,7 @@ def test_it_builds_and_boots(update, arch):
     result = freeze("verify", *update, "--arch", arch, "--boot", expect=0).json
     assert passed(result) == EVERY_BOOT | ({"highmem"} if arch == "i386" else set())
     logs = {check["log"] for check in result["boots"][0]["checks"] if check["status"] == "passed"}
-    stamps = {console.stamp_in(Path(log).read_text()) for log in logs}
+    stamps = {qemu.stamp_in(Path(log).read_text()) for log in logs}
     assert len(stamps - {None}) == 3, "the old kernel, and the new one in its two forms"
     assert result["boots"][0]["zstd_kernel"] == (arch != "arm")
     callers = result["builds"][-1]

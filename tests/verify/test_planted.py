@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from freeze_tool.verify import attach
+from freeze_tool.verify.result import load
 from tests.support.run import freeze
 from tests.verify import plants
 from tests.verify.plants import causes
@@ -44,7 +44,7 @@ def test_a_decoder_that_corrupts_one_byte_builds_cleanly_and_fails_in_the_guest(
     assert statuses(result, "builtin") == {**shared, **builtin}
     assert all("corrupt at byte 0x64" in cause for cause in causes(result, "boot"))
     assert "freeze: fail" in Path(result["findings"][0]["hint"].split(" is ")[1]).read_text()
-    assert attach.load(tmp_path / "r.json").failed
+    assert load(tmp_path / "r.json").failed
 
 
 @matrix

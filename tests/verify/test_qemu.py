@@ -7,8 +7,8 @@ import pytest
 from freeze_tool.kbuild import find_arch
 from freeze_tool.kbuild.logs import Logs
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.verify.boot.kernels import Kernel
-from freeze_tool.verify.boot.qemu import Machine
+from freeze_tool.verify.guest import Kernel
+from freeze_tool.verify.qemu import Machine
 
 BANNER = "echo 'Linux version 6.12.1 (freeze@freeze) (gcc 12) #{} SMP Thu Jan  1 1970'\n"
 

@@ -1,6 +1,7 @@
-"""The boots of one architecture, and which of their failures are the patch's."""
+"""Run the boots of one architecture, and decide which of their failures are the patch's."""
 
-from collections.abc import Callable, Collection
+import re
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from freeze_tool.kbuild.arch import Board
@@ -10,13 +11,50 @@ from freeze_tool.libraries.program import program_of
 from freeze_tool.support import files, tools
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.text import Changes, decode
-from freeze_tool.verify.boot import images, plan, qemu
-from freeze_tool.verify.boot.console import BOOT, Transcript
-from freeze_tool.verify.boot.evidence import distrust, weigh_evidence
-from freeze_tool.verify.boot.kernels import Kernel, Kernels
-from freeze_tool.verify.boot.qemu import Machine
+from freeze_tool.verify.guest import (
+    Kernel,
+    Kernels,
+    caller_steps,
+    initramfs_steps,
+    make_disk,
+    make_payload,
+    occurrences,
+    pstore_steps,
+    recipe_steps,
+    separate_module_steps,
+)
+from freeze_tool.verify.qemu import (
+    BOOT,
+    CONSOLE,
+    MEMORY,
+    Machine,
+    Transcript,
+    give_up_kvm,
+    kvm_worth_trying,
+)
 from freeze_tool.verify.result import FROM_OLD, TO_OLD, BootResult, Check, overall
 from freeze_tool.verify.setup import Guest, RoundTrip
+
+
+def distrust(run: Transcript, check: str, proven: bool, otherwise: str) -> None:
+    if check in run.passed and not proven:
+        run.passed.remove(check)
+        run.failed[check] = otherwise
+
+
+def weigh_evidence(run: Transcript, frames_added: Mapping[str, int], library: str) -> None:
+    """A round trip only counts if it went through the library, and on i386 through highmem."""
+    for name, added in frames_added.items():
+        distrust(
+            run, name, added > 0, f"the data reached the disk without {library} compressing it"
+        )
+    zram = [value.split() for path, value in run.values.items() if path.endswith("mm_stat")]
+    shrunk = bool(zram) and all(0 < int(row[1]) < int(row[0]) * 0.75 for row in zram)
+    distrust(run, "zram", shrunk, "zram stored the data without compressing it")
+    high = re.search(r"HighTotal: (\d+) kB HighFree: (\d+)", run.values.get("/proc/meminfo", ""))
+    in_use = high is not None and int(high[1]) - int(high[2]) > 1024
+    distrust(run, "highmem", in_use, "the guest did not use highmem")
+
 
 _KVM_PATIENCE = 15
 _UNREACHED = "the guest did not get this far"
@@ -35,7 +73,7 @@ def require_tools(board: Board, guest: Guest, library: str) -> None:
 
 
 @dataclass
-class _Campaign:
+class _Boots:
     kernels: Kernels
     library: str
     changes: Changes
@@ -47,7 +85,7 @@ class _Campaign:
     def _logged(self, name: str, boot: Callable[[], Transcript]) -> Transcript:
         label = f"{self.kernels.toolchain.arch.name} console {name}"
         self.kernels.builder.progress(f"{label}: booting with {self.machine.accelerator}")
-        said = self.machine.folder / qemu.CONSOLE
+        said = self.machine.folder / CONSOLE
         said.write_bytes(b"")
         try:
             run = boot()
@@ -65,18 +103,18 @@ class _Campaign:
         for disk in self.guest.disks:
             if disk.name in names:
                 image = self.machine.folder / f"{disk.name}.img"
-                images.make_disk(image, disk, self.guest.algorithm, self.machine.payload)
+                make_disk(image, disk, self.guest.algorithm, self.machine.payload)
 
     def _frames(self, trip: RoundTrip) -> int:
         image = self.machine.folder / f"{trip.disk}.img"
-        return images.occurrences(image, bytes.fromhex(self.guest.magic))
+        return occurrences(image, bytes.fromhex(self.guest.magic))
 
     def write_with_old(self, old: Kernel) -> Transcript:
         """If the recipe exchanges no disk, the old kernel only boots."""
         trip = self.guest.exchange
         steps, disks = {}, []
         if trip:
-            steps[trip.name + FROM_OLD] = plan.spelt_out(trip.write, old, self.guest, "old")
+            steps[trip.name + FROM_OLD] = recipe_steps(trip.write, old, self.guest, "old")
             disks.append(trip.disk)
         self._fresh(disks)
         run = self._logged("old writes", lambda: self.machine.boot(old, steps, disks))
@@ -85,7 +123,7 @@ class _Campaign:
         return run
 
     def read_with_old(self, old: Kernel, trip: RoundTrip) -> Transcript:
-        steps = {trip.name + TO_OLD: plan.spelt_out(trip.read, old, self.guest, "new")}
+        steps = {trip.name + TO_OLD: recipe_steps(trip.read, old, self.guest, "new")}
         return self._logged("old reads", lambda: self.machine.boot(old, steps, [trip.disk]))
 
     def suite(self, kernel: Kernel, name: str, inherited: RoundTrip | None = None) -> Transcript:
@@ -95,12 +133,12 @@ class _Campaign:
         self._fresh([disk for disk in disks if not inherited or disk != inherited.disk])
         steps = {}
         if kernel.unpacks_initramfs:
-            steps["initramfs"] = plan.initramfs(self.machine.payload)
+            steps["initramfs"] = initramfs_steps(self.machine.payload)
         elif any(map(kernel.module, guest.alone)):
-            steps["separate-modules"] = plan.separately(kernel, guest.alone)
+            steps["separate-modules"] = separate_module_steps(kernel, guest.alone)
         if inherited:
-            steps[inherited.name + FROM_OLD] = plan.spelt_out(inherited.read, kernel, guest, "old")
-        steps |= plan.callers(kernel, self.machine.board, guest)
+            steps[inherited.name + FROM_OLD] = recipe_steps(inherited.read, kernel, guest, "old")
+        steps |= caller_steps(kernel, self.machine.board, guest)
         counted = [trip for trip in guest.check if trip.frames]
         before = {trip.name: self._frames(trip) for trip in counted}
         run = self._logged(name, lambda: self.machine.boot(kernel, steps, disks))
@@ -109,14 +147,14 @@ class _Campaign:
         return run
 
     def pstore(self, kernel: Kernel, name: str) -> Transcript:
-        memory = self.machine.folder / qemu.MEMORY
+        memory = self.machine.folder / MEMORY
         memory.unlink(missing_ok=True)
-        halves = plan.pstore(kernel, self.machine.board, self.guest.algorithm)
+        halves = pstore_steps(kernel, self.machine.board, self.guest.algorithm)
         write, read = ({"pstore": steps} for steps in halves)
         run = self._logged(f"{name} 1", lambda: self.machine.boot(kernel, write, keep_memory=True))
         # The header of a compressed record ends in "-C".
         record = b"-C\n" + bytes.fromhex(self.guest.magic)
-        packed = memory.exists() and images.occurrences(memory, record) > 0
+        packed = memory.exists() and occurrences(memory, record) > 0
         distrust(run, "pstore", packed, f"pstore kept no record compressed with {self.library}")
         if run.failed:
             return run
@@ -142,7 +180,7 @@ class _Campaign:
         """The old kernel is known to be good, so it also shows whether KVM really works."""
         patient = self.machine
         native = self.kernels.toolchain.arch.native
-        trial = accelerator == "auto" and native and qemu.kvm_worth_trying(patient.board)
+        trial = accelerator == "auto" and native and kvm_worth_trying(patient.board)
         if trial:
             timeout = min(patient.timeout, _KVM_PATIENCE)
             self.machine = replace(patient, accelerator="kvm", timeout=timeout)
@@ -153,7 +191,7 @@ class _Campaign:
             self.machine = patient
         run = self.write_with_old(old)
         if trial and not run.failed:
-            qemu.give_up_kvm(patient.board)
+            give_up_kvm(patient.board)
         if accelerator == "kvm" and BOOT in run.failed:
             raise FreezeError(
                 f"KVM cannot boot the unpatched kernel: {run.failed[BOOT]}",
@@ -210,15 +248,15 @@ class _Campaign:
         return None
 
 
-def boot(
+def run_boots(
     kernels: Kernels, library: str, changes: Changes, logs: Logs, accelerator: str, timeout: float
 ) -> tuple[BootResult, list[Finding]]:
     """`accelerator` is kvm, tcg or auto."""
     with files.scratch() as folder:
-        payload = images.payload(kernels.builder.tree)
+        payload = make_payload(kernels.builder.tree)
         chosen = "tcg" if accelerator == "auto" else accelerator
         machine = Machine(kernels.board, folder, payload, chosen, timeout, program_of(library))
-        campaign = _Campaign(kernels, library, changes, logs, machine)
+        campaign = _Boots(kernels, library, changes, logs, machine)
         old = kernels.get({}, "builtin")
         if builtin := campaign.build("builtin"):
             campaign.built_in(old, builtin, accelerator)

@@ -1,14 +1,19 @@
-"""One boot of one kernel. The guest has no network and sees only the images made for it."""
+"""Boot one kernel in QEMU, and read from its console what happened.
 
+The guest has no network, and sees only the images that were made for it.
+"""
+
+import errno
 import os
 import posixpath
+import re
 import select
 import shlex
 import signal
 import subprocess
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from freeze_tool.kbuild.arch import Board
@@ -16,8 +21,72 @@ from freeze_tool.libraries.program import Program
 from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import decode
-from freeze_tool.verify.boot import console, images, plan
-from freeze_tool.verify.boot.kernels import Kernel
+from freeze_tool.verify.guest import Kernel, Plan, make_initramfs, render_plan
+
+CRASH = re.compile(
+    r"Kernel panic.*|BUG: .*|kernel BUG at.*|Oops.*|WARNING: (CPU|at |\S+:\d).*|Unable to handle.*"
+    r"|general protection fault.*|Internal error.*|UBSAN: .*|Initramfs unpacking failed.*"
+    r"|rootfs image is not initramfs.*|.*-- System halted"
+)
+_REPORT = re.compile(r"freeze: (\w+) ?(.*)")
+BOOT = "boot"
+"""Stands for a check while none is running."""
+
+
+@dataclass
+class Transcript:
+    passed: list[str] = field(default_factory=list)
+    failed: dict[str, str] = field(default_factory=dict)
+    """The cause, by check."""
+    values: dict[str, str] = field(default_factory=dict)
+    log: str = ""
+    unreached: list[str] = field(default_factory=list)
+    """The checks that the guest did not live to start."""
+
+
+def stamp_in(log: str) -> str | None:
+    """The build number in the kernel's banner."""
+    banner = re.search(r"Linux version .* #(\w+) ", log)
+    return banner[1] if banner else None
+
+
+def read_console(log: str, *, silent_for: float = 0) -> Transcript:
+    """`silent_for` is the time after which a guest that had fallen silent was stopped."""
+    result = Transcript(log=log)
+    check, step, last, done = BOOT, "", "", False
+    for line in filter(None, map(str.strip, log.split("\n"))):
+        report = _REPORT.search(line)
+        verb, text = report.groups() if report else ("", "")
+        doing = f"{step}: " if step else ""
+        if verb == "check":
+            check, step = text, ""
+        elif verb == "step":
+            step = text
+        elif verb == "value":
+            path, _, result.values[path] = text.partition(" ")
+        elif verb == "problem":
+            result.failed.setdefault(check, doing + text)
+        elif verb == "errno" and re.fullmatch("0x[0-9a-f]+", text):
+            result.failed.setdefault(check, doing + errno.errorcode.get(int(text, 16), text))
+        elif verb in ("pass", "fail"):
+            if verb == "fail":
+                result.failed.setdefault(check, f"{step} failed")
+            elif check not in result.failed:
+                result.passed.append(check)
+            check, step = BOOT, ""
+        elif verb == "done":
+            done = True
+        elif crash := CRASH.search(line):
+            said = f"{last} {crash[0]}" if "System halted" in line else crash[0]
+            result.failed.setdefault(check, f"{doing}the kernel says: {said.strip()}")
+        last = line
+    if not done:
+        how = f"it hung (silent for {silent_for:g} s)" if silent_for else "the machine stopped"
+        result.failed.setdefault(check, f"{how} after: {last or 'no output at all'}")
+    return result
+
+
+# Running QEMU.
 
 _CMDLINE = "panic=-1 oops=panic printk.devkmsg=on"
 _LOG_BYTES = 4 << 20
@@ -53,23 +122,23 @@ class Machine:
     def boot(
         self,
         kernel: Kernel,
-        checks: plan.Plan,
+        checks: Plan,
         disks: Sequence[str] = (),
         *,
         keep_memory: bool = False,
-    ) -> console.Transcript:
-        steps = plan.render(checks)
+    ) -> Transcript:
+        steps = render_plan(checks)
         modules = {posixpath.basename(path): data for path, data in kernel.modules.items()}
         contents = {name: data for name, data in modules.items() if f"/{name}".encode() in steps}
         contents |= {"init": kernel.init, "plan": steps, "payload": self.payload}
         contents["dictionary"] = self.payload[: 32 << 10]
-        archive = images.initramfs(contents, self.packer if kernel.unpacks_initramfs else None)
+        archive = make_initramfs(contents, self.packer if kernel.unpacks_initramfs else None)
         (self.folder / "initramfs").write_bytes(archive)
         (self.folder / "kernel").write_bytes(kernel.image)
         run = self._run(self._command(disks, keep_memory))
-        if console.stamp_in(run.log) not in (None, kernel.stamp):
+        if stamp_in(run.log) not in (None, kernel.stamp):
             raise FreezeError(
-                f"the guest is build {console.stamp_in(run.log)}, not {kernel.stamp}: "
+                f"the guest is build {stamp_in(run.log)}, not {kernel.stamp}: "
                 "its image holds a kernel that was made from other sources",
                 f"Take any compiler cache but freeze's own off PATH, and delete {cache.root()}.",
             )
@@ -91,7 +160,7 @@ class Machine:
             argv += ["-device", f"virtio-blk-device,drive={name},serial={name}"]
         return [*argv, "-kernel", "kernel", "-initrd", "initramfs", "-append", cmdline]
 
-    def _run(self, argv: list[str]) -> console.Transcript:
+    def _run(self, argv: list[str]) -> Transcript:
         output, hung, heard, deadline = b"", False, -1, 0.0
         with (
             (self.folder / CONSOLE).open("wb", buffering=0) as record,
@@ -126,6 +195,6 @@ class Machine:
                 f"QEMU could not run the guest: {text.strip().splitlines()[-1]}",
                 "Check its version against the board in the architecture's data file.",
             )
-        transcript = console.read(text, silent_for=self.timeout if hung else 0)
+        transcript = read_console(text, silent_for=self.timeout if hung else 0)
         transcript.log = f"$ {shlex.join(argv)}\n{text}"
         return transcript

@@ -1,18 +1,25 @@
-"""Building what a guest needs: a kernel image, its modules and an init program."""
+"""Make what a guest needs: a kernel with its modules, a plan of checks, and disks."""
 
 import marshal
+import posixpath
+import random
 import re
+import struct
+import zlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from freeze_tool.kbuild import Build, Builder, Made, Toolchain, symbols
 from freeze_tool.kbuild.arch import Board
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.libraries.program import Program
 from freeze_tool.recipe.places import Places
 from freeze_tool.support import cache, files, tools
-from freeze_tool.support.errors import Finding
-from freeze_tool.support.text import Changes
-from freeze_tool.verify.setup import BUILTIN, MODULES, Guest, Setup, linked_options
+from freeze_tool.support.errors import Finding, FreezeError
+from freeze_tool.support.text import Changes, encode
+from freeze_tool.verify.setup import BUILTIN, MODULES, Disk, Guest, Setup, Words, linked_options
 
 
 @dataclass(frozen=True)
@@ -162,3 +169,143 @@ class Kernels:
             if not kernel.errors:
                 cache.store("kernels", key, marshal.dumps(vars(kernel)))
         return self._made[key]
+
+
+# The checks, as steps for templates/linux/verify/init.c.
+
+Steps = list[tuple[str, ...]]
+Plan = Mapping[str, Steps]
+
+_DROP_CACHES = ("set", "/proc/sys/vm/drop_caches", "3")
+
+
+def render_plan(plan: Plan) -> bytes:
+    lines = [
+        "\t".join(step) + "\n"
+        for name, steps in plan.items()
+        for step in (("check", name), *steps, ("end", name))
+    ]
+    return "".join(lines).encode()
+
+
+def _insmod(paths: Sequence[str], parameters: Mapping[str, str]) -> Steps:
+    names = map(posixpath.basename, paths)
+    return [("insmod", f"/{name}", parameters.get(name[:-3], "")) for name in names]
+
+
+def _load(kernel: Kernel, name: str, parameters: Mapping[str, str]) -> Steps:
+    """A module, and first the algorithms that it may ask for by name: there is no modprobe."""
+    algorithms = [path for path in kernel.modules if path.startswith("crypto/")]
+    return _insmod(kernel.load_order(*algorithms, kernel.module(name)), parameters)
+
+
+def initramfs_steps(payload: bytes) -> Steps:
+    return [("payload", hex(zlib.adler32(payload)))]
+
+
+def separate_module_steps(kernel: Kernel, names: Sequence[str]) -> Steps:
+    """Each of these modules with the others absent."""
+    steps: Steps = []
+    for name in names:
+        others = {kernel.module(other) for other in names if other != name}
+        order = kernel.load_order(kernel.module(name))
+        steps += _insmod([path for path in order if path not in others], {})
+        steps += [("expect", "/proc/modules", name), ("rmmod", name)]
+    return steps
+
+
+def recipe_steps(steps: Sequence[Words], kernel: Kernel, guest: Guest, writer: str) -> Steps:
+    """A recipe's steps, as this kernel's init takes them. `writer` is "old" or "new"."""
+    plain: Steps = []
+    for step in steps:
+        if step[0] == "load":
+            plain += _load(kernel, step[1], guest.parameters)
+        elif step[0] == "drop-caches":
+            plain.append(_DROP_CACHES)
+        else:
+            plain.append(tuple(word.replace("{writer}", writer) for word in step))
+    return plain
+
+
+def caller_steps(kernel: Kernel, board: Board, guest: Guest) -> dict[str, Steps]:
+    """A round trip through each caller that this kernel has."""
+    plan: dict[str, Steps] = {}
+    for index in kernel.checks:
+        trip = guest.check[index]
+        steps = recipe_steps([*trip.write, *trip.read], kernel, guest, "new")
+        plan.setdefault(trip.name, []).extend(steps)
+    return {**plan, "highmem": [("show", "/proc/meminfo")]} if board.highmem else plan
+
+
+def pstore_steps(kernel: Kernel, board: Board, algorithm: str) -> tuple[Steps, Steps]:
+    """For two boots on the same memory: the first one's log is compressed as it shuts down."""
+    ramoops = f"mem_address={board.pstore_address:#x} mem_size=0x100000 record_size=0x4000"
+    parameters = {"pstore": f"compress={algorithm}", "ramoops": f"{ramoops} max_reason=4"}
+    load = _load(kernel, "ramoops", parameters)
+    read = ("expect", "/mnt/dmesg-ramoops-0", "freeze: pass pstore")
+    return load, [*load, ("mount", "none", "pstore"), read]
+
+
+# The data that a guest works on, its initramfs and its disks.
+
+_KIB = 1024
+
+
+def make_payload(tree: KernelTree) -> bytes:
+    """Text, records, runs, noise and long repeats: every kind of block and of match."""
+    rng = random.Random(0)
+    text = b""
+    for path in tree.below("kernel"):
+        if path.endswith(".c") and len(text) < 512 * _KIB:
+            text += encode(tree.read(path) or "")
+    text = text[: 512 * _KIB].ljust(512 * _KIB)
+    records = b"".join(
+        struct.pack("<QII", 0xFFFF888000000000 + 64 * rng.randrange(4096), number, rng.randrange(9))
+        for number in range(8 * _KIB)
+    )
+    runs = b"".join(rng.randbytes(rng.randint(1, 17)) * rng.randint(1, 200) for _ in range(400))
+    skewed = bytes(rng.choices(range(32), [1.3**-n for n in range(32)], k=64 * _KIB))
+    parts = [text, records, runs[: 128 * _KIB], skewed, rng.randbytes(256 * _KIB)]
+    return b"".join([*parts, text[: 64 * _KIB]]).ljust(1408 * _KIB, b"\0")
+
+
+def make_initramfs(contents: Mapping[str, bytes], packer: Program | None) -> bytes:
+    """A cpio archive in the "newc" format, with every file at the top."""
+    folders = [(name, 0o040755, b"") for name in ("dev", "mnt", "proc", "sys")]
+    entries = [*folders, *((name, 0o100755, data) for name, data in contents.items())]
+    archive = bytearray()
+    for inode, (name, mode, data) in enumerate([*entries, ("TRAILER!!!", 0, b"")], 1):
+        fields = (inode, mode, 0, 0, 1, 0, len(data), 0, 0, 0, 0, len(name) + 1, 0)
+        header = b"070701" + b"".join(b"%08X" % number for number in fields)
+        for piece in (header + name.encode() + b"\0", data):
+            archive += piece
+            archive += bytes(-len(archive) % 4)
+    if packer is None:
+        return bytes(archive)
+    packed = packer.run(*packer.initramfs, stdin=bytes(archive))
+    if packed.status:
+        raise FreezeError(f"{packer.name} failed: {packed.err.strip()}", packer.hint)
+    return packed.stdout
+
+
+def make_disk(path: Path, disk: Disk, algorithm: str, data: bytes) -> None:
+    """An empty file system, or one that the host has packed `data` into."""
+    path.unlink(missing_ok=True)
+    folder = path.with_suffix(".d")
+    folder.mkdir(exist_ok=True)
+    (folder / "payload").write_bytes(data)
+    if disk.mebibytes:
+        with path.open("wb") as stream:
+            stream.truncate(disk.mebibytes << 20)
+    argv = [word.format(image=path, folder=folder, algorithm=algorithm) for word in disk.make]
+    tools.run(argv, check=True)
+
+
+def occurrences(path: Path, needle: bytes) -> int:
+    """How many frames start in an image. A caller that stores data plainly proves nothing."""
+    found, carried = 0, b""
+    with path.open("rb") as stream:
+        while piece := stream.read(1 << 20):
+            found += (carried + piece).count(needle)
+            carried = piece[max(0, len(piece) + 1 - len(needle)) :]
+    return found

@@ -1,1 +1,0 @@
-"""Booting kernels in QEMU and driving a library's callers in them."""
