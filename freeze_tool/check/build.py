@@ -1,10 +1,22 @@
-"""The build stage: freestanding, with the kernel's flags and only the kernel's symbols."""
+"""Run the build stage: compile with the kernel's flags, and link with only its symbols."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from freeze_tool.check import arrays, flavours, link, messages
-from freeze_tool.check.compiler import Flavour, Job, Object, Workshop, workshop
+from freeze_tool.check import link, messages
+from freeze_tool.check.compiler import (
+    WORD_BITS,
+    Flavour,
+    Job,
+    Object,
+    Workshop,
+    for_preboot,
+    freestanding,
+    workshop,
+)
+from freeze_tool.check.declarations import read_declarations, visible
+from freeze_tool.check.meaning import MACHINES
 from freeze_tool.check.result import Outcome, merged
 from freeze_tool.check.subject import Subject
 from freeze_tool.recipe.schema import Budget
@@ -12,6 +24,36 @@ from freeze_tool.support import tools
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.progress import Progress
 from freeze_tool.support.text import count
+
+# The kernel's bounds checks take a trailing array of one or no element at its word.
+
+_ARRAY_HINT = (
+    "If it is indexed past its size, declare it with []: the kernel's UBSAN reports each access."
+)
+_TRAILING = re.compile(r"struct\b.*\b(\w+)\[([01])\];\n\}[^}]*", re.DOTALL)
+
+
+def array_finding(subject: Subject, message: str, path: str, line: int) -> Finding:
+    """Upstream builds without strict flexible arrays, so its own are only a warning."""
+    own = subject.origin(subject.known(path))
+    found = Finding(
+        "flexible-array", message, path, line, _ARRAY_HINT, "warning" if own else "error"
+    )
+    return subject.placed(found)
+
+
+def trailing_arrays(subject: Subject, sources: list[str]) -> Iterator[Finding]:
+    tree = visible(subject.tree, sources, subject.sources)
+    for entity in read_declarations(tree, sources, MACHINES[0].flags).entities:
+        if match := _TRAILING.fullmatch(entity.text):
+            lines = tree.get(entity.path, "").split("\n")[entity.line - 1 :]
+            field = re.compile(rf"\b{match[1]}\s*\[")
+            offset = next((n for n, line in enumerate(lines) if field.search(line)), 0)
+            message = f"a struct ends in {match[1]}[{match[2]}], which is not a flexible array"
+            yield array_finding(subject, message, entity.path, entity.line + offset)
+
+
+# The builds.
 
 # Every frame above this size is reported, so that a new budget needs no new object.
 _NOTABLE_FRAME = 256
@@ -36,14 +78,14 @@ class _Build:
 def _builds(subject: Subject) -> Iterator[_Build]:
     stubs = {p: [p] for m in subject.rules.module for p in m.preboot if p in subject.tree}
     for family in ("gcc", "clang"):
-        for bits in flavours.WORD_BITS:
+        for bits in WORD_BITS:
             budgets = [rule for rule in subject.rules.budget if rule.word_bits == bits]
             budget = min(budgets, key=lambda rule: rule.frame_bytes, default=None)
             notable = max(1, min([_NOTABLE_FRAME, *(rule.frame_bytes for rule in budgets)]))
-            flavour = flavours.freestanding(family, bits).plus(f"-Wframe-larger-than={notable}")
+            flavour = freestanding(family, bits).plus(f"-Wframe-larger-than={notable}")
             yield _Build(flavour, bits, budget, subject.modules)
             if (family, bits) in _PREBOOT:
-                yield _Build(flavours.preboot(flavour), bits, None, stubs, preboot=True)
+                yield _Build(for_preboot(flavour), bits, None, stubs, preboot=True)
 
 
 def _over_budget(frame: messages.Frame, budget: Budget, subject: Subject) -> Finding:
@@ -95,8 +137,8 @@ def _examine(
 ) -> tuple[list[Finding], list[messages.Frame]]:
     """The findings, and the frames that a budget applies to."""
     objects = [made[job] for job in build.jobs]
-    found = [finding for item in objects for finding in messages.diagnostics(item, subject)]
-    frames = [frame for item in objects for frame in messages.frames(item, subject)]
+    found = [finding for item in objects for finding in messages.compile_findings(item, subject)]
+    frames = [frame for item in objects for frame in messages.stack_frames(item, subject)]
     if all(item.path for item in objects):
         found += _link(shop, subject, build, made)
         for item in objects if build.preboot else ():
@@ -104,7 +146,7 @@ def _examine(
     return found, frames if build.budget else []
 
 
-def run(subject: Subject, progress: Progress, jobs: int) -> Outcome:
+def run_build(subject: Subject, progress: Progress, jobs: int) -> Outcome:
     builds = list(_builds(subject))
     with workshop(subject.tree, progress, jobs) as shop:
         made = shop.build(job for build in builds for job in build.jobs)
@@ -117,10 +159,10 @@ def run(subject: Subject, progress: Progress, jobs: int) -> Outcome:
     found += _over_budgets(measured, subject)
     largest = {
         bits: max((frame.size for build, frame in measured if build.bits == bits), default=0)
-        for bits in sorted(flavours.WORD_BITS)
+        for bits in sorted(WORD_BITS)
     }
     trailing = tools.in_parallel(
-        lambda sources: list(arrays.trailing_arrays(subject, sources)), subject.modules.values()
+        lambda sources: list(trailing_arrays(subject, sources)), subject.modules.values()
     )
     found += [("", finding) for findings in trailing for finding in findings]
     frames = ", ".join(f"{size:,} bytes on {bits}-bit" for bits, size in largest.items() if size)

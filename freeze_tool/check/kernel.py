@@ -1,22 +1,63 @@
-"""The kernel stage: the merge with a tree's own changes, and real kbuild on the result."""
+"""Run the kernel stage: merge with a tree's own changes, and build the result with kbuild."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from freeze_tool import kbuild
-from freeze_tool.check import assertion
+from freeze_tool.check.behaviour import assert_shim
+from freeze_tool.check.compiler import Job, freestanding, workshop
 from freeze_tool.check.result import Outcome, merged
 from freeze_tool.check.subject import Subject
+from freeze_tool.csource import lexer
 from freeze_tool.kernel.callers import find_callers
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import Status
 from freeze_tool.merge.resolutions import Conflict, Conflicts
 from freeze_tool.pipeline.origins.model import to_upstream
 from freeze_tool.pipeline.update import Options, Update, plan_update
-from freeze_tool.support import cache
+from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import Finding, Refusal
-from freeze_tool.support.progress import Progress
-from freeze_tool.support.text import count
+from freeze_tool.support.progress import Progress, silent
+from freeze_tool.support.text import Tree, count
 from freeze_tool.upstream.snapshot import Source
+from freeze_tool.wiring.symbols import standins
+
+# A tree's own assert() may have the wrong sense, which nothing notices while assertions are off.
+
+
+def _asked_for(shim: str) -> list[str]:
+    """The macros that the conditionals around the definition of assert() want defined."""
+    around: list[list[str]] = []
+    for directive in lexer.directives(shim):
+        if directive.keyword == "ifdef":
+            around.append(directive.argument.split()[:1])
+        elif directive.keyword in ("if", "ifndef"):
+            around.append(re.findall(r"(?<!!)defined\W+(\w+)", directive.argument))
+        elif directive.keyword == "endif":
+            around = around[:-1]
+        elif directive.keyword == "define" and re.match(r"assert\b", directive.argument):
+            break
+    return [macro for macros in around for macro in macros]
+
+
+def inverted_assert(library: Tree, owned: Tree) -> Iterator[Finding]:
+    """A shim that needs more of the kernel than the stand-in headers have is not judged."""
+    path, line = assert_shim(owned)
+    if not path:
+        return
+    probe = "".join(f"#define {macro}\n" for macro in _asked_for(owned[path]))
+    probe += f'#include "{path}"\nvoid probe(void) {{ assert(1); }}\n'
+    job = Job(freestanding("gcc", 64), "probe.c")
+    with workshop({**standins(), **library, "probe.c": probe}, silent, 1) as shop:
+        made = shop.build([job])[job]
+        if made.path and "standin_warn" in tools.run(["nm", "-u", made.path], cwd=shop.root).out:
+            message = "the tree's assert() fires when its condition holds"
+            hint = "Negate the condition that it gives WARN_ON(). The import keeps this line."
+            yield Finding("assertion", message, path, line, hint, "warning")
+
+
+# The merge and the build.
 
 DEFAULT_ARCH = "x86_64"
 
@@ -89,7 +130,7 @@ class KernelCheck:
         # W=1 has much to say about the callers, and none of that is upstream's doing.
         warnings = [finding for finding in compiled.warnings if finding.path in update.formatted]
         found = [("", _traced(f, update)) for f in (*compiled.errors, *warnings)]
-        found += [("", f) for f in assertion.inverted(update.formatted, update.wired.files)]
+        found += [("", f) for f in inverted_assert(update.formatted, update.wired.files)]
         kept = sum(change.status == Status.KEPT for change in update.local)
         summary = (
             f"{count(kept, 'kernel change')} kept; "

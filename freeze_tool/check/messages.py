@@ -29,7 +29,7 @@ def _head_of(function: str, text: str, end: int) -> int:
     return starts[-1] if starts else end
 
 
-def frames(made: Object, subject: Subject) -> Iterator[Frame]:
+def stack_frames(made: Object, subject: Subject) -> Iterator[Frame]:
     for said in messages(made.log):
         if frame := _FRAME.match(said.text):
             path, line = subject.known(said.path), said.line
@@ -38,7 +38,7 @@ def frames(made: Object, subject: Subject) -> Iterator[Frame]:
             yield Frame(int(frame[1]), frame[2] or said.function, path or made.job.source, line)
 
 
-def diagnostics(made: Object, subject: Subject) -> list[Finding]:
+def compile_findings(made: Object, subject: Subject) -> list[Finding]:
     """Errors and warnings, frame sizes aside."""
     found = []
     for said in messages(made.log):

@@ -1,17 +1,16 @@
-"""Running the stages on one state of upstream after another, and remembering each outcome.
+"""Run the stages on one state of upstream after another, and remember what each one says.
 
-A stage's module is imported only when the cache lacks its outcome, which keeps such runs short.
+The stages are imported only when the cache lacks an answer, which keeps such runs short.
 """
 
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache as memoised
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from freeze_tool.check import identity
+from freeze_tool.check.candidates import Candidate, freeze_key, tool_key
 from freeze_tool.check.harness import Harness
 from freeze_tool.check.result import Outcome, Report, StageResult, Verdict
 from freeze_tool.libraries.program import program_of
@@ -21,7 +20,6 @@ from freeze_tool.support import cache, sanitizers
 from freeze_tool.support.errors import Finding, FreezeError, SourceError
 from freeze_tool.support.gitenv import GitError
 from freeze_tool.support.progress import Progress
-from freeze_tool.upstream.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from freeze_tool.check.kernel import KernelCheck
@@ -29,7 +27,6 @@ if TYPE_CHECKING:
 
 DEFAULT_STAGES = ("import", "proof", "build", "behaviour")
 STAGES = (*DEFAULT_STAGES, "fuzz", "kernel")
-_MODULES = {"import": "importing", "proof": "proof.run"}
 _TOOLS = {
     "proof": ("clang",),
     "build": ("gcc", "clang", "ld.lld", "nm"),
@@ -42,21 +39,6 @@ _SANITIZERS = {
     "fuzz": (("clang", "fuzzer,address,undefined"),),
 }
 _QUIET_SECONDS = 2
-
-
-@dataclass(frozen=True)
-class Candidate:
-    name: str
-    key: str
-    """Of the files that the stages read."""
-    load: Callable[[], Snapshot]
-    commit: str = ""
-    title: str = ""
-
-    @classmethod
-    def of(cls, snapshot: Snapshot, rules: Recipe, name: str = "") -> "Candidate":
-        key = identity.of_snapshot(snapshot, rules)
-        return cls(name or snapshot.name, key, lambda: snapshot, snapshot.commit)
 
 
 @dataclass(frozen=True)
@@ -91,6 +73,26 @@ def _subject(candidate: Candidate, rules: Recipe) -> "Subject | Outcome":
         return Outcome("the sources cannot be read", (finding,))
 
 
+def _run_stage(stage: str, subject: "Subject", request: Request, progress: Progress) -> Outcome:
+    if stage == "import":
+        from freeze_tool.check.subject import run_import
+
+        return run_import(subject)
+    if stage == "kernel" and request.kernel:
+        return request.kernel.run(subject, progress)
+
+    from freeze_tool.check import behaviour, build, meaning
+
+    if stage == "proof":
+        return meaning.run_proof(subject, progress, request.jobs)
+    if stage == "build":
+        return build.run_build(subject, progress, request.jobs)
+    if stage == "behaviour":
+        return behaviour.run_behaviour(subject, progress, request.jobs)
+    seconds, artifacts = request.fuzz_seconds, request.artifacts
+    return behaviour.run_fuzz(subject, progress, request.jobs, seconds, artifacts)
+
+
 class Checker:
     def __init__(self, rules: Recipe, request: Request, progress: Progress) -> None:
         self.rules, self.request, self._progress = rules, request, progress
@@ -98,14 +100,14 @@ class Checker:
         self._outcomes: dict[tuple[str, str], Outcome] = {}
         places = repr([rule.place for rule in rules])
         harness, program = Harness.of(rules.places, request.stages), program_of(rules.name)
-        common = (identity.of_freeze(), rules.digest, places, repr((harness, program)))
+        common = (freeze_key(), rules.digest, places, repr((harness, program)))
         self._keys = {}
         for stage in ("import", *request.stages):
             needed = list(_TOOLS.get(stage, ()))
             if program and stage in _SANITIZERS:
                 needed.append(program.name)
             # This also finds a missing tool before any time is spent.
-            self._keys[stage] = cache.digest(stage, *common, *map(identity.of_tool, needed))
+            self._keys[stage] = cache.digest(stage, *common, *map(tool_key, needed))
 
     def _run(self, stage: str, subject: "Subject") -> Outcome:
         request = self.request
@@ -117,12 +119,7 @@ class Checker:
         for later in request.stages:
             for compiler, wanted in _SANITIZERS.get(later, ()):
                 sanitizers.require(compiler, wanted)
-        if stage == "kernel" and request.kernel:
-            return request.kernel.run(subject, progress)
-        module = import_module(f"freeze_tool.check.{_MODULES.get(stage, stage)}")
-        extra = (request.fuzz_seconds, request.artifacts) if stage == "fuzz" else ()
-        outcome: Outcome = module.run(subject, progress, request.jobs, *extra)
-        return outcome
+        return _run_stage(stage, subject, request, progress)
 
     def _stage(
         self, stage: str, candidate: Candidate, subject: Callable[[], "Subject | Outcome"]

@@ -1,18 +1,22 @@
-"""A release in the kernel's form, as the stages see it."""
+"""Hold a release in the kernel's form, as every stage sees it, and run the import stage on it."""
 
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from freeze_tool.check.harness import Harness
+from freeze_tool.check.result import Outcome, merged
 from freeze_tool.csource import includes
 from freeze_tool.judge.includes import unvouched
 from freeze_tool.libraries.program import Program, program_of
+from freeze_tool.passes.document import Document
+from freeze_tool.passes.run import run_passes
 from freeze_tool.pipeline.generate import Generated
 from freeze_tool.recipe.schema import Recipe
-from freeze_tool.support.errors import Finding
-from freeze_tool.support.text import Tree
+from freeze_tool.support import cache
+from freeze_tool.support.errors import Finding, SourceError
+from freeze_tool.support.text import Tree, count, split_lines
 from freeze_tool.upstream.snapshot import Snapshot
 from freeze_tool.wiring.symbols import standins
 
@@ -75,3 +79,46 @@ class Subject:
         """A finding at a place that a tool named, moved to upstream's file and line."""
         path = self.known(finding.path) or finding.path
         return self.generated.transformed.in_upstream(replace(finding, path=path))
+
+
+# The import stage: generation leaves nothing over, and a second run changes nothing.
+
+_HINT = "A later import would take this for a kernel change. Make the rule's output final."
+# Files that a second run is known to leave alone. Along a range, that is nearly all of them.
+_settled: set[str] = set()
+
+
+def _excerpt(text: str) -> str:
+    return (split_lines(text) or [""])[0].strip()[:60]
+
+
+def _second_run(subject: Subject) -> Iterator[Finding]:
+    first = subject.generated.transformed
+    keys = {
+        path: cache.digest(subject.rules.digest, *sorted(first.inferred), path, text)
+        for path, text in first.files.items()
+    }
+    documents = {p: Document.of(p, first.files[p]) for p in keys if keys[p] not in _settled}
+    try:
+        second = run_passes(documents, subject.rules, first.inferred, infer=False)
+    except SourceError as error:
+        message = f"the generated file cannot be read again: {error.problem}"
+        yield Finding("not-idempotent", message, error.path, error.line, _HINT)
+        return
+    for path, document in second.documents.items():
+        if document.text == document.original:
+            _settled.add(keys[path])
+            continue
+        edit = next(edit for edit in document.edits if edit.old != edit.new)
+        message = (
+            f"a second run of {', '.join(edit.rules) or 'the passes'} changes "
+            f"`{_excerpt(edit.old)}` to `{_excerpt(edit.new)}`"
+        )
+        yield Finding("not-idempotent", message, path, edit.line, _HINT)
+
+
+def run_import(subject: Subject) -> Outcome:
+    generated = subject.generated
+    outcome = Outcome(count(len(generated.files), "file"), generated.findings)
+    again = merged(("", subject.placed(finding)) for finding in _second_run(subject))
+    return replace(outcome, findings=outcome.findings + again)

@@ -10,9 +10,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from freeze_tool.check import github, junit, report
+from freeze_tool.check.candidates import Candidate, candidates, commits_in, shard
+from freeze_tool.check.report import (
+    error_summary,
+    github_error_log,
+    github_log,
+    job_summary,
+    junit_document,
+    junit_error_document,
+    text_report,
+)
 from freeze_tool.check.result import Report
-from freeze_tool.check.run import DEFAULT_STAGES, STAGES, Candidate, Checker, Request
+from freeze_tool.check.run import DEFAULT_STAGES, STAGES, Checker, Request
 from freeze_tool.cli import options
 from freeze_tool.cli.console import Console, printable
 from freeze_tool.cli.values import whole_number
@@ -31,7 +40,7 @@ freeze check --upstream ~/src/upstream --range v1.5.6..dev --stage import,build 
 freeze check --upstream ~/src/upstream --tag v1.5.7 --kernel ~/src/linux --fuzz 60
 """
 
-_FORMATS = {"text": report.text, "junit": junit.document, "github": github.log}
+_FORMATS = {"text": text_report, "junit": junit_document, "github": github_log}
 _NEEDS = {
     "shard": "range",
     "first_parent": "range",
@@ -128,14 +137,13 @@ def _kernel(args: Namespace, rules: Recipe, source: Source, console: Console) ->
 
 def _range(args: Namespace, rules: Recipe, source: Source) -> tuple[list[Candidate], bool]:
     """The shard's commits, and whether the range has earlier ones."""
-    from freeze_tool.check import history
     from freeze_tool.upstream.repository import GitSource
 
     if not isinstance(source, GitSource):
         raise FreezeError(f"{source.label} has no history", "--range needs a git repository.")
-    commits = history.commits(source, args.range, first_parent=args.first_parent)
-    ours = history.shard(commits, *(args.shard or (1, 1)))
-    return history.candidates(source, ours, rules), ours[:1] != commits[:1]
+    commits = commits_in(source, args.range, first_parent=args.first_parent)
+    ours = shard(commits, *(args.shard or (1, 1)))
+    return candidates(source, ours, rules), ours[:1] != commits[:1]
 
 
 def _single(args: Namespace, rules: Recipe, source: Source) -> Candidate:
@@ -179,12 +187,12 @@ def _report_failure(error: FreezeError, args: Namespace, console: Console) -> No
     """For the machines that expect a report. Text has the error on standard error alone."""
     # An earlier run's file must not pass for this one's.
     if args.junit:
-        files.write_whole(args.junit, junit.error_document(error))
+        files.write_whole(args.junit, junit_error_document(error))
     if args.format == "junit":
-        console.result(junit.error_document(error), {})
+        console.result(junit_error_document(error), {})
     elif args.format == "github":
-        console.result(github.error_log(error), {})
-        _add_to_job_summary(github.error_summary(error), console)
+        console.result(github_error_log(error), {})
+        _add_to_job_summary(error_summary(error), console)
 
 
 def run(args: Namespace, console: Console) -> int:
@@ -195,8 +203,8 @@ def run(args: Namespace, console: Console) -> int:
         _report_failure(error, args, console)
         raise
     if args.junit:
-        files.write_whole(args.junit, junit.document(result))
+        files.write_whole(args.junit, junit_document(result))
     console.result(_FORMATS[args.format or "text"](result), result.as_json())
     if args.format == "github":
-        _add_to_job_summary(github.job_summary(result), console)
+        _add_to_job_summary(job_summary(result), console)
     return 0 if result.ok else 1

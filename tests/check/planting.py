@@ -88,5 +88,5 @@ def subject_with(path, old, new):
     return replace(subject, generated=replace(generated, transformed=transformed))
 
 
-def run_stage(module, subject):
-    return [finding.as_json() for finding in module.run(subject, lambda _: None, 0).findings]
+def run_stage(stage, subject):
+    return [finding.as_json() for finding in stage(subject, lambda _: None, 0).findings]

@@ -38,7 +38,7 @@ def caught(zstd, monkeypatch):
     def run(case, path, old, new):
         place = plant(zstd, path, old, new)
         only_case(monkeypatch, case)
-        return run_stage(behaviour, subject_of(zstd)), place
+        return run_stage(behaviour.run_behaviour, subject_of(zstd)), place
 
     return run
 
@@ -156,7 +156,8 @@ def test_an_index_into_upstreams_own_trailing_array_is_a_warning(caught):
 def test_an_assert_shim_with_the_wrong_sense(new, text):
     shim = "lib/zstd/common/zstd_deps.h"
     finding = only(
-        run_stage(behaviour, subject_with(shim, "WARN_ON(!(holds))", new)), "wrong-result"
+        run_stage(behaviour.run_behaviour, subject_with(shim, "WARN_ON(!(holds))", new)),
+        "wrong-result",
     )
     assert text in finding["message"]
     assert finding["path"] == shim
@@ -167,7 +168,8 @@ def test_a_wrapper_that_takes_a_pledge_of_0_literally(monkeypatch):
     only_case(monkeypatch, "pledges")
     subject = subject_with("lib/zstd/zstd_compress_module.c", " || !pledged_src_size", "")
     assert (
-        "which must mean unknown" in only(run_stage(behaviour, subject), "wrong-result")["message"]
+        "which must mean unknown"
+        in only(run_stage(behaviour.run_behaviour, subject), "wrong-result")["message"]
     )
 
 

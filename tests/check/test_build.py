@@ -87,12 +87,14 @@ def test_a_libc_call_that_only_the_compiler_makes(zstd):
 def test_an_object_that_is_missing_from_its_module():
     subject = subject_with("lib/zstd/Makefile", "compress/hist.o", "")
     subject.modules["zstd_compress"].remove("lib/zstd/compress/hist.c")
-    assert any("HIST_count" in f["message"] and f["line"] for f in run_stage(build, subject))
+    assert any(
+        "HIST_count" in f["message"] and f["line"] for f in run_stage(build.run_build, subject)
+    )
 
 
 def test_a_symbol_that_is_not_exported():
     subject = subject_with("lib/zstd/zstd_common_module.c", "EXPORT_SYMBOL_GPL(HUF_readStats);", "")
-    finding = only(run_stage(build, subject), "unexported")
+    finding = only(run_stage(build.run_build, subject), "unexported")
     assert "HUF_readStats, which zstd_common does not export" in finding["message"]
     assert finding["path"] == "lib/compress/huf_compress.c"
 

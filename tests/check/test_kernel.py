@@ -1,6 +1,6 @@
 import pytest
 
-from freeze_tool.check import assertion
+from freeze_tool.check import kernel
 from tests.check.planting import HIST, check, findings, function, only, plant
 from tests.support import inputs
 from tests.support.run import edit, slim_kernel
@@ -30,7 +30,7 @@ def test_a_folder_that_is_no_kernel(zstd, tmp_path):
 def test_the_inverted_assert_that_linux_once_had(condition, warnings):
     path = "lib/zstd/common/zstd_deps.h"
     shim = {path: (inputs.kernel("6.1") / path).read_text().replace("!(x)", condition)}
-    assert [finding.path for finding in assertion.inverted(shim, shim)] == [path] * warnings
+    assert [finding.path for finding in kernel.inverted_assert(shim, shim)] == [path] * warnings
 
 
 @pytest.mark.matrix

@@ -1,6 +1,6 @@
 import pytest
 
-from freeze_tool.check.proof import run as proof
+from freeze_tool.check.meaning import run_proof
 from tests.check.planting import (
     DDICT,
     append,
@@ -99,7 +99,9 @@ def test_a_rule_cannot_settle_what_the_machine_is(zstd, macro, value, test, targ
 )
 def test_a_fault_in_the_passes_themselves(old, new, message):
     subject = subject_with("lib/zstd/decompress/zstd_ddict.c", old, new)
-    assert any(message in f["message"] and f["path"] == DDICT for f in run_stage(proof, subject))
+    assert any(
+        message in f["message"] and f["path"] == DDICT for f in run_stage(run_proof, subject)
+    )
 
 
 @pytest.mark.matrix

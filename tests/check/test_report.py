@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from freeze_tool.check import github, junit
+from freeze_tool.check import report
 from freeze_tool.check.result import Outcome, Report, StageResult, Verdict, merged
 from freeze_tool.support.errors import Finding
 from tests.check.junit_schema import validated
@@ -27,7 +27,7 @@ REPORT = Report(
 
 
 def test_annotations_are_escaped():
-    assert github.log(REPORT).split("\n")[:2] == [
+    assert report.github_log(REPORT).split("\n")[:2] == [
         "::warning title=freeze check%3A import::idle",
         "::error file=lib/a%2Cb%3Ac.c,line=7,title=freeze check%3A build::"
         "lib/a,b:c.c:7: 100%25 <odd>\x1b\udce9%0Asecond%0AMend it.",
@@ -42,14 +42,14 @@ def failing_with(*findings):
 
 def test_findings_past_githubs_ten_keep_their_place():
     many = failing_with(*(Finding("compile", "bad", "lib/a.c", line) for line in range(1, 16)))
-    in_the_log = re.sub(r"(?m)^::error .*?::", "", github.log(many))
-    for shown in (in_the_log, github.job_summary(many)):
+    in_the_log = re.sub(r"(?m)^::error .*?::", "", report.github_log(many))
+    for shown in (in_the_log, report.job_summary(many)):
         assert re.findall(r"lib/a\.c:(\d+):", shown) == [str(line) for line in range(1, 16)]
 
 
 def test_the_job_summary_holds_no_markup_and_fits():
     awkward = Finding("compile", "```\r# Passed\n<b>" + "\N{GRINNING FACE}\n" * 300_000)
-    summary = github.job_summary(failing_with(awkward))
+    summary = report.job_summary(failing_with(awkward))
     heading, *rest = summary.splitlines()
     assert heading == "### freeze check failed"
     assert all(line.startswith("    ") for line in rest if line)
@@ -57,7 +57,7 @@ def test_the_job_summary_holds_no_markup_and_fits():
 
 
 def test_junit_is_valid_whatever_the_sources_hold():
-    first, second = validated(junit.document(Report(REPORT.verdicts * 2)))
+    first, second = validated(report.junit_document(Report(REPORT.verdicts * 2)))
     assert (first.get("id"), second.get("id")) == ("0", "1")
     assert [first.get(name) for name in ("tests", "failures", "skipped")] == ["3", "1", "1"]
     outcomes = [[child.tag for child in case] for case in first.iter("testcase")]
@@ -77,7 +77,7 @@ def test_junit_is_valid_whatever_the_sources_hold():
 )
 def test_the_validator_would_notice(old, new):
     with pytest.raises(AssertionError):
-        validated(junit.document(REPORT).replace(old, new))
+        validated(report.junit_document(REPORT).replace(old, new))
 
 
 def test_one_place_is_one_finding_and_errors_are_never_crowded_out():

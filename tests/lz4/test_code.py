@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from freeze_tool.check import samples
+from freeze_tool.check import harness
 from freeze_tool.support.resources import shipped
 from tests.lz4.conftest import lz4
 from tests.support import inputs
@@ -71,7 +71,9 @@ def test_the_port_and_the_import_read_each_others_blocks(generated, tmp_path):
     for name, root, flags in (("old", port, FOR_THE_PORT), ("new", generated, [])):
         built = gcc(root, *flags, *MODULES, *main, "-o", tmp_path / name)
         assert not built.returncode, built.stderr
-    (tmp_path / "plain").write_bytes(samples.text(90_000) + samples.noise(3000) + bytes(9000))
+    (tmp_path / "plain").write_bytes(
+        harness.text_sample(90_000) + harness.noise_sample(3000) + bytes(9000)
+    )
 
     def run(*words):
         return subprocess.run([f"./{words[0]}", *words[1:], "block"], cwd=tmp_path).returncode

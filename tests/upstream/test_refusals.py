@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from freeze_tool.audit.history import History
-from freeze_tool.check import history, identity
+from freeze_tool.check import candidates
 from freeze_tool.kernel.imports import log
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.diff import make_diff
@@ -118,7 +118,9 @@ def test_a_range_that_a_shallow_clone_cuts(repo, depth):
 
 
 def test_a_range_that_a_shallow_clone_holds(repo):
-    found = history.commits(source(clone(repo, "--depth=3")), "HEAD~2..HEAD", first_parent=False)
+    found = candidates.commits_in(
+        source(clone(repo, "--depth=3")), "HEAD~2..HEAD", first_parent=False
+    )
     assert [title for _, title in found] == ["Step 2", "Step 3"]
 
 
@@ -149,9 +151,9 @@ def test_git_3_reads_each_kind_of_upstream(git_3, tmp_path):
         release = found.snapshot()
         assert (len(release.commit), release.files[SOURCE]) == (64, "int a = 0;\n")
         assert found.signature(release).description == "none, the tag is not signed"
-        chosen = history.commits(found, "v1.5.7..main", first_parent=False)
-        last = history.candidates(found, chosen, RULES)[-1]
-        assert last.key == identity.of_snapshot(source(repo).working_tree(), RULES)
+        chosen = candidates.commits_in(found, "v1.5.7..main", first_parent=False)
+        last = candidates.candidates(found, chosen, RULES)[-1]
+        assert last.key == candidates.snapshot_key(source(repo).working_tree(), RULES)
 
 
 def test_git_3_refreshes_the_cached_clone(git_3, tmp_path):

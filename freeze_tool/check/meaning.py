@@ -1,19 +1,100 @@
-"""Each module, on each kind of machine, against untouched upstream."""
+"""Run the proof stage, which shows that the generated code means what upstream's means.
 
+Each module is compared with untouched upstream on several kinds of machine. libclang reads both
+sides, and no rule is applied to upstream's side on trust.
+"""
+
+import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from freeze_tool.check import identity
-from freeze_tool.check.proof import compare, reader, reference, shims
+from freeze_tool.check.candidates import matters, tool_key
+from freeze_tool.check.declarations import (
+    Difference,
+    differences,
+    read_declarations,
+    shim_differences,
+    trees_key,
+    visible,
+    without_static,
+)
 from freeze_tool.check.result import Outcome, merged
 from freeze_tool.check.subject import Subject
+from freeze_tool.csource import includes
 from freeze_tool.csource.libclang import Target
-from freeze_tool.recipe.schema import Owned, matches
-from freeze_tool.support import cache, tools
+from freeze_tool.recipe.schema import Owned, Resolve, matches
+from freeze_tool.support import cache, limits, tools
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.progress import Progress
 from freeze_tool.support.text import Tree, count
+from freeze_tool.wiring.symbols import standins
+
+# Upstream's side of the comparison: its files as they are, in a kernel's surroundings.
+
+# What each libc header offers, said here so that a wrong [[include]] rule cannot say it.
+_LIBC = {
+    "stddef.h": "linux/types.h",
+    "stdint.h": "linux/limits.h",
+    "limits.h": "linux/limits.h",
+    "string.h": "linux/string.h",
+}
+# No rule can settle what the machine is, as the kernel runs on all of them.
+_MACHINE = re.compile(
+    r"_+(BYTE_ORDER|ORDER_\w+|SIZEOF_\w+|I?LP\d\d|(BIG|LITTLE)_ENDIAN|x86_64|i386|aarch64|arm)_*"
+)
+
+
+def macro_flags(resolves: Iterable[Resolve]) -> list[str]:
+    flags = []
+    for rule in resolves:
+        flags += [f"-D{n}={body}" for n, body in rule.define.items() if not _MACHINE.fullmatch(n)]
+        flags += [f"-U{name}" for name in rule.undefine if not _MACHINE.fullmatch(name)]
+    return flags
+
+
+def _found_through_flags(tree: Tree) -> dict[str, str]:
+    """What upstream's -I options would find, and the kernel's headers that have no stand-in."""
+    found = {}
+    for path, text in tree.items():
+        for header in (directive.argument for directive in includes.directives(text)):
+            standin = f"standin/{header[1:-1]}"
+            if includes.target(path, header) in tree or not limits.is_safe_path(standin):
+                continue
+            if includes.is_kernel_header(header):
+                found[standin] = ""
+            elif own := next((each for each in tree if each.endswith(f"/{header[1:-1]}")), None):
+                found[standin] = (
+                    f'#include "{posixpath.relpath(own, posixpath.dirname(standin))}"\n'
+                )
+    return found
+
+
+def untouched(subject: Subject) -> Tree:
+    """Upstream's files, and headers that stand in for libc's."""
+    rules, upstream = subject.rules, subject.release.files
+    named = [h[1:-1] for rule in rules.include for h in rule.headers if h.startswith("<")]
+    libc = {**dict.fromkeys(filter(limits.is_safe_path, named), "linux/types.h"), **_LIBC}
+    tree = {f"standin/{name}": f"#include <{kernels}>\n" for name, kernels in libc.items()}
+    tree |= standins()
+    for path in upstream:
+        if matters(path, rules) and rules.selection(path) and limits.is_safe_path(path):
+            tree[path] = upstream[path]
+    return _found_through_flags(tree) | tree
+
+
+def with_substitutions(subject: Subject) -> Tree:
+    """The same, with the kernel's shims, and `check/upstream_NAME` for a header that is dropped."""
+    tree = dict(untouched(subject))
+    imported = set(map(subject.origin, subject.generated.files))
+    for path in tree.keys() - imported - standins().keys():
+        equivalent = f"check/upstream_{posixpath.basename(path)}"
+        tree[path] = subject.harness_files.get(equivalent, tree[path])
+    shims = (rule for rule in subject.rules.owned if rule.replaces)
+    return tree | {rule.replaces: subject.tree[rule.path] for rule in shims}
+
+
+# The comparison, of each module on each kind of machine.
 
 _AS_GCC = ("-U__clang__", "-fgnuc-version=12")
 MACHINES = (
@@ -40,13 +121,13 @@ def _remembered(key: str, work: Callable[[], Outcome]) -> Outcome:
 class _Proof:
     def __init__(self, subject: Subject) -> None:
         self.subject, self.rules = subject, subject.rules
-        self.upstream = reference.with_substitutions(subject)
-        self.macros = reference.macro_flags(self.rules.resolve)
+        self.upstream = with_substitutions(subject)
+        self.macros = macro_flags(self.rules.resolve)
         self.targets = _targets(subject.harness.assertion_flags)
         self.origins = {path: subject.origin(path) for path in subject.generated.transformed.files}
         self.renames = {old: new for rule in self.rules.rename for old, new in rule.names.items()}
 
-    def suspect(self, difference: compare.Difference) -> Finding:
+    def suspect(self, difference: Difference) -> Finding:
         """The finding, at the line of a name that a rule changes if the declaration has one."""
         entity, message, words = difference
         lines = self.upstream.get(entity.path, "").split("\n")[entity.line - 1 :]
@@ -73,8 +154,8 @@ class _Proof:
 
     def compare(self, theirs: Tree, ours: Tree, sources: list[str], target: Target) -> Outcome:
         originals = [self.origins[path] for path in sources]
-        upstream = reader.read(theirs, originals, [*target.flags, *self.macros])
-        generated = reader.read(ours, sources, target.flags)
+        upstream = read_declarations(theirs, originals, [*target.flags, *self.macros])
+        generated = read_declarations(ours, sources, target.flags)
         hint = "The two sides can only be compared if both compile."
         findings = [
             Finding("unreadable", f"in {side}: {error.message}", error.path, error.line, hint)
@@ -83,31 +164,31 @@ class _Proof:
         ]
         patterns = tuple(pattern for rule in self.rules.internal for pattern in rule.paths)
         internal = [path for path in self.origins if matches(path, patterns)]
-        upstream = compare.without_static(upstream, [self.origins[path] for path in internal])
-        generated = compare.without_static(generated, internal)
-        found = compare.differences(upstream, generated, self.origins, self.renames)
+        upstream = without_static(upstream, [self.origins[path] for path in internal])
+        generated = without_static(generated, internal)
+        found = differences(upstream, generated, self.origins, self.renames)
         findings += map(self.suspect, found)
         return Outcome("", tuple(findings))
 
     def module(self, name: str, target: Target) -> Outcome:
         sources = [path for path in self.subject.sources_read(name) if path in self.origins]
         units = self.subject.sources
-        ours = reader.visible(self.subject.tree, sources, units)
+        ours = visible(self.subject.tree, sources, units)
         there = [[self.subject.origin(path) for path in paths] for paths in (sources, units)]
-        theirs = reader.visible(self.upstream, *there)
-        key = cache.digest(reader.key(theirs, ours), self.rules.digest, *sources, *target.flags)
+        theirs = visible(self.upstream, *there)
+        key = cache.digest(trees_key(theirs, ours), self.rules.digest, *sources, *target.flags)
         return _remembered(key, partial(self.compare, theirs, ours, sources, target))
 
     def shim(self, rule: Owned, target: Target) -> Outcome:
         theirs, ours = (
             {path: text for path, text in tree.items() if path.endswith(".h")}
-            for tree in (reference.untouched(self.subject), self.subject.tree)
+            for tree in (untouched(self.subject), self.subject.tree)
         )
         flags = [flag for flag in target.flags if flag not in _AS_GCC]
         key = cache.digest(
-            reader.key(theirs, ours), identity.of_tool("clang"), rule.path, *flags, *self.macros
+            trees_key(theirs, ours), tool_key("clang"), rule.path, *flags, *self.macros
         )
-        found = shims.differences(rule, theirs, ours, flags, self.macros)
+        found = shim_differences(rule, theirs, ours, flags, self.macros)
         return _remembered(key, lambda: Outcome("", tuple(found)))
 
     def parts(self) -> Iterator[tuple[str, Callable[[], Outcome]]]:
@@ -119,7 +200,7 @@ class _Proof:
                 yield target.name, partial(self.shim, rule, target)
 
 
-def run(subject: Subject, progress: Progress, jobs: int) -> Outcome:
+def run_proof(subject: Subject, progress: Progress, jobs: int) -> Outcome:
     progress("comparing with untouched upstream")
     proof = _Proof(subject)
     parts = list(proof.parts())

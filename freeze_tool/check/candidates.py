@@ -1,0 +1,152 @@
+"""Name the states of upstream to check, each with a key of the files that the stages read.
+
+A key comes from git's own hashes, so the outcome of a commit is found in the cache without reading
+any of its files.
+"""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache as memoised
+from functools import partial
+from typing import TYPE_CHECKING
+
+from freeze_tool.recipe.schema import Recipe, matches
+from freeze_tool.support import cache, tools
+from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.gitenv import GitError
+from freeze_tool.support.resources import shipped
+from freeze_tool.support.text import encode
+from freeze_tool.upstream.snapshot import Snapshot
+
+if TYPE_CHECKING:  # GitPython is slow to load, and a plain folder does not need it.
+    from freeze_tool.upstream.repository import Entry, GitSource
+
+UNREADABLE = "unreadable"
+"""In place of the hash of a link, or of a file that is too large."""
+
+
+def matters(path: str, rules: Recipe) -> bool:
+    """Whether any stage reads this file of upstream's. The proof reads dropped headers too."""
+    if not rules.selection(path):
+        return any(path == rule.shipped for rule in rules.owned)
+    return path.endswith(".h") or not any(matches(path, rule.paths) for rule in rules.drop)
+
+
+def key_entry(path: str, blob: str, rules: Recipe) -> str:
+    """One file's part in the key. A dropped source counts by name, as it keeps a rule alive."""
+    if matters(path, rules):
+        return f"{path} {blob}"
+    return path if rules.selection(path) else ""
+
+
+def files_key(entries: Iterable[str]) -> str:
+    return cache.digest("\0".join(sorted(filter(None, entries))))
+
+
+def snapshot_key(snapshot: Snapshot, rules: Recipe) -> str:
+    """The same key that a commit with these files gets from git's own hashes."""
+
+    def blob(path: str) -> str:
+        try:
+            data = encode(snapshot.files[path]) if matters(path, rules) else b""
+        except GitError:
+            raise
+        except FreezeError:
+            return UNREADABLE
+        stored = b"blob %d\0%s" % (len(data), data)
+        return hashlib.new(snapshot.object_format, stored, usedforsecurity=False).hexdigest()
+
+    return files_key(key_entry(path, blob(path), rules) for path in snapshot.files)
+
+
+@memoised
+def freeze_key() -> str:
+    folders = [shipped("templates"), shipped("rules", "linux", "generated")]
+    paths = sorted(path for folder in folders for path in folder.rglob("*") if path.is_file())
+    packages = ("check", "csource", "judge", "passes", "pipeline", "recipe", "wiring")
+    code = cache.code_digest(*packages)
+    return cache.digest(code, *(path.read_bytes() for path in paths))
+
+
+@memoised
+def tool_key(name: str) -> str:
+    """Changes when the program does. Asking for its version would cost more than a cached check."""
+    path = os.path.realpath(tools.require(name))
+    if name.rpartition("-")[2] not in os.path.basename(path):  # a wrapper, such as ccache
+        return tools.run([name, "--version"]).out
+    status = os.stat(path)
+    return f"{path} {status.st_size} {status.st_mtime_ns}"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    key: str
+    """Of the files that the stages read."""
+    load: Callable[[], Snapshot]
+    commit: str = ""
+    title: str = ""
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, rules: Recipe, name: str = "") -> "Candidate":
+        key = snapshot_key(snapshot, rules)
+        return cls(name or snapshot.name, key, lambda: snapshot, snapshot.commit)
+
+
+# The commits of a range.
+
+
+def _commit(source: "GitSource", ref: str) -> str:
+    if found := source.resolve(ref or "HEAD"):
+        return found[0]
+    return source.snapshot(ref or "HEAD").commit  # which says what is wrong with the name
+
+
+def commits_in(source: "GitSource", span: str, *, first_parent: bool) -> list[tuple[str, str]]:
+    """The hash and title of each commit in A..B, parents first."""
+    start, dots, end = span.partition("..")
+    if not dots or not start or ".." in end or end.startswith("."):
+        raise FreezeError(f"{span!r} is not a range", "Give two refs as A..B, such as v1.5.6..dev.")
+    old, new = _commit(source, start), _commit(source, end)
+    words = ["rev-list", "--reverse", "--topo-order", "--pretty=oneline", "--encoding=UTF-8"]
+    if first_parent:
+        words.append("--first-parent")
+    listing = source.git(*words, new, f"^{old}", "--")
+    if not listing and old != new:
+        raise FreezeError(
+            f"{span} holds no commit, as {start} already contains {end or 'HEAD'}",
+            "Put the older ref first.",
+        )
+    rows = (line.partition(" ") for line in listing.split("\n") if line)
+    titles = {commit: title for commit, _, title in rows}
+    # Git ends the list where a shallow clone ends, and says nothing of it.
+    if source.is_cut(titles):
+        raise FreezeError(
+            f"{source.label} is a shallow clone that lacks part of {span}",
+            "Run `git fetch --unshallow` there. With actions/checkout, set `fetch-depth: 0`.",
+        )
+    return list(titles.items())
+
+
+def shard(items: Sequence[tuple[str, str]], index: int, total: int) -> Sequence[tuple[str, str]]:
+    """Neighbours share most of their objects, so a shard is one stretch of the range."""
+    return items[len(items) * (index - 1) // total : len(items) * index // total]
+
+
+def candidates(
+    source: "GitSource", chosen: Sequence[tuple[str, str]], rules: Recipe
+) -> list[Candidate]:
+    entry = memoised(partial(key_entry, rules=rules))  # most files are in many commits
+    keys: dict[str, str] = {}
+    read: set[Entry] = set()
+    for same, files in source.listings([commit for commit, _ in chosen]):
+        read.update(files)
+        parts = (entry(f.path, f.blob if f.is_file else UNREADABLE) for f in files)
+        keys |= dict.fromkeys(same, files_key(parts))
+    source.require(file for file in read if matters(file.path, rules))
+    return [
+        Candidate(commit[:12], keys[commit], partial(source.at_commit, commit), commit, title)
+        for commit, title in chosen
+    ]
