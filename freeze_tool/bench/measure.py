@@ -8,7 +8,15 @@ from dataclasses import dataclass, field, replace
 from statistics import median
 
 from freeze_tool.bench.programs import Harness, Linker, start
-from freeze_tool.bench.result import Change, Figures, Row, Speed, paired_change, spread
+from freeze_tool.bench.result import (
+    Change,
+    Figures,
+    Row,
+    Speed,
+    paired_change,
+    shrinking_levels,
+    spread,
+)
 from freeze_tool.bench.workloads import Case
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.progress import Progress
@@ -40,7 +48,7 @@ class Samples:
 
 
 @dataclass
-class Session:
+class Timer:
     linker: Linker
     progress: Progress
     log: list[str] = field(default_factory=list)
@@ -183,15 +191,10 @@ def judge(samples: Samples, threshold: float, *, identical: bool) -> tuple[Row, 
     return replace(row, before=before, flagged=flagged), list(found.values())
 
 
-def dips(sizes: Sequence[int]) -> list[int]:
-    """The levels that need less workspace than the level below. `sizes` starts at level 1."""
-    return [level for level in range(2, len(sizes) + 1) if sizes[level - 1] < sizes[level - 2]]
-
-
-def new_dips(workload: str, sizes: Mapping[str, Sequence[int]]) -> Iterator[Finding]:
+def workspace_findings(workload: str, sizes: Mapping[str, Sequence[int]]) -> Iterator[Finding]:
     after = sizes[AFTER]
-    for level in dips(after):
-        if level not in dips(sizes[BEFORE]):
+    for level in shrinking_levels(after):
+        if level not in shrinking_levels(sizes[BEFORE]):
             yield Finding(
                 "workspace",
                 f"{workload}: the workspace now shrinks from {after[level - 2]:,} bytes at level "

@@ -135,7 +135,7 @@ _PATIENCE = 60
 _PATIENCE_PER_MIB = 10
 
 
-class Broken(Exception):
+class CaseFailed(Exception):
     """One side's code did not survive a case."""
 
     def __init__(self, side: str, case: Case, reason: str) -> None:
@@ -159,16 +159,16 @@ class Harness:
             process.stdin.flush()
         patience = _PATIENCE + _PATIENCE_PER_MIB * (len(load.data) >> 20)
         if not select.select([process.stdout], [], [], patience)[0]:
-            raise Broken(self.side, case, f"it hangs (no answer in {patience} s)")
+            raise CaseFailed(self.side, case, f"it hangs (no answer in {patience} s)")
         answer = decode(process.stdout.readline()).strip()
         self.log.append(f"{self.side}: {request} -> {answer}\n")
         if answer[:1].isdigit():
             return [int(word) for word in answer.split()]
         status = process.wait()
         if answer.startswith("error "):
-            raise Broken(self.side, case, answer.removeprefix("error "))
+            raise CaseFailed(self.side, case, answer.removeprefix("error "))
         if status < 0 and status != -signal.SIGKILL:
-            raise Broken(self.side, case, f"it crashes with {signal.Signals(-status).name}")
+            raise CaseFailed(self.side, case, f"it crashes with {signal.Signals(-status).name}")
         raise FreezeError(
             f"the benchmark program stopped: {answer or 'it was killed'}",
             "Free some memory or some space in TMPDIR, or lower --size.",

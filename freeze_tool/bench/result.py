@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from freeze_tool.bench.measure import dips
 from freeze_tool.kbuild.table import table
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import count
@@ -120,6 +119,11 @@ class Benchmark:
         return {"ok": self.ok, **asdict(self)}
 
 
+def shrinking_levels(sizes: Sequence[int]) -> list[int]:
+    """The levels that need less workspace than the level below. `sizes` starts at level 1."""
+    return [level for level in range(2, len(sizes) + 1) if sizes[level - 1] < sizes[level - 2]]
+
+
 # The result as text.
 
 LEGEND = "~ within the noise, ! flagged"
@@ -194,7 +198,9 @@ def render(result: Benchmark) -> str:
         rows += [_cells(row) for row in result.rows if row.workload == name]
     lines = [table(rows, left=1), "", f"{LEGEND} (past {result.threshold:g}%)."]
     for name, sides in (result.workspaces or {}).items():
-        old, new = (", ".join(map(str, dips(sizes))) or "none" for sizes in sides.values())
+        old, new = (
+            ", ".join(map(str, shrinking_levels(sizes))) or "none" for sizes in sides.values()
+        )
         lines.append(f"The {name} workspace shrinks on going up to level: {new} (before: {old}).")
     if result.identical_code:
         lines.append("The machine code is the same before and after.")

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from freeze_tool.bench import workloads
-from freeze_tool.bench.measure import AFTER, BEFORE, Session, judge, new_dips
-from freeze_tool.bench.programs import Broken, Linker, compile_objects
+from freeze_tool.bench.measure import AFTER, BEFORE, Timer, judge, workspace_findings
+from freeze_tool.bench.programs import CaseFailed, Linker, compile_objects
 from freeze_tool.bench.result import FEWEST_ROUNDS, Benchmark
 from freeze_tool.bench.workloads import Suite
 from freeze_tool.kbuild import Builder, Toolchain, architectures
@@ -22,7 +22,7 @@ from freeze_tool.support.progress import Progress, silent
 
 
 @dataclass(frozen=True)
-class Request:
+class BenchOptions:
     corpus: Path | None = None
     size: int = 4
     """Of the corpus, in MiB."""
@@ -52,26 +52,26 @@ def _toolchain() -> Toolchain:
 
 
 def _measure(
-    session: Session, suite: Suite, corpus: bytes, request: Request, result: Benchmark
+    timer: Timer, suite: Suite, corpus: bytes, request: BenchOptions, result: Benchmark
 ) -> Benchmark:
     cases = []
     sizes: dict[str, dict[str, list[int]]] = {}
     for shape in suite.choose(request.workloads):
         load = workloads.workload(corpus, shape, request.levels)
-        (session.linker.folder / load.name).write_bytes(load.data)
+        (timer.linker.folder / load.name).write_bytes(load.data)
         own = workloads.cases(load, shape.codec or suite.codecs[0], suite.codecs)
-        spaces = session.workspaces(own[0])
+        spaces = timer.workspaces(own[0])
         top = min(map(len, spaces.values()))
         if max(load.levels) > top:
             problem = f"{own[0].codec} has no level {max(load.levels)}"
             raise FreezeError(problem, f"Its highest is {top}.")
         sizes.setdefault(shape.caller, spaces)
         cases += own
-    every = session.pack(cases)
-    session.time(every, request.rounds, None if result.identical_code else request.threshold)
+    every = timer.pack(cases)
+    timer.time(every, request.rounds, None if result.identical_code else request.threshold)
     judged = [judge(s, request.threshold, identical=result.identical_code) for s in every]
     findings = [finding for _, found in judged for finding in found]
-    findings += [dip for name, sides in sizes.items() for dip in new_dips(name, sides)]
+    findings += [dip for name, sides in sizes.items() for dip in workspace_findings(name, sides)]
     return replace(
         result,
         rows=tuple(row for row, _ in judged),
@@ -81,7 +81,7 @@ def _measure(
 
 
 def bench(
-    tree: KernelTree, step: Step, suite: Suite, request: Request, progress: Progress = silent
+    tree: KernelTree, step: Step, suite: Suite, request: BenchOptions, progress: Progress = silent
 ) -> Benchmark:
     """Compares the tree as it is with the tree at `step`."""
     suite.choose(request.workloads)  # A misspelt name is refused before the builds.
@@ -113,13 +113,13 @@ def bench(
             return replace(result, findings=tuple(foremost(objects.errors)))
     result = replace(result, identical_code=sides[BEFORE].contents == sides[AFTER].contents)
     with files.scratch() as folder:
-        session = Session(Linker(toolchain, folder, suite.sources, sides), progress)
+        timer = Timer(Linker(toolchain, folder, suite.sources, sides), progress)
         try:
-            return _measure(session, suite, corpus, request, result)
-        except Broken as error:
+            return _measure(timer, suite, corpus, request, result)
+        except CaseFailed as error:
             if error.side == BEFORE:
                 problem = f"{suite.library} is broken without the patch: {error}"
                 raise FreezeError(problem, f"The logs are in {logs.folder}") from error
             return replace(result, findings=(Finding("round-trip", str(error)),))
         finally:
-            logs.keep("samples", "".join(session.log))
+            logs.keep("samples", "".join(timer.log))

@@ -9,10 +9,10 @@ from freeze_tool.bisect.search import Commit, History, Search, Verdict, describe
 from freeze_tool.bisect.trial import (
     Command,
     Importer,
-    Stage,
+    ScratchTree,
     Unimportable,
+    base_of_tree,
     difference,
-    settle_base,
     without_logs,
 )
 from freeze_tool.kbuild.snapshot import Snapshot as TreeSnapshot
@@ -47,7 +47,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Bisection:
     suspects: Sequence[Commit]
     """The first bad commit alone, or all that it could be, oldest first."""
     reasons: Sequence[str]
@@ -130,7 +130,7 @@ SKIP = 125
 
 
 @dataclass(frozen=True)
-class Request:
+class BisectOptions:
     good: str
     bad: str
     command: Sequence[str]
@@ -140,11 +140,16 @@ class Request:
     restart: bool = False
 
 
-class _Session:
+class _Bisector:
     def __init__(
-        self, importer: Importer, stage: Stage, history: History, journal: Journal, say: Progress
+        self,
+        importer: Importer,
+        scratch: ScratchTree,
+        history: History,
+        journal: Journal,
+        say: Progress,
     ) -> None:
-        self.importer, self.stage, self.history = importer, stage, history
+        self.importer, self.scratch, self.history = importer, scratch, history
         self.journal, self.say = journal, say
         self.baseline: Changes = {}
         self.trials: list[Trial] = []
@@ -172,10 +177,10 @@ class _Session:
         return changes
 
     def _run(self, commit: str, changes: Changes) -> tuple[int, bool]:
-        content = self.stage.view.digest(changes)
+        content = self.scratch.view.digest(changes)
         if content in self.journal.statuses:
             return self.journal.statuses[content], False
-        status = self.stage.run(commit, changes, self.baseline)
+        status = self.scratch.run(commit, changes, self.baseline)
         if not 0 <= status < 128:
             how = f"was killed by signal {-status}" if status < 0 else f"exited with {status}"
             raise FreezeError(
@@ -185,9 +190,9 @@ class _Session:
         self.journal.record(content, status)
         return status, True
 
-    def judge(self, commit: str, stage: str) -> Trial:
+    def judge(self, commit: str, doing: str) -> Trial:
         about = describe(self.importer.source, commit)
-        self.say(f"{stage}: {about}")
+        self.say(f"{doing}: {about}")
         changes = self.candidate(commit)
         if isinstance(changes, Unimportable):
             trial = Trial(about, Verdict.SKIP, f"it cannot be imported: {changes.reason}")
@@ -209,7 +214,7 @@ class _Session:
 
     def check_ends(self, good: Snapshot, bad: Snapshot) -> None:
         older, newer = self.end("--good", good), self.end("--bad", bad)
-        if self.stage.view.digest(older) == self.stage.view.digest(newer):
+        if self.scratch.view.digest(older) == self.scratch.view.digest(newer):
             raise FreezeError(
                 f"{good.name} and {bad.name} give the kernel the same files",
                 "The fault is elsewhere, or --base is too old and the tree keeps it as its own.",
@@ -220,7 +225,8 @@ class _Session:
                 how = "could not be judged" if trial.status == SKIP else f"is not {wanted}"
                 raise self._give_up(
                     f"--{wanted} {end.name} {how}: the command exited with {trial.status}",
-                    f"Check the ref, --base, and the command, which ran in {self.stage.view.path}.",
+                    "Check the ref, --base, and the command, "
+                    f"which ran in {self.scratch.view.path}.",
                 )
         for fork in self.history.forks:
             trial = self.judge(fork, "checking where the ends part")
@@ -233,7 +239,7 @@ class _Session:
             if trial.verdict is Verdict.SKIP:
                 self.say(f"warning: the first bad commit may also be {fork[:12]}, or before it")
 
-    def search(self, good: str) -> Outcome:
+    def search(self, good: str) -> Bisection:
         search = Search(self.history.parents, self.history.inputs)
         for trial in self.trials:
             search.record(trial.commit.id, trial.verdict)
@@ -245,7 +251,7 @@ class _Session:
             search.record(commit, self.judge(commit, f"{suspects}, about {steps} left").verdict)
         return self._outcome(search.suspects, good)
 
-    def _outcome(self, suspects: Sequence[str], good: str) -> Outcome:
+    def _outcome(self, suspects: Sequence[str], good: str) -> Bisection:
         history, source = self.history, self.importer.source
         skipped = {
             history.inputs[trial.commit.id]: trial.reason
@@ -258,12 +264,12 @@ class _Session:
                 break
         new = self.candidate(suspects[-1])
         assert not isinstance(old, Unimportable) and not isinstance(new, Unimportable)
-        return Outcome(
+        return Bisection(
             [describe(source, commit) for commit in suspects],
             [skipped.get(history.inputs[commit], "") for commit in suspects],
             len(history.parents[suspects[-1]]) > 1,
             describe(source, before),
-            difference(self.stage.tree, old, new),
+            difference(self.scratch.tree, old, new),
             self.trials,
             len(history.parents),
         )
@@ -274,10 +280,10 @@ def bisect(
     source: Source,
     base_source: Source | None,
     rules: Recipe,
-    request: Request,
+    request: BisectOptions,
     progress: Progress,
     say: Progress,
-) -> Outcome:
+) -> Bisection:
     """`say` takes the lines that should stay on the screen: each step and its verdict."""
     if not isinstance(source, GitSource):
         raise FreezeError(f"{source.label} has no history", "Give --upstream a git repository.")
@@ -287,27 +293,27 @@ def bisect(
     progress("reading upstream's history")
     history = read_history(source, rules, good.commit, bad.commit)
     sources = [base_source, source] if base_source else [source]
-    base = settle_base(tree, sources, rules, request.options.base, (good, bad))
+    base = base_of_tree(tree, sources, rules, request.options.base, (good, bad))
     snapshot = without_logs(earlier)
     importer = Importer.of(
         tree, snapshot.digest, (source, base_source), rules, request.options, base, progress
     )
     variables = {"FREEZE_LIBRARY": rules.name, "FREEZE_RULES": str(rules.places.folder or "")}
-    stage = Stage(snapshot, command, variables, request.output, progress)
+    scratch = ScratchTree(snapshot, command, variables, request.output, progress)
     key = cache.digest(
-        importer.identity, command.identity, stage.config or "", good.commit, bad.commit
+        importer.identity, command.identity, scratch.config or "", good.commit, bad.commit
     )
-    with cache.lock(f"session-{stage.view.home.name}", progress):
+    with cache.lock(f"session-{scratch.view.home.name}", progress):
         journal = Journal(key)
         if request.restart:
             journal.clear()
         elif journal.statuses:
             say(f"resuming after {count(len(journal.statuses), 'run')}; --restart forgets them")
-        session = _Session(importer, stage, history, journal, say)
+        bisector = _Bisector(importer, scratch, history, journal, say)
         # A tree that has the fault already is no yardstick for `verify` and `bench`.
         if base and (base.digest(rules) == bad.digest(rules) or source.is_ancestor(bad, base)):
-            session.baseline = session.end("--good", good)
-        session.check_ends(good, bad)
-        outcome = session.search(good.commit)
+            bisector.baseline = bisector.end("--good", good)
+        bisector.check_ends(good, bad)
+        outcome = bisector.search(good.commit)
         journal.clear()
     return outcome

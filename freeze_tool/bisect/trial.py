@@ -52,7 +52,7 @@ def _own_digest() -> str:
     return cache.digest(cache.code_digest("."), *map(Path.read_bytes, data))
 
 
-def settle_base(
+def base_of_tree(
     tree: KernelTree,
     sources: Sequence[Source],
     rules: Recipe,
@@ -188,7 +188,7 @@ def difference(tree: KernelTree, old: Changes, new: Changes) -> Diff:
     return make_diff(tree.overlaid(old).read, {path: after.read(path) for path in {*old, *new}})
 
 
-class Stage:
+class ScratchTree:
     """One view for each tree, in which what the command builds stays for the next candidate."""
 
     def __init__(

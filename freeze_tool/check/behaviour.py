@@ -30,7 +30,7 @@ from freeze_tool.check.harness import (
     write_image,
     write_small,
 )
-from freeze_tool.check.result import Outcome, merged
+from freeze_tool.check.result import StageOutput, merged
 from freeze_tool.check.subject import Subject
 from freeze_tool.libraries.program import Program
 from freeze_tool.support import cache, files, tools
@@ -271,7 +271,7 @@ def _check_it_starts(program: Path, name: str) -> None:
         )
 
 
-def run_behaviour(subject: Subject, progress: Progress, jobs: int) -> Outcome:
+def run_behaviour(subject: Subject, progress: Progress, jobs: int) -> StageOutput:
     harness = subject.harness
     address, memory = with_asan(harness.flags), with_msan(harness.flags)
     plans = {f: program_jobs(subject, f, "check/cases.c") for f in (address, memory)}
@@ -286,7 +286,7 @@ def run_behaviour(subject: Subject, progress: Progress, jobs: int) -> Outcome:
             else:
                 found += [(flavour.name, finding) for finding in program]
         if found:
-            return Outcome("it does not build with assertions on", merged(found))
+            return StageOutput("it does not build with assertions on", merged(found))
         write_small(shop.root, subject.program)
         for flavour, program in ready.items():
             _check_it_starts(program, flavour.name)
@@ -294,7 +294,7 @@ def run_behaviour(subject: Subject, progress: Progress, jobs: int) -> Outcome:
         first = [harness.assertion_case] if harness.assertion_case else []
         for case in first:
             if broken := _try(subject, ready[address], case):
-                return Outcome("assert() is broken", tuple(broken))
+                return StageOutput("assert() is broken", tuple(broken))
         # The image has nothing to tell MSan that a small frame does not.
         every = [(flavour, case) for case in harness.cases for flavour in ready]
         runs = [run for run in every if run != (memory, harness.image_case)]
@@ -305,7 +305,7 @@ def run_behaviour(subject: Subject, progress: Progress, jobs: int) -> Outcome:
                 found += [(flavour.name, finding) for finding in findings]
                 if any(finding.kind == "timeout" for finding in findings):
                     break  # The other cases would each take as long to say the same.
-    return Outcome(
+    return StageOutput(
         f"{count(len(first) + len(harness.cases), 'case')} under ASan, UBSan and MSan",
         merged(found),
         repeatable=all(finding.kind != "timeout" for _, finding in found),
@@ -357,7 +357,7 @@ def _fuzz(
 
 def run_fuzz(
     subject: Subject, progress: Progress, jobs: int, seconds: int, artifacts: Path | None
-) -> Outcome:
+) -> StageOutput:
     """Each target runs for `seconds`."""
     folder = artifacts.absolute() if artifacts else cache.root() / "check-reproducers"
     targets, flavour = subject.harness.fuzz, with_fuzzer(subject.harness.flags)
@@ -368,11 +368,13 @@ def run_fuzz(
         for name, plan in plans.items():
             program = assemble(shop, subject, [made[job] for job in plan], name)
             if not isinstance(program, Path):
-                return Outcome("it does not build", merged(("", finding) for finding in program))
+                return StageOutput(
+                    "it does not build", merged(("", finding) for finding in program)
+                )
             ready.append(program)
         progress(f"fuzzing each target for {seconds} s")
         results = tools.in_parallel(lambda p: _fuzz(subject, p, seconds, folder), ready, jobs)
     by_name = dict(zip(targets, results, strict=True))
     summary = ", ".join(f"{tried:,} inputs to {name}" for name, (_, tried) in by_name.items())
     found = [(name, finding) for name, (findings, _) in by_name.items() for finding in findings]
-    return Outcome(summary, merged(found), repeatable=False)
+    return StageOutput(summary, merged(found), repeatable=False)

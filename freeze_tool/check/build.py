@@ -17,7 +17,7 @@ from freeze_tool.check.compiler import (
 )
 from freeze_tool.check.declarations import read_declarations, visible
 from freeze_tool.check.meaning import MACHINES
-from freeze_tool.check.result import Outcome, merged
+from freeze_tool.check.result import StageOutput, merged
 from freeze_tool.check.subject import Subject
 from freeze_tool.recipe.schema import Budget
 from freeze_tool.support import tools
@@ -146,7 +146,7 @@ def _examine(
     return found, frames if build.budget else []
 
 
-def run_build(subject: Subject, progress: Progress, jobs: int) -> Outcome:
+def run_build(subject: Subject, progress: Progress, jobs: int) -> StageOutput:
     builds = list(_builds(subject))
     with workshop(subject.tree, progress, jobs) as shop:
         made = shop.build(job for build in builds for job in build.jobs)
@@ -168,4 +168,6 @@ def run_build(subject: Subject, progress: Progress, jobs: int) -> Outcome:
     frames = ", ".join(f"{size:,} bytes on {bits}-bit" for bits, size in largest.items() if size)
     summary = f"{count(len(made), 'object')}, {shop.compiled} compiled"
     built = tuple(subject.origin(path) or path for path in subject.sources)
-    return Outcome(summary + (f"; largest frame {frames}" if frames else ""), merged(found), built)
+    return StageOutput(
+        summary + (f"; largest frame {frames}" if frames else ""), merged(found), built
+    )

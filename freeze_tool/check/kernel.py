@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from freeze_tool import kbuild
 from freeze_tool.check.behaviour import assert_shim
 from freeze_tool.check.compiler import Job, freestanding, workshop
-from freeze_tool.check.result import Outcome, merged
+from freeze_tool.check.result import StageOutput, merged
 from freeze_tool.check.subject import Subject
 from freeze_tool.csource import lexer
 from freeze_tool.kernel.callers import find_callers
@@ -115,7 +115,7 @@ class KernelCheck:
         )
         return cls(tree, source, base_source, options, arch, key)
 
-    def _compile(self, update: Update, subject: Subject, progress: Progress) -> Outcome:
+    def _compile(self, update: Update, subject: Subject, progress: Progress) -> StageOutput:
         after = self.tree.overlaid(update.changes)
         library = [path for paths in update.wired.modules.values() for path in paths]
         callers = [path for path in find_callers(after, subject.rules) if path.endswith(".c")]
@@ -139,14 +139,14 @@ class KernelCheck:
         if compiled.ok and (left := sorted({*callers} - {*compiled.built})):
             summary += f", which cannot build {', '.join(left)}"
         built = tuple(subject.origin(path) or path for path in compiled.built)
-        return Outcome(summary, merged(found), built, repeatable=compiled.ok)
+        return StageOutput(summary, merged(found), built, repeatable=compiled.ok)
 
-    def run(self, subject: Subject, progress: Progress) -> Outcome:
+    def run(self, subject: Subject, progress: Progress) -> StageOutput:
         inputs = (self.tree, self.source, subject.release, subject.rules, self.options)
         try:
             update = plan_update(*inputs, self.base_source, progress)
         except Conflicts as stop:
-            return Outcome(stop.message, tuple(_conflict(c, subject) for c in stop.conflicts))
+            return StageOutput(stop.message, tuple(_conflict(c, subject) for c in stop.conflicts))
         except Refusal as stop:
-            return Outcome(stop.message, stop.findings)
+            return StageOutput(stop.message, stop.findings)
         return self._compile(update, subject, progress)

@@ -19,7 +19,7 @@ from freeze_tool.check.declarations import (
     visible,
     without_static,
 )
-from freeze_tool.check.result import Outcome, merged
+from freeze_tool.check.result import StageOutput, merged
 from freeze_tool.check.subject import Subject
 from freeze_tool.csource import includes
 from freeze_tool.csource.libclang import Target
@@ -110,9 +110,9 @@ def _targets(assertion_flags: tuple[str, ...]) -> tuple[Target, ...]:
     return (*MACHINES, Target("x86_64 with assertions", flags)) if assertion_flags else MACHINES
 
 
-def _remembered(key: str, work: Callable[[], Outcome]) -> Outcome:
+def _remembered(key: str, work: Callable[[], StageOutput]) -> StageOutput:
     if (known := cache.load("check-proof", key)) is not None:
-        return Outcome.load(known)
+        return StageOutput.load(known)
     outcome = work()
     cache.store("check-proof", key, outcome.dump())
     return outcome
@@ -152,7 +152,7 @@ class _Proof:
         hint = "Look at the rules for the names, macros and headers that it uses."
         return Finding("meaning", message, entity.path, entity.line, hint)
 
-    def compare(self, theirs: Tree, ours: Tree, sources: list[str], target: Target) -> Outcome:
+    def compare(self, theirs: Tree, ours: Tree, sources: list[str], target: Target) -> StageOutput:
         originals = [self.origins[path] for path in sources]
         upstream = read_declarations(theirs, originals, [*target.flags, *self.macros])
         generated = read_declarations(ours, sources, target.flags)
@@ -168,9 +168,9 @@ class _Proof:
         generated = without_static(generated, internal)
         found = differences(upstream, generated, self.origins, self.renames)
         findings += map(self.suspect, found)
-        return Outcome("", tuple(findings))
+        return StageOutput("", tuple(findings))
 
-    def module(self, name: str, target: Target) -> Outcome:
+    def module(self, name: str, target: Target) -> StageOutput:
         sources = [path for path in self.subject.sources_read(name) if path in self.origins]
         units = self.subject.sources
         ours = visible(self.subject.tree, sources, units)
@@ -179,7 +179,7 @@ class _Proof:
         key = cache.digest(trees_key(theirs, ours), self.rules.digest, *sources, *target.flags)
         return _remembered(key, partial(self.compare, theirs, ours, sources, target))
 
-    def shim(self, rule: Owned, target: Target) -> Outcome:
+    def shim(self, rule: Owned, target: Target) -> StageOutput:
         theirs, ours = (
             {path: text for path, text in tree.items() if path.endswith(".h")}
             for tree in (untouched(self.subject), self.subject.tree)
@@ -189,9 +189,9 @@ class _Proof:
             trees_key(theirs, ours), tool_key("clang"), rule.path, *flags, *self.macros
         )
         found = shim_differences(rule, theirs, ours, flags, self.macros)
-        return _remembered(key, lambda: Outcome("", tuple(found)))
+        return _remembered(key, lambda: StageOutput("", tuple(found)))
 
-    def parts(self) -> Iterator[tuple[str, Callable[[], Outcome]]]:
+    def parts(self) -> Iterator[tuple[str, Callable[[], StageOutput]]]:
         for name in self.subject.modules:
             for target in self.targets:
                 yield target.name, partial(self.module, name, target)
@@ -200,7 +200,7 @@ class _Proof:
                 yield target.name, partial(self.shim, rule, target)
 
 
-def run_proof(subject: Subject, progress: Progress, jobs: int) -> Outcome:
+def run_proof(subject: Subject, progress: Progress, jobs: int) -> StageOutput:
     progress("comparing with untouched upstream")
     proof = _Proof(subject)
     parts = list(proof.parts())
@@ -211,4 +211,4 @@ def run_proof(subject: Subject, progress: Progress, jobs: int) -> Outcome:
         for finding in outcome.findings
     ]
     files = count(len(subject.generated.transformed.files), "file")
-    return Outcome(f"{files} on {count(len(proof.targets), 'target')}", merged(found))
+    return StageOutput(f"{files} on {count(len(proof.targets), 'target')}", merged(found))

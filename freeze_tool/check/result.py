@@ -11,7 +11,7 @@ Status = Literal["passed", "failed", "skipped"]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class StageOutput:
     """What one stage has to say."""
 
     summary: str
@@ -29,12 +29,12 @@ class Outcome:
         return json.dumps(asdict(self)).encode()
 
     @classmethod
-    def load(cls, stored: bytes) -> "Outcome":
+    def load(cls, stored: bytes) -> "StageOutput":
         data = json.loads(stored)
         findings = tuple(Finding(**finding) for finding in data["findings"])
         return cls(data["summary"], findings, tuple(data["built"]))
 
-    def strict(self) -> "Outcome":
+    def strict(self) -> "StageOutput":
         return replace(self, findings=tuple(replace(f, severity="error") for f in self.findings))
 
 
@@ -42,7 +42,7 @@ class Outcome:
 class StageResult:
     name: str
     status: Status
-    outcome: Outcome
+    outcome: StageOutput
     seconds: float = 0
     cached: bool = False
 

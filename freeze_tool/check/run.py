@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from freeze_tool.check.candidates import Candidate, freeze_key, tool_key
 from freeze_tool.check.harness import Harness
-from freeze_tool.check.result import Outcome, Report, StageResult, Verdict
+from freeze_tool.check.result import Report, StageOutput, StageResult, Verdict
 from freeze_tool.libraries.program import program_of
 from freeze_tool.passes.select import select
 from freeze_tool.recipe.schema import Recipe
@@ -42,7 +42,7 @@ _QUIET_SECONDS = 2
 
 
 @dataclass(frozen=True)
-class Request:
+class CheckOptions:
     stages: Sequence[str] = DEFAULT_STAGES
     strict: bool = False
     fail_fast: bool = False
@@ -52,7 +52,7 @@ class Request:
     kernel: "KernelCheck | None" = None
 
 
-def _subject(candidate: Candidate, rules: Recipe) -> "Subject | Outcome":
+def _subject(candidate: Candidate, rules: Recipe) -> "Subject | StageOutput":
     """Sources that cannot be imported at all are a finding here, not a failure to run."""
     from freeze_tool.check.subject import Subject
     from freeze_tool.pipeline.generate import generate
@@ -65,15 +65,17 @@ def _subject(candidate: Candidate, rules: Recipe) -> "Subject | Outcome":
         raise
     except FreezeError as error:
         finding = Finding("unreadable", error.message, hint=error.hint)
-        return Outcome("the sources cannot be read", (finding,), repeatable=False)
+        return StageOutput("the sources cannot be read", (finding,), repeatable=False)
     try:
         return Subject(release, rules, generate(release, rules))
     except SourceError as error:
         finding = Finding("unreadable", error.problem, error.path, error.line, error.hint)
-        return Outcome("the sources cannot be read", (finding,))
+        return StageOutput("the sources cannot be read", (finding,))
 
 
-def _run_stage(stage: str, subject: "Subject", request: Request, progress: Progress) -> Outcome:
+def _run_stage(
+    stage: str, subject: "Subject", request: CheckOptions, progress: Progress
+) -> StageOutput:
     if stage == "import":
         from freeze_tool.check.subject import run_import
 
@@ -94,10 +96,10 @@ def _run_stage(stage: str, subject: "Subject", request: Request, progress: Progr
 
 
 class Checker:
-    def __init__(self, rules: Recipe, request: Request, progress: Progress) -> None:
+    def __init__(self, rules: Recipe, request: CheckOptions, progress: Progress) -> None:
         self.rules, self.request, self._progress = rules, request, progress
         self._position = ""
-        self._outcomes: dict[tuple[str, str], Outcome] = {}
+        self._outcomes: dict[tuple[str, str], StageOutput] = {}
         places = repr([rule.place for rule in rules])
         harness, program = Harness.of(rules.places, request.stages), program_of(rules.name)
         common = (freeze_key(), rules.digest, places, repr((harness, program)))
@@ -109,7 +111,7 @@ class Checker:
             # This also finds a missing tool before any time is spent.
             self._keys[stage] = cache.digest(stage, *common, *map(tool_key, needed))
 
-    def _run(self, stage: str, subject: "Subject") -> Outcome:
+    def _run(self, stage: str, subject: "Subject") -> StageOutput:
         request = self.request
 
         def progress(message: str) -> None:
@@ -122,7 +124,7 @@ class Checker:
         return _run_stage(stage, subject, request, progress)
 
     def _stage(
-        self, stage: str, candidate: Candidate, subject: Callable[[], "Subject | Outcome"]
+        self, stage: str, candidate: Candidate, subject: Callable[[], "Subject | StageOutput"]
     ) -> StageResult:
         started = time.monotonic()
         outcome = self._outcomes.get((stage, candidate.key))
@@ -133,10 +135,10 @@ class Checker:
             stored = cache.load("check-stages", key)
             cached = stored is not None
             if stored is not None:
-                outcome = Outcome.load(stored)
+                outcome = StageOutput.load(stored)
             else:
                 made = subject()
-                outcome = made if isinstance(made, Outcome) else self._run(stage, made)
+                outcome = made if isinstance(made, StageOutput) else self._run(stage, made)
                 if outcome.repeatable:
                     cache.store("check-stages", key, outcome.dump())
             self._outcomes[stage, candidate.key] = outcome
@@ -156,10 +158,10 @@ class Checker:
         for stage in (name for name in STAGES[1:] if name in self.request.stages):
             failed = next((result.name for result in results if result.status == "failed"), "")
             if unusable or (failed and self.request.fail_fast):
-                results.append(StageResult(stage, "skipped", Outcome(f"as {failed} failed")))
+                results.append(StageResult(stage, "skipped", StageOutput(f"as {failed} failed")))
             elif unseen and stage != "kernel":
                 why = "as the sources use a kernel header that has no stand-in"
-                results.append(StageResult(stage, "skipped", Outcome(why)))
+                results.append(StageResult(stage, "skipped", StageOutput(why)))
             else:
                 results.append(self._stage(stage, candidate, subject))
         return Verdict(candidate.name, candidate.commit, candidate.title, tuple(results))

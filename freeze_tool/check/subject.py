@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from freeze_tool.check.harness import Harness
-from freeze_tool.check.result import Outcome, merged
+from freeze_tool.check.result import StageOutput, merged
 from freeze_tool.csource import includes
 from freeze_tool.judge.includes import unvouched
 from freeze_tool.libraries.program import Program, program_of
@@ -117,8 +117,8 @@ def _second_run(subject: Subject) -> Iterator[Finding]:
         yield Finding("not-idempotent", message, path, edit.line, _HINT)
 
 
-def run_import(subject: Subject) -> Outcome:
+def run_import(subject: Subject) -> StageOutput:
     generated = subject.generated
-    outcome = Outcome(count(len(generated.files), "file"), generated.findings)
+    outcome = StageOutput(count(len(generated.files), "file"), generated.findings)
     again = merged(("", subject.placed(finding)) for finding in _second_run(subject))
     return replace(outcome, findings=outcome.findings + again)

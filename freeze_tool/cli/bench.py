@@ -9,7 +9,7 @@ from pathlib import Path
 
 from freeze_tool.bench.measure import NOISY
 from freeze_tool.bench.result import FEWEST_ROUNDS, Benchmark, render
-from freeze_tool.bench.run import Request, bench
+from freeze_tool.bench.run import BenchOptions, bench
 from freeze_tool.bench.workloads import Suite
 from freeze_tool.cli import judging, skipping
 from freeze_tool.cli.console import Console
@@ -47,7 +47,7 @@ def configure(parser: ArgumentParser) -> None:
         "--size",
         metavar="MIB",
         type=whole_number,
-        default=Request.size,
+        default=BenchOptions.size,
         help="use at most this much of the corpus, evenly sampled (default: %(default)s)",
     )
     add(
@@ -62,14 +62,14 @@ def configure(parser: ArgumentParser) -> None:
         "--rounds",
         metavar="N",
         type=whole_number,
-        default=Request.rounds,
+        default=BenchOptions.rounds,
         help="more rounds narrow the noise (default: %(default)s)",
     )
     add(
         "--threshold",
         metavar="PERCENT",
         type=_percentage,
-        default=Request.threshold,
+        default=BenchOptions.threshold,
         help="flag a loss of speed or ratio beyond this (default: %(default)s)",
     )
 
@@ -85,7 +85,7 @@ def run(args: Namespace, console: Console) -> int:
     words += [f"--workload={name}" for name in args.workload]
     words += [f"--levels={','.join(map(str, args.levels))}"] if args.levels else []
     words += [f"--{name}={getattr(args, name):g}" for name in ("size", "rounds", "threshold")]
-    request = Request(
+    request = BenchOptions(
         corpus=args.corpus,
         size=args.size,
         workloads=args.workload,

@@ -11,7 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from freeze_tool.bisect.run import Request, bisect
+from freeze_tool.bisect.run import BisectOptions, bisect
 from freeze_tool.cli import options
 from freeze_tool.cli.console import Console
 from freeze_tool.kernel.tree import KernelTree
@@ -46,7 +46,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
         )
     tree = KernelTree.open(args.kernel)
     resolutions = load_resolutions(args.resolutions) if args.resolutions else {}
-    request = Request(
+    request = BisectOptions(
         args.good,
         args.bad,
         args.words,

@@ -21,7 +21,7 @@ from freeze_tool.check.report import (
     text_report,
 )
 from freeze_tool.check.result import Report
-from freeze_tool.check.run import DEFAULT_STAGES, STAGES, Checker, Request
+from freeze_tool.check.run import DEFAULT_STAGES, STAGES, Checker, CheckOptions
 from freeze_tool.cli import options
 from freeze_tool.cli.console import Console, printable
 from freeze_tool.cli.values import whole_number
@@ -159,12 +159,12 @@ def _report(args: Namespace, console: Console) -> Report:
         chosen, continued = [_single(args, rules, source)], False
     else:
         chosen, continued = _range(args, rules, source)
-    request = Request(
+    request = CheckOptions(
         stages=asked,
         strict=args.strict,
         fail_fast=args.fail_fast,
         jobs=args.jobs,
-        fuzz_seconds=args.fuzz or Request.fuzz_seconds,
+        fuzz_seconds=args.fuzz or CheckOptions.fuzz_seconds,
         artifacts=args.artifacts,
         kernel=_kernel(args, rules, source, console) if args.kernel else None,
     )

@@ -13,7 +13,7 @@ from freeze_tool.kbuild import architectures
 from freeze_tool.kbuild.series import Step
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.verify.result import Verification, render
-from freeze_tool.verify.run import Request, verify
+from freeze_tool.verify.run import VerifyOptions, verify
 
 EXAMPLE = """
 freeze verify --kernel linux --patch zstd.patch --arch x86_64 --config modules
@@ -50,7 +50,7 @@ def configure(parser: ArgumentParser) -> None:
         "--timeout",
         metavar="SECONDS",
         type=whole_number,
-        default=Request.timeout,
+        default=VerifyOptions.timeout,
         help="a guest that is silent this long has hung (default: %(default)s)",
     )
 
@@ -68,7 +68,7 @@ def exit_code(result: Verification, *, bisecting: bool) -> int:
 def run(args: Namespace, console: Console) -> int:
     words = [f"--arch={name}" for name in args.arch] + [f"--config={name}" for name in args.config]
     words += ["--boot", f"--accel={args.accel}", f"--timeout={args.timeout}"] if args.boot else []
-    request = Request(
+    request = VerifyOptions(
         archs=args.arch,
         configs=args.config,
         boot=args.boot,

@@ -208,12 +208,12 @@ def measure(
     inputs = "--kernel TREE --patch FILE"
     if recipe.name != default_library():
         inputs += f" --library {recipe.name}"
-    request = verifying.Request(archs, boot=boot, jobs=jobs)
+    request = verifying.VerifyOptions(archs, boot=boot, jobs=jobs)
     request = replace(request, command=" ".join(["freeze verify", inputs, *words]))
     verified = verifying.verify(tree, steps, recipe, request, progress)
     if any(not build.after.built and build.status != "skipped" for build in verified.builds):
         return [verified]
-    timing = benchmarking.Request(jobs=jobs, command=f"freeze bench {inputs}")
+    timing = benchmarking.BenchOptions(jobs=jobs, command=f"freeze bench {inputs}")
     return [verified, benchmarking.bench(tree, steps[-1], suite, timing, progress)]
 
 

@@ -36,24 +36,24 @@ from freeze_tool.verify.result import FROM_OLD, TO_OLD, BootResult, Check, overa
 from freeze_tool.verify.setup import Guest, RoundTrip
 
 
-def distrust(run: Transcript, check: str, proven: bool, otherwise: str) -> None:
+def fail_unless(run: Transcript, check: str, proven: bool, otherwise: str) -> None:
     if check in run.passed and not proven:
         run.passed.remove(check)
         run.failed[check] = otherwise
 
 
-def weigh_evidence(run: Transcript, frames_added: Mapping[str, int], library: str) -> None:
+def require_compression(run: Transcript, frames_added: Mapping[str, int], library: str) -> None:
     """A round trip only counts if it went through the library, and on i386 through highmem."""
     for name, added in frames_added.items():
-        distrust(
+        fail_unless(
             run, name, added > 0, f"the data reached the disk without {library} compressing it"
         )
     zram = [value.split() for path, value in run.values.items() if path.endswith("mm_stat")]
     shrunk = bool(zram) and all(0 < int(row[1]) < int(row[0]) * 0.75 for row in zram)
-    distrust(run, "zram", shrunk, "zram stored the data without compressing it")
+    fail_unless(run, "zram", shrunk, "zram stored the data without compressing it")
     high = re.search(r"HighTotal: (\d+) kB HighFree: (\d+)", run.values.get("/proc/meminfo", ""))
     in_use = high is not None and int(high[1]) - int(high[2]) > 1024
-    distrust(run, "highmem", in_use, "the guest did not use highmem")
+    fail_unless(run, "highmem", in_use, "the guest did not use highmem")
 
 
 _KVM_PATIENCE = 15
@@ -119,7 +119,7 @@ class _Boots:
         self._fresh(disks)
         run = self._logged("old writes", lambda: self.machine.boot(old, steps, disks))
         if trip and trip.frames:
-            weigh_evidence(run, {trip.name + FROM_OLD: self._frames(trip)}, self.library)
+            require_compression(run, {trip.name + FROM_OLD: self._frames(trip)}, self.library)
         return run
 
     def read_with_old(self, old: Kernel, trip: RoundTrip) -> Transcript:
@@ -143,7 +143,7 @@ class _Boots:
         before = {trip.name: self._frames(trip) for trip in counted}
         run = self._logged(name, lambda: self.machine.boot(kernel, steps, disks))
         added = {trip.name: self._frames(trip) - before[trip.name] for trip in counted}
-        weigh_evidence(run, added, self.library)
+        require_compression(run, added, self.library)
         return run
 
     def pstore(self, kernel: Kernel, name: str) -> Transcript:
@@ -155,7 +155,7 @@ class _Boots:
         # The header of a compressed record ends in "-C".
         record = b"-C\n" + bytes.fromhex(self.guest.magic)
         packed = memory.exists() and occurrences(memory, record) > 0
-        distrust(run, "pstore", packed, f"pstore kept no record compressed with {self.library}")
+        fail_unless(run, "pstore", packed, f"pstore kept no record compressed with {self.library}")
         if run.failed:
             return run
         return self._logged(f"{name} 2", lambda: self.machine.boot(kernel, read, keep_memory=True))
@@ -256,19 +256,19 @@ def run_boots(
         payload = make_payload(kernels.builder.tree)
         chosen = "tcg" if accelerator == "auto" else accelerator
         machine = Machine(kernels.board, folder, payload, chosen, timeout, program_of(library))
-        campaign = _Boots(kernels, library, changes, logs, machine)
+        boots = _Boots(kernels, library, changes, logs, machine)
         old = kernels.get({}, "builtin")
-        if builtin := campaign.build("builtin"):
-            campaign.built_in(old, builtin, accelerator)
-        if modular := campaign.build("modules"):
-            campaign.modular(modular)
-    status = overall([check.status for check in campaign.checks])
+        if builtin := boots.build("builtin"):
+            boots.built_in(old, builtin, accelerator)
+        if modular := boots.build("modules"):
+            boots.modular(modular)
+    status = overall([check.status for check in boots.checks])
     result = BootResult(
         arch=kernels.toolchain.arch.name,
         status=status,
-        note=next((check.note for check in campaign.checks if check.status == status), ""),
-        accelerator=campaign.machine.accelerator,
+        note=next((check.note for check in boots.checks if check.status == status), ""),
+        accelerator=boots.machine.accelerator,
         packed_kernel=builtin is not None and kernels.guest.kernel in builtin.config,
-        checks=tuple(campaign.checks),
+        checks=tuple(boots.checks),
     )
-    return result, campaign.findings
+    return result, boots.findings

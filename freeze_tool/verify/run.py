@@ -39,7 +39,7 @@ State = dict[str, Survey]
 
 
 @dataclass(frozen=True)
-class Request:
+class VerifyOptions:
     archs: Sequence[str] = ()
     configs: Sequence[str] = ()
     boot: bool = False
@@ -57,7 +57,7 @@ class _Run:
     setup: Setup
     steps: Sequence[Step]
     configs: Sequence[Configuration]
-    request: Request
+    request: VerifyOptions
     logs: Logs
     builds: list[BuildResult] = field(default_factory=list)
     boots: list[BootResult] = field(default_factory=list)
@@ -196,7 +196,7 @@ def _side(made: Survey) -> Side:
 
 
 def _prepare(
-    request: Request, setup: Setup, library: str
+    request: VerifyOptions, setup: Setup, library: str
 ) -> tuple[list[Toolchain], list[Configuration]]:
     """Everything that can be refused before the first build is refused here."""
     configs, toolchains = setup.choose(request.configs), toolchain.choose(request.archs)
@@ -218,7 +218,7 @@ def verify(
     tree: KernelTree,
     steps: Sequence[Step],
     recipe: Recipe,
-    request: Request,
+    request: VerifyOptions,
     progress: Progress = silent,
 ) -> Verification:
     setup = Setup.of(recipe)

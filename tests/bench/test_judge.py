@@ -32,7 +32,7 @@ def test_a_worse_ratio():
 
 def test_only_a_new_dip_in_the_workspace():
     sizes = {"before": [1, 5, 4, 6, 7], "after": [1, 6, 3, 8, 7]}
-    (found,) = measure.new_dips("btrfs", sizes)
+    (found,) = measure.workspace_findings("btrfs", sizes)
     assert "8 bytes at level 4 to 7 at level 5" in found.message
 
 

@@ -22,11 +22,11 @@ def test_a_slowed_match_finder(tmp_path):
     assert cause.startswith("btrfs, level 3: compression is")
     assert [row["codec"] for row in result["rows"]] == ["zstd", "zstd", "zlib", "lzo", "lzo-rle"]
     assert all(row["after"]["ratio"] > 1.5 for row in result["rows"])
-    assert 5 in [level for level in range(2, 16) if dips(result, level)]
+    assert 5 in [level for level in range(2, 16) if shrinking_levels(result, level)]
     assert not load(tmp_path / "logs/result.json").ok
 
 
-def dips(result, level):
+def shrinking_levels(result, level):
     sizes = result["workspaces"]["btrfs"]["before"]
     return sizes[level - 1] < sizes[level - 2]
 

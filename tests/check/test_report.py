@@ -3,7 +3,7 @@ import re
 import pytest
 
 from freeze_tool.check import report
-from freeze_tool.check.result import Outcome, Report, StageResult, Verdict, merged
+from freeze_tool.check.result import Report, StageOutput, StageResult, Verdict, merged
 from freeze_tool.support.errors import Finding
 from tests.check.junit_schema import validated
 from tests.check.planting import HIST, check, plant
@@ -17,9 +17,9 @@ REPORT = Report(
             "",
             "",
             (
-                StageResult("import", "passed", Outcome("fine", (STALE,))),
-                StageResult("build", "failed", Outcome("broken", (AWKWARD,))),
-                StageResult("behaviour", "skipped", Outcome("as build failed")),
+                StageResult("import", "passed", StageOutput("fine", (STALE,))),
+                StageResult("build", "failed", StageOutput("broken", (AWKWARD,))),
+                StageResult("behaviour", "skipped", StageOutput("as build failed")),
             ),
         ),
     )
@@ -36,7 +36,7 @@ def test_annotations_are_escaped():
 
 def failing_with(*findings):
     return Report(
-        (Verdict("v9", "", "", (StageResult("build", "failed", Outcome("", findings)),)),)
+        (Verdict("v9", "", "", (StageResult("build", "failed", StageOutput("", findings)),)),)
     )
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from freeze_tool.verify import qemu
-from freeze_tool.verify.boots import weigh_evidence
+from freeze_tool.verify.boots import require_compression
 
 START = "Linux version 6\nfreeze: check zram \nfreeze: step write /dev/zram0\n"
 END = "freeze: pass zram \nfreeze: done \n"
@@ -42,7 +42,7 @@ def test_a_round_trip_that_avoided_zstd_or_highmem_does_not_pass():
             "/proc/meminfo": f"HighTotal: 9000 kB HighFree: {high_free} kB",
         }
         run = qemu.Transcript(["btrfs", "zram", "highmem"], values=values)
-        weigh_evidence(run, {"btrfs": frames}, "zstd")
+        require_compression(run, {"btrfs": frames}, "zstd")
         return run
 
     assert weighed(7, 300, 100).failed == {}
