@@ -2,15 +2,16 @@
 
 import posixpath
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
+from datetime import UTC
 
 from freeze_tool.audit.library import Sides
-from freeze_tool.audit.model import Audit, Change, Edit, KernelCommit, Upstream
+from freeze_tool.audit.model import Audit, Change, Edit, Upstream
 from freeze_tool.audit.owned import shipped_folder
 from freeze_tool.audit.port import ByHand, port_library
 from freeze_tool.audit.port_owned import port_owned
 from freeze_tool.csource import includes
+from freeze_tool.git.commit import Author, Commit
 from freeze_tool.patch import mail
 from freeze_tool.patch.diff import make_diff
 from freeze_tool.recipe.schema import Recipe
@@ -25,7 +26,7 @@ class Export:
     """What could not be ported, and why."""
 
 
-def _commit_of(change: Change) -> KernelCommit | None:
+def _commit_of(change: Change) -> Commit | None:
     """The oldest, which is the one that brought the change."""
     return next((commit for commit in reversed(change.commits) if commit.hash), None)
 
@@ -40,8 +41,9 @@ def _groups(changes: Sequence[Change]) -> list[list[Change]]:
     for change in changes:
         alone = "additions" if _is_addition(change) else change.place
         groups.setdefault(_commit_of(change) or alone, []).append(change)
-    ordered = sorted(groups, key=lambda k: (0, k.time) if isinstance(k, KernelCommit) else (1, 0))
-    return [groups[key] for key in ordered]
+    commits = [key for key in groups if isinstance(key, Commit)]
+    commits.sort(key=lambda commit: commit.author.date)
+    return [groups[key] for key in dict.fromkeys([*commits, *groups])]
 
 
 class _Porter:
@@ -104,10 +106,10 @@ def _body(audit: Audit, group: Sequence[Change], added: str) -> str:
     return "\n\n".join(paragraphs)
 
 
-def export(audit: Audit, sides: Sides, copy: Tree, rules: Recipe, sender: mail.Author) -> Export:
+def export(audit: Audit, sides: Sides, copy: Tree, rules: Recipe, sender: Author) -> Export:
     """The patches apply to `audit.newest`, in order. A kernel commit keeps its author."""
     porter = _Porter(audit, sides, copy, rules)
-    series: list[tuple[mail.Commit, mail.Author]] = []
+    series: list[tuple[mail.Commit, Author]] = []
     by_hand = []
     for group in _groups([c for c in audit.changes if c.upstream == Upstream.LACKS]):
         before, ported = dict(porter.files), []
@@ -123,9 +125,8 @@ def export(audit: Audit, sides: Sides, copy: Tree, rules: Recipe, sender: mail.A
         diff = make_diff(old.get, porter.files)
         subject, author = _subject(ported, shipped_folder(rules.owned)), sender
         if commit := _commit_of(ported[0]):
-            name, email = mail.one_line(commit.author), mail.one_line(commit.email)
             subject = commit.subject
-            author = mail.Author(name, email, datetime.fromtimestamp(commit.time, UTC))
+            author = replace(commit.author, date=commit.author.date.astimezone(UTC))
         added = "".join(edit.new for change in ported for edit in change.edits if edit.hunk)
         foreign = "".join(line for line in added.splitlines(True) if line.strip() in diff.text)
         series.append((mail.Commit(subject, _body(audit, ported, foreign), diff), author))

@@ -11,12 +11,13 @@ from dataclasses import dataclass
 
 from freeze_tool.audit.missing_reach import reachable
 from freeze_tool.csource.statements import statements
+from freeze_tool.git.commit import Commit
 from freeze_tool.merge.changes import Status
 from freeze_tool.merge.judge import code
 from freeze_tool.merge.outline import outline
 from freeze_tool.merge.switches import changed_between, find_switches
 from freeze_tool.passes.run import transform
-from freeze_tool.pick.commit import PLAIN_LOG, Change, Commit, log
+from freeze_tool.pick.commit import Change
 from freeze_tool.pick.obstacles import obstacles
 from freeze_tool.pick.place import Part, Placed, place
 from freeze_tool.pick.plan import Picker
@@ -130,17 +131,14 @@ def _history(picker: Picker, newest: Snapshot) -> list[tuple[Commit, list[str]]]
             f"{newest.name} is older than the tree's {picker.base.name}",
             "Give --tag a release that is at least as new, or leave it out.",
         )
-    # Git ends the list where a shallow clone ends, and says nothing of it.
-    if source.shallow and source.is_cut(source.git("rev-list", span, "--").split()):
+    if source.shallow and source.is_cut(source.hashes(span)):
         raise FreezeError(
             f"{source.label} lacks part of the history since {picker.base.name}",
             source.fetch_hint(),
         )
-    words = ("--no-merges", "--full-history", "--topo-order", span, "--", *source.library.roots)
-    listing = source.git(*PLAIN_LOG, "--format=%x00%H", "--name-only", "--full-diff", *words)
-    entries = (entry.split("\n") for entry in listing.split("\0")[1:])
-    paths = {name: list(filter(None, rest)) for name, *rest in entries}
-    return [(commit, paths[commit.hash]) for commit in log(source, *words) if commit.parents]
+    selection = ("--no-merges", "--full-history", "--topo-order", span)
+    found = source.log_with_files(*selection, paths=source.library.roots)
+    return [(commit, paths) for commit, paths in found if commit.parents]
 
 
 def find_missing(picker: Picker, newest: Snapshot) -> Missing:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
 
 from freeze_tool.audit.excerpt import excerpt
+from freeze_tool.git.commit import Commit
 from freeze_tool.support.linediff import Hunk
 from freeze_tool.upstream.snapshot import Snapshot
 
@@ -17,15 +17,6 @@ class Upstream(StrEnum):
     SUPERSEDED = "superseded"
     KERNEL_ONLY = "kernel only"
     UNKNOWN = "unknown"
-
-
-class KernelCommit(NamedTuple):
-    hash: str
-    subject: str
-    author: str
-    email: str
-    time: int
-    body: str
 
 
 @dataclass(frozen=True)
@@ -50,7 +41,7 @@ class Change:
     """The first release that has it."""
     note: str = ""
     comment_only: bool = False
-    commits: Sequence[KernelCommit] = ()
+    commits: Sequence[Commit] = ()
     clashes: bool = False
     """Upstream has since changed the same lines."""
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from freeze_tool.git.repository import Repository
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.patch.mail import one_line
 from freeze_tool.patch.provenance import MARK
 from freeze_tool.support import gitenv
 
@@ -16,19 +16,19 @@ class Commits:
     paths: Sequence[str]
     warnings: list[str] = field(default_factory=list)
 
-    def _git(self, *words: str, stdin: str = "") -> str:
-        root = self.tree.root
-        return gitenv.in_repository(root, "--literal-pathspecs", *words, stdin=stdin.encode()).out
+    @cached_property
+    def _repository(self) -> Repository:
+        return Repository(self.tree.root, replacements=True)
 
     @cached_property
-    def _candidates(self) -> str:
+    def _candidates(self) -> list[str]:
         """A kernel's history is long, so it is walked once. Imports only carry changes along."""
         some = ("--min-parents=1", "--max-parents=1", "--invert-grep", f"--grep=^{MARK}:")
-        return self._git("rev-list", *some, "HEAD", "--", *self.paths)
+        return self._repository.hashes(*some, "HEAD", paths=self.paths)
 
     @cached_property
     def _uncommitted(self) -> list[str]:
-        return self._git("diff", "--name-only", "-z", "HEAD", "--", *self.paths).split("\0")
+        return self._repository.uncommitted_files(self.paths)
 
     def behind(self, path: str, old: str, new: str) -> str:
         """The latest commit to add or remove the change's longest line. Empty if none is known."""
@@ -36,18 +36,15 @@ class Commits:
         line = max(sorted(now - was or was - now), key=len, default="")
         if not (line and self._has_history) or self.warnings:
             return ""
-        search = ("log", "--no-walk=unsorted", "--stdin", "--no-patch", "--no-textconv")
         try:
-            if path in self._uncommitted or not self._candidates:
+            if path in self._uncommitted:
                 return ""
-            words = (*search, "--format=%H %s", gitenv.pickaxe(line), "--", path)
-            latest = self._git(*words, stdin=self._candidates).partition("\n")[0]
+            found = self._repository.log(among=self._candidates, paths=[path], changing=line)
         except gitenv.GitError as error:
             # A partial clone lacks old files. The changes can be taken without their commits.
             self.warnings.append(f"no commit is named for its changes, as {error.message}")
             return ""
-        commit, _, subject = latest.partition(" ")
-        return f'commit {commit[:12]} ("{one_line(subject)}")' if commit else ""
+        return f"commit {found[0]}" if found else ""
 
     @cached_property
     def _has_history(self) -> bool:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from freeze_tool.git.repository import Repository
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.provenance import MARK, Provenance, read_provenance
-from freeze_tool.support import gitenv
 from freeze_tool.support.text import Tree, tidy
 
 
@@ -17,31 +17,23 @@ class RecordedImport:
     provenance: Provenance
 
 
-def log(tree: KernelTree, *words: str) -> str:
-    plain = ("--no-patch", "--no-notes", "--no-follow", "--no-textconv", "--encoding=UTF-8")
-    return gitenv.in_repository(tree.root, "--literal-pathspecs", "log", *plain, *words).out
+def repository(tree: KernelTree) -> Repository:
+    return Repository(tree.root, replacements=True)
 
 
 def recorded_imports(tree: KernelTree, paths: Iterable[str], after: str) -> list[RecordedImport]:
     """Those that changed any of `paths`, newest first. `after` is a commit to stop at, or empty."""
     span = f"{after}..HEAD" if after else "HEAD"
     found = []
-    entries = log(tree, "-z", "--topo-order", "--format=%H %P%n%B", span, "--", *paths)
-    for entry in entries.split("\0"):
-        hashes, _, message = entry.partition("\n")
-        if MARK in message and (provenance := read_provenance(message)):
-            commit, *parents = hashes.split()
-            found.append(RecordedImport(commit, parents[0] if parents else "", provenance))
+    for commit in repository(tree).log("--topo-order", span, paths=paths):
+        if MARK in commit.message and (provenance := read_provenance(commit.message)):
+            parent = commit.parents[0] if commit.parents else ""
+            found.append(RecordedImport(commit.hash, parent, provenance))
     return found
 
 
 def files_at(tree: KernelTree, commit: str, paths: Iterable[str]) -> Tree:
     """Those of `paths` that a commit has, with Unix line ends."""
-
-    def git(*words: str) -> str:
-        return gitenv.in_repository(tree.root, "--literal-pathspecs", *words).out
-
-    wanted = list(paths)
-    listed = git("ls-tree", "-z", "--name-only", commit, "--", *wanted).split("\0")
-    present = [path for path in wanted if path in listed]
-    return {path: tidy(git("cat-file", "blob", f"{commit}:{path}")) for path in present}
+    repo, wanted = repository(tree), list(paths)
+    present = {file.path: file for file in repo.entries(commit, wanted)}
+    return {path: tidy(repo.read(present[path])) for path in wanted if path in present}

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from freeze_tool.kernel import imports
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.patch.mail import one_line
-from freeze_tool.support import gitenv
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import tidy
 
@@ -14,14 +12,9 @@ def own_commits(tree: KernelTree, header: str, paths: Sequence[str]) -> tuple[st
     """One line for each commit to `paths` but the one that brought `header`, newest first."""
     if not tree.has_history:
         return ()
-
-    def log(*words: str) -> list[str]:
-        common = ("--literal-pathspecs", "log", "--no-patch", "--no-merges", "--abbrev=12")
-        result = gitenv.in_repository(tree.root, *common, '--format=%h ("%s")', *words)
-        return [one_line(line) for line in result.out.split("\n") if line]
-
-    origin = log("--diff-filter=A", "--", header)[-1:]
-    return tuple(each for each in log("--", *paths) if each not in origin)
+    repo = imports.repository(tree)
+    origin = repo.log("--no-merges", "--diff-filter=A", paths=[header])[-1:]
+    return tuple(str(each) for each in repo.log("--no-merges", paths=paths) if each not in origin)
 
 
 def uncommitted(tree: KernelTree, paths: Iterable[str]) -> Iterator[Finding]:

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+from freeze_tool.git.repository import Repository
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.support import gitenv, tools
+from freeze_tool.support import tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import encode
 
@@ -42,16 +43,9 @@ def usual_prefix(tree: KernelTree, paths: Sequence[str]) -> str:
     """The prefix that most of the files' latest commits have, such as "mm/zswap"."""
     if not tree.under_git:
         return plain_prefix(paths)
-    words = (
-        "--literal-pathspecs",
-        "log",
-        "--no-patch",
-        "--no-merges",
-        f"-{_COMMITS}",
-        "--format=%s",
-    )
-    log = gitenv.in_repository(tree.root, *words, "--ignore-missing", "HEAD", "--", *paths).out
-    subjects = [_TREE_TAGS.sub("", subject) for subject in log.split("\n")]
+    selection = ("--no-merges", f"-{_COMMITS}", "--ignore-missing", "HEAD")
+    commits = Repository(tree.root, replacements=True).log(*selection, paths=paths)
+    subjects = [_TREE_TAGS.sub("", commit.subject) for commit in commits]
     levels: list[str] = []
     while found := Counter(match[0] for match in map(_PREFIX.match, subjects) if match):
         name, times = found.most_common(1)[0]

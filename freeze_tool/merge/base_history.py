@@ -42,10 +42,8 @@ class Hints:
         commit = "HEAD"
         try:
             while commit:
-                found = imports.log(
-                    self.tree, "-1", "--format=%P", change, commit, "--", self.header
-                )
-                commit = found.strip().partition(" ")[0]
+                found = imports.repository(self.tree).log("-1", change, commit, paths=[self.header])
+                commit = found[0].parents[0] if found and found[0].parents else ""
                 version = self._version_at(commit) if commit else None
                 if version is None or version < self.version:
                     break

@@ -11,20 +11,17 @@ from email.header import Header
 from email.utils import format_datetime, formataddr
 from pathlib import Path
 
+from freeze_tool.git import commit as committed
+from freeze_tool.git.repository import Repository
 from freeze_tool.patch.diff import Diff
-from freeze_tool.support import gitenv
 from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import one_line as one_line
 from freeze_tool.support.text import readable
 
 WIDTH = 75
 # `git am` ends the message at the first of these, and would apply what follows. A "From " line
 # with a date starts another mail.
 _BREAKS_MESSAGE = re.compile(r"(?m)^(?=---|diff -|Index: |From .*\d)")
-
-
-def one_line(text: str) -> str:
-    """Untrusted text, made safe for a header, a trailer or a list item."""
-    return " ".join("".join(c if c.isprintable() else " " for c in readable(text)).split())
 
 
 def wrap(text: str, first: str = "", rest: str | None = None) -> str:
@@ -54,10 +51,7 @@ def _inert(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Author:
-    name: str
-    email: str
-    date: datetime
+class Author(committed.Author):
     known: bool = True
 
     @classmethod
@@ -70,7 +64,7 @@ class Author:
             raise FreezeError(
                 f"SOURCE_DATE_EPOCH is {epoch!r}", "Set it to seconds since 1970, or unset it."
             ) from error
-        ident = gitenv.in_repository(tree, "var", "GIT_AUTHOR_IDENT", check=False).out
+        ident = Repository(tree).run("var", "GIT_AUTHOR_IDENT", check=False).out
         if match := re.match(r"(.*) <(.*)> ", ident):
             return cls(one_line(match[1]), one_line(match[2]), date if epoch else date.astimezone())
         return cls("freeze", "freeze@example.invalid", date, known=False)
@@ -100,7 +94,7 @@ class Commit:
         return f"{number:04}-{re.sub(r'[^A-Za-z0-9_.]+', '-', self.subject)[:52].strip('-.')}.patch"
 
 
-def envelope(author: Author, subject: str, number: int = 1, total: int = 1) -> str:
+def envelope(author: committed.Author, subject: str, number: int = 1, total: int = 1) -> str:
     """The mail's headers and the blank line below them. A cover letter is number 0."""
     prefix = "[PATCH]" if total == number == 1 else f"[PATCH {number}/{total}]"
     subject = one_line(subject)
@@ -118,7 +112,7 @@ def envelope(author: Author, subject: str, number: int = 1, total: int = 1) -> s
     )
 
 
-def render(commit: Commit, author: Author, number: int = 1, total: int = 1) -> str:
+def render(commit: Commit, author: committed.Author, number: int = 1, total: int = 1) -> str:
     head = envelope(author, commit.subject, number, total)
     below = paragraphs(_inert(commit.notes), commit.diff.stat)
     return f"{head}{commit.description}---\n{below}\n\n{commit.diff.text}-- \nfreeze\n\n"

@@ -3,37 +3,18 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property
 
+from freeze_tool.git.commit import Commit as Commit
 from freeze_tool.merge.judge import code, differences
 from freeze_tool.merge.outline import Outline, outline
 from freeze_tool.passes.run import Transformed, transform
-from freeze_tool.patch.mail import Author, one_line
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.linediff import Hunk
 from freeze_tool.support.text import Tree, tidy
 from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Source
-
-# No setting of the user's may change what the log shows.
-PLAIN_LOG = ("log", "--no-notes", "--no-follow", "--no-mailmap", "--no-renames", "--encoding=UTF-8")
-
-
-@dataclass(frozen=True)
-class Commit:
-    hash: str
-    parents: tuple[str, ...]
-    author: Author
-    subject: str
-    body: str
-
-    def __str__(self) -> str:
-        return f'{self.hash[:12]} ("{self.subject}")'
-
-    def as_json(self) -> dict[str, object]:
-        return {"commit": self.hash, "subject": self.subject}
 
 
 def with_history(source: Source) -> GitSource:
@@ -43,20 +24,6 @@ def with_history(source: Source) -> GitSource:
             "Give --upstream a git checkout or URL.",
         )
     return source
-
-
-def log(source: GitSource, *words: str) -> list[Commit]:
-    """The commits that `git log` lists for these words."""
-    fields = "--format=%H%n%P%n%an%n%ae%n%aI%n%s%n%b"
-    found = []
-    for entry in source.git(*PLAIN_LOG, "-z", "--no-patch", fields, *words).split("\0")[:-1]:
-        name, parents, who, email, date, subject, body = entry.split("\n", 6)
-        try:
-            author = Author(one_line(who), one_line(email), datetime.fromisoformat(date))
-        except ValueError as error:
-            raise FreezeError(f"upstream's commit {name[:12]} has no valid date") from error
-        found.append(Commit(name, tuple(parents.split()), author, one_line(subject), body))
-    return found
 
 
 def _unknown(source: GitSource, name: str) -> FreezeError:
@@ -69,7 +36,7 @@ def _unknown(source: GitSource, name: str) -> FreezeError:
         objects = source.git("rev-parse", f"--disambiguate={name}")
         kinds = source.git("cat-file", "--batch-check=%(objecttype) %(objectname)", stdin=objects)
         if len(commits := re.findall(r"(?m)^commit (\w+)", kinds)) > 1:
-            listed = " or ".join(map(str, log(source, "--no-walk", *commits[:5], "--")))
+            listed = " or ".join(map(str, source.log(among=commits[:5])))
             return FreezeError(f"{name} is ambiguous: it may be {listed}", "Give more digits.")
     return FreezeError(f"{source.label} has no commit {name}", source.fetch_hint())
 
@@ -79,7 +46,7 @@ def find(source: GitSource, name: str) -> Commit:
     found = source.resolve(name) if name else None
     if found is None:
         raise _unknown(source, name)
-    (commit,) = log(source, "-1", found[0], "--")
+    commit = source.commit(found[0])
     if len(commit.parents) > 1:
         short = commit.hash[:12]
         raise FreezeError(

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from freeze_tool.pick.commit import PLAIN_LOG, Commit, log
+from freeze_tool.git.commit import Commit
 from freeze_tool.pick.obstacles import Obstacle
 from freeze_tool.pick.place import applied
 from freeze_tool.pick.plan import Blocked, Outcome, Picker
@@ -26,7 +26,6 @@ MOST_COMMITS = 12
 """Beyond this many, a backport by hand is the smaller risk."""
 _MOST_SUSPECTS = 10
 _MOST_TRIALS = 30
-_PLAIN_DIFF = ("-p", "-U0", "--no-ext-diff", "--no-textconv", "--diff-algorithm=myers")
 
 
 @dataclass(frozen=True)
@@ -51,22 +50,22 @@ class Search:
 
     def __post_init__(self) -> None:
         source, commit = self.picker.source, self.blocked.commit
-        self._span = (
-            *("--no-merges", "--full-history", "--topo-order"),
-            *(f"{self.picker.base.commit}..{commit.hash}", "--", *source.library.roots),
-        )
-        self._newest_first = log(source, *self._span)
+        span = f"{self.picker.base.commit}..{commit.hash}"
+        self._span = ("--no-merges", "--full-history", "--topo-order", span)
+        self._newest_first = source.log(*self._span, paths=source.library.roots)
         self._age = {each.hash: at for at, each in enumerate(self._newest_first)}
         self._states: dict[tuple[Commit, ...], Tree] = {(): self.picker.copy}
 
     @cached_property
     def _diffs(self) -> dict[str, tuple[set[str], set[str]]]:
         """The lines that each commit adds and removes. One walk of the log gives them all."""
-        output = self.picker.source.git(*PLAIN_LOG, *_PLAIN_DIFF, "--format=%x00%H", *self._span)
+        source = self.picker.source
         found = {}
-        for entry in output.split("\0")[1:]:
-            name, *diffs = entry.split("\ndiff --git ")
-            gained, lost = found[name.strip()] = set[str](), set[str]()
+        for commit, text in source.log_with_diffs(
+            *self._span, paths=source.library.roots, context=0
+        ):
+            diffs = text.split("\ndiff --git ")[1:]
+            gained, lost = found[commit.hash] = set[str](), set[str]()
             for diff in diffs:
                 added, removed = (_lines(re.findall(rf"(?m)^\{sign}(.*)", diff)) for sign in "+-")
                 # A line that one file both loses and gains was only moved or indented.

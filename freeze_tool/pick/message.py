@@ -81,7 +81,7 @@ def record(pick: Pick, rules: Recipe, options: Options) -> Record:
 
 
 def subject(commit: Commit, rules: Recipe) -> str:
-    summary = re.sub(rf"(?i)^{re.escape(rules.name)}: ", "", commit.subject)
+    summary = re.sub(rf"(?i)^{re.escape(rules.name)}: ", "", one_line(commit.subject))
     return rules.subject(summary or f"Backport upstream's {commit.hash[:12]}")
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from freeze_tool.git.repository import Entry, Repository
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.review.model import Point
 from freeze_tool.review.submission import PLAIN, Part, Submission, mode_point
@@ -32,45 +33,32 @@ class _CommitTree(KernelTree):
         return set(_grep(self.root, needle, tuple(folders)))
 
 
-def _git(root: Path, *words: str) -> str:
-    return gitenv.in_repository(root, "--no-replace-objects", *words).out
-
-
-def _resolve(root: Path, name: str, hint: str) -> str:
-    found = gitenv.commit_of(root, name)
+def _resolve(repo: Repository, name: str, hint: str) -> str:
+    found = repo.hash_of(name)
     if found is None:
-        raise FreezeError(f"{root} has no commit {name}", hint)
+        raise FreezeError(f"{repo.path} has no commit {name}", hint)
     return found
 
 
-def _commits(root: Path, spec: str) -> tuple[str, list[str]]:
+def _commits(repo: Repository, spec: str) -> tuple[str, list[str]]:
     """The commit to start from, and the ones after it in order."""
     hint = "Give --commit a commit of the tree, or a range such as HEAD~2..HEAD."
     first, dots, last = spec.partition("..")
-    tip = _resolve(root, (last or "HEAD") if dots else spec, hint)
+    tip = _resolve(repo, (last or "HEAD") if dots else spec, hint)
     if not dots:
         deepen = "A commit is reviewed against its parent; in a shallow clone, fetch that too."
-        _resolve(root, f"{spec}^", deepen)
-    start = _resolve(root, first or "HEAD", hint) if dots else f"{tip}^"
-    commits = _git(root, "rev-list", "--reverse", "--first-parent", f"{start}..{tip}").split()
+        _resolve(repo, f"{spec}^", deepen)
+    start = _resolve(repo, first or "HEAD", hint) if dots else f"{tip}^"
+    commits = repo.hashes("--reverse", "--first-parent", f"{start}..{tip}")
     if not commits:
         raise FreezeError(f"{spec} holds no commit", hint)
-    return _resolve(root, f"{commits[0]}^", hint), commits
+    return _resolve(repo, f"{commits[0]}^", hint), commits
 
 
-def _part(root: Path, commit: str, faults: list[Point]) -> Part:
+def _part(repo: Repository, commit: str, faults: list[Point]) -> Part:
     """A merge brings its whole branch, messages included."""
-    raw = _git(
-        root,
-        "diff-tree",
-        "-r",
-        "-z",
-        "--no-renames",
-        "--ignore-submodules=none",
-        f"{commit}^",
-        commit,
-    )
-    fields = raw.split("\0")[:-1]
+    listing = ("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none")
+    fields = repo.git(*listing, f"{commit}^", commit).split("\0")[:-1]
     if len(fields) > 2 * _MOST_FILES:
         raise FreezeError(
             f"{commit[:12]} changes more than {_MOST_FILES:,} files, so it is no import",
@@ -87,26 +75,22 @@ def _part(root: Path, commit: str, faults: list[Point]) -> Part:
         if status == "D" or mode == "160000":
             changes[path] = None if status == "D" else f"Subproject commit {blob}\n"
         else:
-            changes[path] = _git(root, "cat-file", "blob", blob)
-            limits.check_size(path, len(changes[path] or ""))
-    log = _git(root, "log", "--no-patch", "--no-notes", "--format=%B", f"{commit}^..{commit}")
-    subject, _, message = log.partition("\n")
-    author = _git(root, "log", "-1", "--no-patch", "--no-notes", "--format=<%ae>", commit)
-    return Part(subject, message, changes, author.strip())
+            changes[path] = repo.read(Entry(path, mode, blob))
+    brought = repo.log(f"{commit}^..{commit}")
+    subject, _, message = "".join(f"{each.message}\n" for each in brought).partition("\n")
+    return Part(subject, message, changes, f"<{brought[0].author.email}>")
 
 
-def _check_out(root: Path, commit: str, folder: Path) -> None:
-    ask = ("rev-parse", "--path-format=absolute", "--show-object-format")
-    listed = _git(root, *ask, "--git-path", "objects", "--git-path", "shallow")
-    hashing, objects, shallow = listed.rstrip("\n").split("\n")
-    gitenv.pristine(folder, "init", "-q", "--template=", f"--object-format={hashing}")
+def _check_out(repo: Repository, commit: str, folder: Path) -> None:
+    objects, shallow = repo.git_path("objects").resolve(), repo.git_path("shallow")
+    gitenv.pristine(folder, "init", "-q", "--template=", f"--object-format={repo.object_format}")
     settings = {
-        "objects/info/alternates": objects + "\n",
+        "objects/info/alternates": f"{objects}\n",
         "info/sparse-checkout": _WRITTEN,
         "info/attributes": "* -text -ident -filter -working-tree-encoding\n",
     }
     files.write_tree(folder / ".git", settings)
-    if Path(shallow).is_file():
+    if shallow.is_file():
         shutil.copy(shallow, folder / ".git")
     # Git 3 keeps refs in tables, and does not read a HEAD that is written as a file.
     gitenv.pristine(folder, "update-ref", "--no-deref", "HEAD", commit)
@@ -119,11 +103,12 @@ def from_commit(kernel: Path, spec: str) -> Iterator[Submission]:
     """`spec` is one commit or a range. The submission's tree lasts as long as the block."""
     if not (kernel / ".git").exists():
         raise FreezeError(f"{kernel} is not the top of a git tree", "Give one, or use --patch.")
-    start, commits = _commits(kernel, spec)
+    repo = Repository(kernel)
+    start, commits = _commits(repo, spec)
     faults: list[Point] = []
-    parts = [_part(kernel, commit, faults) for commit in commits]
+    parts = [_part(repo, commit, faults) for commit in commits]
     with files.scratch() as folder:
-        _check_out(kernel, start, folder)
+        _check_out(repo, start, folder)
         try:
             tree = _CommitTree.open(folder)
         except gitenv.GitError:

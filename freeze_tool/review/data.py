@@ -63,7 +63,9 @@ def summary(review: Review) -> dict[str, Any]:
         "kinds": review.kinds(),
         "origins": [{**o._asdict(), "lines": n} for o, n in review.origins().most_common()],
         "functions": [function._asdict() for function in review.functions],
-        "log": None if review.log is None else [commit._asdict() for commit in review.log],
+        "log": None
+        if review.log is None
+        else [{"hash": c.hash, "subject": c.subject} for c in review.log],
         "tested": review.tested,
     }
 

@@ -6,21 +6,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from freeze_tool.git.commit import Commit
 from freeze_tool.passes.select import select
 from freeze_tool.pipeline.update import Update
-from freeze_tool.review.model import Commit, Kind, Origin
-from freeze_tool.support import gitenv, tools
+from freeze_tool.review.model import Kind, Origin
+from freeze_tool.support import tools
 from freeze_tool.support.text import split_lines
 from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Source
 
-_BLAME = re.compile(r"(?m)^(?:([0-9a-f]{40,64}) \d+ (\d+) (\d+)|summary (.*)|(boundary))$")
-_PLAIN_LOG = ("log", "--no-merges", "--no-notes", "--no-follow", "--topo-order", "--encoding=UTF-8")
-_PLAIN_DIFF = ("-p", "-U1", "-M", "--no-ext-diff", "--no-textconv", "--no-prefix", "--no-relative")
 
-
-def _origin(commit: str, subject: str) -> Origin:
-    return Origin(Kind.UPSTREAM, commit[:12], subject)
+def _origin(commit: Commit) -> Origin:
+    return Origin(Kind.UPSTREAM, commit.hash[:12], commit.subject)
 
 
 class _Removal(NamedTuple):
@@ -66,26 +63,12 @@ class History:
                 chosen = (select(each.files, self.rules).sources for each in (base, release))
                 self._paths = sorted({name for sources in chosen for name in sources.values()})
 
-    def _git(self, *words: str) -> str:
-        assert isinstance(self.source, GitSource)
-        plain = ("--no-replace-objects", "--literal-pathspecs")
-        return gitenv.in_repository(self.source.path, *plain, *words).out
-
     def _blame(self, name: str) -> dict[int, Origin]:
-        plain = ("--incremental", "--no-textconv", "--ignore-revs-file=", "--encoding=UTF-8")
-        output = self._git("blame", *plain, self._range, "--", name)
-        spans, subjects, older, commit = [], {}, set(), ""
-        for found, line, size, subject, boundary in _BLAME.findall(output):
-            commit = found or commit
-            if found:
-                spans.append((commit, range(int(line), int(line) + int(size))))
-            elif boundary:
-                older.add(commit)
-            else:
-                subjects[commit] = subject
-        return {
-            n: _origin(c, subjects.get(c, "")) for c, span in spans if c not in older for n in span
-        }
+        assert isinstance(self.source, GitSource)
+        written = self.source.blame(name, self._range)
+        commits = self.source.log(among=sorted(set(written.values())))
+        origins = {commit.hash: _origin(commit) for commit in commits}
+        return {line: origins[commit] for line, commit in written.items()}
 
     def load(self, names: Iterable[str]) -> None:
         """Blame these files of the release, several at a time."""
@@ -105,13 +88,9 @@ class History:
         """Each commit with its diff, newest first."""
         if not self._range:
             return []
-        output = self._git(
-            *_PLAIN_LOG, *_PLAIN_DIFF, "--format=%x00%H %s", self._range, "--", *self._paths
-        )
-        entries = re.split(r"(?m)^\0([0-9a-f]{40,64}) (.*)\n", output)[1:]
-        return [
-            (Commit(*entries[at : at + 2]), entries[at + 2]) for at in range(0, len(entries), 3)
-        ]
+        assert isinstance(self.source, GitSource)
+        selection = ("--no-merges", "--topo-order", self._range)
+        return self.source.log_with_diffs(*selection, paths=self._paths, context=1, renames=True)
 
     @cached_property
     def log(self) -> Sequence[Commit] | None:
@@ -150,4 +129,4 @@ class Removers:
         needed = sum([self._times[text] > 1, not re.search(r"\w", text)])
         if not found or max(scores) < needed:
             return None
-        return _origin(*found[scores.index(max(scores))].commit)
+        return _origin(found[scores.index(max(scores))].commit)

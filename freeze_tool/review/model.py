@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from freeze_tool.git.commit import Commit
+
 
 class Kind(StrEnum):
     UNEXPLAINED = "unexplained"
@@ -119,11 +121,6 @@ class Function(NamedTuple):
     line: int
     change: str
     """One of added, removed, changed and moved."""
-
-
-class Commit(NamedTuple):
-    hash: str
-    subject: str
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from freeze_tool import __version__
 from freeze_tool.audit.excerpt import excerpt
 from freeze_tool.csource import lexer
 from freeze_tool.csource.items import items
+from freeze_tool.git.commit import Commit
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import Status, Why
 from freeze_tool.merge.resolutions import CHOICES
@@ -22,7 +23,7 @@ from freeze_tool.pick.plan import Pick, Picker
 from freeze_tool.review import compare, diffstat
 from freeze_tool.review import message as wording
 from freeze_tool.review.api import api_changes, line_of
-from freeze_tool.review.model import Commit, Point, Section
+from freeze_tool.review.model import Point, Section
 from freeze_tool.review.pick_lines import Ledger
 from freeze_tool.review.regenerate import Request
 from freeze_tool.review.submission import Part, Submission
@@ -167,4 +168,4 @@ class PickReview:
 
     @property
     def log(self) -> list[Commit]:
-        return [Commit(pick.commit.hash, pick.commit.subject) for pick in reversed(self.picks)]
+        return [pick.commit for pick in reversed(self.picks)]

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from freeze_tool.support import tools
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.text import encode
 
 # A hook leaves these behind, and they would point git at the wrong repository.
 REPOSITORY_VARIABLES = (
@@ -51,11 +50,6 @@ def reason(stderr: str) -> str:
     return complaint[1] if complaint else stderr.strip().partition("\n")[0]
 
 
-def pickaxe(text: str) -> str:
-    """`git log`'s option to search for some source text, byte for byte in any locale."""
-    return os.fsdecode(encode(f"-S{text}"))
-
-
 def is_bare(path: Path) -> bool:
     looks_like_one = (path / "HEAD").is_file() and (path / "objects").is_dir()
     return looks_like_one and not (path / ".git").exists()
@@ -90,7 +84,7 @@ def failure(path: Path, stderr: str) -> GitError:
     return GitError(problem, "Check it with `git fsck`, or clone it again.")
 
 
-def _answered(result: tools.Result, answers: Collection[int]) -> bool:
+def answered(result: tools.Result, answers: Collection[int]) -> bool:
     return result.status in answers and not _COMPLAINT.search(result.err)
 
 
@@ -102,7 +96,7 @@ def in_repository(
     Without `check`, it is for the caller to tell a failure from an answer.
     """
     result = _run(path, *words, stdin=stdin)
-    if check and not _answered(result, answers):
+    if check and not answered(result, answers):
         raise failure(path, result.err)
     return result
 
@@ -128,7 +122,7 @@ def pristine(
         "XDG_CONFIG_HOME": None,
     }
     result = tools.run(["git", *words], cwd=cwd, env=env, stdin=stdin)
-    if check and not _answered(result, answers):
+    if check and not answered(result, answers):
         raise GitError(
             f"git failed in a scratch folder: {reason(result.err) or f'exit {result.status}'}",
             "Check the free space in TMPDIR, and that your clone is neither partial nor damaged.",

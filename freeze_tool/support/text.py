@@ -30,6 +30,11 @@ def readable(text: str) -> str:
     return "".join(chr(ord(c) - 0xDC00) if "\udc80" <= c <= "\udcff" else c for c in text)
 
 
+def one_line(text: str) -> str:
+    """Make untrusted text safe for a header, a trailer or a list item."""
+    return " ".join("".join(c if c.isprintable() else " " for c in readable(text)).split())
+
+
 def tidy(text: str) -> str:
     """Undo what editors do: a byte-order mark, other line ends, a missing final newline.
 

@@ -127,6 +127,22 @@ def end_programs_on_signals() -> None:
 
 
 @contextmanager
+def supervised(process: "subprocess.Popen[bytes]") -> Iterator["subprocess.Popen[bytes]"]:
+    """End a program that has a session of its own when the block ends, or on Ctrl-C."""
+    with process:
+        _running.add(process)
+        try:
+            if _interrupted.is_set():
+                raise KeyboardInterrupt
+            yield process
+        finally:
+            _kill(process)
+            _running.discard(process)
+    if _interrupted.is_set():
+        raise KeyboardInterrupt
+
+
+@contextmanager
 def spawn(
     argv: Argv,
     *,
@@ -154,17 +170,8 @@ def spawn(
         )
     except OSError as error:
         raise FreezeError(f"cannot run {program}: {error.strerror}") from error
-    with process:
-        _running.add(process)
-        try:
-            if _interrupted.is_set():
-                raise KeyboardInterrupt
-            yield process
-        finally:
-            _kill(process)
-            _running.discard(process)
-    if _interrupted.is_set():
-        raise KeyboardInterrupt
+    with supervised(process):
+        yield process
 
 
 def run(

@@ -9,6 +9,7 @@ from freeze_tool.support import gitenv, tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.progress import Progress, silent
 from freeze_tool.upstream.plain import PlainSource
+from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Source
 
 _URL = re.compile(r"(?:https?|ssh|git|file)://[^-].*|\w[\w.-]*@\w[\w.-]*:[^:].*")
@@ -20,13 +21,9 @@ def open_source(
     """A URL, a checkout, a tarball or a folder. By default, upstream's public repository."""
     spec = library.url if spec is None else spec
     path = Path(spec)
-    # GitPython is imported only when needed: that takes as long as reading a release.
     if spec and os.path.exists(spec):
         if not (path / ".git").exists() and not gitenv.is_bare(path):
             return PlainSource(path, library)
-        tools.require("git")
-        from freeze_tool.upstream.repository import GitSource
-
         return GitSource(path, library)
     if not _URL.fullmatch(spec):
         raise FreezeError(
@@ -34,6 +31,7 @@ def open_source(
             "Give a git URL, a git checkout, a release tarball or a folder.",
         )
     tools.require("git")
+    # GitPython is imported only when needed: that takes as long as reading a release.
     from freeze_tool.upstream.remote import RemoteSource
 
     return RemoteSource(spec, library, progress, warn)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import git
 
+from freeze_tool.git.repository import Repository
 from freeze_tool.recipe.schema import Library
 from freeze_tool.support import cache, gitenv
 from freeze_tool.support.errors import FreezeError
@@ -43,7 +44,7 @@ def _is_intact(path: Path) -> bool:
     fsck = ("--git-dir=.", "fsck", "--no-dangling", "--no-progress")
     if not (path / "HEAD").is_file() or any(path.rglob("*.lock")):
         return False
-    return not gitenv.in_repository(path, *fsck, check=False).status
+    return not Repository(path).run(*fsck, check=False).status
 
 
 class RemoteSource(GitSource):
@@ -83,7 +84,9 @@ class RemoteSource(GitSource):
         self._progress(f"fetching {self.label}")
         with cache.lock(self._key, self._progress):
             try:
-                in_cache = git.Git()(git_dir=self.git_dir, c=["gc.auto=0", "maintenance.auto=0"])
+                in_cache = git.Git()(
+                    git_dir=self.path.resolve(), c=["gc.auto=0", "maintenance.auto=0"]
+                )
                 in_cache.fetch("--quiet", "--", self._url, *_REFS)
             except git.GitError as error:
                 why = _git_says(error).replace(self._url, self.label)

@@ -6,15 +6,12 @@ from dataclasses import replace
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
-import git
-
+from freeze_tool.git.repository import Entry as Entry
+from freeze_tool.git.repository import Repository
 from freeze_tool.recipe.schema import Library
-from freeze_tool.support import gitenv
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.upstream import signature
-from freeze_tool.upstream.blobs import Blobs
 from freeze_tool.upstream.plain import link_error, read_folder
 from freeze_tool.upstream.snapshot import (
     LazyFiles,
@@ -27,89 +24,34 @@ from freeze_tool.upstream.snapshot import (
 )
 
 
-class Entry(NamedTuple):
-    """A file in one of git's trees."""
+class GitSource(Repository, Source):
+    """A repository that holds a library, with the library's releases as snapshots."""
 
-    path: str
-    mode: str
-    blob: str
-
-    @property
-    def is_file(self) -> bool:
-        return self.mode.startswith("100")
-
-
-class GitSource(Source):
     def __init__(self, path: Path, library: Library, label: str = "") -> None:
-        self.path, self.library = path, library
+        super().__init__(path)
+        self.library = library
         self.label = label or str(path)
         self._snapshots: dict[tuple[str, str], Snapshot] = {}
-        # Git finds the repository itself here, so this is where it refuses one that it distrusts.
-        facts = self.git("rev-parse", "--is-shallow-repository", "--show-object-format").split()
-        self.shallow, self.object_format = facts[0] == "true", facts[1]
-        self.git_dir = self.git("rev-parse", "--absolute-git-dir").removesuffix("\n")
-        reader = git.Git()
-        reader.update_environment(
-            GIT_DIR=self.git_dir, GIT_NO_REPLACE_OBJECTS="1", **gitenv.NO_FETCHING
-        )
-        self._blobs = Blobs(path, reader)
-
-    def git(self, *words: str, stdin: str = "", answers: Sequence[int] = (0,)) -> str:
-        """The output of a command that reads the history as it was committed."""
-        command = ("--no-replace-objects", "--literal-pathspecs", *words)
-        return gitenv.in_repository(self.path, *command, stdin=stdin.encode(), answers=answers).out
+        self.git("rev-parse", "--git-dir")  # one that git refuses stops the command before any work
 
     @cached_property
     def _tags(self) -> list[str]:
-        return self.git("for-each-ref", "--format=%(refname:strip=2)", "refs/tags").split()
+        return self.tag_names()
 
     def tags(self) -> list[str]:
         named = ((Version.of_name(tag), tag) for tag in self._tags)
         return [tag for _, tag in sorted((v, tag) for v, tag in named if v)]
 
-    def _entries(self, commit: str) -> list[Entry]:
-        entries = []
-        for row in self.git("ls-tree", "-rz", commit, "--", *self.library.roots).split("\0")[:-1]:
-            about, _, path = row.partition("\t")
-            mode, _, blob = about.split()
-            entries.append(Entry(path, mode, blob))
-        return entries
-
     def files_at(self, commit: str) -> LazyFiles:
         """What lies below the library's roots in a commit, whether or not that is a release."""
-        entries = {entry.path: entry for entry in self._entries(commit)}
+        entries = {entry.path: entry for entry in self.entries(commit, self.library.roots)}
 
         def read(name: str) -> str:
             if not entries[name].is_file:
                 raise link_error(name)
-            return self._blobs.read(name, entries[name].blob)
+            return self.read(entries[name])
 
         return LazyFiles(entries, read)
-
-    def listings(self, commits: Sequence[str]) -> Iterable[tuple[list[str], list[Entry]]]:
-        """Each state of the library's folders, with the commits that have it. Most share one."""
-        roots = [root.rstrip("/") for root in self.library.roots]
-        asked = "".join(f"{commit}:{root}\n" for commit in commits for root in roots)
-        answers = self.git("cat-file", "--batch-check=%(objectname)", stdin=asked).split("\n")
-        folders = ["" if answer.endswith(" missing") else answer for answer in answers[:-1]]
-        if "" in folders:
-            # "Missing" is also what git says of a tree that it cannot read. This walk fails then.
-            walk = ("--quiet", "--objects", "--filter=blob:none", "--no-walk", "--stdin")
-            self.git("rev-list", *walk, stdin="".join(f"{commit}\n" for commit in commits))
-        by_state: dict[tuple[str, ...], list[str]] = {}
-        for number, commit in enumerate(commits):
-            state = tuple(folders[number * len(roots) : (number + 1) * len(roots)])
-            by_state.setdefault(state, []).append(commit)
-        return ((same, self._entries(same[0])) for same in by_state.values())
-
-    def require(self, files: Iterable[Entry]) -> None:
-        """Stop before any work if these cannot be read, so that no commit is blamed for it."""
-        paths = {file.blob: file.path for file in files if file.is_file}
-        asked = "".join(f"{blob}\n" for blob in paths)
-        for answer in self.git("cat-file", "--batch-check", stdin=asked).splitlines():
-            blob, kind, *_ = answer.split()
-            if kind != "blob":
-                raise gitenv.failure(self.path, f"it lacks the content of {paths[blob]}")
 
     def at_commit(self, commit: str, tag: str = "") -> Snapshot:
         """The snapshot of a full commit hash."""
@@ -127,9 +69,9 @@ class GitSource(Source):
         tag = next((t for t in (name, f"v{name}") if t in self._tags), "")
         described = re.fullmatch(r"v[\d.]+-g([0-9a-f]{12})", ref)
         spelt = f"refs/tags/{tag}" if tag else described[1] if described else ref
-        commit = gitenv.commit_of(self.path, spelt)
+        commit = self.hash_of(spelt)
         if tag and commit is None:
-            raise gitenv.failure(self.path, f"it has the tag {tag}, but not its commit")
+            raise self.failure(f"it has the tag {tag}, but not its commit")
         return (commit, tag) if commit else None
 
     def find(self, ref: str) -> Snapshot | None:
@@ -168,33 +110,25 @@ class GitSource(Source):
         found = Snapshot.of(read_folder(self.path, self.library), self.library, self.label)
         return replace(found, object_format=self.object_format)
 
-    def is_cut(self, commits: Iterable[str]) -> bool:
-        """Whether a shallow clone hides the parents of any of these commits."""
-        if not self.shallow:
-            return False
-        listed = self.path / self.git("rev-parse", "--git-path", "shallow").removesuffix("\n")
-        ends = set(listed.read_text().split()).intersection(commits)
-        # The first commit of all is listed too, if the depth just reaches it.
-        headers = (self.git("cat-file", "commit", end).partition("\n\n")[0] for end in ends)
-        return any("\nparent " in header for header in headers)
+    def listings(self, commits: Sequence[str]) -> Iterable[tuple[list[str], list[Entry]]]:
+        return self.states(commits, self.library.roots)
 
     def forks(self, one: str, other: str) -> list[str]:
-        """The last commits that two have in common, newest first."""
-        return self.git("merge-base", "--all", one, other, answers=gitenv.YES_OR_NO).split()
+        return self.merge_bases(one, other)
 
     def has(self, *snapshots: Snapshot) -> bool:
         """Whether these are commits of this repository. A base may come from another source."""
         for snapshot in snapshots:
             if (snapshot.commit, snapshot.tag) in self._snapshots:
                 continue
-            if not snapshot.commit or gitenv.commit_of(self.path, snapshot.commit) is None:
+            if not snapshot.commit or self.hash_of(snapshot.commit) is None:
                 return False
         return True
 
     def is_ancestor(self, older: Snapshot, newer: Snapshot) -> bool | None:
         if not self.has(older, newer):
             return None
-        if older.commit in self.forks(older.commit, newer.commit):
+        if older.commit in self.merge_bases(older.commit, newer.commit):
             return True
         return None if self.shallow else False
 
@@ -203,22 +137,14 @@ class GitSource(Source):
     ) -> list[Snapshot]:
         if "\0" in line or not self.has(older, newer):
             return []
-        search = (
-            "--format=%H",
-            "--no-patch",
-            "--no-textconv",
-            "--no-follow",
-            "--full-history",
-            gitenv.pickaxe(line),
-        )
         span = f"{older.commit}..{newer.commit}"
-        oldest_first = self.git("log", *search, span, "--", path).split()[::-1]
-        return [self.at_commit(commit) for commit in oldest_first[:4] if commit != newer.commit]
+        oldest_first = self.log("--full-history", span, paths=[path], changing=line)[::-1]
+        return [self.at_commit(each.hash) for each in oldest_first[:4] if each.hash != newer.commit]
 
     def signature(self, snapshot: Snapshot) -> Signature:
         if not snapshot.tag:
             return Signature(False, "none, as this is a commit and not a tag")
-        return signature.of_tag(self.path, snapshot.tag)
+        return signature.of_tag(self, snapshot.tag)
 
     def fetch_hint(self) -> str:
         if self.shallow:

@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from freeze_tool.csource import lexer
+from freeze_tool.git.commit import Commit
 from freeze_tool.recipe.schema import Library
 from freeze_tool.support import files, gitenv
 from freeze_tool.upstream.repository import GitSource
@@ -29,34 +30,32 @@ class SideBranch:
     fork: str
     """The commit where the base's history leaves the target's."""
     target: str
-    commits: Sequence[str]
+    commits: Sequence[Commit]
     """The base's commits to the library for which the target has no equal patch, newest first."""
 
 
 def side_branch(source: GitSource, base: str, target: str) -> SideBranch | None:
     """None if the history does not join the two commits."""
-    forks = source.forks(base, target)
-    if not forks or source.is_cut(source.git("rev-list", f"{target}..{base}", "--").split()):
+    forks = source.merge_bases(base, target)
+    if not forks or source.is_cut(source.hashes(f"{target}..{base}")):
         return None
     if base in forks:
         return SideBranch(base, target, ())
     unmatched = ("--right-only", "--cherry-pick", "--full-history", "--topo-order")
-    listed = source.git("rev-list", *unmatched, f"{target}...{base}", "--", *source.library.roots)
-    return SideBranch(forks[0], target, listed.split())
+    commits = source.log(*unmatched, f"{target}...{base}", paths=source.library.roots)
+    return SideBranch(forks[0], target, commits)
 
 
 def _originals(source: GitSource, branch: SideBranch) -> dict[str, str]:
-    """For each backport on the branch, the target's commit. Both have one author and title."""
+    """Find the target's commit for each backport on the branch. Both have one author and title."""
 
-    def described(*revisions: str) -> list[list[str]]:
-        shape = ("--no-patch", "--no-merges", "--no-notes", "--format=%H %ae %s")
-        rows = source.git("log", *shape, *revisions, "--").split("\n")
+    def about(commit: Commit) -> tuple[str, str]:
         # A pull request that was squashed has its number after the title.
-        return [re.sub(r" \(#\d+\)$", "", row).split(" ", 1) for row in rows if row]
+        return commit.author.email, re.sub(r" \(#\d+\)$", "", commit.subject)
 
-    theirs = {about: commit for commit, about in described(f"{branch.fork}..{branch.target}")}
-    ours = described("--no-walk", *branch.commits)
-    return {commit: theirs[about] for commit, about in ours if about in theirs}
+    in_target = source.log("--no-merges", f"{branch.fork}..{branch.target}")
+    theirs = {about(commit): commit.hash for commit in in_target}
+    return {ours.hash: theirs[about(ours)] for ours in branch.commits if about(ours) in theirs}
 
 
 def _edit(source: GitSource, commit: str, path: str) -> tuple[set[str], set[str]]:
@@ -82,9 +81,8 @@ def _silences_the_same(
     added = new - old
     if old - new or not added or not all(map(_SILENCER.fullmatch, added)):
         return False
-    search = ("log", "-1", "--format=%H", "--no-patch", "--no-textconv", "--no-follow")
     span = f"{branch.fork}..{branch.target}"
-    return all(source.git(*search, gitenv.pickaxe(line), span, "--", path) for line in added)
+    return all(source.log("-1", span, paths=[path], changing=line) for line in added)
 
 
 def _reverted(text: str, after: str, before: str) -> str | None:
@@ -115,18 +113,16 @@ def without(source: GitSource, base: Snapshot, branch: SideBranch) -> Snapshot:
     tangled: set[str] = set()
     originals = _originals(source, branch)
     for commit in branch.commits:
-        parents = source.git("rev-parse", f"{commit}^@").split()
-        # Of a merge, -c lists the files that are unlike every parent's.
-        listing = ("diff-tree", "-r", "-z", "-c", "--root", "--name-only", "--no-commit-id")
-        paths = source.git(*listing, commit, "--", *source.library.roots).split("\0")[:-1]
+        paths = source.changed_files(commit.hash, source.library.roots)
         paths = [path for path in paths if path.endswith((".c", ".h"))]
-        if len(parents) != 1:
+        if len(commit.parents) != 1:
             tangled.update(paths)
             continue
-        after, before = source.files_at(commit), source.files_at(parents[0])
+        after, before = source.files_at(commit.hash), source.files_at(commit.parents[0])
         for path in paths:
             old, new = before.get(path, ""), after.get(path, "")
-            if commit in originals and _is_adapted(source, commit, originals[commit], path):
+            original = originals.get(commit.hash)
+            if original and _is_adapted(source, commit.hash, original, path):
                 continue
             if _silences_the_same(source, branch, path, old, new):
                 continue

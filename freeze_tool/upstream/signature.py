@@ -5,8 +5,8 @@ alike, and whether an expired key passes depends on the version of git.
 """
 
 import re
-from pathlib import Path
 
+from freeze_tool.git.repository import Repository
 from freeze_tool.support import gitenv
 from freeze_tool.upstream.snapshot import Signature
 
@@ -40,15 +40,15 @@ _UNTRUSTED = (
 )
 
 
-def _is_revoked(repository: Path, verify: tuple[str, ...]) -> bool:
+def _is_revoked(repository: Repository, verify: tuple[str, ...]) -> bool:
     """ssh-keygen does not say that a key is revoked. It is, if it passes without the list."""
     no_list = ("-c", "gpg.ssh.revocationFile=/dev/null")
-    return gitenv.in_repository(repository, *no_list, *verify, check=False).status == 0
+    return repository.run(*no_list, *verify, check=False).status == 0
 
 
-def _verified(repository: Path, ref: str) -> Signature:
+def _verified(repository: Repository, ref: str) -> Signature:
     verify = ("--no-replace-objects", "verify-tag", "--raw", ref)
-    result = gitenv.in_repository(repository, *verify, check=False)
+    result = repository.run(*verify, check=False)
     key = _KEY.search(result.err)
     by = f" by key {key[1] or key[2]}" if key else ""
     for pattern, description in _FAULTS:
@@ -66,9 +66,9 @@ def _verified(repository: Path, ref: str) -> Signature:
     return Signature(False, f"not verified, signed{by} but git cannot verify it ({why})")
 
 
-def of_tag(repository: Path, tag: str) -> Signature:
+def of_tag(repository: Repository, tag: str) -> Signature:
     def read(how: str) -> str:
-        return gitenv.in_repository(repository, "--no-replace-objects", "cat-file", how, ref).out
+        return repository.git("cat-file", how, ref)
 
     ref = f"refs/tags/{tag}"
     body = read("tag") if read("-t").strip() == "tag" else ""

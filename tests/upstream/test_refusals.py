@@ -9,7 +9,7 @@ import pytest
 
 from freeze_tool.audit.history import History
 from freeze_tool.check import candidates
-from freeze_tool.kernel.imports import log
+from freeze_tool.git.repository import Repository
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.diff import make_diff
 from freeze_tool.recipe.load import load_recipe
@@ -166,7 +166,7 @@ def test_git_3_refreshes_the_cached_clone(git_3, tmp_path):
 def test_git_3_reviews_a_commit_with_its_history(git_3, tmp_path):
     with from_commit(make_kernel(tmp_path / "linux"), "HEAD") as submission:
         assert submission.changes == {"lib/zstd/Makefile": "# 1\n"}
-        assert log(submission.tree, "--format=%s") == "Step 0\n"
+        assert [each.subject for each in Repository(submission.tree.root).log()] == ["Step 0"]
 
 
 @pytest.mark.parametrize("leaving_out", ["blob:none", "tree:0"])
