@@ -2,8 +2,34 @@
 /* LZ4 as its callers use it. codecs.c includes this, and says what it must define. */
 #include <linux/lz4.h>
 
-/* A workload's `variant`: how its caller decodes. */
-enum { WHOLE, PARTIAL, IN_PLACE, PRE_BOOT };
+/* A workload's `variant`: what sets its caller apart. */
+enum { WHOLE, PARTIAL, IN_PLACE, PRE_BOOT, DICTIONARY };
+
+static char dictionary[16384];
+static LZ4_stream_t with_dictionary;
+
+/* Words of C in a fixed, random order. The workspace's size is asked for before any timing. */
+static void make_dictionary(void)
+{
+	static const char *const words[] = {
+		"static ", "struct ", "const ", "unsigned ", "int ", "long ", "void ", "return ",
+		"if (", "else ", "#define ", "#include <", "sizeof(", "NULL", ");\n", "\t\t",
+	};
+	const char *word = "";
+	u32 state = 1;
+	size_t at;
+
+	if (dictionary[0])
+		return;
+	for (at = 0; at < sizeof(dictionary); at++) {
+		if (!*word) {
+			state = state * 1664525 + 1013904223;
+			word = words[(state >> 16) % ARRAY_SIZE(words)];
+		}
+		dictionary[at] = *word++;
+	}
+	LZ4_loadDict(&with_dictionary, dictionary, sizeof(dictionary));
+}
 
 static bool is_hc(const struct job *job)
 {
@@ -17,17 +43,42 @@ static long library_max_level(const struct job *job)
 
 static long library_compress_workspace(const struct job *job)
 {
+	make_dictionary();
 	return is_hc(job) ? LZ4HC_MEM_COMPRESS : LZ4_MEM_COMPRESS;
 }
 
 /* In place, the workspace stands for erofs's pages. Old headers state no margin. */
 static long library_expand_workspace(const struct job *job)
 {
+	make_dictionary();
 	return job->variant == IN_PLACE ? job->unit + 64 + job->unit / 128 : 0;
+}
+
+/* zram starts a new stream for every page. */
+static long compress_with_dictionary(const struct job *job, const void *in, long size, void *out,
+				     long room)
+{
+	if (is_hc(job)) {
+		LZ4_resetStreamHC(job->workspace, job->level);
+		LZ4_loadDictHC(job->workspace, dictionary, sizeof(dictionary));
+		return LZ4_compress_HC_continue(job->workspace, in, out, size, room);
+	}
+	memcpy(job->workspace, &with_dictionary, sizeof(with_dictionary));
+	return LZ4_compress_fast_continue(job->workspace, in, out, size, room, job->level);
+}
+
+static long expand_with_dictionary(const void *in, long size, void *out, long room)
+{
+	LZ4_streamDecode_t stream;
+
+	LZ4_setStreamDecode(&stream, dictionary, sizeof(dictionary));
+	return LZ4_decompress_safe_continue(&stream, in, out, size, room);
 }
 
 static long library_compress(const struct job *job, const void *in, long size, void *out, long room)
 {
+	if (job->variant == DICTIONARY)
+		return compress_with_dictionary(job, in, size, out, room) ?: -1;
 	if (is_hc(job))
 		return LZ4_compress_HC(in, out, size, room, job->level, job->workspace) ?: -1;
 	return LZ4_compress_fast(in, out, size, room, job->level, job->workspace) ?: -1;
@@ -54,6 +105,8 @@ static long library_expand(const struct job *job, const void *in, long size, voi
 		return expand_in_place(job, in, size, out, room);
 	case PRE_BOOT:
 		return LZ4_decompress_fast(in, out, room) == size ? room : -1;
+	case DICTIONARY:
+		return expand_with_dictionary(in, size, out, room);
 	default:
 		return LZ4_decompress_safe(in, out, size, room);
 	}
