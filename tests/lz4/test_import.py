@@ -42,7 +42,7 @@ def test_the_first_import_replaces_the_port_and_keeps_what_callers_see(kernel):
     audit = lz4("audit", "--kernel", kernel).text
     assert "Suit the vendor" in audit and "Behind:      unknown" in audit
     message, _, details = patch.read_text().partition("\n---\n")
-    assert "What callers notice:\n- LZ4_DECOMPRESS_INPLACE_MARGIN() grows" in message
+    assert "What callers notice:\n- The stream types are opaque" in message
     assert "--no-cleanups" not in message and "include/linux/lz4.h: is replaced" in details
     lz4("review", "--kernel", kernel, "--patch", patch)
 

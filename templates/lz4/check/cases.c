@@ -14,7 +14,7 @@
 static struct bytes text, noise;
 
 /* The fast compressor, and one level for each of the HC coder's parsers. */
-static const int some_levels[] = { 0, 2, 9, 12 };
+static const int some_levels[] = { 0, 2, 9, 16 };
 
 static u32 roll(u32 sides)
 {
@@ -209,6 +209,36 @@ static void streams(void)
 	}
 }
 
+/* Blocks follow each other in a ring, and each lap overwrites the history. */
+static void ring(void)
+{
+	for (int i = 0; i < ARRAY_SIZE(some_levels); i++) {
+		int level = some_levels[i];
+		void *stream = new_stream(level, (struct bytes){ NULL, 0 });
+		struct bytes lap = host_alloc(5 * PAGE);
+		struct bytes out = host_alloc(18 * PAGE);
+		LZ4_streamDecode_t decoder;
+
+		if (level > 0 && LZ4_saveDictHC(stream, out.at, out.size))
+			fault("LZ4_saveDictHC", "finds history in a new stream");
+		LZ4_setStreamDecode(&decoder, NULL, 0);
+		for (size_t at = 0; at < out.size; at += PAGE) {
+			struct bytes plain = { lap.at + at % lap.size, PAGE };
+			struct bytes block;
+			int size;
+
+			doing("level %d, at %zu", level, at);
+			memcpy(plain.at, text.at + at, PAGE);
+			block = next_block(stream, level, plain);
+			size = LZ4_decompress_safe_continue(&decoder, block.at,
+							    out.at + at,
+							    block.size, PAGE);
+			expect_bytes("LZ4_decompress_safe_continue", size,
+				     out.at + at, plain);
+		}
+	}
+}
+
 /* As zram does, which copies a stream that has the dictionary loaded. */
 static void dictionaries(void)
 {
@@ -312,7 +342,7 @@ static void in_place(void)
 
 /*
  * The worst case: a match that is copied furthest past its end, and then the
- * literals whose length takes most room. Upstream's margin is too small for it.
+ * literals whose length takes most room. Upstream's own copy goes too far.
  */
 static void tight_in_place(void)
 {
@@ -447,7 +477,7 @@ int main(int count, char **words)
 		CASE(dictionaries), CASE(partial),	  CASE(in_place),
 		CASE(image),	    CASE(truncation),	  CASE(damage),
 		CASE(to_lz4),	    CASE(tight_in_place), CASE(small_output),
-		{ NULL }
+		CASE(ring),	    { NULL }
 	};
 
 	text = host_read("../text");

@@ -24,7 +24,7 @@
 #define LZ4_DISTANCE_MAX 65535
 #endif
 
-/* From level 10 the parser is optimal and slower. Those above 12 act as 12. */
+/* Each level tries twice as many matches as the last. 1 and 2 work too. */
 #define LZ4HC_MIN_CLEVEL 3
 #define LZ4HC_DEFAULT_CLEVEL 9
 #define LZ4HC_MAX_CLEVEL 16
@@ -37,23 +37,31 @@
 
 /*
  * A block of @size bytes can be decoded in place, if it lies at the end of a
- * buffer that is this much longer than the output. The decoder writes up to 31
- * bytes past a match, and the input that is left can be longer than its output
- * by 2 bytes and one in 255. Upstream's macro of this name allows too little.
+ * buffer that is this much longer than the output.
  */
-#define LZ4_DECOMPRESS_INPLACE_MARGIN(size) (34 + (size) / 255)
+#define LZ4_DECOMPRESS_INPLACE_MARGIN(size) (32 + ((size) >> 8))
+
+/* The sizes of the compressors' hash tables and chains. */
+#define LZ4_HASHLOG (LZ4_MEMORY_USAGE - 2)
+#define LZ4_HASHTABLESIZE (4 << LZ4_HASHLOG)
+#define LZ4_HASH_SIZE_U32 (LZ4_HASHTABLESIZE / 4)
+#define LZ4HC_HASH_LOG 15
+#define LZ4HC_HASHTABLESIZE 0x8000
+#define LZ4HC_HASH_MASK 0x7fff
+#define LZ4HC_DICTIONARY_LOGSIZE 16
+#define LZ4HC_MAXD 0x10000
+#define LZ4HC_MAXD_MASK 0xffff
 
 /*
- * The sizes of the states, which lib/lz4 asserts to be enough. That of the
- * high-compression coder includes the optimal parser's table.
+ * The sizes of the states, which lib/lz4 asserts to be enough. Modules have
+ * them built in, so they must not grow.
  */
-#define LZ4_STREAMSIZE (((size_t)1 << LZ4_MEMORY_USAGE) + 32)
-#define LZ4_STREAMHCSIZE (262200 + 65584)
-#define LZ4_STREAMDECODESIZE ((size_t)32)
-
-#define LZ4_STREAMSIZE_U64 (LZ4_STREAMSIZE / sizeof(u64))
+#define LZ4_STREAMSIZE_U64 ((1 << LZ4_MEMORY_USAGE) / 8 + 4)
+#define LZ4_STREAMSIZE (sizeof(u64) * LZ4_STREAMSIZE_U64)
+#define LZ4_STREAMHCSIZE 262192
 #define LZ4_STREAMHCSIZE_SIZET (LZ4_STREAMHCSIZE / sizeof(size_t))
-#define LZ4_STREAMDECODESIZE_U64 (LZ4_STREAMDECODESIZE / sizeof(u64))
+#define LZ4_STREAMDECODESIZE_U64 4
+#define LZ4_STREAMDECODESIZE (sizeof(u64) * LZ4_STREAMDECODESIZE_U64)
 
 /* The sizes of @wrkmem. It need not be cleared. */
 #define LZ4_MEM_COMPRESS LZ4_STREAMSIZE

@@ -8,7 +8,42 @@
 
 #include "lz4_deps.h"
 
+/*
+ * Copies 4 bytes or more from at least 8 bytes away, and writes up to 28 bytes
+ * past @end.
+ *
+ * Decoding in place, LZ4_DECOMPRESS_INPLACE_MARGIN() keeps the output 30 bytes
+ * short of the unread input. Upstream's LZ4_wildCopy32() writes up to 31, and
+ * so can overwrite the next token. This takes its place.
+ */
+LZ4_FORCE_INLINE void copy_by_words(u8 *to, const u8 *from, u8 *const end)
+{
+	__builtin_memcpy(to, from, 8);
+	__builtin_memcpy(to + 8, from + 8, 8);
+	do {
+		to += 16;
+		from += 16;
+		__builtin_memcpy(to, from, 8);
+		__builtin_memcpy(to + 8, from + 8, 8);
+	} while (to + 16 < end);
+}
+
+/*
+ * lz4.c both defines and calls LZ4_wildCopy32(). The first word in the brackets
+ * tells which: `void` in the definition, and `op` in a call.
+ */
+#define LZ4_wildCopy32(to, from, end) COPY_NAME(COPY_AT_##to)(to, from, end)
+#define COPY_AT_void upstream_wild_copy,
+#define COPY_AT_op copy_by_words,
+#define COPY_NAME(list) FIRST_OF(list)
+#define FIRST_OF(first, rest) first
+
 #include "lz4.c"
+
+#if LZ4_FAST_DEC_LOOP
+/* Should upstream rename its function, stop the build: its copy is unsafe. */
+static_assert(sizeof(&upstream_wild_copy));
+#endif
 
 int LZ4_decompress_safe(const char *source, char *dest, int compressedSize,
 			int maxDecompressedSize)
@@ -30,7 +65,7 @@ LZ4_FORCE_INLINE size_t more_length(const u8 **in)
 	return sum;
 }
 
-/* Copies a match, and may write up to 32 bytes past its end. */
+/* Copies a match, and may write up to 28 bytes past its end. */
 LZ4_FORCE_INLINE void copy_match(u8 *out, size_t offset, size_t length)
 {
 	/* For each short offset, its first multiple that is 8 or more. */
@@ -47,14 +82,7 @@ LZ4_FORCE_INLINE void copy_match(u8 *out, size_t offset, size_t length)
 		LZ4_wildCopy8(out, from, end);
 		return;
 	}
-	do {
-		LZ4_memcpy(out, from, 8);
-		LZ4_memcpy(out + 8, from + 8, 8);
-		LZ4_memcpy(out + 16, from + 16, 8);
-		LZ4_memcpy(out + 24, from + 24, 8);
-		from += 32;
-		out += 32;
-	} while (out < end);
+	copy_by_words(out, from, end);
 }
 
 /*

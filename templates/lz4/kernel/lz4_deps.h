@@ -24,8 +24,28 @@
 /* Upstream has its own spelling of each. */
 #undef LZ4_COMPRESSBOUND
 #undef LZ4_DECOMPRESS_INPLACE_MARGIN
+#undef LZ4_HASHLOG
+#undef LZ4_HASHTABLESIZE
+#undef LZ4_HASH_SIZE_U32
+#undef LZ4HC_HASH_LOG
+#undef LZ4HC_HASHTABLESIZE
+#undef LZ4HC_HASH_MASK
+#undef LZ4HC_DICTIONARY_LOGSIZE
+#undef LZ4HC_MAXD
+#undef LZ4HC_MAXD_MASK
 #undef MIN
 #undef MAX
+
+/*
+ * Under -std=gnu89, upstream takes the compiler for one that cannot inline. It
+ * also tests UINT_MAX with #if, where the kernel's ~0U has 64 bits.
+ */
+#define LZ4_FORCE_INLINE static inline __attribute__((__always_inline__))
+#undef UINT_MAX
+#define UINT_MAX 0xffffffffU
+
+/* Older kernels ask for this warning, and upstream does not heed it. */
+#pragma GCC diagnostic ignored "-Wdeclaration-after-statement"
 
 /* The built-in is inlined even where the build is -ffreestanding. */
 #define LZ4_memset(to, byte, size) __builtin_memset(to, byte, size)
