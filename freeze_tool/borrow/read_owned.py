@@ -118,9 +118,7 @@ def _in_makefile(path: str, text: str, ours: str, usual: str) -> Iterator[Item]:
 
 
 def _own_files(copy: Tree, ours: Tree, upstreams: Collection[str], rules: Recipe) -> Iterator[Item]:
-    makefile = copy.get(f"{rules.lib.folder}Makefile", "")
-    modules = objects.module_sources(copy, upstreams, makefile, rules)
-    linked = {path for m in rules.module for path in modules[m.name] if m.takes(path)}
+    linked = objects.always_linked(copy, rules)
     for path in sorted(copy.keys() - {*upstreams, *(rule.path for rule in rules.owned)}):
         if ours.get(path) == copy[path]:
             yield Item(path, 0, "file", path)

@@ -15,14 +15,19 @@ from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import SourceError
 from freeze_tool.support.text import Tree, tidy
 from freeze_tool.wiring.exports import exports_in
+from freeze_tool.wiring.makefile import is_makefile
 
 _MODULE_TAG = re.compile(r"(?m)^MODULE_(?:LICENSE|DESCRIPTION)\s*\(.*\);[ \t]*\n")
 _MODULE_HEADER = re.compile(r"(?m)^#\s*include\s*<linux/(?:module|export)\.h>[ \t]*\n")
 
 
 def read_copy(tree: KernelTree, rules: Recipe) -> Tree:
-    """Every source file of the tree's library, with Unix line ends and no build output."""
-    below = [p for p in tree.below(rules.lib.folder) if re.search(r"(?<!\.mod)\.[ch]$", p)]
+    """Read the library's sources and makefiles, with Unix line ends and no build output."""
+    below = [
+        path
+        for path in tree.below(rules.lib.folder)
+        if re.search(r"(?<!\.mod)\.[ch]$", path) or is_makefile(path)
+    ]
     named = [rule.path for rule in rules.owned] + [r.to for r in rules.select if r.to[-1] != "/"]
     texts = {path: tree.read(path) for path in sorted({*below, *named})}
     copy = {path: tidy(text) for path, text in texts.items() if text is not None}

@@ -44,8 +44,7 @@ def _same_edits(old: str, new: str, ours: str) -> str | None:
 
 def _own_sources(copy: Tree, rules: Recipe) -> Collection[str]:
     """C files that no object list names. The kernel builds those in its own way, or not at all."""
-    makefile = copy.get(f"{rules.lib.folder}Makefile", "")
-    listed = objects.module_sources(copy, (), makefile, rules)
+    listed = objects.module_sources(copy, (), rules)
     linked = {path for paths in listed.values() for path in paths}
     return {path for path in _sources(copy, rules.owned) if path.endswith(".c")} - linked
 
@@ -67,13 +66,11 @@ def fit(
             path: text for path, text in _sources(files, rules.owned).items() if path not in own
         }
         extra = {path: copy[path] for path in own}
+        # The commit's new files are not among those that the tree had, so they get listed.
+        before = {path: files.get(path, text) for path, text in copy.items()}
         # A symbol that lives on stays exported, whoever uses it.
         existing = Existing(
-            {**copy, **files},
-            extra,
-            facts=facts,
-            used_by_callers=lambda _: True,
-            amendments=amendments,
+            before, extra, facts=facts, used_by_callers=lambda _: True, amendments=amendments
         )
         return wire(sources, release, rules, existing)
 
@@ -84,7 +81,8 @@ def fit(
     notes = tuple(note for note in with_it.adaptations if note not in without.adaptations)
     files = {}
     for path in sorted({note.path for note in notes}):
-        text = _same_edits(without.files[path], with_it.files[path], merged.get(path, ""))
+        old = without.files.get(path) or copy[path]
+        text = _same_edits(old, with_it.files[path], merged.get(path, ""))
         if text is None or path not in merged:
             needs = (Finding("wiring", f"it must be so that it {n.what}", n.path) for n in notes)
             raise Refusal(

@@ -47,8 +47,7 @@ def new_problems(found: Sequence[Finding], existing: Existing, rules: Recipe) ->
         return ("", finding.message.split()[0]) if is_name else (finding.path, finding.message)
 
     own = {rule.path for rule in rules.owned} | existing.extra.keys()
-    makefile = existing.files.get(f"{rules.lib.folder}Makefile", "")
-    modules = objects.module_sources(existing.files, existing.files.keys() - own, makefile, rules)
+    modules = objects.module_sources(existing.files, existing.files.keys() - own, rules)
     problems = check(existing.files, modules, rules)[1]
     before = set(map(identity, (*problems.certain, *problems.by_standins)))
     return [finding for finding in found if identity(finding) not in before]

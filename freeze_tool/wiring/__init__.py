@@ -3,7 +3,7 @@
     adapt.py        the steps, in order
     shims.py        headers that stand in for upstream's
     wrappers.py     the kernel's API over upstream's (placing.py, deprecated.py)
-    objects.py      the Makefile's lists and the pre-boot unit
+    objects.py      the makefiles' lists and the pre-boot unit, with makefile.py to edit them
     symbols.py      what each module defines and needs (unknown.py)
     exports.py      the exports that follow from that
     reachable.py    what would not compile or link

@@ -12,6 +12,7 @@ from freeze_tool.recipe.schema import Owned, Recipe, matches
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree, splice, tidy
 from freeze_tool.wiring import deprecated, exports, objects, ported, reachable, shims, wrappers
+from freeze_tool.wiring.makefile import is_makefile
 from freeze_tool.wiring.note import Adaptation, Amendment, Kind
 from freeze_tool.wiring.symbols import Symbols, analyse
 
@@ -68,10 +69,15 @@ class _Adapter:
         self.own_wrappers: list[str] = []
         for rule in rules.owned:
             if rule.path not in existing.files:
+                if rule.path == f"{rules.lib.folder}Makefile" and self._has_kbuild_file():
+                    continue
                 verb = "is replaced" if rule.path in existing.port else "is new"
                 what = f"{verb}, from freeze's template"
                 self.notes.append(Adaptation(rule.path, rule.id, what, Kind.NEW_FILE))
             self.files[rule.path] = existing.files.get(rule.path) or self.template(rule)
+
+    def _has_kbuild_file(self) -> bool:
+        return f"{self.rules.lib.folder}Kbuild" in self.existing.files
 
     def template(self, rule: Owned) -> str:
         text = template(rule, self.rules, self.existing.facts)
@@ -83,7 +89,8 @@ class _Adapter:
 
     @property
     def tree(self) -> Tree:
-        return {**self.existing.extra, **self.sources, **self.files}
+        makefiles = {path: text for path, text in self.existing.files.items() if is_makefile(path)}
+        return {**makefiles, **self.existing.extra, **self.sources, **self.files}
 
     def fit_shims(self) -> None:
         for rule in (rule for rule in self.rules.owned if rule.replaces):
@@ -170,24 +177,26 @@ class _Adapter:
             self.put(path, self.with_trees_headers(path, text))
 
     def list_objects(self) -> dict[str, list[str]]:
-        rules = self.rules
-        makefile = f"{rules.lib.folder}Makefile"
-        modules = objects.module_sources(
-            self.tree, self.sources, self.files.get(makefile, ""), rules
-        )
-        gone = self.existing.files.keys() - self.tree.keys()
-        new = {
-            path: objects.update_preboot(path, self.files[path], module, modules, rules)
+        rules, tree = self.rules, self.tree
+        modules = objects.module_sources(tree, self.sources, rules)
+        new = objects.update_makefiles(self.existing.files, tree, self.sources, rules)
+        new |= {
+            path: objects.update_preboot(
+                path, tree[path], module, modules, self.existing.extra, rules
+            )
             for module in rules.module
             for path in module.preboot
             if path in self.files and path != module.main
         }
-        if makefile in self.files:
-            new[makefile] = objects.update_makefile(self.files[makefile], modules, gone, rules)
-        for rule in rules.owned:
-            if new.get(rule.path, self.files[rule.path]) != self.files[rule.path]:
-                note = objects.describe(rule, self.files[rule.path], new[rule.path])
-                self.put(rule.path, (new[rule.path], [note]))
+        # A makefile of the kernel's own is edited under the rule of the library's Makefile.
+        rule_ids = {rule.path: rule.id for rule in rules.owned}
+        usual = rule_ids.get(f"{rules.lib.folder}Makefile", "")
+        sources = self.existing.files.keys() | tree.keys()
+        for path in dict.fromkeys([*rule_ids, *new]):
+            if path in new and new[path] != tree[path]:
+                rule_id = rule_ids.get(path, usual)
+                note = objects.describe(path, rule_id, tree[path], new[path], sources)
+                self.put(path, (new[path], [note]))
         return modules
 
     def internal(self, names: Collection[str], users: tuple[str, ...]) -> set[str]:

@@ -1,9 +1,10 @@
-"""The Makefile's object lists and the pre-boot unit, computed from the sources.
+"""Keep the makefiles' lists and the pre-boot unit in step with the sources.
 
-    before    name-y := a.o old.o vendor.o        upstream removed old.c and added new.c
-    after     name-y := a.o new.o vendor.o
+    before    lib-y := a.o old.o vendor.o        upstream removed old.c and added new.c
+    after     lib-y := a.o new.o vendor.o
 
-A list kept by hand misses new files. Every other line of the Makefile is left as it is.
+Only the sources that come or go in this update are touched. A new one goes where its neighbours
+are, in their form, so the tree keeps its own way of building the library.
 """
 
 import posixpath
@@ -11,43 +12,51 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 
 from freeze_tool.csource import includes
-from freeze_tool.recipe.schema import Library, Module, Owned, Recipe, matches
-from freeze_tool.support.errors import SourceError
-from freeze_tool.support.text import Tree, count, line_at, splice
+from freeze_tool.recipe.schema import Module, Recipe
+from freeze_tool.support.errors import FreezeError, SourceError
+from freeze_tool.support.text import Tree, count, splice
+from freeze_tool.wiring import makefile
+from freeze_tool.wiring.makefile import Assignment, Entry, Lists
 from freeze_tool.wiring.note import Adaptation, Kind
 
-_WORD = re.compile(r"[^\s\\]+")
-_VARIABLE = re.compile(r"(?m)^[ \t]*([^\s:=]+?)[ \t]*[:+?]?=(.*)")
+Modules = Mapping[str, Sequence[str]]
+"""The sources of each module, its main file first."""
 
 
-def _assignment(module: Module) -> re.Pattern[str]:
-    return re.compile(rf"(?m)^{module.name}-(?:y|objs)[ \t]*:?=((?:.*\\\n)*.*\n?)")
+def describe(path: str, rule_id: str, old: str, new: str, sources: Collection[str]) -> Adaptation:
+    """Say which of the `sources` a makefile or a pre-boot unit gains and loses."""
 
+    def names(text: str) -> set[str]:
+        stems = re.findall(r"[\w/.+-]+", text)
+        bare = {stem for stem in stems if any(each.endswith(f"/{stem}.c") for each in sources)}
+        return bare | set(re.findall(r"[\w/.+-]+\.[co]\b", text))
 
-def _listed(makefile: str, module: Module) -> list[str]:
-    match = _assignment(module).search(makefile)
-    words = _WORD.findall(re.sub(r"#.*", "", match[1])) if match else []
-    if match and (operator := next((w for w in words if w.endswith("=") or w == ":"), None)):
-        line = line_at(makefile, makefile.index(operator, match.start(1)))
-        problem = f"a backslash makes this line part of the list {module.name}-y"
-        raise SourceError(problem, line, "the library's Makefile", "Put a blank line above it.")
-    return words
-
-
-def describe(rule: Owned, old: str, new: str) -> Adaptation:
-    """Which sources a Makefile or a pre-boot unit gains and loses."""
-    before, after = (set(re.findall(r"[\w/.+-]+\.[co]\b", text)) for text in (old, new))
+    before, after = names(old), names(new)
     parts = [
-        f"{verb} {', '.join(sorted(names)) if len(names) < 7 else count(len(names), 'file')}"
-        for verb, names in (("now lists", after - before), ("no longer lists", before - after))
-        if names
+        f"{verb} {', '.join(sorted(words)) if len(words) < 7 else count(len(words), 'file')}"
+        for verb, words in (("now lists", after - before), ("no longer lists", before - after))
+        if words
     ]
     what = " and ".join(parts) or "moves objects between the modules"
-    return Adaptation(rule.path, rule.id, what, Kind.SOURCES_LISTED, tuple(sorted(before ^ after)))
+    return Adaptation(path, rule_id, what, Kind.SOURCES_LISTED, tuple(sorted(before ^ after)))
 
 
-def _object(path: str, library: Library) -> str:
-    return path.removeprefix(library.folder).removesuffix(".c") + ".o"
+def _lists(files: Tree, rules: Recipe) -> Lists:
+    return Lists(files, [module.name for module in rules.module])
+
+
+def _is_unconditional(assignment: Assignment, module: Module) -> bool:
+    """Say whether a list counts whenever the module is built."""
+    variable = assignment.variable.replace(f"$(CONFIG_{module.config})", "y")
+    return not assignment.branch and "$" not in variable
+
+
+def _included(tree: Tree, upstream: Collection[str], rules: Recipe) -> set[str]:
+    return {
+        includes.target(path, directive.argument)
+        for path in (*upstream, *(module.main for module in rules.module))
+        for directive in includes.directives(tree.get(path, ""))
+    }
 
 
 def _refuse_shared(module: Module, sources: list[str], others: Mapping[str, list[str]]) -> None:
@@ -61,99 +70,205 @@ def _refuse_shared(module: Module, sources: list[str], others: Mapping[str, list
             )
 
 
-def module_sources(
-    tree: Tree, upstream: Collection[str], makefile: str, rules: Recipe
-) -> dict[str, list[str]]:
-    """Each module's `.c` files: its main file, upstream's, and those that the kernel links in."""
-    included = {
-        includes.target(path, directive.argument)
-        for path in (*upstream, *(module.main for module in rules.module))
-        for directive in includes.directives(tree.get(path, ""))
+def _linked_into(module: Module, lists: Lists, rules: Recipe) -> set[str]:
+    """Find the sources that the makefiles make part of a module, under any option."""
+    if parts := lists.reached_from([module.name]):
+        return {entry.source for entry in lists.entries if entry.assignment in parts}
+    # Plain objects belong with the main file that shares their list, or with their folder.
+    with_main = {_list_of(entry) for entry in lists.entries if entry.source == module.main}
+    subfolder = module.folder != rules.lib.folder
+    return {
+        entry.source
+        for entry in lists.entries
+        if _list_of(entry) in with_main or (subfolder and module.takes(entry.source))
     }
-    mains = {module.main for module in rules.module}
+
+
+def module_sources(tree: Tree, upstream: Collection[str], rules: Recipe) -> dict[str, list[str]]:
+    """Give each module's `.c` files: its main file, upstream's, and the kernel's own parts."""
+    lists = _lists(tree, rules)
+    named = {entry.source for entry in lists.entries}
+    not_parts = _included(tree, upstream, rules) | {module.main for module in rules.module}
     result: dict[str, list[str]] = {}
     for module in rules.module:
-        listed = _listed(makefile, module)
+        linked = _linked_into(module, lists, rules)
         sources = [module.main] if module.main in tree else []
         for path in sorted(tree):
-            if not path.endswith(".c") or path in mains or path in included:
+            if not path.endswith(".c") or path in not_parts:
                 continue
-            if module.takes(path) if path in upstream else _object(path, rules.lib) in listed:
+            goes_by_folder = path in upstream or (lists.have_wildcard and path not in named)
+            if module.takes(path) if goes_by_folder else path in linked:
                 sources.append(path)
         _refuse_shared(module, [path for path in sources if path in upstream], result)
         result[module.name] = sources
     return result
 
 
-def _linked_otherwise(makefile: str, modules: Sequence[Module]) -> set[str]:
-    """The objects that are linked by other lines than the lists which an import rewrites.
-
-    lib-$(CONFIG_FAST) += fast.o      links fast.o
-    EXTRA := a.o                      links a.o only if such a line or a list has $(EXTRA)
-    CFLAGS_b.o := -O3                 links nothing
-    """
-    pending = [word for module in modules for word in _listed(makefile, module) if "$" in word]
-    for module in modules:
-        makefile = _assignment(module).sub("", makefile)
-    values: dict[str, list[str]] = {}
-    for name, value in _VARIABLE.findall(re.sub(r"#.*", "", makefile).replace("\\\n", " ")):
-        values.setdefault(name, []).extend(value.split())
-    lists = tuple(f"{name}-" for name in ("obj", "lib", *(module.name for module in modules)))
-    for name in [name for name in values if name.startswith(lists)]:
-        pending += values.pop(name)
-    for word in pending:
-        for name in re.findall(r"\$[({]([\w-]+)", word):
-            # `$(extra-y)` is also whatever `extra-$(CONFIG_X)` names.
-            spellings = (name, f"{name.removesuffix('-y')}-$(CONFIG_*)")
-            for each in [each for each in values if matches(each, spellings)]:
-                pending += values.pop(each)
-    return {word.strip("()") for word in pending}
+def always_linked(tree: Tree, rules: Recipe) -> set[str]:
+    """Find the sources in a module's folder that its own list names under no condition."""
+    return {
+        entry.source
+        for entry in _lists(tree, rules).entries
+        for module in rules.module
+        if entry.assignment.family == module.name and module.takes(entry.source)
+        if _is_unconditional(entry.assignment, module)
+    }
 
 
-def update_makefile(
-    makefile: str, modules: Mapping[str, Sequence[str]], gone: Collection[str], rules: Recipe
-) -> str:
-    """Rewrite each list that is out of date. `gone` are the sources that the import removes."""
-    managed = {_object(p, rules.lib) for p in (*gone, *(p for ps in modules.values() for p in ps))}
-    conditional = _linked_otherwise(makefile, rules.module)
-    for module in rules.module:
-        line = f"obj-$(CONFIG_{module.config}) += {module.name}.o\n"
-        if f"{module.name}.o" not in conditional:
-            last = [*re.finditer(r"(?m)^obj-.*\n", makefile)][-1:]
-            at = last[0].end() if last else len(makefile)
-            makefile = makefile[:at] + line + makefile[at:]
-    for module in rules.module:
-        old = _listed(makefile, module)
-        new = [_object(path, rules.lib) for path in modules[module.name]]
-        if f"{module.name}.o" in new:
-            # kbuild makes such a module from its one source, and a list would name itself.
-            if len(new) > 1:
-                problem = f"{module.name} has several sources, and one of them has its name"
-                raise SourceError(problem, module.place[1], module.place[0], "Rename that file.")
-            continue
-        new = [
-            word
-            for word in (*new, *(w for w in old if w not in managed))
-            if word not in conditional
-        ]
-        if sorted(old) != sorted(new):
-            block = f"{module.name}-y := \\\n" + "".join(f"\t\t{word} \\\n" for word in new)
-            match = _assignment(module).search(makefile)
-            if match:
-                # Each line ends in a backslash, so a blank one has to end the list.
-                blank = "\n" if match.end() < len(makefile) else ""
-                makefile = splice(makefile, [(*match.span(), block + blank)])
+def _list_of(entry: Entry) -> tuple[str, str, tuple[int, ...]]:
+    """Identify an entry's list, which may be made of many `+=` lines."""
+    return entry.assignment.makefile, entry.assignment.variable, entry.assignment.branch
+
+
+def _lists_to_join(neighbours: Sequence[Entry], module: Module) -> list[list[Entry]]:
+    """Choose the list that is the module's usual one, and any that stand in for it."""
+    by_list: dict[object, list[Entry]] = {}
+    for entry in neighbours:
+        by_list.setdefault(_list_of(entry), []).append(entry)
+
+    def sources(entries: list[Entry]) -> set[str]:
+        return {entry.source for entry in entries}
+
+    def rank(entries: list[Entry]) -> tuple[bool, int]:
+        has_parts = sources(entries) != {module.main}
+        return has_parts and _is_unconditional(entries[0].assignment, module), len(entries)
+
+    usual = sources(max(by_list.values(), key=rank))
+    # A list that repeats most of the usual one is its `else`, or serves another option.
+    return [each for each in by_list.values() if 2 * len(sources(each) & usual) > len(usual)]
+
+
+class _Editor:
+    """The makefiles, as they are edited one source at a time."""
+
+    def __init__(self, files: Tree, rules: Recipe) -> None:
+        self.files, self.rules = dict(files), rules
+
+    @property
+    def lists(self) -> Lists:
+        return _lists(self.files, self.rules)
+
+    def entries(self, sources: Collection[str]) -> list[Entry]:
+        return [entry for entry in self.lists.entries if entry.source in sources]
+
+    def remove(self, sources: Collection[str]) -> None:
+        while entries := self.entries(sources):
+            path = entries[0].assignment.makefile
+            self.files[path] = makefile.without(self.files[path], entries[0])
+
+    def add(self, source: str, module: Module, neighbours: Sequence[Entry]) -> None:
+        """Name a new source in the order of paths, or first if it is the main file."""
+        self.files[source] = ""
+        places = []
+        for entries in _lists_to_join(neighbours, module):
+            parts = [entry for entry in entries if entry.source != module.main]
+            earlier = [each for each in parts if source != module.main and each.source < source]
+            if earlier:
+                places.append((max(earlier, key=lambda entry: entry.source), True))
             else:
-                makefile += block if makefile.endswith("\n\n") else f"\n{block}"
-    return makefile
+                places.append((parts[0], False) if parts else (entries[0], True))
+        # From the end, so that an edit does not move the places that are still to come.
+        for neighbour, after in sorted(places, key=lambda place: -place[0].start):
+            path = neighbour.assignment.makefile
+            self.files[path] = makefile.with_source(
+                self.files[path], neighbour, source, after=after
+            )
+
+    def create(self, module: Module, sources: Sequence[str]) -> None:
+        """Write a module that the makefiles do not have."""
+        folder = self.rules.lib.folder
+        # kbuild reads a Makefile only where there is no Kbuild file.
+        path = f"{folder}Kbuild" if f"{folder}Kbuild" in self.files else f"{folder}Makefile"
+        text = self.files[path]
+        if not self.lists.links(module.name):
+            lines = [each for each in self.lists.assignments if each.makefile == path]
+            ends = [each.end for each in lines if each.family == "obj" and not each.branch]
+            at = ends[-1] if ends else len(text)
+            line = f"obj-$(CONFIG_{module.config}) += {module.name}.o\n"
+            text = splice(text, [(at, at, f"\n{line}" if text[:at].endswith("\\\n") else line)])
+        objects = [source.removeprefix(folder).removesuffix(".c") + ".o" for source in sources]
+        # kbuild makes a module from the one source of its name, and a list would name itself.
+        if objects != [f"{module.name}.o"]:
+            text += "" if text.endswith("\n\n") else "\n"
+            text += f"{module.name}-y := \\\n" + "".join(f"\t\t{word} \\\n" for word in objects)
+        self.files |= {path: text, **dict.fromkeys(sources, "")}
+
+    def is_inside_other_modules(self, module: Module, sources: Collection[str]) -> bool:
+        """Say whether shared code is still linked into each module that needs it."""
+        users = {other.name for other in self.rules.module if module.name in other.needs}
+        families = {entry.assignment.family for entry in self.entries(sources)}
+        return bool(families) and families <= users and not self.lists.links(module.name)
+
+    def update(self, module: Module, old: Sequence[str], new: Sequence[str]) -> None:
+        """`old` and `new` are the module's sources, but for the kernel's own."""
+        if self.is_inside_other_modules(module, old):
+            self.remove(old)
+            self.create(module, new)
+            return
+        # The tree may name a source before it has the file.
+        whole = _lists({**self.files, **dict.fromkeys(new, "")}, self.rules)
+        named = {entry.source for entry in whole.entries}
+        self.files |= dict.fromkeys(named.intersection(new), "")
+        added = [source for source in new if source not in old and source not in named]
+        if not added:
+            return
+        if len(new) > 1 and f"{self.rules.lib.folder}{module.name}.c" in new:
+            problem = f"{module.name} has several sources, and one of them has its name"
+            raise SourceError(problem, module.place[1], module.place[0], "Rename that file.")
+        if not old and not named.intersection(new):
+            self.create(module, new)
+            return
+        parts = {*old} - {module.main}
+        left_to_wildcard = whole.have_wildcard and len(parts - named) > len(parts & named)
+        for source in added:
+            if left_to_wildcard and module.takes(source):
+                continue
+            if neighbours := self.entries({*old, *new}):
+                self.add(source, module, neighbours)
+            elif whole.links(module.name) and not whole.have_wildcard:
+                raise FreezeError(
+                    f"{source} is new, and no makefile in {self.rules.lib.folder} names the "
+                    f"other sources of {module.name}, so freeze cannot tell where to list it",
+                    f"Add its object to {module.name}-y there, and run this again.",
+                )
+
+
+def update_makefiles(
+    before: Tree, after: Tree, upstream: Collection[str], rules: Recipe
+) -> dict[str, str]:
+    """Give the makefiles of `after`, with the sources that came and went since `before`.
+
+    `upstream` are the files of `after` that are not the kernel's own.
+    """
+    makefiles = {path: text for path, text in after.items() if makefile.is_makefile(path)}
+    if not makefiles:
+        return {}
+    if not makefiles.keys() & before.keys():
+        before = {}  # the Makefile is the template, which lists nothing
+    modules = module_sources(after, upstream, rules)
+    own = after.keys() - {*upstream, *(module.main for module in rules.module)}
+    gone = before.keys() - after.keys()
+    was = module_sources({**before, **makefiles}, before.keys() - own - makefiles.keys(), rules)
+    editor = _Editor({**before, **makefiles}, rules)
+    for module in rules.module:
+        old, new = (
+            [path for path in side[module.name] if path not in own] for side in (was, modules)
+        )
+        editor.update(module, old, new)
+    editor.remove(gone)
+    return {path: editor.files[path] for path in makefiles}
 
 
 def update_preboot(
-    path: str, text: str, module: Module, modules: Mapping[str, Sequence[str]], rules: Recipe
+    path: str, text: str, module: Module, modules: Modules, own: Collection[str], rules: Recipe
 ) -> str:
-    """Include every source of the module and of those it needs, but only its own main file."""
-    mains = {other.main for other in rules.module}
-    sources = [s for name in (*module.needs, module.name) for s in modules[name] if s not in mains]
+    """Include every source of the module and of those it needs, but only its own main file.
+
+    Whether the stub has one of the kernel's `own` files is left as the tree has it.
+    """
+    skipped = {*own, *(other.main for other in rules.module)}
+    parts = (source for name in (*module.needs, module.name) for source in modules[name])
+    sources = [source for source in parts if source not in skipped]
     folder = posixpath.dirname(path)
     wanted = [f'"{posixpath.relpath(source, folder)}"' for source in (*sources, module.main)]
     if text.endswith("*/\n") and not includes.directives(text):
@@ -164,6 +279,7 @@ def update_preboot(
         (d.start, d.end, "")
         for d in old
         if d.argument not in wanted and includes.target(path, d.argument).startswith(library)
+        if includes.target(path, d.argument) not in own
     ]
     present = {d.argument: d.start for d in old}
     added, at = [], len(text)

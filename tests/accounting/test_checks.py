@@ -202,5 +202,14 @@ def test_a_makefile_keeps_its_lines_and_objects():
         assert f"`{lost}`" in own("Makefile", before, before.replace(lost, ""))
 
 
+def test_a_plain_object_stays_under_its_option():
+    before = "obj-$(A) += a.o b.o\nobj-$(B) += c.o\nSRC := $(addprefix x/,d e)\n"
+    grown = before.replace("b.o", "b.o f.o").replace("d e", "d e g")
+    assert not own("Makefile", before, grown, added="f.o g")
+    assert "gains `obj-$(A) += f.o`" in own("Makefile", before, grown, added="g")
+    moved = before.replace(" b.o", "").replace("c.o", "b.o c.o")
+    assert "`obj-$(A) += b.o` is not in" in own("Makefile", before, moved, added="f.o")
+
+
 def test_a_file_of_the_kernels_own_stays():
     assert "loses this file" in said({}, {}, {}, {}, before={"vendor.c": BASE})

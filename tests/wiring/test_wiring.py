@@ -7,7 +7,7 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.arbiter import Arbiter
 from freeze_tool.merge.library import merge_piece
 from freeze_tool.recipe.load import load_recipe
-from freeze_tool.wiring import deprecated, exports, kconfig, objects, shims, wrappers
+from freeze_tool.wiring import deprecated, exports, kconfig, shims, wrappers
 from freeze_tool.wiring.adapt import template
 from freeze_tool.wiring.symbols import Symbols
 from tests.support import inputs
@@ -38,31 +38,6 @@ def test_kconfig_gains_the_common_symbol_once():
         "XXHASH", "ZSTD_COMMON"
     )
     assert kconfig.update_kconfig(new, RULES.module) == new
-
-
-def test_a_makefile_from_before_the_common_module_is_split():
-    old = (
-        "obj-$(CONFIG_ZSTD_COMPRESS) += zstd_compress.o\n"
-        "obj-$(CONFIG_ZSTD_DECOMPRESS) += zstd_decompress.o\n\n"
-        "zstd_compress-y := common/a.o compress/b.o compress/old.o $(EXTRA)\n"
-        "zstd_compress-$(CONFIG_X) += compress/optional.o\n"
-        "zstd_decompress-y := common/a.o\n"
-    )
-    sources = {f"lib/zstd/{name}.c": "" for name in ("common/a", "compress/b", "compress/optional")}
-    modules = objects.module_sources(sources, sources, old, RULES)
-    new = objects.update_makefile(old, modules, ["lib/zstd/compress/old.c"], RULES)
-    assert new.replace("\\\n\t\t", "").replace(" \\\n", "\n").split("\n")[2:] == [
-        "obj-$(CONFIG_ZSTD_COMMON) += zstd_common.o",
-        "",
-        "zstd_compress-y := compress/b.o $(EXTRA)",
-        "",
-        "zstd_compress-$(CONFIG_X) += compress/optional.o",
-        "zstd_decompress-y :=",
-        "",
-        "zstd_common-y := common/a.o",
-        "",
-    ]
-    assert objects.update_makefile(new, modules, [], RULES) == new
 
 
 @pytest.mark.parametrize(
@@ -127,23 +102,6 @@ def test_a_shim_gains_only_an_include_that_a_source_relies_on():
     text, (note,) = shims.add_includes(rule, tree, [f"{folder}/a.c"], usual)
     assert text == '#include <linux/types.h>\n#include "zstd_deps.h"\n'
     assert note.what == 'includes "zstd_deps.h", which a.c now relies on'
-
-
-@pytest.mark.parametrize(
-    ("lines", "is_listed"),
-    [
-        ("SLOW := compress/b.o\n$(addprefix $(obj)/,$(SLOW)): KBUILD_CFLAGS += -O3", True),
-        ("CFLAGS_compress/b.o := -O3\ntargets += compress/b.o", True),
-        ("MORE := compress/b.o\nzstd_compress-$(CONFIG_X) += $(MORE)", False),
-        ("more-$(CONFIG_X) += compress/b.o\nzstd_compress-y += $(more-y)", False),
-    ],
-)
-def test_an_object_leaves_its_list_only_if_another_line_links_it(lines, is_listed):
-    old = f"zstd_compress-y := compress/a.o\n{lines}\n"
-    sources = {f"lib/zstd/compress/{name}.c": "" for name in "ab"}
-    modules = objects.module_sources(sources, sources, old, RULES)
-    new = objects.update_makefile(old, modules, [], RULES)
-    assert ("\t\tcompress/b.o" in new) == is_listed
 
 
 def test_a_new_export_is_not_put_under_a_vendors_condition():
