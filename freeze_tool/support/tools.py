@@ -218,6 +218,8 @@ def workers(jobs: int = 0) -> Iterator[ThreadPoolExecutor]:
     pool = ThreadPoolExecutor(jobs or cores())
     try:
         yield pool
+        # Work that has not started is cancelled only on a failure, as its result may be read later.
+        pool.shutdown()
     except KeyboardInterrupt:
         _end_all()
         raise
