@@ -85,6 +85,17 @@ def cached(name, make):
     return final
 
 
+def python_package(name, version):
+    """A folder for PYTHONPATH, with exactly this release of a package and what it needs."""
+
+    def make(scratch):
+        pip = (sys.executable, "-m", "uv", "pip", "install", "--python", sys.executable)
+        _run(*pip, "--target", scratch / "out", f"{name}=={version}")
+        return scratch / "out"
+
+    return cached(f"python-{name}-{version}", make)
+
+
 def _suite(suite, kind, scratch):
     """apt's options for another suite of the system's own mirror, changing nothing there."""
     targets = _run(
