@@ -69,7 +69,7 @@ runs:
         "$RUNNER_TEMP/freeze/bin/pip" install -q "$GITHUB_ACTION_PATH"
 
     - name: Restore the cache
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/freeze-cache
         key: freeze-${{ runner.arch }}-${{ github.run_id }}
@@ -79,6 +79,7 @@ runs:
       shell: bash
       env:
         FREEZE_CACHE_DIR: ${{ runner.temp }}/freeze-cache
+        FREEZE_CACHE_SIZE: 2G
         UPSTREAM: ${{ inputs.upstream }}
         RANGE: ${{ inputs.range }}
         SHARD: ${{ inputs.shard }}
@@ -103,16 +104,9 @@ runs:
         "$RUNNER_TEMP/freeze/bin/freeze" check "${words[@]}"
 
     # Also after a failure or a timeout, so that the next run goes on from here.
-    - name: Drop objects older than two weeks
-      if: always()
-      shell: bash
-      run: |
-        mkdir -p "$RUNNER_TEMP/freeze-cache/check-objects"
-        find "$RUNNER_TEMP/freeze-cache/check-objects" -type f -mtime +14 -delete
-
     - name: Save the cache
       if: always()
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/freeze-cache
         key: freeze-${{ runner.arch }}-${{ github.run_id }}-${{ github.run_attempt }}-${{ github.job }}-${{ inputs.shard }}

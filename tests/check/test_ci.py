@@ -2,9 +2,9 @@
 
 import os
 import re
-import shlex
 import shutil
 import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
@@ -12,7 +12,7 @@ import pytest
 
 from tests.check.planting import HIST, plant
 from tests.support import inputs
-from tests.support.run import commit_all, freeze, git
+from tests.support.run import commit_all, git
 
 TOP = Path(__file__).parents[2]
 ACTION = (TOP / "action.yml").read_text()
@@ -61,13 +61,34 @@ def test_actionlint_would_notice_a_wrong_input(actionlint, tmp_path):
     assert '"stage"' in lint(actionlint, tmp_path, WORKFLOW.replace("stages:", "stage:")).stdout
 
 
-def test_the_hook_stops_a_bad_commit(zstd):
-    hook = (TOP / ".pre-commit-hooks.yaml").read_text()
-    program, *words = shlex.split(re.search(r"entry: (.*)", hook)[1])
-    assert program == "freeze"
-    assert re.search(re.search(r"files: (.*)", hook)[1], HIST)
+def test_no_step_runs_on_node_20():
+    """Each number is the first major version whose own action.yml says `using: node24`."""
+    first = {"cache/restore": 5, "cache/save": 5, "checkout": 5, "upload-artifact": 6}
+    texts = ACTION + WORKFLOW + (TOP / "docs/check.md").read_text()
+    used = re.findall(r"uses: actions/(\S+)@v(\d+)", texts)
+    assert {name for name, _ in used} == first.keys()
+    assert [(name, major) for name, major in used if int(major) < first[name]] == []
+
+
+def test_the_hook_stops_a_bad_commit_even_if_that_only_deletes_a_file(zstd, tmp_path):
+    """pre-commit itself runs the hook, with this freeze in place of one that it would install."""
+    hook = (
+        (TOP / ".pre-commit-hooks.yaml").read_text().replace("language: python", "language: system")
+    )
+    hook = hook.replace("entry: freeze", f"entry: {sys.executable} -m freeze_tool")
+    config = "repos:\n- repo: local\n  hooks:\n" + textwrap.indent(hook, "  ")
+    (zstd / ".pre-commit-config.yaml").write_text(config)
     commit_all(zstd, "base")
-    as_in_a_hook = {"GIT_INDEX_FILE": ".git/index", "GIT_DIR": ".git"}
-    freeze(*words, cwd=zstd, env=as_in_a_hook, expect=0)
-    plant(zstd, HIST, '#include "hist.h"', "#include <stdio.h>")
-    assert f"{HIST}:" in freeze(*words, cwd=zstd, env=as_in_a_hook, expect=1).out
+    path = f"{inputs.python_package('pre-commit', '4.0.1')}:{TOP}"
+    env = os.environ | {"PYTHONPATH": path, "PRE_COMMIT_HOME": str(tmp_path / "pre-commit")}
+    subprocess.run([sys.executable, "-m", "pre_commit", "install"], cwd=zstd, env=env, check=True)
+
+    def commit():
+        how = {"cwd": zstd, "env": env, "capture_output": True, "text": True}
+        return subprocess.run(["git", "commit", "-am", "Change"], **how)
+
+    plant(zstd, HIST, '#include "hist.h"', '#include "hist.h" /* counts */')
+    assert commit().returncode == 0
+    (zstd / "lib/compress/hist.h").unlink()
+    refused = commit()
+    assert refused.returncode == 1 and f"{HIST}:" in refused.stderr
