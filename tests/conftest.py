@@ -12,6 +12,8 @@ from tests.support.toy import make_toy
 # caching itself sets FREEZE_CACHE_DIR to a folder of its own.
 os.environ["FREEZE_INPUTS_DIR"] = str(inputs.root())
 os.environ["FREEZE_CACHE_DIR"] = str(inputs.root() / "freeze-cache")
+# `make matrix` builds more kernels than the usual size holds.
+os.environ["FREEZE_CACHE_SIZE"] = "30G"
 os.environ.update(inputs.GIT_ENV)
 # The tests start freeze hundreds of times, and each would compile it anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -4,7 +4,6 @@ kbuild compiles the tree's compressors. Those objects are linked with
 templates/linux/bench/harness.c, which takes one request a line on its standard input.
 """
 
-import marshal
 import random
 import re
 import select
@@ -14,7 +13,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from freeze_tool.bench.workloads import Case, Suite
 from freeze_tool.csource import lexer
@@ -76,21 +74,13 @@ def _compile(build: Build, suite: Suite) -> Objects:
 def compile_objects(
     builder: Builder, toolchain: Toolchain, suite: Suite, changes: Changes, side: str
 ) -> Objects:
-    key = cache.digest(
-        cache.code_digest("kbuild"),
-        Path(__file__).read_bytes(),
-        builder.view.digest(changes),
-        repr((toolchain, suite, marshal.version)),
-    )
-    if stored := cache.load("bench-objects", key):
-        parts: Any = marshal.loads(stored)
-        return Objects(**parts)
-    builder.progress(f"{side}: building")
-    with builder.open(toolchain, changes, label=side) as build:
-        objects = _compile(build, suite)
-    if not objects.errors:
-        cache.store("bench-objects", key, marshal.dumps(vars(objects)))
-    return objects
+    def work() -> Objects:
+        builder.progress(f"{side}: building")
+        with builder.open(toolchain, changes, label=side) as build:
+            return _compile(build, suite)
+
+    key = cache.digest(builder.view.digest(changes), repr((toolchain, suite)))
+    return cache.remember("bench-objects", key, work, keep=lambda objects: not objects.errors)
 
 
 class Linker:

@@ -1,6 +1,5 @@
 """Run a bisection from start to end, and report the first bad commit."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import IO
@@ -112,10 +111,10 @@ class Journal:
 
     def __init__(self, key: str) -> None:
         self._key = key
-        self.statuses: dict[str, int] = json.loads(cache.load("bisect", key) or "{}")
+        self.statuses: dict[str, int] = cache.load("bisect", key) or {}
 
     def _save(self) -> None:
-        cache.store("bisect", self._key, json.dumps(self.statuses).encode())
+        cache.store("bisect", self._key, self.statuses)
 
     def record(self, content: str, status: int) -> None:
         self.statuses[content] = status

@@ -1,6 +1,5 @@
 """Try one upstream commit: import it into a scratch copy of the tree, and run the command."""
 
-import json
 import os
 import shlex
 import sys
@@ -24,7 +23,6 @@ from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import cache, files, gitenv, tools
 from freeze_tool.support.errors import FreezeError, Refusal
 from freeze_tool.support.progress import Progress, silent
-from freeze_tool.support.resources import shipped
 from freeze_tool.support.text import Changes, encode
 from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Snapshot, Source
@@ -43,13 +41,6 @@ def _reason(error: FreezeError) -> str:
     place = ":".join(str(part) for part in (errors[0].path, errors[0].line) if part)
     more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
     return ": ".join(filter(None, [place, errors[0].message.splitlines()[0] + more]))
-
-
-def _own_digest() -> str:
-    """Of all the code and data that decide what an import gives."""
-    folders = (shipped("templates"), shipped("rules"), shipped("cocci"))
-    data = sorted(path for folder in folders for path in folder.rglob("*") if path.is_file())
-    return cache.digest(cache.code_digest("."), *map(Path.read_bytes, data))
 
 
 def base_of_tree(
@@ -102,19 +93,18 @@ class Importer:
         options = replace(options, base=base.name if base else None)
         origin = (base.commit, base.digest(rules)) if base else ()
         parts = (tree_digest, rules.digest, repr(options), *origin, *sources[0].tags())
-        return cls(tree, *sources, rules, options, cache.digest(_own_digest(), *parts), progress)
+        return cls(tree, *sources, rules, options, cache.digest(*parts), progress)
 
     def changes(self, commit: str) -> Changes:
         """Raises what `freeze import` would."""
-        key = cache.digest(self.identity, commit)
-        if (known := cache.load("candidates", key)) is not None:
-            return dict(json.loads(known))
-        release = self.source.at_commit(commit)
-        self.progress(f"importing {release.name}")
-        inputs = (self.tree, self.source, release, self.rules, self.options, self.base_source)
-        changes = dict(plan_update(*inputs).changes)
-        cache.store("candidates", key, json.dumps(changes).encode())
-        return changes
+
+        def plan() -> Changes:
+            release = self.source.at_commit(commit)
+            self.progress(f"importing {release.name}")
+            inputs = (self.tree, self.source, release, self.rules, self.options, self.base_source)
+            return dict(plan_update(*inputs).changes)
+
+        return cache.remember("candidates", cache.digest(self.identity, commit), plan)
 
     def attempt(self, commit: str) -> Changes | Unimportable:
         try:

@@ -340,7 +340,8 @@ def _fuzz(
         (seeds / str(number)).write_bytes(data)
     words = [f"-max_total_time={seconds}", f"-timeout={_SLOW_INPUT}", "-max_len=8192"]
     words += ["-print_final_stats=1", "-verbosity=0", "-exact_artifact_path=reproducer"]
-    corpus = cache.folder("check-corpus", f"{subject.rules.name}-{target}")
+    corpus = cache.claim(cache.root() / "check-corpus" / f"{subject.rules.name}-{target}")
+    corpus.mkdir(parents=True, exist_ok=True)
     result = run_program(
         program, [*words, corpus, seeds], folder, 3 * seconds + 600, _FUZZ_ENVIRONMENT
     )
@@ -359,7 +360,7 @@ def run_fuzz(
     subject: Subject, progress: Progress, jobs: int, seconds: int, artifacts: Path | None
 ) -> StageOutput:
     """Each target runs for `seconds`."""
-    folder = artifacts.absolute() if artifacts else cache.root() / "check-reproducers"
+    folder = artifacts.absolute() if artifacts else cache.claim(cache.root() / "check-reproducers")
     targets, flavour = subject.harness.fuzz, with_fuzzer(subject.harness.flags)
     plans = {name: program_jobs(subject, flavour, f"check/fuzz_{name}.c") for name in targets}
     with workshop(subject.tree, progress, jobs) as shop:

@@ -16,7 +16,6 @@ from freeze_tool.recipe.schema import Recipe, matches
 from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.gitenv import GitError
-from freeze_tool.support.resources import shipped
 from freeze_tool.support.text import encode
 from freeze_tool.upstream.snapshot import Snapshot
 
@@ -59,15 +58,6 @@ def snapshot_key(snapshot: Snapshot, rules: Recipe) -> str:
         return hashlib.new(snapshot.object_format, stored, usedforsecurity=False).hexdigest()
 
     return files_key(key_entry(path, blob(path), rules) for path in snapshot.files)
-
-
-@memoised
-def freeze_key() -> str:
-    folders = [shipped("templates"), shipped("rules", "linux", "generated")]
-    paths = sorted(path for folder in folders for path in folder.rglob("*") if path.is_file())
-    packages = ("check", "csource", "judge", "passes", "pipeline", "recipe", "wiring")
-    code = cache.code_digest(*packages)
-    return cache.digest(code, *(path.read_bytes() for path in paths))
 
 
 @memoised

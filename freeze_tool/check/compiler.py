@@ -1,6 +1,5 @@
 """Compile with the flags of each build, and cache objects by the files that were really read."""
 
-import json
 import platform
 import posixpath
 import re
@@ -59,9 +58,6 @@ def check_surroundings(result: tools.Result, program: str) -> None:
 def accepted(compiler: str, flags: Iterable[str]) -> tuple[str, ...]:
     """Those of the flags that this compiler knows, as kbuild's cc-option finds them."""
     flags = list(flags)
-    key = cache.digest(tool_key(compiler), *flags)
-    if (known := cache.load("check-flags", key)) is not None:
-        return tuple(json.loads(known))
 
     def works(*flags: str) -> bool:
         # gcc takes any -Wno-x in silence, so ask for -Wx.
@@ -70,9 +66,8 @@ def accepted(compiler: str, flags: Iterable[str]) -> tuple[str, ...]:
         check_surroundings(result, compiler)
         return not result.status
 
-    good = [flag for flag in flags if works(flag)]
-    cache.store("check-flags", key, json.dumps(good).encode())
-    return tuple(good)
+    key = cache.digest(tool_key(compiler), *flags)
+    return cache.remember("check-flags", key, lambda: tuple(filter(works, flags)))
 
 
 class Workshop:
@@ -100,13 +95,13 @@ class Workshop:
     def _recall(self, job: Job) -> Object | None:
         recipe = self._recipe(job)
         read = cache.load("check-reads", recipe)
-        stored = read and cache.load("check-objects", self._key(recipe, json.loads(read)))
+        stored = read and cache.load("check-objects", self._key(recipe, read))
         if not stored:
             return None
-        log, _, code = zlib.decompress(stored).partition(b"\n")
+        log, code = stored
         path = f"objects/{recipe[:24]}.o"
-        (self.root / path).write_bytes(code)
-        return Object(job, path, json.loads(log))
+        files.write_bytes(self.root / path, zlib.decompress(code))
+        return Object(job, path, log)
 
     def _compile(self, job: Job) -> Object:
         recipe, compiler = self._recipe(job), job.flavour.compiler
@@ -123,9 +118,9 @@ class Workshop:
             return Object(job, "", result.err)
         words = files.read_text(self.root / f"{path}.d").split()
         read = sorted({posixpath.normpath(word) for word in words} & self._hashes.keys())
-        stored = json.dumps(result.err).encode() + b"\n" + (self.root / path).read_bytes()
-        cache.store("check-objects", self._key(recipe, read), zlib.compress(stored, 1))
-        cache.store("check-reads", recipe, json.dumps(read).encode())
+        code = zlib.compress((self.root / path).read_bytes(), 1)
+        cache.store("check-objects", self._key(recipe, read), (result.err, code))
+        cache.store("check-reads", recipe, read)
         return Object(job, path, result.err)
 
     def _make(self, job: Job) -> Object:

@@ -93,7 +93,7 @@ def visible(tree: Tree, sources: Sequence[str], units: Sequence[str]) -> Tree:
 def trees_key(*trees: Tree) -> str:
     """For a result that was read from these trees."""
     parts = (part for tree in trees for item in sorted(tree.items()) for part in item)
-    return cache.digest(cache.code_digest("check", "csource"), *parts)
+    return cache.digest(*parts)
 
 
 # Comparing two readings, one declaration at a time.

@@ -111,11 +111,7 @@ def _targets(assertion_flags: tuple[str, ...]) -> tuple[Target, ...]:
 
 
 def _remembered(key: str, work: Callable[[], StageOutput]) -> StageOutput:
-    if (known := cache.load("check-proof", key)) is not None:
-        return StageOutput.load(known)
-    outcome = work()
-    cache.store("check-proof", key, outcome.dump())
-    return outcome
+    return cache.remember("check-proof", key, work, keep=lambda made: made.repeatable)
 
 
 class _Proof:

@@ -1,8 +1,7 @@
 """What a check found."""
 
-import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from freeze_tool.support.errors import Finding
@@ -24,15 +23,6 @@ class StageOutput:
     @property
     def has_errors(self) -> bool:
         return any(finding.severity == "error" for finding in self.findings)
-
-    def dump(self) -> bytes:
-        return json.dumps(asdict(self)).encode()
-
-    @classmethod
-    def load(cls, stored: bytes) -> "StageOutput":
-        data = json.loads(stored)
-        findings = tuple(Finding(**finding) for finding in data["findings"])
-        return cls(data["summary"], findings, tuple(data["built"]))
 
     def strict(self) -> "StageOutput":
         return replace(self, findings=tuple(replace(f, severity="error") for f in self.findings))

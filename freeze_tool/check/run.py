@@ -10,7 +10,7 @@ from functools import cache as memoised
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from freeze_tool.check.candidates import Candidate, freeze_key, tool_key
+from freeze_tool.check.candidates import Candidate, tool_key
 from freeze_tool.check.harness import Harness
 from freeze_tool.check.result import Report, StageOutput, StageResult, Verdict
 from freeze_tool.libraries.program import program_of
@@ -102,7 +102,7 @@ class Checker:
         self._outcomes: dict[tuple[str, str], StageOutput] = {}
         places = repr([rule.place for rule in rules])
         harness, program = Harness.of(rules.places, request.stages), program_of(rules.name)
-        common = (freeze_key(), rules.digest, places, repr((harness, program)))
+        common = (rules.digest, places, repr((harness, program)))
         self._keys = {}
         for stage in ("import", *request.stages):
             needed = list(_TOOLS.get(stage, ()))
@@ -132,15 +132,15 @@ class Checker:
         if outcome is None:
             kernel = self.request.kernel.key if stage == "kernel" and self.request.kernel else ""
             key = cache.digest(self._keys[stage], candidate.key, kernel)
-            stored = cache.load("check-stages", key)
-            cached = stored is not None
-            if stored is not None:
-                outcome = StageOutput.load(stored)
-            else:
+            cached = True
+
+            def work() -> StageOutput:
+                nonlocal cached
+                cached = False
                 made = subject()
-                outcome = made if isinstance(made, StageOutput) else self._run(stage, made)
-                if outcome.repeatable:
-                    cache.store("check-stages", key, outcome.dump())
+                return made if isinstance(made, StageOutput) else self._run(stage, made)
+
+            outcome = cache.remember("check-stages", key, work, keep=lambda made: made.repeatable)
             self._outcomes[stage, candidate.key] = outcome
         outcome = outcome.strict() if self.request.strict else outcome
         seconds = time.monotonic() - started

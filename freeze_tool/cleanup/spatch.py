@@ -5,7 +5,6 @@ cannot parse or finish costs only itself, and its answer can be cached whatever 
 of its file.
 """
 
-import json
 import math
 import os
 import re
@@ -21,7 +20,6 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.resources import shipped
-from freeze_tool.support.text import encode
 
 HIGHMEM = "include/linux/highmem.h"
 _HEADERS = (HIGHMEM, "include/linux/pagemap.h")
@@ -149,9 +147,9 @@ class Spatch:
         work = []
         for function in functions:
             text = _alone(function)
-            key = cache.digest(cache.code_digest("cleanup", "csource"), self._identity, rules, text)
+            key = cache.digest(self._identity, rules, text)
             if (known := cache.load("spatch", key)) is not None:
-                self._answers[script, function] = Answer(*json.loads(known))
+                self._answers[script, function] = known
             else:
                 work.append((function, (key, text)))
         # spatch is slow to start, so each run gets several functions.
@@ -190,6 +188,6 @@ class Spatch:
                 answers.append(Answer(problem="spatch could not parse this function"))
             else:
                 calls = [call for _, call in calls_in(lexer.words(output))]
-                cache.store("spatch", job[0], encode(json.dumps([calls])))
                 answers.append(Answer(calls))
+                cache.store("spatch", job[0], answers[-1])
         return answers

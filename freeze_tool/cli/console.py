@@ -1,4 +1,4 @@
-"""Standard output for results, standard error for everything else."""
+"""Print results on standard output, and everything else on standard error."""
 
 import json
 import os
@@ -6,8 +6,9 @@ import re
 import sys
 import threading
 from collections.abc import Iterable, Mapping
+from typing import TextIO
 
-from freeze_tool.support.errors import Finding
+from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.text import encode, readable
 
 SCHEMA = 1
@@ -18,6 +19,11 @@ _COLOURS = {"error": "31", "warning": "33"}
 def printable(text: str) -> str:
     """Text from a source file or a commit must not be able to drive the terminal."""
     return _CONTROL.sub("?", readable(text))
+
+
+def _discard(stream: TextIO) -> None:
+    """Send a stream that has failed to /dev/null, or Python would try it again as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 class Console:
@@ -32,12 +38,16 @@ class Console:
 
     def _write(self, text: str, *, status: bool = False) -> None:
         with self._lock:
-            sys.stderr.write(("\r\x1b[K" if self._status_shown else "") + text)
-            sys.stderr.flush()
+            try:
+                sys.stderr.write(("\r\x1b[K" if self._status_shown else "") + text)
+                sys.stderr.flush()
+            except OSError:
+                # There is nowhere left to say so, and the exit code still tells how the run went.
+                _discard(sys.stderr)
             self._status_shown = status
 
     def progress(self, message: str) -> None:
-        """What is being done now. A terminal shows only the latest."""
+        """Say what is being done now. A terminal shows only the latest."""
         if self.quiet:
             return
         if self._colour:
@@ -61,13 +71,25 @@ class Console:
             self.note(str(finding))
 
     def raw(self, text: str) -> None:
-        """Exact bytes on standard output."""
+        """Write exactly this text to standard output."""
         self._write("")
-        sys.stdout.buffer.write(encode(text))
-        sys.stdout.buffer.flush()
+        data = encode(text)
+        try:
+            # With PYTHONUNBUFFERED, a write to a disk that is filling up may take only a part.
+            while data:
+                data = data[sys.stdout.buffer.write(data) :]
+            sys.stdout.buffer.flush()
+        except OSError as error:
+            _discard(sys.stdout)
+            if isinstance(error, BrokenPipeError):
+                raise
+            raise FreezeError(
+                f"cannot write to standard output: {error.strerror}",
+                "What it holds is incomplete. Make room there, and run this again.",
+            ) from error
 
     def result(self, text: str, data: Mapping[str, object]) -> None:
-        """The command's one result: `text`, or under --json `data`."""
+        """Print the command's one result, which is `text`, or `data` under --json."""
         if self.as_json:
             document = {"schema": SCHEMA, "command": self.command, **data}
             self.raw(json.dumps(document, indent=2, default=str) + "\n")

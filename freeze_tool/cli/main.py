@@ -1,4 +1,4 @@
-"""Finds the command, runs it, and turns every failure into one message and an exit code.
+"""Find the command, run it, and turn every failure into one message and an exit code.
 
 A command's module has a docstring, `EXAMPLE`, `configure(parser)` and `run(args, console)`.
 It is imported only when asked for, which keeps start-up short.
@@ -6,10 +6,12 @@ It is imported only when asked for, which keeps start-up short.
 
 import argparse
 import gc
+import io
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from importlib import import_module
 from types import FrameType, ModuleType
 from typing import NoReturn
@@ -17,7 +19,7 @@ from typing import NoReturn
 from freeze_tool import __version__
 from freeze_tool.cli import skipping
 from freeze_tool.cli.console import Console
-from freeze_tool.support import gitenv, tools
+from freeze_tool.support import cache, gitenv, pruning, tools
 from freeze_tool.support.errors import FreezeError, Refusal
 
 COMMANDS = {
@@ -32,6 +34,7 @@ COMMANDS = {
     "pick": "backport upstream commits, each as one patch",
     "review": "explain a patch, and find what in it was not generated",
     "bisect": "find the upstream commit behind a kernel regression",
+    "cache": "show what the cache holds, or empty it",
     "rules": "print where the shipped rules are, or copy them",
     "doctor": "list the outside tools and how to install the missing ones",
     "completion": "print a completion script for bash, zsh or fish",
@@ -80,55 +83,83 @@ def _interrupt(_signal: int, _frame: FrameType | None) -> None:
     raise KeyboardInterrupt
 
 
-def _fail(console: Console, error: FreezeError) -> int:
-    findings = error.findings if isinstance(error, Refusal) else ()
-    console.findings(findings)
-    console.note(f"freeze: error: {error.message}" + (f"\n  {error.hint}" if error.hint else ""))
-    console.result(
-        "",
-        {
-            "ok": False,
-            "error": {"message": error.message, "hint": error.hint},
-            "findings": [finding.as_json() for finding in findings],
-        },
-    )
-    return skipping.failure_code(console.command, error.exit_code)
-
-
-def main(argv: Sequence[str] | None = None) -> int:
+def _set_up_process() -> None:
     gc.set_threshold(100_000)  # a run makes many small objects and hardly any cycles
     # A thread that writes files or starts compilers would wait 5 ms for the GIL at each call.
     sys.setswitchinterval(0.001)
-    words = list(sys.argv[1:] if argv is None else argv)
-    if words[:1] == ["--json"]:
-        words[:2] = words[:2][::-1]
-    own = words[: words.index("--")] if "--" in words else words
-    console = Console(words[0] if words else "", as_json="--json" in own)
     for name in gitenv.REPOSITORY_VARIABLES:
         os.environ.pop(name, None)
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
     tools.end_programs_on_signals()
+
+
+def _run(words: Sequence[str], console: Console) -> int:
+    # argparse prints --help and --version by itself, and would hide a write that fails.
     try:
-        command = _top_parser().parse_args(words[:1]).command
-        args = command_parser(command).parse_args(words[1:])
-        console.quiet = args.quiet
+        with redirect_stdout(io.StringIO()) as printed:
+            command = _top_parser().parse_args(words[:1]).command
+            args = command_parser(command).parse_args(words[1:])
+    except SystemExit:
+        console.raw(printed.getvalue())
+        return 0
+    console.quiet = args.quiet
+    cache_size = pruning.limit()
+    try:
         return int(_module(command).run(args, console))
-    except FreezeError as error:
-        return _fail(console, error)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
-    except OSError as error:
+    finally:
+        if not isinstance(sys.exception(), KeyboardInterrupt):
+            pruning.after_run(cache_size)
+
+
+def _as_failure(error: Exception) -> FreezeError:
+    if isinstance(error, FreezeError):
+        return error
+    if isinstance(error, OSError):
         place = f"{error.filename}: " if error.filename else ""
-        hint = "Check the permissions and the free space there, in the cache and in TMPDIR."
-        return _fail(console, FreezeError(f"{place}{error.strerror or error}", hint))
+        others = f"in {cache.root()} and in {os.environ.get('TMPDIR', '/tmp')}"
+        hint = f"Check the permissions and the free space there, {others}."
+        return FreezeError(f"{place}{error.strerror or error}", hint)
+    if os.environ.get("FREEZE_DEBUG"):
+        raise error
+    hint = "This is a bug in freeze. Run it again with FREEZE_DEBUG=1 and report the output."
+    return FreezeError(f"internal error: {error!r}", hint)
+
+
+def _fail(console: Console, error: FreezeError) -> int:
+    findings = error.findings if isinstance(error, Refusal) else ()
+    console.findings(findings)
+    console.note(f"freeze: error: {error.message}" + (f"\n  {error.hint}" if error.hint else ""))
+    data = {
+        "ok": False,
+        "error": {"message": error.message, "hint": error.hint},
+        "findings": [finding.as_json() for finding in findings],
+    }
+    try:
+        console.result("", data)
+    except FreezeError as unwritable:
+        # Standard output is now thrown away, so this happens only once.
+        return _fail(console, unwritable)
+    return skipping.failure_code(console.command, error.exit_code)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    _set_up_process()
+    words = list(sys.argv[1:] if argv is None else argv)
+    if words[:1] == ["--json"]:
+        words[:2] = words[:2][::-1]
+    own = words[: words.index("--")] if "--" in words else words
+    console = Console(words[0] if words else "", as_json="--json" in own)
+    try:
+        try:
+            return _run(words, console)
+        except BrokenPipeError:
+            raise
+        except Exception as error:
+            return _fail(console, _as_failure(error))
+    except BrokenPipeError:
+        return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
         console.note("freeze: interrupted")
         return 128 + signal.SIGINT
-    except Exception as error:
-        if os.environ.get("FREEZE_DEBUG"):
-            raise
-        hint = "This is a bug in freeze. Run it again with FREEZE_DEBUG=1 and report the output."
-        return _fail(console, FreezeError(f"internal error: {error!r}", hint))

@@ -8,7 +8,7 @@ from pathlib import Path
 from freeze_tool.csource import lexer
 from freeze_tool.support import cache, files, linediff, tools
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.text import decode, encode, split_lines
+from freeze_tool.support.text import encode, split_lines
 
 # Whatever the style says, these would reorder or split tokens, or rewrite comments.
 _FORCED = {"SortIncludes": "false", "BreakStringLiterals": "false", "ReflowComments": "false"}
@@ -29,9 +29,11 @@ def _restrained(style: str) -> str:
 
 
 def _run(path: str, text: str, style: str, flags: list[str]) -> str:
-    key = cache.digest(cache.code_digest("csource"), text, style, *flags)
-    if (known := cache.load("format", key)) is not None:
-        return decode(known)
+    key = cache.digest(text, style, *flags)
+    return cache.remember("format", key, lambda: _clang_format(path, text, style, flags))
+
+
+def _clang_format(path: str, text: str, style: str, flags: list[str]) -> str:
     with files.scratch() as folder:
         (folder / "style").write_bytes(encode(_restrained(style)))
         argv = [str(executable()), f"--style=file:{folder}/style", "--assume-filename=a.c"]
@@ -46,7 +48,6 @@ def _run(path: str, text: str, style: str, flags: list[str]) -> str:
             f"clang-format would change the tokens of {path}, not only their layout",
             "Remove options that insert or move tokens from .clang-format, or pass --format none.",
         )
-    cache.store("format", key, result.stdout)
     return result.out
 
 

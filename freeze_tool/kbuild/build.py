@@ -13,7 +13,7 @@ from pathlib import Path
 from freeze_tool.kbuild import diagnostics, kconfig, recovery
 from freeze_tool.kbuild.snapshot import Snapshot
 from freeze_tool.kbuild.toolchain import Toolchain
-from freeze_tool.kbuild.view import PLAIN_PATH, View, remove, workspace
+from freeze_tool.kbuild.view import View, remove, workspace
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import cache, files, tools
 from freeze_tool.support.errors import Finding, FreezeError
@@ -130,6 +130,8 @@ class Build:
         self._running = recovery.Running(self.path, self.path / ".freeze-running")
         self.path.mkdir(exist_ok=True)
         self._running.clear_up()
+        if builder.purpose.compiles:
+            cache.claim(workspace() / "ccache")
 
     @cached_property
     def symbols(self) -> dict[str, kconfig.Symbol]:
@@ -194,7 +196,7 @@ class Build:
         build number in the kernel's banner.
         """
         for target in targets:
-            if not PLAIN_PATH.fullmatch(target):
+            if not cache.PLAIN_PATH.fullmatch(target):
                 raise FreezeError(f"kbuild cannot build a file named {target!r}", "Rename it.")
         words = ["-k", *targets]
         words += [] if checks else ["cmd_checkdoc="]

@@ -11,7 +11,7 @@ RESULT = "result.json"
 class Logs:
     def __init__(self, kind: str, digest: str, command: str, folder: Path | None = None) -> None:
         name = f"{kind}-{digest[:12]}-{cache.digest(command)[:6]}"
-        self.folder = (folder or cache.root() / "logs" / name).absolute()
+        self.folder = folder.absolute() if folder else cache.claim(cache.root() / "logs" / name)
         self.command = command
         # If this run is cut short, an earlier one's result must not pass for its own.
         (self.folder / RESULT).unlink(missing_ok=True)

@@ -1,7 +1,6 @@
 """What a kernel tree holds, by content, without its build output."""
 
 import hashlib
-import marshal
 import os
 import re
 import time
@@ -10,7 +9,6 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import cache, files
@@ -43,22 +41,16 @@ def read_entry(path: str, status: os.stat_result) -> str:
     return (PROGRAM if status.st_mode & 0o100 else FILE) + content
 
 
-def _index_key(root: Path) -> str:
-    return cache.digest(str(root), str(marshal.version))
-
-
 def load_index(root: Path) -> Index:
-    """Entries as last seen, each good for as long as its file's stamp is the same."""
-    stored = cache.load("stat-index", _index_key(root))
-    index: Any = marshal.loads(stored) if stored else {}
-    return dict(index)
+    """Give the entries as last seen, each good for as long as its file's stamp is the same."""
+    return cache.load("stat-index", str(root), lasting=True) or {}
 
 
 def store_index(root: Path, index: Index) -> None:
     # A file written within this tick of the clock could be written again under the same stamp.
     settled = time.time_ns() - 20_000_000
     safe = {path: known for path, known in index.items() if known[0][3] < settled}
-    cache.store("stat-index", _index_key(root), marshal.dumps(safe))
+    cache.store("stat-index", str(root), safe, lasting=True)
 
 
 def _generated(folder: str, names: set[str], top: bool) -> set[str]:

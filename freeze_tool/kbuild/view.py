@@ -4,11 +4,11 @@ It shares no inode with the user's tree and holds no link into it, so nothing th
 write there. A file that is already right is left alone, and make sees only what changed.
 """
 
+import errno
 import os
 import re
 import shutil
 import stat
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,26 +20,15 @@ from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.progress import Progress, silent
 from freeze_tool.support.text import Changes, encode
 
-PLAIN_PATH = re.compile(r"[\w/.][\w/.+@-]*", re.ASCII)
-"""What make and the shell take as one word."""
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def workspace() -> Path:
-    """Where views and build folders live: in the cache, unless kbuild cannot spell its path."""
-    folder = cache.folder("kbuild").resolve()
-    if PLAIN_PATH.fullmatch(str(folder)):
-        return folder
-    temporary = os.path.realpath(tempfile.gettempdir())
-    other = Path(temporary if PLAIN_PATH.fullmatch(temporary) else "/tmp")
-    other /= f"freeze-kbuild-{cache.digest(str(folder))[:16]}"
-    other.mkdir(mode=0o700, exist_ok=True)
-    status = other.lstat()
-    if status.st_uid != os.getuid() or not stat.S_ISDIR(status.st_mode):
-        raise FreezeError(
-            f"kbuild cannot work in {folder}, and {other} is someone else's",
-            "Set FREEZE_CACHE_DIR to a path without spaces or special characters.",
-        )
-    return other
+    """Make and give the folder that holds the views and the build folders."""
+    cache.folder("kbuild")
+    cache.kbuild_place().mkdir(mode=0o700, exist_ok=True)
+    # This asks again, as someone else may have made a folder of that name meanwhile.
+    return cache.kbuild_place()
 
 
 def remove(path: Path) -> None:
@@ -104,7 +93,18 @@ class View:
     def holding(self, changes: Changes) -> Iterator[Path]:
         """The view with exactly these changes, kept from other runs until the block ends."""
         with cache.lock(f"view-{self.home.name}", self.progress):
-            self._sync(self._contents(changes))
+            cache.claim(self.home)
+            try:
+                self._sync(self._contents(changes))
+            except OSError as error:
+                if error.errno not in _NO_ROOM:
+                    raise
+                shutil.rmtree(self.path, ignore_errors=True)
+                raise FreezeError(
+                    f"cannot copy the kernel to {self.path}: {error.strerror}",
+                    "Make room with `freeze cache --clear`, or set FREEZE_CACHE_DIR to a folder "
+                    "on a larger disk.",
+                ) from error
             yield self.path
 
     def _present(self, folder: str, prefix: str, known: Index, found: Index) -> None:
@@ -136,9 +136,12 @@ class View:
             if stat.S_ISREG(status.st_mode) and status.st_nlink == 1:
                 found[path] = found[path][0], snapshot.read_entry(f"{self.path}/{path}", status)
         strays = [path for path in found if not wanted.get(path)]
+        placed = {path for path, entry in wanted.items() if entry}
         if self.keep_output:
-            ours = self._remember({path for path, entry in wanted.items() if entry})
-            strays = [path for path in strays if path in ours or path in wanted]
+            # If the record was pruned, any file here may be left from another tree.
+            if (ours := self._placed()) is not None:
+                strays = [path for path in strays if path in ours or path in wanted]
+            self._note_placed({*strays, *placed})
         for path in strays:
             del found[path]
             (self.path / path).unlink()
@@ -154,19 +157,18 @@ class View:
             self._make_folder(os.path.dirname(path), folders)
             found[path] = self._write(path, wanted[path], contents.get(path)), wanted[path]
         if self.keep_output:
-            self._remember({path for path, entry in wanted.items() if entry}, only=True)
+            self._note_placed(placed)
         if found != known:
             snapshot.store_index(self.path, found)
 
-    def _remember(self, paths: set[str], *, only: bool = False) -> set[str]:
-        """Which files freeze has put here, as against those that a command made."""
-        key = cache.digest(str(self.path))
-        stored = cache.load("view-files", key)
-        before = set(os.fsdecode(stored).split("\0")) if stored else set()
-        now = paths if only else paths | before
-        if now != before:
-            cache.store("view-files", key, os.fsencode("\0".join(now)))
-        return now
+    def _placed(self) -> set[str] | None:
+        """Give the files that freeze has put here, as against those that a command made."""
+        paths: set[str] | None = cache.load("view-files", str(self.path), lasting=True)
+        return paths
+
+    def _note_placed(self, paths: set[str]) -> None:
+        if paths != self._placed():
+            cache.store("view-files", str(self.path), paths, lasting=True)
 
     def _make_folder(self, folder: str, done: set[str]) -> None:
         """A real folder at every level, so that no write goes through a link."""

@@ -1,6 +1,5 @@
 """The library's functions that a patch adds, removes, changes and moves, from libclang."""
 
-import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -53,12 +52,9 @@ def _definitions(files_by_path: Changes) -> Definitions:
         for path, text in sorted(files_by_path.items())
         if text is not None and path.endswith((".c", ".h"))
     }
-    inputs = (part for pair in (*copy.items(), *standins().items()) for part in pair)
-    key = cache.digest(cache.code_digest("csource", "review"), *inputs)
-    if (known := cache.load("functions", key)) is None:
-        known = json.dumps(list(_parse(copy))).encode()
-        cache.store("functions", key, known)
-    return {(name, path): (line, code) for name, path, line, code in json.loads(known)}
+    key = cache.digest(*copy, *copy.values())
+    found = cache.remember("functions", key, lambda: list(_parse(copy)))
+    return {(name, path): (line, code) for name, path, line, code in found}
 
 
 def changed_functions(tree: KernelTree, changes: Changes, rules: Recipe) -> list[Function]:

@@ -59,6 +59,14 @@ def write_whole(path: Path, content: str | bytes, *, durable: bool = True) -> No
         raise _cannot_write(path, error) from error
 
 
+def write_bytes(path: Path, data: bytes) -> None:
+    """Write a file in place. Python's own error for a full disk would not name it."""
+    try:
+        path.write_bytes(data)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+
+
 def write_tree(root: Path, tree: Tree) -> None:
     """Write files below a scratch folder."""
     for name, text in tree.items():
@@ -66,7 +74,7 @@ def write_tree(root: Path, tree: Tree) -> None:
             raise FreezeError(f"refusing to write {name!r}: it would leave {root}")
         path = root / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(encode(text))
+        write_bytes(path, encode(text))
 
 
 def replace_folder(path: Path, tree: Tree) -> None:

@@ -9,7 +9,7 @@ import git
 
 from freeze_tool.git.repository import Repository
 from freeze_tool.recipe.schema import Library
-from freeze_tool.support import cache, gitenv
+from freeze_tool.support import cache, files, gitenv
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.progress import Progress
 from freeze_tool.upstream.repository import GitSource
@@ -54,12 +54,12 @@ class RemoteSource(GitSource):
         self._url, self._progress, self._warn = url, progress, warn
         self._key = cache.digest(url)[:24]
         label = re.sub(r"(?<=://)[^/@]*@", "", url)
-        path = cache.folder("upstream") / self._key
+        path = cache.claim(cache.folder("upstream") / self._key)
         with cache.lock(self._key, progress):
             self._fresh = not (_is_sound(path) or _is_intact(path))
             if self._fresh:
                 self._clone(path, label)
-            (path / "freeze-state").write_text(_state(path))
+            files.write_bytes(path / "freeze-state", _state(path).encode())
         super().__init__(path, library, label)
 
     def _clone(self, path: Path, label: str) -> None:
@@ -71,8 +71,9 @@ class RemoteSource(GitSource):
         except git.GitError as error:
             shutil.rmtree(partial, ignore_errors=True)
             raise FreezeError(
-                f"cannot clone {label}: {_git_says(error).replace(self._url, label)}",
-                "Check the address and the network, or give --upstream a checkout or a tarball.",
+                f"cannot clone {label} into {path}: {_git_says(error).replace(self._url, label)}",
+                "Check the address, the network and the free space there, or give --upstream a "
+                "checkout or a tarball.",
             ) from error
         shutil.rmtree(path, ignore_errors=True)
         partial.rename(path)
@@ -91,7 +92,7 @@ class RemoteSource(GitSource):
             except git.GitError as error:
                 why = _git_says(error).replace(self._url, self.label)
                 self._warn(f"cannot fetch {self.label} ({why}); using the copy in the cache")
-            (self.path / "freeze-state").write_text(_state(self.path))
+            files.write_bytes(self.path / "freeze-state", _state(self.path).encode())
         self.__dict__.pop("_tags", None)
 
     def resolve(self, ref: str) -> tuple[str, str] | None:

@@ -1,6 +1,5 @@
 """Make what a guest needs: a kernel with its modules, a plan of checks, and disks."""
 
-import marshal
 import posixpath
 import random
 import re
@@ -9,7 +8,6 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from freeze_tool.kbuild import Build, Builder, Made, Toolchain, symbols
 from freeze_tool.kbuild.arch import Board
@@ -151,23 +149,22 @@ class Kernels:
 
     def get(self, changes: Changes, kind: str) -> Kernel:
         key = cache.digest(
-            cache.code_digest("kbuild"),
-            Path(__file__).read_bytes(),
             self.builder.view.digest(changes),
-            repr((self.toolchain, self._options(kind), self.guest, marshal.version)),
+            repr((self.toolchain, self._options(kind), self.guest)),
             self._init.read_bytes(),
             *self._test_modules.values(),
         )
-        if key not in self._made and (stored := cache.load("kernels", key)):
-            parts: Any = marshal.loads(stored)
-            self._made[key] = Kernel(**parts)
-        if key not in self._made:
+
+        def work() -> Kernel:
             label = f"{self.toolchain.arch.name} {kind} guest {'after' if changes else 'before'}"
             self.builder.progress(f"{label}: building")
             with self.builder.open(self.toolchain, changes, "linked", label) as build:
-                kernel = self._made[key] = self._build(build, kind, key[:12])
-            if not kernel.errors:
-                cache.store("kernels", key, marshal.dumps(vars(kernel)))
+                return self._build(build, kind, key[:12])
+
+        if key not in self._made:
+            self._made[key] = cache.remember(
+                "kernels", key, work, keep=lambda made: not made.errors
+            )
         return self._made[key]
 
 

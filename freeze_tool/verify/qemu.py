@@ -105,7 +105,7 @@ def kvm_worth_trying(board: Board) -> bool:
 
 
 def give_up_kvm(board: Board) -> None:
-    cache.store("no-kvm", _host_key(board), b"a kernel that boots under TCG did not boot")
+    cache.store("no-kvm", _host_key(board), "a kernel that boots under TCG did not boot")
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,11 @@
 A build that succeeds is cached by the content that it was made from.
 """
 
-import json
 import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 
 from freeze_tool.csource import lexer
 from freeze_tool.kbuild import Build, Builder, Made, Toolchain, diagnostics, symbols
@@ -17,7 +16,7 @@ from freeze_tool.kbuild.objects import configure_for, object_of
 from freeze_tool.kernel.callers import find_callers
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.schema import Library, Recipe
-from freeze_tool.support import cache, tomlfile, tools
+from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Changes
 from freeze_tool.verify.setup import Configuration, linked_options
@@ -198,28 +197,31 @@ def survey(
 ) -> Survey:
     sparse = tools.find("sparse") is not None
     key = cache.digest(
-        cache.code_digest("kbuild", "verify"),
         builder.view.digest(changes),
         repr((toolchain, config, linked_options(toolchain.arch), sparse)),
         repr((recipe.name, recipe.lib.folder, recipe.lib.api_headers)),
         *(module.config for module in recipe.module),
         *(watched if config.kind == "callers" else ()),
     )
-    if stored := cache.load("surveys", key):
-        return replace(tomlfile.from_table(Survey, json.loads(stored)), cached=True)
-    preboot = toolchain.arch.preboot
-    links = config.kind == "library" or (config.kind == "preboot" and preboot and preboot.target)
-    with builder.open(toolchain, changes, "linked" if links else "objects", label) as build:
-        if config.kind == "library":
-            result = _library(build, config, recipe, sparse)
-        elif config.kind == "preboot":
-            result = _preboot(build, config, recipe.lib)
-        else:
-            result = _callers(build, config, watched, recipe.name, sparse)
-        result = replace(result, log=build.log)
-    if not result.errors:
-        cache.store("surveys", key, json.dumps(asdict(result)).encode())
-    return result
+    cached = True
+
+    def work() -> Survey:
+        nonlocal cached
+        cached = False
+        preboot = toolchain.arch.preboot
+        links_stub = config.kind == "preboot" and preboot and preboot.target
+        folder = "linked" if config.kind == "library" or links_stub else "objects"
+        with builder.open(toolchain, changes, folder, label) as build:
+            if config.kind == "library":
+                result = _library(build, config, recipe, sparse)
+            elif config.kind == "preboot":
+                result = _preboot(build, config, recipe.lib)
+            else:
+                result = _callers(build, config, watched, recipe.name, sparse)
+            return replace(result, log=build.log)
+
+    result = cache.remember("surveys", key, work, keep=lambda made: not made.errors)
+    return replace(result, cached=cached)
 
 
 # Comparing before with after. Only what got worse is a finding.

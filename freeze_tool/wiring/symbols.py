@@ -3,10 +3,9 @@
 The stand-ins are the same on every machine, so the exports that come of this are too.
 """
 
-import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cache as memoised
 from pathlib import Path
 
@@ -150,21 +149,15 @@ def contained(path: str, text: str, tree: Tree) -> str:
 def analyse(tree: Tree, sources: Sequence[str], target: Target) -> Symbols:
     """The symbols of the module that is linked from `sources`."""
     inputs = {path: tree[path] for path in sorted(includes.closure(tree, sources))}
-    parts = [part for item in (*inputs.items(), *standins().items()) for part in item]
-    key = cache.digest(
-        cache.code_digest("csource", "kernel", "wiring"), *target.flags, *sources, *parts
-    )
-    if (known := cache.load("symbols", key)) is not None:
-        data = json.loads(known)
-        defined, needed = ({n: tuple(p) for n, p in data[k].items()} for k in ("defined", "needed"))
-        diagnostics = [Diagnostic(*item) for item in data["diagnostics"]]
-        return Symbols(defined, needed, diagnostics, data["unread"])
-    with files.scratch() as root:
-        safe = {path: contained(path, text, tree) for path, text in inputs.items()}
-        files.write_tree(root, {**standins(), **safe})
-        result = _parse(root, inputs, sources, target)
-    cache.store("symbols", key, json.dumps(asdict(result)).encode())
-    return result
+
+    def parse() -> Symbols:
+        with files.scratch() as root:
+            safe = {path: contained(path, text, tree) for path, text in inputs.items()}
+            files.write_tree(root, {**standins(), **safe})
+            return _parse(root, inputs, sources, target)
+
+    key = cache.digest(*target.flags, *sources, *inputs, *inputs.values())
+    return cache.remember("symbols", key, parse)
 
 
 def analyse_for(tree: Tree, sources: Sequence[str], targets: Sequence[Target]) -> Symbols:

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from freeze_tool.kbuild import Snapshot, View
-from freeze_tool.kbuild.view import PLAIN_PATH
+from freeze_tool.support.cache import PLAIN_PATH
 from freeze_tool.support.errors import FreezeError
 from tests.kbuild.trees import FILES, small_tree
 from tests.support.run import snapshot

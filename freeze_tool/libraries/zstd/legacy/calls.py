@@ -9,7 +9,6 @@ call alone, with the arguments reduced to their form, and its answer is laid ove
     the result  zstd_init_cstream(&ws->params, 0, mem + 8, size)
 """
 
-import json
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,7 +19,6 @@ from freeze_tool.csource.tokens import MEMBER_OF, code_tokens
 from freeze_tool.libraries.zstd.legacy.source import Source
 from freeze_tool.support import cache, tools
 from freeze_tool.support.resources import shipped
-from freeze_tool.support.text import encode
 
 SCRIPT = "cocci/legacy/calls.cocci"
 _PACKED = re.compile(r"\b__packed|__attribute__\s*\(\([^;{]*\bpacked\b|#\s*pragma\s+pack\b")
@@ -128,11 +126,8 @@ def answers(forms: Collection[str]) -> dict[str, str]:
     """The new form of each call that a rule rewrites."""
     tools.require("spatch")
     asked = sorted({*forms, _CANARY})
-    key = cache.digest(cache.code_digest("libraries"), _rules(), *asked)
-    if (known := cache.load("spatch", key)) is None:
-        known = encode(json.dumps(_spatch(asked)))
-        cache.store("spatch", key, known)
-    pairs = zip(asked, json.loads(known), strict=True)
+    bodies = cache.remember("spatch", cache.digest(_rules(), *asked), lambda: _spatch(asked))
+    pairs = zip(asked, bodies, strict=True)
     return {form: new for form, new in pairs if "ZSTD_" not in new}
 
 
