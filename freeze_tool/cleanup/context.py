@@ -1,4 +1,4 @@
-"""What the code of one function can change, macros included.
+"""Work out what the code of one function can change, macros included.
 
     n++;                writes n
     *p = 0;             stores to memory
@@ -98,7 +98,10 @@ class Context:
         return found
 
     def _macro_uses(self, node: Expr) -> Iterator[Expr]:
-        """A macro with parameters is expanded only where it is called."""
+        """The places where a macro is expanded.
+
+        A macro with parameters is expanded only where it is called.
+        """
         name = node.callee or (node.text if node.kind == "name" else "")
         macros = [] if self.is_harmless(name) else self.visible.macros(name)
         if any(node.callee or macro.parameters is None for macro in macros):
@@ -153,7 +156,10 @@ class Context:
         )
 
     def may_hide_jump(self, statement: Stmt) -> bool:
-        """The kernel's own macros break only out of their own loops; a private one may not."""
+        """Whether a macro may hide a jump.
+
+        The kernel's own macros break only out of their own loops; a private one may not.
+        """
         return any(
             ({"return", "goto"} if is_public(macro.path) else JUMPS) & {*macro.words}
             for macro in self.macros_in(statement.tokens)
@@ -171,7 +177,7 @@ class Context:
         )
 
     def _expanded_nodes(self, expression: Expr) -> Iterator[Expr]:
-        """Its nodes, and those of the macros in it that are given a variable."""
+        """The nodes of the code, and those of the macros in it that are given a variable."""
         yield from expression.walk()
         for use in self._macro_uses(expression):
             if use.variables() and (expanded := self.expansion(use)):
@@ -220,7 +226,7 @@ class Context:
         elif node.kind == "opaque":
             found.writes |= node.variables()
             found.stores = True
-            found.calls.append(" ".join(node.words[:1]))
+            found.calls.append(node.words[0] if node.words else "")
         elif node.callee in ("memcpy", "memset", "memmove") and self.standard_name(node.callee):
             found.stores = True
             found.calls.append(node.callee)

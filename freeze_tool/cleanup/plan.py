@@ -1,4 +1,4 @@
-"""Deciding, for each mapping of a function, between spatch's rewrite and a reason to leave it.
+"""Decide, for each mapping of a function, between spatch's rewrite and a reason to leave it.
 
 The guards reason about the arguments that they expect the helper to get:
 
@@ -30,7 +30,7 @@ from freeze_tool.csource import lexer
 from freeze_tool.csource.functions import Function, conditions_at, function_names
 from freeze_tool.csource.syntax.expressions import parse_expression
 from freeze_tool.csource.syntax.nodes import Expr, Stmt, Unreadable
-from freeze_tool.csource.tokens import code_tokens, parser_tokens
+from freeze_tool.csource.tokens import code_tokens
 
 _ZEROS = (("0",), ("0x0",), ("0x00",), ("'\\0'",))
 Words = tuple[str, ...]
@@ -86,7 +86,7 @@ def _script(mapping: Mapping) -> str:
 
 
 class Planner:
-    """For one file."""
+    """Collects the rewrites of one file."""
 
     def __init__(self, visible: Visible, helpers: dict[str, Helper], ask: Ask) -> None:
         self.visible = visible
@@ -130,7 +130,7 @@ class Planner:
             del expected[1]
         given = self._rewritten(function, site[0], helper, [a for some in expected for a in some])
         arguments = [_unwrapped(words) if words in offsets else words for words in given]
-        if "buffer" in (roles := SIGNATURES[helper.name].split()):
+        if "buffer" in (roles := SIGNATURES[helper.name]):
             place = roles.index("buffer")
             arguments[place] = self._cast(arguments[place], site[0], helper)
         call = f"{helper.name}({', '.join(map(' '.join, arguments))})"
@@ -187,15 +187,14 @@ class Planner:
         tokens = code_tokens(function.source, function.start, function.end)
         before = [tokens[i].start for i, _ in spatch.calls_in([token.text for token in tokens])]
         after = dict(zip(before, answer.calls, strict=False))
-        written = " ".join(after.get(first.operation.start, ()))
-        call = parse_expression(parser_tokens(written))
+        call = _parse(after.get(first.operation.start, ()))
         given = [a.words for a in call.arguments] if call and call.callee == helper.name else []
         if len(before) != len(answer.calls) or given != expected:
             raise Leave("the semantic patch does not match this form")
         return given
 
     def _cast(self, words: Words, mapping: Mapping, helper: Helper) -> Words:
-        """memcpy() takes any pointer, but most of the helpers take `char *`."""
+        """Cast a buffer if need be: memcpy() takes any pointer, but most helpers take `char *`."""
         buffer = mapping.buffer
         if helper.takes_any_pointer or is_byte(self._types.pointee(self._types.of(buffer))):
             return words
@@ -207,9 +206,14 @@ class Planner:
         return (*cast, *words)
 
 
+def _parse(words: Sequence[str]) -> Expr | None:
+    """The expression that these tokens spell, if they are exactly one."""
+    return parse_expression([token for word in words for token in code_tokens(word)])
+
+
 def _unwrapped(words: Words) -> Words:
     """An offset without the parentheses that it needed beside its pointer."""
-    whole = parse_expression(parser_tokens(" ".join(words)))
+    whole = _parse(words)
     return whole.bare.words if whole and whole.bare.text != "," else words
 
 

@@ -25,13 +25,13 @@ HIGHMEM = "include/linux/highmem.h"
 _HEADERS = (HIGHMEM, "include/linux/pagemap.h")
 # A helper that takes anything else is not the one that is known here.
 SIGNATURES = {
-    "memzero_page": "page size_t size_t",
-    "memset_page": "page size_t int size_t",
-    "memcpy_to_page": "page size_t buffer size_t",
-    "memcpy_from_page": "buffer page size_t size_t",
-    "memcpy_page": "page size_t page size_t size_t",
-    "memcpy_to_folio": "folio size_t buffer size_t",
-    "memcpy_from_folio": "buffer folio size_t size_t",
+    "memzero_page": ("page", "size_t", "size_t"),
+    "memset_page": ("page", "size_t", "int", "size_t"),
+    "memcpy_to_page": ("page", "size_t", "buffer", "size_t"),
+    "memcpy_from_page": ("buffer", "page", "size_t", "size_t"),
+    "memcpy_page": ("page", "size_t", "page", "size_t", "size_t"),
+    "memcpy_to_folio": ("folio", "size_t", "buffer", "size_t"),
+    "memcpy_from_folio": ("buffer", "folio", "size_t", "size_t"),
 }
 
 
@@ -54,7 +54,7 @@ def _helper(function: Function, header: str) -> Helper | None:
         body = function.parse()
     except Unreadable:
         return None
-    if " ".join(_role(v.type) for v in body.declared) != SIGNATURES[function.name]:
+    if tuple(_role(v.type) for v in body.declared) != SIGNATURES[function.name]:
         return None
     # One that sleeps could not stand in for an atomic mapping.
     if any(node.callee in ("kmap", "might_sleep", "cond_resched") for node in body.nodes()):
@@ -130,7 +130,7 @@ def _seconds() -> int:
 
 
 class Spatch:
-    """Answers are worked out in the background, and cached by content."""
+    """Runs spatch in the background, and caches its answers by content."""
 
     def __init__(self, pool: ThreadPoolExecutor, flags: Sequence[str]) -> None:
         program = tools.require("spatch")

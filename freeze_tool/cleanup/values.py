@@ -1,4 +1,4 @@
-"""The value of an expression, and the paths on which a condition holds.
+"""Work out the value of an expression, and the paths on which a condition holds.
 
 An expression that can go several ways gives one result for each, with the path that leads to it:
 
@@ -33,7 +33,10 @@ class Place(NamedTuple):
 
 
 class Evaluator(Arithmetic):
-    """Expressions must write to no variable. Only `tracked` variables keep their values."""
+    """Evaluates expressions on symbolic values.
+
+    Expressions must write to no variable. Only `tracked` variables keep their values.
+    """
 
     def __init__(self, machine: Machine, context: Context, tracked: set[Variable]) -> None:
         super().__init__(machine)
@@ -41,7 +44,7 @@ class Evaluator(Arithmetic):
         self.tracked = tracked
         self.memory_steady = True
         """False within an expression that calls something, which may store between two reads."""
-        self._open: set[str] = set()
+        self._open: set[tuple[str, ...]] = set()
 
     def integer(self, of: CType) -> Integer | None:
         return integer(self.context.types.resolve(of), self.machine.word_bits)
@@ -50,14 +53,21 @@ class Evaluator(Arithmetic):
         in_memory = self.context.in_memory(variable)
         return Place((variable.name,), frozenset({variable})) if in_memory else variable
 
+    def _is_page_mask(self, operand: Expr) -> bool:
+        is_named = operand.bare.words == ("PAGE_MASK",)
+        return is_named and bool(self.context.standard_name("PAGE_MASK"))
+
     def constant(self, expression: Expr) -> int | None:
-        """For a length or an enumerator, which may be in terms of itself in broken code."""
-        name = " ".join(expression.words)
-        if name in self._open or expression.variables() or self.context.may_regroup(expression):
+        """The value of an array's length or an enumerator, or None.
+
+        In broken code it may be defined in terms of itself.
+        """
+        words = expression.words
+        if words in self._open or expression.variables() or self.context.may_regroup(expression):
             return None
-        self._open.add(name)
+        self._open.add(words)
         found = {value.sum for _, value in self.value(Path(), expression)}
-        self._open.remove(name)
+        self._open.remove(words)
         only = found.pop()
         return None if found or only.terms else only.constant
 
@@ -83,9 +93,7 @@ class Evaluator(Arithmetic):
             for truth in (False, True):
                 for after in self.assume(path, node, truth):
                     yield after, Value(Sum(int(truth)), INT)
-        elif (
-            sign == "~" and self.context.standard_name(" ".join(parts[0].bare.words)) == "PAGE_MASK"
-        ):
+        elif sign == "~" and self._is_page_mask(parts[0]):
             # PAGE_MASK is an int on powerpc.
             for of in (self.machine.word, INT):
                 yield path, Value(Sum(self.machine.page_size - 1), of)
@@ -249,14 +257,17 @@ class Evaluator(Arithmetic):
             yield from self._macro(path, node)
 
     def _crossed_limits(self, path: Path, limits: Sequence[Expr], cast: CType | None) -> Results:
-        """Kernels differ on what clamp() gives when its lower limit is above its upper one."""
+        """The paths on which clamp()'s limits are crossed.
+
+        Kernels differ on what clamp() gives when its lower limit is above its upper one.
+        """
         for known, larger in self._choose(path, ">", limits, cast):
             for after, upper in self._choose(known, "", limits[-1:], cast):
                 for crossed in self.compare(after, ">", larger, upper):
                     yield crossed, self.anything(None)
 
     def _choose(self, path: Path, signs: str, given: Sequence[Expr], cast: CType | None) -> Results:
-        """min(), max() and clamp(): each operand after the first replaces the result or not."""
+        """Evaluate min(), max() or clamp(): each later operand replaces the result or does not."""
         for known, last in self.value(path, given[-1]):
             typed = self.convert(known, last, self.integer(cast)) if cast else [(known, last)]
             for after, b in typed:
