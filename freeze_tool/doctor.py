@@ -1,4 +1,4 @@
-"""Which outside tools are here."""
+"""Find which outside tools this machine has, and their versions."""
 
 import re
 from dataclasses import dataclass
@@ -53,7 +53,7 @@ def _package(name: str) -> Found:
 
 
 def _sanitizer_runtime() -> Found:
-    """It is no program, so it is found by linking against it."""
+    """Look for clang's sanitizer runtime, by linking against it."""
     try:
         sanitizers.require("clang", "memory")
         version = _version(tools.find("clang"), "--version")

@@ -63,12 +63,12 @@ class Timer:
             yield {BEFORE: before, AFTER: after}
 
     def workspaces(self, case: Case) -> dict[str, list[int]]:
-        """For compressing at every level from 1 up."""
+        """Ask each side for its compression workspace at every level from 1 up."""
         with self._programs() as programs:
             return {side: programs[side].ask("workspaces", case) for side in SIDES}
 
     def pack(self, cases: Sequence[Case]) -> list[Samples]:
-        """One checked round trip of everything. The baselines run on one side only."""
+        """Run one checked round trip of every case. The baselines run on one side only."""
         self.progress("measuring ratios and checking round trips")
         with self._programs() as programs:
             return [
@@ -92,7 +92,9 @@ class Timer:
                 self._sample(programs, samples, verb)
 
     def _sample(self, programs: dict[str, Harness], samples: Samples, verb: str) -> None:
-        """A busy neighbour changes a core's speed by a third from one moment to the next.
+        """Time one case for one round.
+
+        A busy neighbour changes a core's speed by a third from one moment to the next.
 
         So the sides take turns on one core, in slices short enough for both to meet the same
         conditions, and the median pair stands for the round.
@@ -114,7 +116,7 @@ class Timer:
             samples.times.setdefault((verb, side), []).append(median(taken[sides[0]]) * factor)
 
     def time(self, every: Sequence[Samples], rounds: int, threshold: float | None) -> None:
-        """What might be slower by `threshold` gets more rounds, until that is settled."""
+        """Time every case, with more rounds for any that might be slower by `threshold`."""
         work = [(samples, verb) for samples in every for verb in VERBS]
         for look in range(1 + _CLOSER_LOOKS):
             for number in range(1, rounds + 1):
@@ -133,7 +135,10 @@ class Timer:
 
 
 def _unsettled(change: Change, threshold: float, look: int) -> bool:
-    """Among dozens of figures one may look bad by chance, so none is flagged at first sight."""
+    """Whether a figure needs more rounds.
+
+    Among dozens of figures one may look bad by chance, so none is flagged at first sight.
+    """
     return change.low < -threshold and (not look or change.high >= -threshold)
 
 
@@ -163,7 +168,10 @@ def _figures(samples: Samples, side: str) -> Figures:
 
 
 def judge(samples: Samples, threshold: float, *, identical: bool) -> tuple[Row, list[Finding]]:
-    """Between `identical` objects, any difference is noise by definition."""
+    """Turn one case's samples into a row of the table, and its findings.
+
+    Between `identical` objects, any difference is noise by definition.
+    """
     case, after = samples.case, _figures(samples, AFTER)
     row = Row(case.workload.name, case.codec, case.level, after)
     if BEFORE not in samples.packed:

@@ -22,7 +22,7 @@ FEWEST_ROUNDS = 10
 
 @dataclass(frozen=True)
 class Change:
-    """In percent of the speed before; below zero is slower."""
+    """A change of speed, in percent of the speed before. Below zero is slower."""
 
     percent: float
     low: float
@@ -41,7 +41,7 @@ def median_interval(values: Sequence[float]) -> tuple[float, float]:
 
 
 def paired_change(before: Sequence[float], after: Sequence[float]) -> Change:
-    """From the times of the same rounds. Both sides of a round saw the same load."""
+    """The change of speed between the times of the same rounds, in which both saw one load."""
     percents = [100 * (old / new - 1) for old, new in zip(before, after, strict=True)]
     low, high = median_interval(percents)
     real = len(percents) >= FEWEST_ROUNDS and not low <= 0 <= high
@@ -80,7 +80,7 @@ class Figures:
 
 @dataclass(frozen=True)
 class Row:
-    """A baseline has only `after`."""
+    """The figures of one case. A baseline, such as zlib, has only `after`."""
 
     workload: str
     codec: str

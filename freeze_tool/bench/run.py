@@ -1,4 +1,4 @@
-"""The whole of `freeze bench`."""
+"""Run `freeze bench` from start to end: build both sides, time them, and judge the figures."""
 
 import platform
 import re

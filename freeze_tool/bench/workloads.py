@@ -203,7 +203,7 @@ def _thinned(corpus: bytes, unit: int, fill: float) -> bytes:
 
 
 def workload(corpus: bytes, shape: Shape, levels: Sequence[int]) -> Workload:
-    """No `levels` means the shape's usual ones."""
+    """Cut the corpus to a shape. Without `levels`, the shape's usual ones are taken."""
     data = corpus if shape.fill is None else _thinned(corpus, shape.unit, shape.fill)
     unit = shape.unit or len(corpus)
     return Workload(shape.name, data, unit, shape.piece, levels or shape.levels, shape.variant)

@@ -1,1 +1,1 @@
-"""Finding the upstream commit behind a regression that an update brought."""
+"""Find the upstream commit behind a regression that an update brought."""

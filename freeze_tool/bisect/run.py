@@ -107,7 +107,7 @@ class Bisection:
 
 
 class Journal:
-    """Exit statuses by the content that was tested. If it is damaged, they are found again."""
+    """The command's exit statuses so far, by the content that was tested."""
 
     def __init__(self, key: str) -> None:
         self._key = key
@@ -161,7 +161,10 @@ class _Bisector:
         return self.imported[key]
 
     def end(self, flag: str, end: Snapshot) -> Changes:
-        """An end cannot be skipped, so all that is wrong with it is shown."""
+        """Import one end of the range.
+
+        An end cannot be skipped, so all that is wrong with it is shown.
+        """
         try:
             changes = self.importer.changes(end.commit)
         except Refusal as refusal:
@@ -207,7 +210,10 @@ class _Bisector:
         return trial
 
     def _give_up(self, problem: str, hint: str) -> FreezeError:
-        """What the user does about it may well change the results, so none is kept."""
+        """Forget the verdicts, and make the error that ends the search.
+
+        What the user does about it may well change the results, so none is kept.
+        """
         self.journal.clear()
         return FreezeError(problem, hint)
 
@@ -283,7 +289,10 @@ def bisect(
     progress: Progress,
     say: Progress,
 ) -> Bisection:
-    """`say` takes the lines that should stay on the screen: each step and its verdict."""
+    """Find the first bad commit between the good end and the bad end.
+
+    `say` takes the lines that should stay on the screen: each step and its verdict.
+    """
     if not isinstance(source, GitSource):
         raise FreezeError(f"{source.label} has no history", "Give --upstream a git repository.")
     command = Command.of(request.command, tree)

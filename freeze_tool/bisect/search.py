@@ -88,10 +88,13 @@ class Verdict(StrEnum):
 
 
 class Search:
-    """Sets of commits are bit masks, which keeps a history of thousands quick."""
+    """The commits that are still suspects, and the choice of the next one to try.
+
+    Sets of commits are bit masks, which keeps a history of thousands quick.
+    """
 
     def __init__(self, parents: Mapping[str, Sequence[str]], keys: Mapping[str, str]) -> None:
-        """`parents` lists parents first, and ends with the bad end."""
+        """Start a search. `parents` lists parents first, and ends with the bad end."""
         self._commits, self._keys = list(parents), keys
         self._reach: dict[str, int] = {}
         self._changing = 0
@@ -121,7 +124,7 @@ class Search:
             self._open &= ~self._reach[commit]
 
     def record(self, commit: str, verdict: Verdict) -> None:
-        """The verdict holds for every commit with the same key, the ends' included."""
+        """Record a verdict for every commit with the same key, the ends included."""
         self._verdicts[self._keys[commit]] = verdict
         for other in self._members(self._open):
             self._narrow(other, self._verdicts.get(self._keys[other]))
@@ -132,7 +135,7 @@ class Search:
 
     @property
     def suspects(self) -> list[str]:
-        """Those that may still be the first bad commit, oldest first."""
+        """The commits that may still be the first bad one, oldest first."""
         return list(self._members(self._suspects))
 
     @property

@@ -88,7 +88,10 @@ class Importer:
         base: Snapshot | None,
         progress: Progress,
     ) -> "Importer":
-        """Cleanups and formatting are left out, as they are the same for every commit."""
+        """Make the importer for one search.
+
+        Cleanups and formatting are left out, as they are the same for every commit.
+        """
         options = replace(options, allow_downgrade=True, cleanups=False, format="none")
         options = replace(options, base=base.name if base else None)
         origin = (base.commit, base.digest(rules)) if base else ()
@@ -96,7 +99,7 @@ class Importer:
         return cls(tree, *sources, rules, options, cache.digest(*parts), progress)
 
     def changes(self, commit: str) -> Changes:
-        """Raises what `freeze import` would."""
+        """Import a commit, and return the changed files. Raises what `freeze import` would."""
 
         def plan() -> Changes:
             release = self.source.at_commit(commit)
@@ -129,7 +132,10 @@ class Command:
 
     @classmethod
     def of(cls, words: Sequence[str], tree: KernelTree) -> "Command":
-        """A relative program is the tree's if the tree has it, and else the current folder's."""
+        """Find the user's program, or refuse it.
+
+        A relative program is the tree's if the tree has it, and else the current folder's.
+        """
         program, *rest = words
         if program == "freeze":
             head = [sys.executable, "-P", "-m", "freeze_tool"]
@@ -155,7 +161,10 @@ class Command:
 
 
 def _stamp(path: Path) -> str:
-    """Only a program or a script counts: the command may well write to another file it names."""
+    """The size and time of a program or a script, and "" for any other file.
+
+    Only a program or a script counts: the command may well write to another file it names.
+    """
     try:
         if path.is_file() and (os.access(path, os.X_OK) or path.suffix in (".sh", ".py", ".pl")):
             return f"{path.stat().st_size} {path.stat().st_mtime_ns}"
@@ -165,7 +174,7 @@ def _stamp(path: Path) -> str:
 
 
 def without_logs(earlier: TreeSnapshot) -> TreeSnapshot:
-    """The tree now, less what has changed since: such as the log of this very run, under tee."""
+    """A snapshot without the files that changed since `earlier`, such as this run's log."""
     now = TreeSnapshot.of(earlier.tree).entries
     kept = {path: entry for path, entry in now.items() if earlier.entries.get(path) == entry}
     sources = {path: now[path] for path in now.keys() - kept.keys() if path.endswith((".c", ".h"))}
@@ -173,13 +182,13 @@ def without_logs(earlier: TreeSnapshot) -> TreeSnapshot:
 
 
 def difference(tree: KernelTree, old: Changes, new: Changes) -> Diff:
-    """From the tree with one set of changes to the tree with another."""
+    """The diff from the tree with one set of changes to the tree with another."""
     after = tree.overlaid(new)
     return make_diff(tree.overlaid(old).read, {path: after.read(path) for path in {*old, *new}})
 
 
 class ScratchTree:
-    """One view for each tree, in which what the command builds stays for the next candidate."""
+    """A scratch copy of the tree, in which what the command builds stays for the next candidate."""
 
     def __init__(
         self,
@@ -189,7 +198,7 @@ class ScratchTree:
         output: int | IO[bytes],
         progress: Progress,
     ) -> None:
-        """`variables` are set for the command, besides those that describe the candidate."""
+        """Prepare the copy. The command gets `variables`, besides those of the candidate."""
         self.variables = variables
         self.tree, self.command, self.output = snapshot.tree, command, output
         name = f"bisect-{cache.digest(str(self.tree.root))[:8]}"
@@ -208,7 +217,7 @@ class ScratchTree:
             yield folder
 
     def _configure(self, folder: Path) -> None:
-        """A view leaves build output behind, and `.config` with it; `make` will want that."""
+        """Copy in the tree's `.config`, which a view leaves out with the build's output."""
         if self.config is not None and not self._configured:
             target = folder / ".config"
             if not target.is_file() or target.read_bytes() != encode(self.config):
@@ -217,7 +226,7 @@ class ScratchTree:
         self._configured = True
 
     def run(self, commit: str, changes: Changes, baseline: Changes) -> int:
-        """The command's status. `baseline` makes the tree that the patch is to be applied to."""
+        """Run the command and return its status. The patch is made against `baseline`."""
         patch = self.view.home / "candidate.patch"
         running = Running(self.view.path, self.view.home / "running", f"FREEZE_PATCH={patch}")
         running.clear_up()

@@ -1,1 +1,1 @@
-"""Whether a state of upstream still imports cleanly and works."""
+"""Check that a state of upstream still imports cleanly and works."""

@@ -84,7 +84,10 @@ def assemble(
 
 @memoised
 def _launcher() -> tuple[str, ...]:
-    """Older sanitizers crash at random where the kernel randomises 32 bits of each address."""
+    """The words that start a program without address randomisation, where that is allowed.
+
+    Older sanitizers crash at random where the kernel randomises 32 bits of each address.
+    """
     usable = tools.find("setarch") and not tools.run(["setarch", "-R", "true"]).status
     return ("setarch", "-R") if usable else ()
 
@@ -111,26 +114,26 @@ _ASSERT = re.compile(r"(?m)^ASSERT (.+):(\d+)$")
 _FAULT = re.compile(r"(?m)^FAULT (\w+) (.*)$")
 
 
-class Frame(NamedTuple):
+class _Call(NamedTuple):
     function: str
     path: str
     line: int
 
 
-def _stack(report: str, subject: Subject) -> list[Frame]:
+def _stack(report: str, subject: Subject) -> list[_Call]:
     """The first stack in a report, from the innermost function of the library's."""
-    frames: list[Frame] = []
+    frames: list[_Call] = []
     depth = -1
     for number, function, spelt, line in _FRAME.findall(report):
         if int(number) <= depth:
             break
         depth = int(number)
         if (path := subject.known(spelt)) in subject.generated.files:
-            frames.append(Frame(function, path, int(line)))
+            frames.append(_Call(function, path, int(line)))
     return [frame for frame in frames if subject.origin(frame.path)] or frames
 
 
-def _chain(stack: list[Frame]) -> str:
+def _chain(stack: list[_Call]) -> str:
     return ", called from ".join(frame.function for frame in stack[:3])
 
 
@@ -216,7 +219,7 @@ def _findings(result: tools.Result, folder: Path, subject: Subject) -> Iterator[
 
 
 def crash_findings(result: tools.Result, folder: Path, subject: Subject) -> list[Finding]:
-    """Of one run in `folder`. A run that ends badly always gives an error."""
+    """The findings of one run in `folder`. A run that ends badly always gives an error."""
     found = list(map(subject.placed, _findings(result, folder, subject)))
     if result.timed_out and not found:
         found.append(Finding("timeout", "it does not finish"))
@@ -239,7 +242,10 @@ _WALL_SECONDS = 600
 
 
 def _refused_by_program(folder: Path, subject: Subject, program: Program) -> Iterator[Finding]:
-    """Each frame is named for the function that wrote it."""
+    """Have the library's own program read each frame that a case wrote.
+
+    Each frame is named for the function that wrote it.
+    """
     for frame in sorted(folder.glob(f"*{program.suffix}")):
         dictionary = folder.parent / "dictionary" if "dict" in frame.stem else None
         if why := decoding_problem(program, frame, folder / "plain", dictionary):
@@ -359,7 +365,7 @@ def _fuzz(
 def run_fuzz(
     subject: Subject, progress: Progress, jobs: int, seconds: int, artifacts: Path | None
 ) -> StageOutput:
-    """Each target runs for `seconds`."""
+    """Fuzz each of the recipe's targets for `seconds`."""
     folder = artifacts.absolute() if artifacts else cache.claim(cache.root() / "check-reproducers")
     targets, flavour = subject.harness.fuzz, with_fuzzer(subject.harness.flags)
     plans = {name: program_jobs(subject, flavour, f"check/fuzz_{name}.c") for name in targets}

@@ -34,7 +34,10 @@ _TRAILING = re.compile(r"struct\b.*\b(\w+)\[([01])\];\n\}[^}]*", re.DOTALL)
 
 
 def array_finding(subject: Subject, message: str, path: str, line: int) -> Finding:
-    """Upstream builds without strict flexible arrays, so its own are only a warning."""
+    """Report a trailing array.
+
+    Upstream builds without strict flexible arrays, so its own are only a warning.
+    """
     own = subject.origin(subject.known(path))
     found = Finding(
         "flexible-array", message, path, line, _ARRAY_HINT, "warning" if own else "error"
@@ -100,7 +103,10 @@ def _over_budget(frame: messages.Frame, budget: Budget, subject: Subject) -> Fin
 def _over_budgets(
     measured: Sequence[tuple[_Build, messages.Frame]], subject: Subject
 ) -> Iterator[tuple[str, Finding]]:
-    """By the build's name. Where builds differ, each gives the figure of the one furthest over."""
+    """The frames that exceed a budget, each with the name of its build.
+
+    Where builds differ, each gives the figure of the one that is furthest over.
+    """
     over = [(b, f, b.budget) for b, f in measured if b.budget and f.size > b.budget.frame_bytes]
     ranked = sorted(over, key=lambda each: each[1].size - each[2].frame_bytes)
     worst = {(f.path, f.line or f.function): (f, budget) for _, f, budget in ranked}
@@ -111,7 +117,7 @@ def _over_budgets(
 def _link(
     shop: Workshop, subject: Subject, build: _Build, made: Mapping[Job, Object]
 ) -> Iterator[Finding]:
-    """Each unit alone, as a module, and then all of them together, as built in."""
+    """Link each unit alone, as a module, and then all of them together, as built in."""
     provided = {name for rule in subject.rules.provided for name in rule.symbols}
     objects = {
         unit: [made[Job(build.flavour, path)] for path in paths]

@@ -62,7 +62,7 @@ def snapshot_key(snapshot: Snapshot, rules: Recipe) -> str:
 
 @memoised
 def tool_key(name: str) -> str:
-    """Changes when the program does. Asking for its version would cost more than a cached check."""
+    """A key that changes when a program does. Asking its version would take longer than a check."""
     path = os.path.realpath(tools.require(name))
     if name.rpartition("-")[2] not in os.path.basename(path):  # a wrapper, such as ccache
         return tools.run([name, "--version"]).out
@@ -121,7 +121,7 @@ def commits_in(source: "GitSource", span: str, *, first_parent: bool) -> list[tu
 
 
 def shard(items: Sequence[tuple[str, str]], index: int, total: int) -> Sequence[tuple[str, str]]:
-    """Neighbours share most of their objects, so a shard is one stretch of the range."""
+    """One shard of a range. It is one stretch, as neighbours share most of their objects."""
     return items[len(items) * (index - 1) // total : len(items) * index // total]
 
 

@@ -87,7 +87,10 @@ class Workshop:
         return cache.digest(compiler, *job.flavour.flags, job.source, self._hashes[job.source])
 
     def _key(self, recipe: str, read: Sequence[str]) -> str:
-        """A new file with the name of one that was read may now be found before it."""
+        """The cache key of an object, given the files that were read for it.
+
+        A new file with the name of one that was read may now be found before it.
+        """
         names = set(map(posixpath.basename, read))
         namesakes = sorted(p for p in self._hashes if posixpath.basename(p) in names)
         return cache.digest(recipe, *read, *(self._hashes.get(p, "") for p in read), *namesakes)
@@ -194,7 +197,10 @@ _UNDEFINED = ("-fno-sanitize=pointer-overflow", "-fno-sanitize-recover=undefined
 
 
 def x86_gcc() -> str:
-    """The builds are for x86 on any host, so that a frame has the same size everywhere."""
+    """The name of a gcc that builds for x86.
+
+    The builds are for x86 on any host, so that a frame has the same size everywhere.
+    """
     if platform.machine() in ("x86_64", "AMD64"):
         return "gcc"
     tools.require("x86_64-linux-gnu-gcc", "gcc-x86-64-linux-gnu")
@@ -202,14 +208,14 @@ def x86_gcc() -> str:
 
 
 def freestanding(family: str, bits: int) -> Flavour:
-    """As kbuild compiles for x86."""
+    """The flags with which kbuild compiles for x86."""
     compiler = x86_gcc() if family == "gcc" else family
     flags = (*_KERNEL, *_CODE, *_OWN[family], *_WORDS[bits], _STACK[family][bits], *_WARNINGS)
     return Flavour(f"{family} {bits}-bit", compiler, flags + accepted(compiler, _WHERE_KNOWN))
 
 
 def for_preboot(flavour: Flavour) -> Flavour:
-    """The stub is position-independent, and has no use for exports."""
+    """The flags of the pre-boot stub, which is position-independent and has no exports."""
     flags = tuple(flag for flag in flavour.flags if flag not in ("-fno-PIE", "-mcmodel=kernel"))
     own: tuple[str, ...] = ("-xc", "-fPIE", "-ffreestanding", "-include", "check/hidden.h")
     own += ("-D__DISABLE_EXPORTS", "-DSTATIC=static")
@@ -217,7 +223,9 @@ def for_preboot(flavour: Flavour) -> Flavour:
 
 
 def with_asan(own: Sequence[str]) -> Flavour:
-    """Array bounds are as strict as the kernel's, and an address fault can be stepped over.
+    """The flags for gcc's ASan and UBSan.
+
+    Array bounds are as strict as the kernel's, and an address fault can be stepped over.
 
     Here and below, `own` are the library's flags.
     """
@@ -238,6 +246,6 @@ def with_fuzzer(own: Sequence[str]) -> Flavour:
 
 
 def hosted(flavour: Flavour) -> Flavour:
-    """For the one file of the harness that talks to libc."""
+    """The flags for the one file of the harness that talks to libc."""
     flags = (flag for flag in flavour.flags if flag.startswith(("-fsanitize", "-fno-sanitize")))
     return Flavour(flavour.name, flavour.compiler, (*flags, "-O1", "-g1"))

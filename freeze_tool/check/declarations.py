@@ -91,7 +91,7 @@ def visible(tree: Tree, sources: Sequence[str], units: Sequence[str]) -> Tree:
 
 
 def trees_key(*trees: Tree) -> str:
-    """For a result that was read from these trees."""
+    """The cache key of a result that was read from these trees."""
     parts = (part for tree in trees for item in sorted(tree.items()) for part in item)
     return cache.digest(*parts)
 
@@ -137,7 +137,10 @@ def _renamed(reading: Reading, paths: Collection[str], renames: Mapping[str, str
 
 
 def without_static(reading: Reading, paths: Collection[str]) -> Reading:
-    """For files whose functions a rule makes static. The build stage sees to their linkage."""
+    """Drop `static` in the files whose functions a rule makes static.
+
+    The build stage checks their linkage.
+    """
     entities = [
         e._replace(text=e.text.removeprefix("static ")) if e.path in paths else e
         for e in reading.entities
@@ -167,7 +170,10 @@ def _contrast(theirs: Entity, ours: Entity) -> Difference:
 def differences(
     upstream: Reading, generated: Reading, origins: Mapping[str, str], renames: Mapping[str, str]
 ) -> Iterator[Difference]:
-    """`origins` gives upstream's path for each generated file that is to be compared."""
+    """Find the declarations that differ between upstream and the generated code.
+
+    `origins` gives upstream's path for each generated file that is to be compared.
+    """
     imported = set(origins.values())
     theirs = _by_name(_renamed(upstream, imported, renames), imported)
     ours = _by_name(generated.entities, origins)
@@ -231,7 +237,7 @@ def _results(
 def shim_differences(
     rule: Owned, upstream: Tree, generated: Tree, target: Sequence[str], macros: Sequence[str]
 ) -> Iterator[Finding]:
-    """Upstream's headers are read with `macros`."""
+    """Compare a shim with the header that it replaces, which is read with `macros`."""
     theirs = read_declarations(upstream, [rule.replaces], [*target, *macros]).entities
     ours = {e.name for e in read_declarations(generated, [rule.path], target).entities}
     shared = [e for e in theirs if e.path == rule.replaces and e.name in ours and _probes(e)]

@@ -58,7 +58,10 @@ class Harness:
 
     @classmethod
     def of(cls, places: Places, stages: Collection[str] = ()) -> "Harness":
-        """With all that these stages need. Only those that run the library need the file."""
+        """Load the harness, and check that it has all that these stages need.
+
+        Only a stage that runs the library needs the file.
+        """
         running = {"behaviour": "cases", "fuzz": "fuzz"}
         needed = {stage: key for stage, key in running.items() if stage in stages}
         if not needed and not places.has_part("check"):
@@ -91,7 +94,7 @@ IMAGE_BYTES = 36 * MIB
 
 
 def text_sample(size: int = 280_000) -> bytes:
-    """Words, phrases that recur and the odd table, so that every kind of sequence occurs."""
+    """Make text of words, phrases and tables, in which every kind of sequence occurs."""
     dice = random.Random(1)
     words = [
         "".join(dice.choices(string.ascii_lowercase, k=dice.randint(2, 9))) for _ in range(900)
@@ -111,7 +114,7 @@ def noise_sample(size: int = 400_000) -> bytes:
 
 
 def image_sample() -> bytes:
-    """As large as a kernel, with matches across all of it and the worst case at its end."""
+    """Make data as large as a kernel, with matches across it and the worst case at its end."""
     dice, code, head = random.Random(3), text_sample(), noise_sample(MIB // 2)
     made = bytearray(head)
     while len(made) < IMAGE_BYTES - 2 * len(head):

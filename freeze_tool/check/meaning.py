@@ -84,7 +84,7 @@ def untouched(subject: Subject) -> Tree:
 
 
 def with_substitutions(subject: Subject) -> Tree:
-    """The same, with the kernel's shims, and `check/upstream_NAME` for a header that is dropped."""
+    """Upstream's files with the kernel's shims, and `check/upstream_NAME` for a dropped header."""
     tree = dict(untouched(subject))
     imported = set(map(subject.origin, subject.generated.files))
     for path in tree.keys() - imported - standins().keys():

@@ -105,7 +105,10 @@ def github_error_log(error: FreezeError) -> str:
 
 
 def _markdown(verdict: str, text: str) -> str:
-    """An indented block is shown as it is, so nothing from the sources can be taken for markup."""
+    """Format a job summary.
+
+    An indented block is shown as it is, so nothing from the sources can be taken for markup.
+    """
     text = "\n".join(text.splitlines())
     if len(text) > _MOST_CHARACTERS:
         text = text[:_MOST_CHARACTERS] + "\nThe log has the rest."
@@ -175,7 +178,7 @@ def _written(root: Element) -> str:
 
 
 def junit_document(report: Report) -> str:
-    """A suite for each commit, and a case for each stage."""
+    """Write JUnit XML, with a suite for each commit and a case for each stage."""
     root = Element("testsuites")
     for verdict in report.verdicts:
         cases = [_case(stage, verdict.name) for stage in verdict.stages]

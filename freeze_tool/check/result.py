@@ -1,4 +1,4 @@
-"""What a check found."""
+"""Hold what `freeze check` found, by stage, by commit and for the whole run."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -50,7 +50,7 @@ class StageResult:
 
 @dataclass(frozen=True)
 class Verdict:
-    """On one commit, release or working tree."""
+    """The results of all stages on one commit, release or working tree."""
 
     name: str
     commit: str

@@ -53,7 +53,10 @@ class CheckOptions:
 
 
 def _subject(candidate: Candidate, rules: Recipe) -> "Subject | StageOutput":
-    """Sources that cannot be imported at all are a finding here, not a failure to run."""
+    """Generate a candidate's files.
+
+    Sources that cannot be imported at all are a finding here, not a failure to run.
+    """
     from freeze_tool.check.subject import Subject
     from freeze_tool.pipeline.generate import generate
 
@@ -149,7 +152,10 @@ class Checker:
         )
 
     def verdict(self, candidate: Candidate) -> Verdict:
-        """The other stages need the import's files, so an import that fails is always shown."""
+        """Run the stages on one candidate.
+
+        The other stages need the import's files, so an import that fails is always shown.
+        """
         subject = memoised(lambda: _subject(candidate, self.rules))
         imported = self._stage("import", candidate, subject)
         unusable = self._outcomes["import", candidate.key].has_errors

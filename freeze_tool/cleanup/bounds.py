@@ -59,7 +59,7 @@ def relevant(context: Context, target: Stmt, wanted: Iterable[Expr]) -> list[set
 
 
 def _joined(paths: Iterable[Path]) -> list[Path]:
-    """The same paths; if they are too many, fewer that each keep only what their group shares."""
+    """Merge paths if there are too many, keeping only the facts that each group shares."""
     unique = list({(frozenset(p.values.items()), frozenset(p.facts)): p for p in paths}.values())
     if len(unique) <= _MOST_PATHS:
         return unique
@@ -136,7 +136,10 @@ class Flow:
     def _assign(
         self, paths: list[Path], variable: Variable, whole: Expr, value: Expr | None
     ) -> list[Path]:
-        """`whole` is the initialiser, or an assignment or increment whose right side is `value`."""
+        """The paths after a variable is assigned.
+
+        `whole` is the initialiser, or an assignment or increment whose right side is `value`.
+        """
         evaluator, own = self.evaluator, [value] if value else []
         effects = self.context.effects(own)
         if whole is value:
@@ -183,7 +186,10 @@ class Flow:
         return self._after(paths, [node])
 
     def _label(self, label: Stmt, paths: list[Path]) -> list[Path]:
-        """Nothing is known at a label unless every jump to it is a plain goto from above."""
+        """The paths that reach a label.
+
+        Nothing is known at a label unless every jump to it is a plain goto from above.
+        """
         body = self.context.body
         seen = sum(
             s.kind == "goto" and s.text == label.text and s.start < label.start for s in body.walk()
@@ -304,7 +310,7 @@ def _verdicts(
     terms: Sequence[Term],
     whole: Expr,
 ) -> set[str]:
-    """For each path: "fits", "reaches the end" (of the page, wherever it starts) or "unknown"."""
+    """Say for each path whether the range "fits", "reaches the end" of the page or is "unknown"."""
     machine, found = evaluator.machine, set()
     separate = terms if len(terms) > 1 else ()
     wanted = [whole, mapping.arguments[2], *(term for _, term in separate)]
@@ -335,8 +341,11 @@ def _verdicts(
 
 
 def check_bound(mapping: Mapping, terms: Sequence[Term], context: Context) -> None:
-    """A length of `PAGE_SIZE - offset` needs no bound on the offset: the assertion cannot fire,
-    and the helper does the same arithmetic as the code that it replaces."""
+    """Raise `Leave` unless the range is proved to fit.
+
+    A length of `PAGE_SIZE - offset` needs no bound on the offset: the assertion cannot fire,
+    and the helper does the same arithmetic as the code that it replaces.
+    """
     length = mapping.arguments[2]
     offset = parse_expression(offset_tokens(terms), length.scope)
     if offset is None or any(map(context.may_regroup, (offset, length))):
@@ -348,7 +357,7 @@ def check_bound(mapping: Mapping, terms: Sequence[Term], context: Context) -> No
     choices = relevant(context, mapping.operation, wanted)
 
     def attempts(machine: Machine) -> Iterator[set[str]]:
-        """The cheapest first: the call alone, then the function with ever more variables."""
+        """Try the cheapest proof first: the call alone, then the function with more variables."""
         for tracked in (None, *choices):
             evaluator = Evaluator(machine, context, choices[0] if tracked is None else tracked)
             with suppress(TooInvolved):

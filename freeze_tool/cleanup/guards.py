@@ -76,7 +76,10 @@ def _check_page(mapping: Mapping, context: Context) -> None:
 
 
 def _check_unchanged(mapping: Mapping, site: Sequence[Mapping], context: Context) -> None:
-    """The address is now worked out at the operation, and only once."""
+    """Raise `Leave` if the address may have changed by the time of the operation.
+
+    The address is now worked out at the operation, and only once.
+    """
     address, by_page = mapping.address, mapping.call.callee == "kmap"
     last = mapping.unmap if by_page else mapping.operation
     effects = context.effects(_evaluated(mapping, site, last))
@@ -97,7 +100,7 @@ def _check_unchanged(mapping: Mapping, site: Sequence[Mapping], context: Context
 
 
 def _touches_per_cpu(expressions: Sequence[Expr], context: Context) -> bool:
-    """Also through the variables that they use, wherever those were assigned."""
+    """Whether the expressions touch per-CPU data, directly or through a variable that they use."""
     sources = [(v, v.value) for s in context.body.walk() for v in s.declared if v.value]
     for node in context.body.nodes():
         if node.kind == "assign":
@@ -118,7 +121,10 @@ def _touches_per_cpu(expressions: Sequence[Expr], context: Context) -> bool:
 
 
 def _check_atomic(mapping: Mapping, site: Sequence[Mapping], context: Context) -> None:
-    """kmap_atomic() also disables preemption and page faults, which the helper may not."""
+    """Raise `Leave` if the code may rely on the mapping being atomic.
+
+    kmap_atomic() also disables preemption and page faults, which the helper may not.
+    """
     own = [s for one in site for s in (one.statement, one.operation, one.unmap)]
     addresses = [one.address for one in site]
     inside = [
@@ -141,7 +147,10 @@ def _check_atomic(mapping: Mapping, site: Sequence[Mapping], context: Context) -
 
 
 def check_section(mapping: Mapping, site: Sequence[Mapping], context: Context) -> None:
-    """`site` is this mapping and, in a copy from page to page, the other one."""
+    """Raise `Leave` unless one call can take the place of a mapping and its unmap.
+
+    `site` is this mapping and, in a copy from page to page, the other one.
+    """
     between = mapping.siblings(mapping.statement, mapping.unmap)
     if len({one.unmap for one in site}) < len(site):
         raise Leave("the same page is mapped twice")

@@ -1,4 +1,4 @@
-"""The macros and headers that a file sees, in any configuration.
+"""Find the macros and headers that a file sees, in any configuration.
 
 No `#if` is evaluated, so a name can have several definitions at once:
 
@@ -48,7 +48,7 @@ class Macro:
 
     @classmethod
     def read(cls, path: str, directive: Directive) -> "Macro":
-        """From a #define or an #undef."""
+        """Read a macro from a #define or an #undef."""
         defined = groups.definition(directive)
         if not defined:
             return cls(path, directive.start, None, (), undefines=True)

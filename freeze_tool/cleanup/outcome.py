@@ -36,7 +36,7 @@ class Left:
 
 @dataclass(frozen=True)
 class Cleanup:
-    """Lines are those of the mappings before the change."""
+    """The result of a cleanup. Lines are those of the mappings before the change."""
 
     changes: dict[str, str] = field(default_factory=dict)
     rewrites: Sequence[Rewrite] = ()

@@ -49,7 +49,7 @@ def _newline(text: str, offset: int) -> str:
 
 
 def _replace(text: str, start: int, end: int, new: str) -> Splice:
-    """The comments inside the span go above what replaces it."""
+    """Replace a span of text. The comments inside it go above what replaces it."""
     gap = _newline(text, start) + _indent(text, start)
     comments = [comment.text + gap for comment in lexer.comments(text[start:end])]
     return start, end, "".join(comments) + new
@@ -89,7 +89,7 @@ def _declaration(
 
 
 def _removals(text: str, sites: Sequence[Site]) -> Iterator[Splice]:
-    """For the sites of one function."""
+    """The edits that remove the old statements at the sites of one function."""
     body, mappings = sites[0].body, [mapping for site in sites for mapping in site.mappings]
     assigned = [m.statement for m in mappings if m.pointer and not m.statement.declared]
     gone = [*assigned, *(m.unmap for m in mappings), *(s.flush for s in sites if s.flush)]
@@ -125,7 +125,7 @@ def _closed_up(text: str) -> str:
 
 
 def _include(text: str, header: str, before: int) -> Splice:
-    """In order among the first <linux/...> includes, else below the includes or the top comment."""
+    """Add an include: in order among <linux/...>, else below the includes or the top comment."""
     name = f"<{header.removeprefix('include/')}>"
     directives = [
         directive
@@ -147,7 +147,7 @@ def _include(text: str, header: str, before: int) -> Splice:
 
 
 def rewrite(path: str, text: str, sites: Sequence[Site], style: str, headers: set[str]) -> str:
-    """`headers` are to be included as well."""
+    """Put the new calls into a file's text, and include `headers`."""
     splices = [_include(text, header, sites[0].function.start) for header in sorted(headers)]
     for site in sites:
         operation = site.mappings[0].operation
@@ -165,7 +165,7 @@ _FILES_PER_MESSAGE = 50
 
 
 def _real(tree: KernelTree, path: str) -> str:
-    """A patch must name the file, not a link to it."""
+    """Follow links, as a patch must name the file itself."""
     target = (tree.root / path).resolve()
     return target.relative_to(tree.root).as_posix() if target.is_relative_to(tree.root) else path
 

@@ -75,7 +75,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def exit_code(result: Benchmark, *, bisecting: bool) -> int:
-    """In a bisection, a candidate that cannot be timed, or only in too much noise, is skipped."""
+    """The exit code for a benchmark.
+
+    In a bisection, a candidate that cannot be timed, or only in too much noise, is skipped.
+    """
     noisy = result.ok and any(finding.kind == NOISY for finding in result.findings)
     return skipping.SKIP if bisecting and (noisy or not result.rows) else int(not result.ok)
 

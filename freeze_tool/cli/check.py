@@ -174,7 +174,10 @@ def _report(args: Namespace, console: Console) -> Report:
 
 
 def _add_to_job_summary(markdown: str, console: Console) -> None:
-    """GitHub's runner names a file for each step, to which other commands may have written."""
+    """Append to the job's summary.
+
+    GitHub's runner names a file for each step, to which other commands may have written.
+    """
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             with open(path, "a", encoding="utf-8") as stream:
@@ -184,7 +187,7 @@ def _add_to_job_summary(markdown: str, console: Console) -> None:
 
 
 def _report_failure(error: FreezeError, args: Namespace, console: Console) -> None:
-    """For the machines that expect a report. Text has the error on standard error alone."""
+    """Write an error in the chosen format too, for the machines that expect a report."""
     # An earlier run's file must not pass for this one's.
     if args.junit:
         files.write_whole(args.junit, junit_error_document(error))

@@ -1,1 +1,1 @@
-"""Proving a patch in a real kernel: builds before and after, and boots."""
+"""Try a patch in a real kernel: build the tree before and after it, and boot both."""

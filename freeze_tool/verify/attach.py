@@ -49,7 +49,10 @@ def _and(words: Iterable[str]) -> str:
 
 
 def _cell(text: str) -> str:
-    """A closing space stays: it lines a figure up with those that end in a mark."""
+    """Make a cell's text safe.
+
+    A closing space stays: it lines a figure up with those that end in a mark.
+    """
     return f"{one_line(text)} " if text.endswith(" ") else one_line(text)
 
 
@@ -70,7 +73,7 @@ def _findings(title: str, findings: Iterable[Finding]) -> list[str]:
 
 
 def _builds(builds: Sequence[BuildResult]) -> list[str]:
-    """A configuration counts only if it passed at every patch."""
+    """List the configurations that passed at every patch."""
     groups: dict[tuple[str, ...], list[str]] = {}
     for arch, compiler in dict.fromkeys((build.arch, build.toolchain) for build in builds):
         own = [build for build in builds if build.arch == arch]
@@ -122,7 +125,7 @@ def _boots(boots: Sequence[BootResult], library: str) -> list[str]:
 
 
 def describe_verification(result: Verification, digests: Sequence[str]) -> list[str]:
-    """`digests` are those of the patches that the message is for."""
+    """Word a verification for a commit message. `digests` are those of the message's patches."""
     each = len(digests) > 1 and [step.digest for step in result.steps] == list(digests)
     scope = f" at each of the {len(digests)} patches" if each else ""
     scope = " at the end of the series" if len(digests) > 1 and not each else scope

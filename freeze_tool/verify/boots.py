@@ -43,7 +43,7 @@ def fail_unless(run: Transcript, check: str, proven: bool, otherwise: str) -> No
 
 
 def require_compression(run: Transcript, frames_added: Mapping[str, int], library: str) -> None:
-    """A round trip only counts if it went through the library, and on i386 through highmem."""
+    """Fail each round trip that did not go through the library, or on i386 through highmem."""
     for name, added in frames_added.items():
         fail_unless(
             run, name, added > 0, f"the data reached the disk without {library} compressing it"
@@ -110,7 +110,7 @@ class _Boots:
         return occurrences(image, bytes.fromhex(self.guest.magic))
 
     def write_with_old(self, old: Kernel) -> Transcript:
-        """If the recipe exchanges no disk, the old kernel only boots."""
+        """Boot the old kernel, and have it write the disk that the recipe exchanges, if any."""
         trip = self.guest.exchange
         steps, disks = {}, []
         if trip:
@@ -127,7 +127,10 @@ class _Boots:
         return self._logged("old reads", lambda: self.machine.boot(old, steps, [trip.disk]))
 
     def suite(self, kernel: Kernel, name: str, inherited: RoundTrip | None = None) -> Transcript:
-        """`inherited` is the check whose disk stays as the old kernel wrote it."""
+        """Boot a kernel and run every check in it.
+
+        `inherited` is the check whose disk stays as the old kernel wrote it.
+        """
         guest = self.guest
         disks = [disk.name for disk in guest.disks]
         self._fresh([disk for disk in disks if not inherited or disk != inherited.disk])
@@ -161,7 +164,10 @@ class _Boots:
         return self._logged(f"{name} 2", lambda: self.machine.boot(kernel, read, keep_memory=True))
 
     def record(self, kind: str, run: Transcript, control: Callable[[], Transcript | None]) -> None:
-        """`control` does the same with the old kernel. It runs only if something failed."""
+        """Record the checks of one boot.
+
+        `control` does the same with the old kernel. It runs only if something failed.
+        """
         self.checks += [Check(name, kind, "passed", log=run.log) for name in run.passed]
         self.checks += [Check(name, kind, "skipped", _UNREACHED, run.log) for name in run.unreached]
         old = control() if run.failed else None
@@ -177,7 +183,10 @@ class _Boots:
             self.findings.append(Finding("boot", message, hint=f"The console log is {run.log}"))
 
     def start_old(self, old: Kernel, accelerator: str) -> Transcript:
-        """The old kernel is known to be good, so it also shows whether KVM really works."""
+        """Boot the old kernel, and choose the accelerator.
+
+        The old kernel is known to be good, so it also shows whether KVM really works.
+        """
         patient = self.machine
         native = self.kernels.toolchain.arch.native
         trial = accelerator == "auto" and native and kvm_worth_trying(patient.board)
@@ -251,7 +260,7 @@ class _Boots:
 def run_boots(
     kernels: Kernels, library: str, changes: Changes, logs: Logs, accelerator: str, timeout: float
 ) -> tuple[BootResult, list[Finding]]:
-    """`accelerator` is kvm, tcg or auto."""
+    """Boot the old and the new kernels of one architecture. `accelerator` is kvm, tcg or auto."""
     with files.scratch() as folder:
         payload = make_payload(kernels.builder.tree)
         chosen = "tcg" if accelerator == "auto" else accelerator

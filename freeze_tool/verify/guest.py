@@ -103,7 +103,10 @@ class Kernels:
         self._made: dict[str, Kernel] = {}
 
     def _options(self, kind: str) -> list[str]:
-        """A built-in library also unpacks the kernel and its initramfs; a modular one cannot."""
+        """The Kconfig options of a guest kernel.
+
+        A built-in library also unpacks the kernel and its initramfs; a modular one cannot.
+        """
         guest = self.guest
         options = [*linked_options(self.toolchain.arch), *guest.options]
         options += self._setup.choose([kind])[0].options
@@ -191,7 +194,7 @@ def _insmod(paths: Sequence[str], parameters: Mapping[str, str]) -> Steps:
 
 
 def _load(kernel: Kernel, name: str, parameters: Mapping[str, str]) -> Steps:
-    """A module, and first the algorithms that it may ask for by name: there is no modprobe."""
+    """Load a module, and first the algorithms that it may ask for by name: there is no modprobe."""
     algorithms = [path for path in kernel.modules if path.startswith("crypto/")]
     return _insmod(kernel.load_order(*algorithms, kernel.module(name)), parameters)
 
@@ -201,7 +204,7 @@ def initramfs_steps(payload: bytes) -> Steps:
 
 
 def separate_module_steps(kernel: Kernel, names: Sequence[str]) -> Steps:
-    """Each of these modules with the others absent."""
+    """The steps that load each of these modules with the others absent."""
     steps: Steps = []
     for name in names:
         others = {kernel.module(other) for other in names if other != name}
@@ -235,7 +238,7 @@ def caller_steps(kernel: Kernel, board: Board, guest: Guest) -> dict[str, Steps]
 
 
 def pstore_steps(kernel: Kernel, board: Board, algorithm: str) -> tuple[Steps, Steps]:
-    """For two boots on the same memory: the first one's log is compressed as it shuts down."""
+    """The steps of two boots on one memory. The first one's log is compressed as it shuts down."""
     ramoops = f"mem_address={board.pstore_address:#x} mem_size=0x100000 record_size=0x4000"
     parameters = {"pstore": f"compress={algorithm}", "ramoops": f"{ramoops} max_reason=4"}
     load = _load(kernel, "ramoops", parameters)
@@ -249,7 +252,7 @@ _KIB = 1024
 
 
 def make_payload(tree: KernelTree) -> bytes:
-    """Text, records, runs, noise and long repeats: every kind of block and of match."""
+    """Make the test data: text, records, runs and noise, for every kind of block and match."""
     rng = random.Random(0)
     text = b""
     for path in tree.below("kernel"):
@@ -286,7 +289,7 @@ def make_initramfs(contents: Mapping[str, bytes], packer: Program | None) -> byt
 
 
 def make_disk(path: Path, disk: Disk, algorithm: str, data: bytes) -> None:
-    """An empty file system, or one that the host has packed `data` into."""
+    """Make an empty file system, or one that the host has packed `data` into."""
     path.unlink(missing_ok=True)
     folder = path.with_suffix(".d")
     folder.mkdir(exist_ok=True)

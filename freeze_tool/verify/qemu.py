@@ -51,7 +51,10 @@ def stamp_in(log: str) -> str | None:
 
 
 def read_console(log: str, *, silent_for: float = 0) -> Transcript:
-    """`silent_for` is the time after which a guest that had fallen silent was stopped."""
+    """Read from a guest's console which checks passed.
+
+    `silent_for` is the time after which a guest that had fallen silent was stopped.
+    """
     result = Transcript(log=log)
     check, step, last, done = BOOT, "", "", False
     for line in filter(None, map(str.strip, log.split("\n"))):
@@ -100,7 +103,10 @@ def _host_key(board: Board) -> str:
 
 
 def kvm_worth_trying(board: Board) -> bool:
-    """Inside a virtual machine, /dev/kvm may open and yet run no ordinary guest."""
+    """Whether KVM is there and has not failed before.
+
+    Inside a virtual machine, /dev/kvm may open and yet run no ordinary guest.
+    """
     return os.access("/dev/kvm", os.R_OK | os.W_OK) and not cache.load("no-kvm", _host_key(board))
 
 

@@ -211,7 +211,7 @@ def result_json(result: Result) -> str:
 
 
 def store(result: Result) -> Path:
-    """Write it beside its logs."""
+    """Write a result beside its logs, and return the file."""
     path = Path(result.logs, logs.RESULT)
     files.write_whole(path, result_json(result), durable=False)
     return path

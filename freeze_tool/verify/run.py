@@ -1,4 +1,4 @@
-"""The whole of `freeze verify`: each architecture, each patch, each configuration, then boots."""
+"""Run `freeze verify`: build each patch in each configuration of each architecture, then boot."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,4 @@
-"""What to build and what to try in a guest: `commands/verify.toml`, Linux's and the recipe's."""
+"""Read what to build and what to try in a guest, from Linux's and the recipe's `verify.toml`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -149,7 +149,7 @@ class Setup:
         return tomlfile.load(cls, recipe.places.part("verify"))
 
     def choose(self, names: Sequence[str]) -> list[Configuration]:
-        """The named ones, or all, in the order that recompiles least."""
+        """The named configurations, or all, in the order that recompiles least."""
         known = [each.name for each in self.configuration]
         wanted = [word for name in names for word in name.split(",")] or known
         if unknown := [name for name in wanted if name not in known]:

@@ -81,7 +81,10 @@ def _measure(build: Build, made: Sequence[Made], sources: Sequence[str]) -> Surv
 
 
 def _about_library(warning: Finding, recipe: Recipe) -> bool:
-    """A build's other warnings depend on what happened to be out of date."""
+    """Whether a warning is about the library.
+
+    A build's other warnings depend on what happened to be out of date.
+    """
     if warning.kind == "modpost":
         return recipe.name.lower() in warning.message.lower()
     return recipe.owns(warning.path)
@@ -239,7 +242,7 @@ def _headers(recipe: Recipe) -> tuple[list[str], list[str]]:
 
 
 def _new(before: Sequence[Finding], after: Sequence[Finding], tree: KernelTree) -> list[Finding]:
-    """Those of `after` that `before` lacks. Lines move, and so may the code of a deleted file."""
+    """The findings of `after` that `before` lacks, even if lines have moved or a file is gone."""
     gone = {f.path for f in before if f.line and not tree.exists(f.path)}
 
     def key(path: str, finding: Finding) -> tuple[str, str]:
@@ -284,7 +287,7 @@ def _frames(before: Survey, after: Survey) -> Iterator[Finding]:
 
 
 def worsened(before: Survey, after: Survey, tree: KernelTree, recipe: Recipe) -> list[Finding]:
-    """`tree` is the patched one."""
+    """What got worse from one build to the next. `tree` is the patched one."""
     folder = recipe.lib.folder
     if after.skipped:
         lost = not before.skipped and not before.errors
