@@ -1,9 +1,9 @@
 """Bringing every file that the kernel owns into line with a new set of sources."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from freeze_tool.csource import includes, lexer
+from freeze_tool.csource import includes
 from freeze_tool.csource.groups import definitions
 from freeze_tool.csource.libclang import TARGETS
 from freeze_tool.csource.strip import strip
@@ -199,29 +199,12 @@ class _Adapter:
                 self.put(path, (new[path], [note]))
         return modules
 
-    def internal(self, names: Collection[str], users: tuple[str, ...]) -> set[str]:
-        """The exports that the tree's other modules named, and none of its callers does."""
-        old = (t for p, t in self.existing.files.items() if p.startswith(users))
-        code = [lexer.mask(text) for text in old]
-        used = (name for name in names if any(name in text for text in code))
-        return {name for name in used if not self.existing.used_by_callers(name)}
-
-    def export(self, symbols: Mapping[str, Symbols]) -> None:
-        before = {
-            export.symbol: export.statement
-            for path, text in self.existing.files.items()
-            if path.endswith(".c")
-            for export in exports.exports_in(text)
-        }
-        needed = {name for module in symbols.values() for name in module.needed}
-        for module in (module for module in self.rules.module if module.main in self.files):
-            users = [other for other in self.rules.module if module.name in other.needs]
-            idle = before.keys() & symbols[module.name].defined.keys() - needed
-            internal = self.internal(idle, tuple(p for u in users for p in (u.folder, u.main)))
-            outcome = exports.update_exports(
-                self.tree, module, symbols, before, internal, self.rules
-            )
-            self.put(module.main, outcome)
+    def export(self, modules: Mapping[str, list[str]], symbols: Mapping[str, Symbols]) -> None:
+        old, used_outside = self.existing.files, self.existing.used_by_callers
+        exporter = exports.Exporter(old, self.tree, modules, symbols, used_outside, self.rules)
+        for module in self.rules.module:
+            if module.main in self.files:
+                self.put(module.main, exporter.update(module))
 
 
 def check(
@@ -246,7 +229,7 @@ def wire(sources: Tree, upstream: Tree, rules: Recipe, existing: Existing) -> Wi
     adapter.fit_shim_includes(modules)
     symbols, problems = check(adapter.tree, modules, rules)
     unexported = dict(adapter.files)
-    adapter.export(symbols)
+    adapter.export(modules, symbols)
     compiled = not problems.certain and not problems.by_standins
     for module in rules.module:
         if compiled and adapter.files.get(module.main) != unexported.get(module.main):

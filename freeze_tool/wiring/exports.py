@@ -1,14 +1,20 @@
-"""The exports between the modules, computed from what each one uses."""
+"""Keep the exports between a library's modules in line with what each one uses.
+
+An export goes only if no branch of any file uses it, and comes only if one does. No compiler of
+this machine is asked, so that every machine makes the same patch.
+"""
 
 import posixpath
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from freeze_tool.csource import groups, includes, lexer
-from freeze_tool.csource.items import items
 from freeze_tool.recipe.schema import Module, Recipe
 from freeze_tool.support.text import Tree, splice
+from freeze_tool.wiring import uses
 from freeze_tool.wiring.editing import add_include, end_of_code, unconditional
 from freeze_tool.wiring.note import Adaptation, Kind
 from freeze_tool.wiring.symbols import Symbols
@@ -55,65 +61,139 @@ def declare(tree: Tree, module: Module, text: str, header: str, rules: Recipe) -
     return add_include(text, f"<{public.removeprefix('include/')}>")
 
 
-def _follows_a_condition(export: Export, tree: Tree, defined: Collection[str]) -> bool:
-    """Whether its symbol may be there in another configuration than the one that was read."""
-    if not export.is_conditional or export.symbol in defined:
-        return False
-    sources = (text for path, text in tree.items() if path.endswith(".c") and export.symbol in text)
-    found = (item for text in sources for item in items(text) if item.name == export.symbol)
-    return any(item.kind != "prototype" and not item.code.startswith("static ") for item in found)
+@dataclass(frozen=True)
+class Exporter:
+    """Decides each module's exports, and writes them into its main file."""
+
+    old: Tree
+    """The tree's copy of the library before the import."""
+    new: Tree
+    """The same after it, with the kernel's own files."""
+    sources: Mapping[str, Sequence[str]]
+    symbols: Mapping[str, Symbols]
+    """These two are by module. The symbols are those of a configuration with no option set."""
+    used_outside: Callable[[str], bool]
+    """Whether the rest of the tree names something. It may search the whole kernel."""
+    recipe: Recipe
+
+    @cached_property
+    def _statements(self) -> dict[str, str]:
+        """Every export that the tree had, as it was spelt."""
+        texts = (text for path, text in self.old.items() if path.endswith(".c"))
+        return {export.symbol: export.statement for text in texts for export in exports_in(text)}
+
+    def _users(self, module: Module) -> list[Module]:
+        return [other for other in self.recipe.module if module.name in other.needs]
+
+    def _sources_of_users(self, module: Module, library: Tree) -> list[str]:
+        """With the kernel's own files in their folders, which may be built only under an option."""
+        users = self._users(module)
+        listed = {path for user in users for path in self.sources[user.name]}
+        return [
+            path
+            for path in library
+            if path in listed or any(user.takes(path) for user in users)
+            if path not in self.sources[module.name]
+        ]
+
+    def _needed(self, module: Module) -> set[str]:
+        """The module's symbols that another one uses, in some configuration."""
+        defined = self.symbols[module.name].defined.keys()
+        seen = {name for user in self._users(module) for name in self.symbols[user.name].needed}
+        sources = [path for path in self._sources_of_users(module, self.new) if path.endswith(".c")]
+        unseen = self._live.reached_from(sources, defined - seen)
+        return (defined & seen) | unseen
+
+    @cached_property
+    def _live(self) -> uses.LiveCode:
+        return uses.LiveCode(self.new)
+
+    def _is_defined(self, module: Module, symbol: str) -> bool:
+        """Whether the module has the symbol in some configuration."""
+        if owners := [name for name, own in self.symbols.items() if symbol in own.defined]:
+            return module.name in owners
+        return self._live.may_define(symbol)
+
+    def _has_lost_its_users(self, module: Module, symbol: str) -> bool:
+        """Whether an export served the other modules, and no branch of any file uses it now.
+
+        One that they never used is there for someone else, who may be outside the tree.
+        """
+        former_users = self._sources_of_users(module, self.old)
+        if not any(symbol in lexer.names(self.old[path]) for path in former_users):
+            return False
+        spellings = uses.spellings(symbol, self.new)
+        for path, text in self.new.items():
+            is_foreign = path.endswith((".c", ".S")) and path not in self.sources[module.name]
+            if is_foreign and spellings & lexer.names(text):
+                return False
+        return not any(map(self.used_outside, sorted(spellings)))
+
+    def _wanted(self, module: Module) -> set[str]:
+        needed = self._needed(module)
+        staying = {
+            symbol
+            for symbol in self._statements.keys() - needed
+            if self._is_defined(module, symbol) and not self._has_lost_its_users(module, symbol)
+        }
+        return needed | staying
+
+    def _stale(self, module: Module, wanted: Collection[str]) -> list[Export]:
+        text = self.new[module.main]
+        defined = self.symbols[module.name].defined
+        spelt = _spelt_in(text)
+        found = []
+        for export in exports_in(text):
+            # A symbol that the main file spells elsewhere may be defined there by a macro.
+            if export.symbol in wanted or export.symbol in spelt:
+                continue
+            is_optional = export.is_conditional and export.symbol not in defined
+            if not (is_optional and uses.may_define(export.symbol, self.new)):
+                found.append(export)
+        return found
+
+    def _with_exports(self, module: Module, text: str, symbols: Sequence[str]) -> str:
+        defined = self.symbols[module.name].defined
+        headers = (header for path, header in self.new.items() if path.endswith(".h"))
+        macros = {macro.name for header in headers for macro in groups.definitions(header)}
+        has_code = bool(_spelt_in(text) & defined.keys())
+        lines = ""
+        for name in symbols:
+            if defined[name][0].endswith(".h"):
+                text = declare(self.new, module, text, defined[name][0], self.recipe)
+            if name in macros:  # or the macro's expansion would be exported
+                lines += f"#undef {name}\n"
+            lines += f"{self._statements.get(name, DEFAULT_KIND.format(name))};\n"
+        plain = [export for export in exports_in(text) if not export.is_conditional]
+        if plain and not has_code:
+            return splice(text, [(plain[-1].end, plain[-1].end, lines)])
+        return splice(text, [(end_of_code(text), end_of_code(text), lines + "\n")])
+
+    def update(self, module: Module) -> tuple[str, list[Adaptation]]:
+        """The module's main file with its exports brought up to date, and what changed."""
+        defined = self.symbols[module.name].defined.keys()
+        wanted = self._wanted(module)
+        stale = self._stale(module, wanted)
+        texts = (text for path, text in self.new.items() if path.endswith(".c"))
+        present = {export.symbol for text in texts for export in exports_in(text)}
+        missing = sorted((wanted & defined) - present)
+
+        text = splice(self.new[module.main], [(each.start, each.end, "") for each in stale])
+        if missing:
+            text = self._with_exports(module, text, missing)
+
+        def note(symbol: str, what: str, kind: Kind) -> Adaptation:
+            return Adaptation(module.main, module.id, what, kind, (symbol,))
+
+        notes = []
+        for name in (export.symbol for export in stale):
+            why = "no module needs" if self._is_defined(module, name) else "is gone or now inline"
+            notes.append(note(name, f"no longer exports {name}, which {why}", Kind.EXPORT_DROPPED))
+        notes += [note(name, f"exports {name}", Kind.EXPORT_ADDED) for name in missing]
+        return text, notes
 
 
-def update_exports(
-    tree: Tree,
-    module: Module,
-    symbols: Mapping[str, Symbols],
-    before: Mapping[str, str],
-    internal: Collection[str],
-    rules: Recipe,
-) -> tuple[str, list[Adaptation]]:
-    """The module's main file with its exports brought up to date.
-
-    `before` is every export that the tree had, by symbol. Those in `internal` served only the
-    other modules, and go once none needs them. The rest stay for as long as their symbol does.
-    """
-    text = tree[module.main]
-    defined = symbols[module.name].defined
-    users = [other.name for other in rules.module if module.name in other.needs]
-    needed = {name for user in users for name in symbols[user].needed}
-    wanted = defined.keys() & (needed | (before.keys() - set(internal)))
-    # A symbol that the main file spells elsewhere may be defined under a condition.
-    spelt = set(lexer.IDENTIFIER.findall(lexer.mask(without_exports(text))))
-    spelt -= {d.argument for d in lexer.directives(text) if d.keyword == "undef"}
-    stale = [e for e in exports_in(text) if e.symbol not in wanted and e.symbol not in spelt]
-    stale = [e for e in stale if not _follows_a_condition(e, tree, defined)]
-    text = splice(text, [(export.start, export.end, "") for export in stale])
-    notes = [
-        Adaptation(
-            module.main,
-            module.id,
-            f"no longer exports {export.symbol}, which "
-            + ("no module needs" if export.symbol in defined else "is gone or now inline"),
-            Kind.EXPORT_DROPPED,
-            (export.symbol,),
-        )
-        for export in stale
-    ]
-    present = {e.symbol for p in tree if p.endswith(".c") for e in exports_in(tree[p])}
-    shadowed = {m.name for p in tree if p.endswith(".h") for m in groups.definitions(tree[p])}
-    lines = ""
-    for name in sorted(wanted - present):
-        if defined[name][0].endswith(".h"):
-            text = declare(tree, module, text, defined[name][0], rules)
-        if name in shadowed:  # or the macro's expansion would be exported
-            lines += f"#undef {name}\n"
-        lines += f"{before.get(name, DEFAULT_KIND.format(name))};\n"
-        notes.append(
-            Adaptation(module.main, module.id, f"exports {name}", Kind.EXPORT_ADDED, (name,))
-        )
-    plain = [export for export in exports_in(text) if not export.is_conditional]
-    if lines and plain and not spelt & defined.keys():
-        text = splice(text, [(plain[-1].end, plain[-1].end, lines)])
-    elif lines:
-        text = splice(text, [(end_of_code(text), end_of_code(text), lines + "\n")])
-    return text, notes
+def _spelt_in(text: str) -> set[str]:
+    """The names in a main file, apart from its exports and the `#undef` lines that serve them."""
+    undefined = {each.argument for each in lexer.directives(text) if each.keyword == "undef"}
+    return set(lexer.names(without_exports(text))) - undefined

@@ -4,7 +4,7 @@
 
 Without `__always_inline` clang sees no function here, and without `U32_MAX` no call of g(). So
 names that turn out to be annotations are ignored, and where a function still has an error, all
-that it spells counts as used.
+that it spells counts as used, unless no configuration would compile it.
 """
 
 import re
@@ -17,6 +17,7 @@ from freeze_tool.csource.items import items
 from freeze_tool.csource.libclang import Diagnostic
 from freeze_tool.kernel.macros import kernel_macros
 from freeze_tool.support.text import Tree, line_at
+from freeze_tool.wiring.uses import LiveCode
 
 _UNDECLARED = re.compile(r"(?:undeclared[\w ]*|unknown type name) '(\w+)'")
 _COMPILERS = re.compile(r"__\w+__|__builtin\w*|__(?:inline|restrict|asm|attribute|typeof)|inline")
@@ -102,13 +103,13 @@ def spelt_in_broken(
     swallowing = {each.name for each in ignored if each.takes_arguments}
     if not errors and not swallowing:
         return {}
-    macros = _macro_bodies(tree)
+    live = LiveCode(tree)
     found = {}
     for path, text in tree.items():
         lines = [line for where, line in errors if where == path]
         for item in items(text) if lines or swallowing & lexer.names(text) else ():
             first, last = line_at(text, item.code_start), line_at(text, item.end - 1)
-            names = lexer.names(text[item.code_start : item.end])
-            if any(first <= line <= last for line in lines) or names & swallowing:
-                found[item.name] = _expanded(names, macros)
+            code = text[item.code_start : item.end]
+            if any(first <= line <= last for line in lines) or lexer.names(code) & swallowing:
+                found[item.name] = live.expanded(code)
     return found

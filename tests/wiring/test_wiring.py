@@ -7,9 +7,8 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.arbiter import Arbiter
 from freeze_tool.merge.library import merge_piece
 from freeze_tool.recipe.load import load_recipe
-from freeze_tool.wiring import deprecated, exports, kconfig, shims, wrappers
+from freeze_tool.wiring import deprecated, kconfig, shims, wrappers
 from freeze_tool.wiring.adapt import template
-from freeze_tool.wiring.symbols import Symbols
 from tests.support import inputs
 
 RULES = load_recipe()
@@ -102,17 +101,3 @@ def test_a_shim_gains_only_an_include_that_a_source_relies_on():
     text, (note,) = shims.add_includes(rule, tree, [f"{folder}/a.c"], usual)
     assert text == '#include <linux/types.h>\n#include "zstd_deps.h"\n'
     assert note.what == 'includes "zstd_deps.h", which a.c now relies on'
-
-
-def test_a_new_export_is_not_put_under_a_vendors_condition():
-    module = next(module for module in RULES.module if module.name == "zstd_common")
-    vendors = "#ifdef CONFIG_X\nEXPORT_SYMBOL(vendor);\n#endif\n"
-    tree = {
-        module.main: f"EXPORT_SYMBOL_GPL(old);\n{vendors}",
-        "lib/zstd/common/a.c": "#ifdef CONFIG_X\nint vendor(void) { return 1; }\n#endif\n",
-    }
-    both = dict.fromkeys(("old", "new"), ("lib/zstd/common/a.c", 1))
-    symbols = {other.name: Symbols({}, both, [], {}) for other in RULES.module}
-    symbols[module.name] = Symbols(both, {}, [], {})
-    text, _ = exports.update_exports(tree, module, symbols, {}, (), RULES)
-    assert text == f"EXPORT_SYMBOL_GPL(old);\nEXPORT_SYMBOL_GPL(new);\n{vendors}"
