@@ -1,1 +1,1 @@
-"""One thin module a command. The only code that prints or exits."""
+"""Each command has one thin module here. This is the only code that prints or exits."""

@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _every_command() -> argparse.ArgumentParser:
-    """One parser for all. A normal run builds only that of its own command."""
+    """Build one parser for all commands. A normal run builds only that of its own command."""
     whole = argparse.ArgumentParser(prog="freeze")
     commands = whole.add_subparsers()
     for name, summary in main.COMMANDS.items():

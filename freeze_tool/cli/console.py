@@ -17,7 +17,7 @@ _COLOURS = {"error": "31", "warning": "33"}
 
 
 def printable(text: str) -> str:
-    """Text from a source file or a commit must not be able to drive the terminal."""
+    """Replace control characters, so that text from a file or a commit drives no terminal."""
     return _CONTROL.sub("?", readable(text))
 
 

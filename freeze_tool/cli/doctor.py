@@ -13,7 +13,7 @@ EXAMPLE = "freeze doctor"
 
 
 def configure(_parser: argparse.ArgumentParser) -> None:
-    """It has no options of its own."""
+    """Add nothing, as this command has no options of its own."""
 
 
 def run(_args: argparse.Namespace, console: Console) -> int:

@@ -1,4 +1,4 @@
-"""What `verify` and `bench` share: their inputs and the saved result."""
+"""Read the inputs and save the result of `verify` and `bench`, which both try a patch."""
 
 import os
 import shlex
@@ -47,7 +47,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def command_line(command: str, args: Namespace, *words: object) -> str:
-    """What repeats this run from any folder."""
+    """Give the command that repeats this run from any folder."""
     names = ("ARCH", "CROSS_COMPILE", "LLVM")
     variables = [f"{n}={shlex.quote(os.environ[n])}" for n in names if os.environ.get(n)]
     inputs = ["--kernel", args.kernel.absolute(), "--patch", args.patch.absolute()]

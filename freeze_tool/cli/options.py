@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Define the options that several commands share, and open what they name."""
 
 import argparse
 from dataclasses import replace

@@ -65,7 +65,7 @@ def _submission(args: argparse.Namespace) -> AbstractContextManager[Submission]:
 def _open_upstream(
     args: argparse.Namespace, submission: Submission, scratch: Path, console: Console
 ) -> tuple[Recipe, Source]:
-    """With the patch's own rules, unless the reviewer gives some. Those never choose upstream."""
+    """Use the patch's rules unless the reviewer gives some. A patch never chooses upstream."""
     carried = None if args.rules else carried_recipe(submission, scratch)
     if carried is None:
         return options.open_upstream(args, console)

@@ -1,4 +1,4 @@
-"""The options that settle conflicts, for every command that merges."""
+"""Settle the conflicts of an import or a pick: from a file, by hand, or in a merge tool."""
 
 import argparse
 import shlex
@@ -18,7 +18,7 @@ from freeze_tool.support.errors import FreezeError, SourceError
 
 T = TypeVar("T")
 Plan = Callable[[Resolutions], T]
-"""Does the command's work with these answers, or raises `Conflicts`. It writes nothing."""
+"""A plan does the command's work with these answers, or raises `Conflicts`. It writes nothing."""
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +49,7 @@ def _in_a_file(path: Path | None, plan: Plan[T]) -> T:
 
 
 def _read_edits(folder: Folder) -> list[SourceError]:
-    """A fault in one file does not keep the answers in the others from being saved."""
+    """Save the answers in every edited file, and give the faults of those that have one."""
     faults = []
     for name in folder.edited():
         try:
@@ -90,7 +90,7 @@ def _in_a_program(args: argparse.Namespace, tree: Path, folder: Folder, plan: Pl
 
 
 def settled(args: argparse.Namespace, tree: Path, console: Console, plan: Plan[T]) -> T:
-    """The plan's result, once its conflicts are settled in the way that the user chose."""
+    """Give the plan's result, once its conflicts are settled in the way that the user chose."""
     is_interactive = args.edit or args.mergetool
     if not (is_interactive or args.conflicts):
         return _in_a_file(args.resolutions, plan)

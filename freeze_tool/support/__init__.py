@@ -1,1 +1,1 @@
-"""Errors, files, the cache and outside programs. Nothing here knows C or the kernel."""
+"""This package has errors, files, the cache and outside programs. It knows no C and no kernel."""

@@ -1,4 +1,4 @@
-"""What can go wrong: findings (exit 1) and failures to run at all (exit 2)."""
+"""Two things can go wrong: a finding in the code (exit 1), or a failure to run at all (exit 2)."""
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
@@ -7,7 +7,7 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Finding:
-    """Something wrong with the code under examination, and where."""
+    """A finding says what is wrong with the code under examination, and where."""
 
     kind: str
     message: str
@@ -44,7 +44,7 @@ class FreezeError(Exception):
 
 
 class SourceError(FreezeError):
-    """Input that cannot be read, at a known place."""
+    """An input cannot be read, and the place is known."""
 
     def __init__(self, problem: str, line: int, path: str = "", hint: str = "") -> None:
         super().__init__(f"{path}:{line}: {problem}" if path else f"line {line}: {problem}", hint)

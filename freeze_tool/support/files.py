@@ -1,4 +1,4 @@
-"""Reading the user's files, and writing output that is whole or absent."""
+"""Read the user's files, and write output that is whole or absent."""
 
 import os
 import shutil

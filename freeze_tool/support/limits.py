@@ -1,4 +1,4 @@
-"""Bounds on untrusted input, all far above real use. docs/safety.md lists them."""
+"""These bounds on untrusted input are all far above real use. docs/safety.md lists them."""
 
 from freeze_tool.support.errors import FreezeError
 
@@ -19,7 +19,7 @@ def check_size(what: str, size: int, limit: int = FILE_BYTES) -> None:
 
 
 def is_safe_path(path: str) -> bool:
-    """Whether a path stays below the folder it is joined to, and out of git's own files."""
+    """Say whether a path stays below the folder it is joined to, and out of git's own files."""
     return path.isprintable() and all(
         part.lower() not in ("", ".", "..", ".git") and "\\" not in part for part in path.split("/")
     )

@@ -1,4 +1,4 @@
-"""Aligning two sequences of lines or tokens in memory.
+"""Align two sequences of lines or tokens in memory.
 
 `difflib` alone is quadratic on long files, so items that occur once on each side are matched
 first, as in patience diff, and `difflib` fills the gaps.
@@ -23,11 +23,11 @@ class Hunk(NamedTuple):
 
 
 class Pair(Hunk):
-    """One item, and its edited form."""
+    """A pair is one item and its edited form."""
 
 
 def _anchors(old: Items, new: Items) -> list[tuple[int, int]]:
-    """The longest run, in order on both sides, of items that each side has once."""
+    """Find the longest run, in order on both sides, of items that each side has once."""
     in_old, in_new = Counter(old), Counter(new)
     place = {item: j for j, item in enumerate(new) if in_new[item] == 1 == in_old[item]}
     pairs = [(i, place[item]) for i, item in enumerate(old) if item in place]
@@ -70,7 +70,7 @@ def _lowered(found: Sequence[Hunk], old: Items, new: Items) -> list[Hunk]:
 
 
 def hunks(old: Items, new: Items) -> list[Hunk]:
-    """The differences, in order, with at least one equal item between any two."""
+    """Find the differences, in order, with at least one equal item between any two."""
     found: list[Hunk] = []
     pending = [(0, len(old), 0, len(new))]
     while pending:
@@ -100,7 +100,7 @@ def hunks(old: Items, new: Items) -> list[Hunk]:
 
 
 def matches(old: Items, new: Items) -> dict[int, int]:
-    """For each index of `new` that is unchanged, its index in `old`."""
+    """Map each index of `new` that is unchanged to its index in `old`."""
     same: dict[int, int] = {}
     i = j = 0
     for hunk in [*hunks(old, new), Hunk(len(old), len(old), len(new), len(new))]:
@@ -110,7 +110,7 @@ def matches(old: Items, new: Items) -> dict[int, int]:
 
 
 def paired(hunk: Hunk, score: Callable[[int, int], float], least: float) -> list[Hunk]:
-    """A hunk cut into pairs of items that score at least `least`, and the runs between them.
+    """Cut a hunk into pairs of items that score at least `least`, and the runs between them.
 
     The best pair is taken first, so a poor one never keeps it apart.
     """

@@ -1,4 +1,4 @@
-"""How long work tells the command line layer what it is doing."""
+"""Slow work calls a `Progress` to tell the command line layer what it is doing."""
 
 from collections.abc import Callable
 
@@ -6,4 +6,4 @@ Progress = Callable[[str], None]
 
 
 def silent(_message: str) -> None:
-    """A `Progress` that shows nothing."""
+    """Show nothing, for a caller that wants no progress."""

@@ -1,4 +1,4 @@
-"""The shipped `rules/`, `cocci/` and `templates/`, in a wheel or in a checkout."""
+"""Find the shipped `rules/`, `cocci/` and `templates/`, in a wheel or in a checkout."""
 
 from pathlib import Path
 

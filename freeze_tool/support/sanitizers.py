@@ -1,4 +1,4 @@
-"""Whether a compiler has its sanitizers' runtime, which distributions package apart from it."""
+"""Check that a compiler has its sanitizers' runtime, which distributions package apart from it."""
 
 from functools import cache
 
@@ -15,7 +15,7 @@ _HEADER = "#include <sanitizer/common_interface_defs.h>\n"
 
 
 def _complaint(compiler: str, source: str, *flags: str) -> str:
-    """Why a program does not compile and link, or "" if it does."""
+    """Say why a program does not compile and link, or give "" if it does."""
     with files.scratch() as folder:
         argv = [compiler, *flags, "-xc", "-", "-o", "probe"]
         result = tools.run(argv, cwd=folder, stdin=source.encode())
@@ -26,7 +26,7 @@ def _complaint(compiler: str, source: str, *flags: str) -> str:
 
 @cache
 def require(compiler: str, sanitizers: str) -> None:
-    """`sanitizers` is what follows `-fsanitize=`."""
+    """Stop unless the compiler can link with `sanitizers`, the word after `-fsanitize=`."""
     missing = _complaint(compiler, _HEADER + _PLAIN, f"-fsanitize={sanitizers}")
     if not missing:
         return

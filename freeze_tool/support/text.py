@@ -1,4 +1,4 @@
-"""Files as text, without losing a byte.
+"""Treat files as text, without losing a byte.
 
 Content is UTF-8 with surrogate escapes, so Latin-1 in a comment survives a round trip.
 """
@@ -24,7 +24,7 @@ def encode(text: str) -> bytes:
 
 
 def readable(text: str) -> str:
-    """Valid Unicode for display: bytes that are not UTF-8 are taken as Latin-1."""
+    """Make text fit for display, by taking bytes that are not UTF-8 as Latin-1."""
     if text.isascii():
         return text
     return "".join(chr(ord(c) - 0xDC00) if "\udc80" <= c <= "\udcff" else c for c in text)
@@ -45,7 +45,7 @@ def tidy(text: str) -> str:
 
 
 def split_lines(text: str) -> list[str]:
-    """Lines with their ends. Unlike `str.splitlines`, a form feed ends no line."""
+    """Split into lines that keep their ends. `str.splitlines` would also split at a form feed."""
     *whole, last = text.split("\n")
     lines = [line + "\n" for line in whole]
     return [*lines, last] if last else lines

@@ -1,4 +1,4 @@
-"""Strict reading of TOML into dataclasses: a misspelt key is an error that gives its line.
+"""Read TOML strictly into dataclasses, so that a misspelt key is an error that gives its line.
 
 A field's type says what its key takes. A dataclass refuses a value that has the right type and
 still makes no sense by raising `Invalid` in `__post_init__`.
@@ -36,7 +36,7 @@ class Invalid(ValueError):
 
 
 def require(key: str, values: Iterable[str], pattern: str, what: str) -> None:
-    """For `__post_init__`: each of a key's values must fit a regular expression."""
+    """Check, in a `__post_init__`, that each of a key's values fits a regular expression."""
     for value in values:
         if not re.fullmatch(pattern, value, re.ASCII):
             raise Invalid(f"bad `{key}`: {value!r} is not {what}", key=key)
@@ -60,7 +60,7 @@ def _describe(kind: Any, *, plural: bool = False) -> str:
 
 
 def _convert(kind: Any, value: Any, key: str, wanted: Any, index: int | None = None) -> Any:
-    """`wanted` is the key's whole type, of which `kind` may be an item's."""
+    """Convert a value to `kind`. In a list, `wanted` is the type of the whole key."""
     origin, inner = get_origin(kind), get_args(kind)
     if origin is UnionType:
         return None if value is None else _convert(inner[0], value, key, inner[0])
@@ -82,7 +82,7 @@ def _convert(kind: Any, value: Any, key: str, wanted: Any, index: int | None = N
 
 
 def from_table(kind: type[T], table: Mapping[str, Any], title: str = "file") -> T:
-    """The inverse of `dataclasses.asdict`, so it reads JSON too. Raises `Invalid`."""
+    """Make a dataclass from a table of TOML or JSON, or raise `Invalid`."""
     known = {field.name: field for field in fields(kind) if field.compare}  # type: ignore[arg-type]
     values = {}
     for key, value in table.items():
@@ -112,7 +112,7 @@ class Document:
         return line_at(self.text, found.start() if found else start)
 
     def line(self, table: str = "", index: int = 0, key: str = "") -> int:
-        """Where a key of the nth `[[table]]` stands, or failing that the table."""
+        """Find the line of a key of the nth `[[table]]`, or failing that of the table."""
         head = self._head(table, index)
         return self._line_of(key or table, 0) if head is None else self._line_of(key, head)
 
@@ -144,7 +144,7 @@ class Document:
         return data
 
     def tables(self, schema: int, kinds: Mapping[str, Any]) -> Iterator[tuple[str, int, Any]]:
-        """Each table's name, its index among those of that name, and its dataclass."""
+        """Give each table's name, its index among those of that name, and its dataclass."""
         for table, entries in self._load(schema).items():
             if table not in kinds:
                 raise self.error(f"unknown table `{table}`", suggestion(table, kinds), table)
@@ -158,7 +158,7 @@ class Document:
                 yield table, index, record
 
     def whole(self, kind: type[T], **given: object) -> T:
-        """The file as one dataclass. `given` are the fields that it does not hold."""
+        """Read the file as one dataclass. `given` are the fields that it does not hold."""
         try:
             return from_table(kind, {**self._load(SCHEMA), **given})
         except Invalid as error:
@@ -174,7 +174,7 @@ def load(kind: type[T], path: Path, **given: object) -> T:
 
 
 def line_of(path: str, table_line: int, key: str) -> int:
-    """The line of a key in the table that starts at `table_line` of a file."""
+    """Find the line of a key in the table that starts at `table_line` of a file."""
     lines = read_text(Path(path)).split("\n") if Path(path).is_file() else []
     for number, line in enumerate(lines[table_line:], table_line + 1):
         if line.partition("=")[0].strip() == key:

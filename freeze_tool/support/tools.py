@@ -1,4 +1,4 @@
-"""The one place that finds and runs outside programs."""
+"""Find and run outside programs, and end them when freeze ends."""
 
 import os
 import shutil
@@ -88,7 +88,7 @@ def find(name: str) -> str | None:
 
 
 def require(name: str, package: str = "", otherwise: str = "") -> str:
-    """The program's path. `otherwise` is a second way out, such as "pass --no-cleanups"."""
+    """Give the program's path. `otherwise` is a second way out, such as "pass --no-cleanups"."""
     if path := find(name):
         return path
     raise MissingTool(name, package, otherwise)
@@ -214,7 +214,7 @@ def cores() -> int:
 
 @contextmanager
 def workers(jobs: int = 0) -> Iterator[ThreadPoolExecutor]:
-    """Threads for work that waits on programs. Ctrl-C ends those programs too."""
+    """Give a pool of threads for work that waits on programs. Ctrl-C ends those programs too."""
     pool = ThreadPoolExecutor(jobs or cores())
     try:
         yield pool
