@@ -11,10 +11,9 @@ from freeze_tool.bench.measure import NOISY
 from freeze_tool.bench.result import FEWEST_ROUNDS, Benchmark, render
 from freeze_tool.bench.run import BenchOptions, bench
 from freeze_tool.bench.workloads import Suite
-from freeze_tool.cli import judging, skipping
+from freeze_tool.cli import before_and_after
 from freeze_tool.cli.console import Console
-from freeze_tool.cli.options import open_recipe
-from freeze_tool.cli.values import whole_number
+from freeze_tool.cli.options import open_recipe, whole_number
 from freeze_tool.kbuild.series import Step
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support.errors import FreezeError
@@ -23,6 +22,7 @@ EXAMPLE = """
 freeze bench --kernel linux --patch zstd.patch -o bench.json
 freeze bench --kernel linux --patch zstd.patch --corpus silesia --workload btrfs --levels 1-5,9
 """
+failure_code = before_and_after.failure_code
 
 
 def _levels(text: str) -> list[int]:
@@ -40,7 +40,7 @@ def _percentage(text: str) -> float:
 
 
 def configure(parser: ArgumentParser) -> None:
-    judging.add_options(parser)
+    before_and_after.add_options(parser)
     add = parser.add_argument
     add("--corpus", metavar="PATH", type=Path, help="a file or a folder (default: from the tree)")
     add(
@@ -80,7 +80,7 @@ def exit_code(result: Benchmark, *, bisecting: bool) -> int:
     In a bisection, a candidate that cannot be timed, or only in too much noise, is skipped.
     """
     noisy = result.ok and any(finding.kind == NOISY for finding in result.findings)
-    return skipping.SKIP if bisecting and (noisy or not result.rows) else int(not result.ok)
+    return before_and_after.SKIP if bisecting and (noisy or not result.rows) else int(not result.ok)
 
 
 def run(args: Namespace, console: Console) -> int:
@@ -97,7 +97,7 @@ def run(args: Namespace, console: Console) -> int:
         threshold=args.threshold,
         jobs=args.jobs,
         logs=args.logs,
-        command=judging.command_line("bench", args, *words),
+        command=before_and_after.command_line("bench", args, *words),
     )
 
     def judge(tree: KernelTree, steps: list[Step]) -> int:
@@ -108,7 +108,7 @@ def run(args: Namespace, console: Console) -> int:
             )
         result = bench(tree, steps[-1], Suite.of(open_recipe(args)), request, console.progress)
         console.findings(result.findings)
-        judging.deliver(args, console, render(result), result)
-        return exit_code(result, bisecting=skipping.bisecting())
+        before_and_after.deliver(args, console, render(result), result)
+        return exit_code(result, bisecting=before_and_after.bisecting())
 
-    return judging.run(args, console, judge)
+    return before_and_after.run(args, console, judge)

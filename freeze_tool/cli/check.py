@@ -24,7 +24,7 @@ from freeze_tool.check.result import Report
 from freeze_tool.check.run import DEFAULT_STAGES, STAGES, Checker, CheckOptions
 from freeze_tool.cli import options
 from freeze_tool.cli.console import Console, printable
-from freeze_tool.cli.values import whole_number
+from freeze_tool.cli.options import whole_number
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import files
 from freeze_tool.support.errors import FreezeError

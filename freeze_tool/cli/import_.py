@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from freeze_tool.borrow.read import read_other
-from freeze_tool.cli import options, settling
+from freeze_tool.cli import conflicts, options
 from freeze_tool.cli.console import Console
 from freeze_tool.kernel import apply
 from freeze_tool.kernel.tree import KernelTree
@@ -43,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--allow-downgrade", action="store_true", help="accept a release older than the tree's")
     add("--from-kernel", type=Path, metavar="TREE", help="also take that kernel's own changes")
     add("--keep-exports", action="store_true", help="keep old modules safe to load, or stop")
-    settling.add_options(parser)
+    conflicts.add_options(parser)
     add("--discard-local", action="store_true", help="keep no kernel change to upstream's files")
     add("--no-cleanups", action="store_true", help="leave out the kmap cleanups")
     add("--format", choices=layout.MODES, default="touched", help="what clang-format lays out")
@@ -85,7 +85,7 @@ def _plan(args: argparse.Namespace, tree: KernelTree, console: Console) -> tuple
         answered = replace(chosen, resolutions=resolutions)
         return plan_update(tree, source, release, rules, answered, base_source, console.progress)
 
-    return settling.settled(args, tree.root, console, plan), signature
+    return conflicts.settled(args, tree.root, console, plan), signature
 
 
 def _tested(

@@ -1,7 +1,8 @@
 """Find the command, run it, and turn every failure into one message and an exit code.
 
-A command's module has a docstring, `EXAMPLE`, `configure(parser)` and `run(args, console)`.
-It is imported only when asked for, which keeps start-up short.
+A command's module has a docstring, `EXAMPLE`, `configure(parser)` and `run(args, console)`. It may
+have `failure_code(usual)`, to choose its exit code when it fails. It is imported only when asked
+for, which keeps start-up short.
 """
 
 import argparse
@@ -17,7 +18,6 @@ from types import FrameType, ModuleType
 from typing import NoReturn
 
 from freeze_tool import __version__
-from freeze_tool.cli import skipping
 from freeze_tool.cli.console import Console
 from freeze_tool.support import cache, gitenv, pruning, tools
 from freeze_tool.support.errors import FreezeError, Refusal
@@ -46,8 +46,12 @@ class Parser(argparse.ArgumentParser):
         raise FreezeError(message, f"See `{self.prog} --help`.")
 
 
+def _module_name(command: str) -> str:
+    return f"freeze_tool.cli.{'import_' if command == 'import' else command}"
+
+
 def _module(command: str) -> ModuleType:
-    return import_module(f"freeze_tool.cli.{'import_' if command == 'import' else command}")
+    return import_module(_module_name(command))
 
 
 def command_parser(command: str) -> Parser:
@@ -141,7 +145,9 @@ def _fail(console: Console, error: FreezeError) -> int:
     except FreezeError as unwritable:
         # Standard output is now thrown away, so this happens only once.
         return _fail(console, unwritable)
-    return skipping.failure_code(console.command, error.exit_code)
+    # The module is not imported again here, as importing it may be what failed.
+    own_code = getattr(sys.modules.get(_module_name(console.command)), "failure_code", None)
+    return int(own_code(error.exit_code)) if own_code else error.exit_code
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,6 +1,7 @@
 """Define the options that several commands share, and open what they name."""
 
 import argparse
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -107,3 +108,10 @@ def open_release(
     if signature.description.startswith("BAD"):
         console.warn(f"the signature of {release.name} is {signature.description}")
     return release, signature
+
+
+def whole_number(text: str) -> int:
+    if not re.fullmatch(r"0*[1-9][0-9]{0,8}", text):
+        problem = f"{text!r} is not a whole number above 0, of at most nine digits"
+        raise argparse.ArgumentTypeError(problem)
+    return int(text)

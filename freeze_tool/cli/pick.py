@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from freeze_tool.cli import options, settling
+from freeze_tool.cli import conflicts, options
 from freeze_tool.cli.console import Console
 from freeze_tool.kernel import apply
 from freeze_tool.kernel.tree import KernelTree
@@ -39,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_message(parser)
     add("--base", metavar="REF", help="the release that the tree came from (default: detected)")
     add("--keep-exports", action="store_true", help="keep old modules safe to load, or stop")
-    settling.add_options(parser)
+    conflicts.add_options(parser)
 
 
 def _is_folder(args: argparse.Namespace) -> bool:
@@ -114,7 +114,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
             raise (stop.conflicts or stop) from None
 
     try:
-        picks = settling.settled(args, tree.root, console, plan)
+        picks = conflicts.settled(args, tree.root, console, plan)
     except (Blocked, Conflicts):
         console.progress("looking for earlier commits that it needs")
         earlier = Search(picker, *stops[-1]).run(commits)

@@ -5,10 +5,9 @@ The tree is only read. ARCH, CROSS_COMPILE and LLVM mean what they mean to make.
 
 from argparse import ArgumentParser, Namespace
 
-from freeze_tool.cli import judging, skipping
+from freeze_tool.cli import before_and_after
 from freeze_tool.cli.console import Console
-from freeze_tool.cli.options import open_recipe
-from freeze_tool.cli.values import whole_number
+from freeze_tool.cli.options import open_recipe, whole_number
 from freeze_tool.kbuild import architectures
 from freeze_tool.kbuild.series import Step
 from freeze_tool.kernel.tree import KernelTree
@@ -19,10 +18,11 @@ EXAMPLE = """
 freeze verify --kernel linux --patch zstd.patch --arch x86_64 --config modules
 freeze verify --kernel linux --patch zstd.patch --arch all --boot -o verify.json
 """
+failure_code = before_and_after.failure_code
 
 
 def configure(parser: ArgumentParser) -> None:
-    judging.add_options(parser)
+    before_and_after.add_options(parser)
     parser.add_argument(
         "--arch",
         metavar="NAME",
@@ -59,10 +59,10 @@ def exit_code(result: Verification, *, bisecting: bool) -> int:
     checks = [check for boot in result.boots for check in boot.checks]
     failed = {check.name for check in checks if check.status == "failed"}
     if bisecting and failed == {"build"}:
-        return skipping.SKIP  # The question was how it boots.
+        return before_and_after.SKIP  # The question was how it boots.
     if result.failed or result.ok:
         return int(result.failed)
-    return skipping.SKIP if bisecting else 2
+    return before_and_after.SKIP if bisecting else 2
 
 
 def run(args: Namespace, console: Console) -> int:
@@ -76,7 +76,7 @@ def run(args: Namespace, console: Console) -> int:
         timeout=args.timeout,
         jobs=args.jobs,
         logs=args.logs,
-        command=judging.command_line("verify", args, *words),
+        command=before_and_after.command_line("verify", args, *words),
     )
 
     def judge(tree: KernelTree, steps: list[Step]) -> int:
@@ -84,7 +84,7 @@ def run(args: Namespace, console: Console) -> int:
         console.findings(result.findings)
         for reason in result.unjudged:
             console.note(f"freeze: could not judge {reason}")
-        judging.deliver(args, console, render(result), result)
-        return exit_code(result, bisecting=skipping.bisecting())
+        before_and_after.deliver(args, console, render(result), result)
+        return exit_code(result, bisecting=before_and_after.bisecting())
 
-    return judging.run(args, console, judge)
+    return before_and_after.run(args, console, judge)

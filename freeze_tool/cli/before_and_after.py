@@ -7,9 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from freeze_tool.cli.console import Console
-from freeze_tool.cli.options import add_recipe
-from freeze_tool.cli.skipping import bisecting
-from freeze_tool.cli.values import whole_number
+from freeze_tool.cli.options import add_recipe, whole_number
 from freeze_tool.kbuild.series import Step, read_steps
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import files
@@ -17,6 +15,18 @@ from freeze_tool.support.errors import FreezeError
 from freeze_tool.verify.result import Result, result_json, store
 
 Judge = Callable[[KernelTree, list[Step]], int]
+
+SKIP = 125
+"""The exit code by which `freeze bisect`, like git's, is told that there is no verdict."""
+
+
+def bisecting() -> bool:
+    return os.environ.get("FREEZE_BISECT") == "1"
+
+
+def failure_code(usual: int) -> int:
+    """Give the exit code of a run that failed. A bisection must not read that as "bad"."""
+    return SKIP if bisecting() else usual
 
 
 def add_options(parser: ArgumentParser) -> None:
