@@ -1,1 +1,1 @@
-"""Settling conflicts in whole files with markers, as after `git merge`."""
+"""Let a person settle conflicts in whole files with markers, as after `git merge`."""

@@ -1,4 +1,4 @@
-"""The folder in which the marked files wait for their answers.
+"""Keep the marked files in a folder until they are answered, in an editor or a merge tool.
 
 Its index records how each file was written, so that a later run can read the answers whatever it
 then imports. A file whose edits have not been read is never written over.
@@ -99,6 +99,6 @@ class Folder:
         self._save()
 
     def first_conflict(self, name: str) -> str:
-        """As path:line."""
+        """Give the place of a file's first conflict, as path:line."""
         above = self.written[name].around[0]
         return f"{self.root / name}:{line_at(above, len(above))}"

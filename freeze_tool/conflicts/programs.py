@@ -10,6 +10,7 @@ from freeze_tool.support.text import encode
 
 
 def edit(tree: Path, path: Path) -> None:
+    """Open a file in the editor that git would choose in the kernel tree."""
     chosen = gitenv.in_repository(tree, "var", "GIT_EDITOR", check=False)
     if chosen.status:
         reason = gitenv.reason(chosen.err) or "none is set"
@@ -21,7 +22,7 @@ def edit(tree: Path, path: Path) -> None:
 
 
 def _settings(tree: Path) -> dict[str, str]:
-    """The scratch repository would not see those that are the tree's own."""
+    """Read the tree's settings for merge tools, which the scratch repository would not see."""
     question = ("config", "-z", "--get-regexp", r"^(merge\.(gui)?tool$|mergetool\.)")
     settings = {}
     for entry in gitenv.in_repository(tree, *question, answers=gitenv.YES_OR_NO).out.split("\0"):
@@ -40,7 +41,7 @@ def _settings(tree: Path) -> dict[str, str]:
 
 
 def merge(tree: Path, folder: Path, name: str, file: MarkedFile) -> None:
-    """`git mergetool` works on an index with three stages of a file, so one is made for it."""
+    """Run `git mergetool` on a file, in a scratch repository whose index has its three sides."""
     settings = [word for item in _settings(tree).items() for word in ("-c", "=".join(item))]
     with files.scratch() as scratch:
         gitenv.pristine(scratch, "init", "-q")

@@ -1,1 +1,1 @@
-"""Reading a kernel tree and probing what it offers."""
+"""Read a kernel tree, find out what it offers, and apply a patch to it."""

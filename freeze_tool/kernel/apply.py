@@ -1,4 +1,4 @@
-"""`--apply`: the one place that writes to a user's tree, wholly or not at all.
+"""Apply a patch to a user's tree, wholly or not at all. Nothing else writes there.
 
 People and other runs may write to the tree while a patch is being made. So a run takes the tree's
 lock, confirms that all it has read is still true, and after a failure undoes only its own work.
@@ -64,7 +64,7 @@ def _refuse_changed(tree: KernelTree, written: Iterable[str]) -> None:
 
 
 def _missing_folders(root: Path, names: Iterable[str]) -> list[Path]:
-    """The folders that these files need, each before those inside it."""
+    """List the folders that these files still need, each before those inside it."""
     return sorted({each for name in names for each in (root / name).parents if not each.exists()})
 
 
@@ -79,7 +79,7 @@ def _digest(path: Path) -> str:
 
 
 def _roll_forward(root: Path) -> None:
-    """Finish what the journal promises, or forget a stage that has none. Only renames."""
+    """Finish the renames that the journal promises, or forget a stage that has no journal."""
     stage = root / STAGE
     journal = json.loads((stage / "journal").read_text()) if (stage / "journal").is_file() else []
     pending = []
@@ -174,7 +174,7 @@ def _end_own_am(root: Path, mbox: str) -> int:
 
 
 def _is_own_work(text: str | None, path: str, patches: Sequence[Changes]) -> bool:
-    """Whether `git am` may have left a file so. On a full disk it writes only the start of one."""
+    """Say whether `git am` may have left a file so. On a full disk it writes only a part."""
     if text is None:
         return True
     versions = (patch.get(path) for patch in patches)

@@ -1,4 +1,4 @@
-"""The imports that a tree's history records. Whether one still stands is for its content to say."""
+"""Read what a tree's git history says about its copy of a library."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from freeze_tool.support.text import Tree, tidy
 
 @dataclass(frozen=True)
 class RecordedImport:
+    """This is an import by freeze. Only the files can say whether it was reverted since."""
+
     commit: str
     parent: str
     """Empty for the first commit, and for the one at which a shallow clone ends."""
@@ -22,7 +24,7 @@ def repository(tree: KernelTree) -> Repository:
 
 
 def recorded_imports(tree: KernelTree, paths: Iterable[str], after: str) -> list[RecordedImport]:
-    """Those that changed any of `paths`, newest first. `after` is a commit to stop at, or empty."""
+    """List the imports that changed any of `paths`, newest first, back to the commit `after`."""
     span = f"{after}..HEAD" if after else "HEAD"
     found = []
     for commit in repository(tree).log("--topo-order", span, paths=paths):
@@ -33,7 +35,7 @@ def recorded_imports(tree: KernelTree, paths: Iterable[str], after: str) -> list
 
 
 def files_at(tree: KernelTree, commit: str, paths: Iterable[str]) -> Tree:
-    """Those of `paths` that a commit has, with Unix line ends."""
+    """Read those of `paths` that a commit has, with Unix line ends."""
     repo, wanted = repository(tree), list(paths)
     present = {file.path: file for file in repo.entries(commit, wanted)}
     return {path: tidy(repo.read(present[path])) for path in wanted if path in present}

@@ -1,4 +1,4 @@
-"""The macros that real kernels define, for when there is no tree to ask.
+"""List the macros that real kernels define, for when there is no tree to ask.
 
 `make kernel-macros` writes the list.
 """

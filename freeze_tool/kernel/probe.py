@@ -1,4 +1,4 @@
-"""What a tree offers, found by looking and never from its version."""
+"""Find out what a tree offers by looking at its files, and never from its version."""
 
 import re
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from freeze_tool.recipe.schema import Probe, Recipe
 
 @dataclass(frozen=True)
 class Facts:
-    """By default, those of a current kernel."""
+    """These are the ways in which a tree differs from a current kernel. By default it does not."""
 
     lacking: frozenset[str] = frozenset()
     """The macros of the probes that failed."""
@@ -22,7 +22,7 @@ class Facts:
         return {p.macro: Macro(True, str(int(p.macro not in self.lacking))) for p in rules.probe}
 
     def tailor(self, rules: Recipe) -> Recipe:
-        """The rules, writing no name that this tree lacks."""
+        """Adapt the rules so that they write no name which this tree lacks."""
         names = {
             k: v for p in rules.probe if p.macro in self.lacking for k, v in p.otherwise.items()
         }

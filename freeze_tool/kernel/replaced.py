@@ -9,7 +9,10 @@ from freeze_tool.support.text import tidy
 
 
 def own_commits(tree: KernelTree, header: str, paths: Sequence[str]) -> tuple[str, ...]:
-    """One line for each commit to `paths` but the one that brought `header`, newest first."""
+    """List the commits to `paths` that replacing the copy would lose, newest first.
+
+    The commit that added `header` brought the copy, so it is left out.
+    """
     if not tree.has_history:
         return ()
     repo = imports.repository(tree)
@@ -18,7 +21,7 @@ def own_commits(tree: KernelTree, header: str, paths: Sequence[str]) -> tuple[st
 
 
 def uncommitted(tree: KernelTree, paths: Iterable[str]) -> Iterator[Finding]:
-    """No commit lists these changes, and they are lost with the rest."""
+    """Warn of the changes that replacing the copy would lose, and that no commit lists."""
     if not tree.has_history:
         return
     for path, committed in imports.files_at(tree, "HEAD", paths).items():

@@ -1,4 +1,4 @@
-"""Which part of the kernel a file belongs to, what its commits are called, and who reads them."""
+"""Find a file's subsystem, the usual prefix of its commits, and its maintainers."""
 
 import re
 from collections import Counter
@@ -22,7 +22,7 @@ _TREE_TAGS = re.compile(
 
 
 def subsystem(path: str) -> str:
-    """A file's folder. A filesystem is one, and a driver in a single file is its own."""
+    """Name a file's subsystem, which is its folder, its filesystem, or a driver of one file."""
     file = PurePosixPath(path)
     top, depth = file.parts[0], len(file.parts)
     if top == "fs" and depth > 2:
@@ -33,14 +33,14 @@ def subsystem(path: str) -> str:
 
 
 def plain_prefix(paths: Sequence[str]) -> str:
-    """A subject prefix from the names of the files alone."""
+    """Make a subject prefix from the names of the files alone."""
     areas = {subsystem(path) for path in paths}
     name = PurePosixPath(areas.pop()).name if len(areas) == 1 else ""
     return name or "treewide"
 
 
 def usual_prefix(tree: KernelTree, paths: Sequence[str]) -> str:
-    """The prefix that most of the files' latest commits have, such as "mm/zswap"."""
+    """Find the prefix that most of the files' latest commits have, such as "mm/zswap"."""
     if not tree.under_git:
         return plain_prefix(paths)
     selection = ("--no-merges", f"-{_COMMITS}", "--ignore-missing", "HEAD")
@@ -58,7 +58,7 @@ def usual_prefix(tree: KernelTree, paths: Sequence[str]) -> str:
 
 
 def _in_few_lines(diff: str) -> str:
-    """The same files and words. The script compiles every K: pattern again for each line."""
+    """Join a diff's lines, because the script compiles every K: pattern again for each line."""
     lines = []
     for part in re.split(r"(?m)^(?=diff --git )", diff):
         head, _, hunks = part.partition("\n@@ ")
@@ -71,7 +71,7 @@ def _in_few_lines(diff: str) -> str:
 
 
 def maintainers(tree: KernelTree, diff: str) -> list[str]:
-    """Whom the tree's own script names for a diff. Raises if it could not say."""
+    """Ask the tree's own script whom to send a diff to. Raise if it cannot say."""
     if not (tree.root / GET_MAINTAINER).is_file():
         raise FreezeError(f"the tree has no {GET_MAINTAINER}")
     argv = ["perl", GET_MAINTAINER, "--nointeractive", "--multiline"]

@@ -46,7 +46,7 @@ def exports_in(text: str) -> list[Export]:
 
 
 def without_exports(text: str) -> str:
-    """The same lines with no export, so that one of a vanished symbol does not stop a parse."""
+    """Blank out the exports, so that one of a vanished symbol does not stop a parse."""
     blanks = [(e.start, e.end, "\n" * text.count("\n", e.start, e.end)) for e in exports_in(text)]
     return splice(text, blanks)
 

@@ -1,4 +1,4 @@
-"""What each module defines and needs, as libclang sees it against stand-in kernel headers.
+"""Find what each module defines and needs, with libclang and stand-in kernel headers.
 
 The stand-ins are the same on every machine, so the exports that come of this are too.
 """
@@ -54,7 +54,7 @@ def standins() -> Tree:
 
 @memoised
 def libc_names() -> frozenset[str]:
-    """The names that mean the same to the kernel as to any C program."""
+    """List the names that mean the same to the kernel as to any C program."""
     texts = (standins()[f"standin/linux/{name}.h"] for name in ("limits", "stddef", "string"))
     return frozenset({"inline", "bool", *(item.name for text in texts for item in items(text))})
 
@@ -147,7 +147,7 @@ def contained(path: str, text: str, tree: Tree) -> str:
 
 
 def analyse(tree: Tree, sources: Sequence[str], target: Target) -> Symbols:
-    """The symbols of the module that is linked from `sources`."""
+    """Find the symbols of the module that is linked from `sources`."""
     inputs = {path: tree[path] for path in sorted(includes.closure(tree, sources))}
 
     def parse() -> Symbols:
@@ -161,7 +161,7 @@ def analyse(tree: Tree, sources: Sequence[str], target: Target) -> Symbols:
 
 
 def analyse_for(tree: Tree, sources: Sequence[str], targets: Sequence[Target]) -> Symbols:
-    """The union over several targets."""
+    """Find the symbols that a module has for any of several targets."""
     # A main file with no code has only includes, which would get in the others' way.
     sources = sorted(sources, key=lambda path: "{" not in lexer.mask(tree[path]))
     parts = [analyse(tree, sources, target) for target in targets]
@@ -170,7 +170,7 @@ def analyse_for(tree: Tree, sources: Sequence[str], targets: Sequence[Target]) -
 
 
 def line_of_use(text: str, name: str, line: int) -> int:
-    """The first line from `line` on that spells `name`; a macro may hide it."""
+    """Find the first line from `line` on that spells `name`, or `line` if a macro hides it."""
     start = len(text) - len(text.split("\n", line - 1)[-1])
     match = re.compile(rf"\b{re.escape(name)}\b").search(lexer.mask(text), start)
     return line + text.count("\n", start, match.start()) if match else line
