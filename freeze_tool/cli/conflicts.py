@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from freeze_tool.cli.console import Console
-from freeze_tool.conflicts import programs
-from freeze_tool.conflicts.folder import Folder
+from freeze_tool.conflicts.folder import Folder, open_in_editor, open_in_merge_tool
 from freeze_tool.conflicts.marked import marked_files
 from freeze_tool.merge.resolutions import Conflicts, Resolutions, load_resolutions, save_conflicts
 from freeze_tool.pipeline.options import SIDES
@@ -83,9 +82,9 @@ def _in_a_program(args: argparse.Namespace, tree: Path, folder: Folder, plan: Pl
         folder.write(marked)
         for name in marked:
             if args.mergetool:
-                programs.merge(tree, folder.root, name, folder.written[name])
+                open_in_merge_tool(tree, folder.root, name, folder.written[name])
             else:
-                programs.edit(tree, folder.root / name)
+                open_in_editor(tree, folder.root / name)
             folder.read(name)
 
 

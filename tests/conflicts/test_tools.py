@@ -2,7 +2,7 @@
 
 import pytest
 
-from freeze_tool.conflicts import programs
+from freeze_tool.conflicts.folder import open_in_merge_tool
 from freeze_tool.conflicts.marked import MarkedFile
 from freeze_tool.merge.resolutions import Conflict
 from freeze_tool.support.errors import FreezeError
@@ -33,7 +33,7 @@ def merged(tmp_path, sides, command, around=("void f(void) {\n", "}\n")):
         git(tmp_path / "tree", "config", name, value)
     file = MarkedFile(around, [Conflict("a.c", 2, "f", *sides)])
     (tmp_path / "a.c").write_text(file.text)
-    programs.merge(tmp_path / "tree", tmp_path, "a.c", file)
+    open_in_merge_tool(tmp_path / "tree", tmp_path, "a.c", file)
     (answer,) = file.answers((tmp_path / "a.c").read_text())
     return answer.apply(file.conflicts[0])
 
