@@ -88,6 +88,30 @@ def _paths(listing: str) -> list[str]:
     return listing.split("\0")[:-1]
 
 
+def _over_the_network(*words: str) -> None:
+    """Run git with the user's own settings and terminal, as it may have to ask for a password."""
+    program = tools.require("git")
+    import git
+
+    launcher: Any = git.Git()
+    status, _, stderr = launcher.execute(
+        [program, *words], with_extended_output=True, with_exceptions=False
+    )
+    if status:
+        raise GitError(reason(stderr) or "git gave no reason")
+
+
+def clone_bare(url: str, path: Path) -> None:
+    _over_the_network("clone", "--bare", "--quiet", "--", url, str(path))
+
+
+def fetch_into_bare(url: str, path: Path) -> None:
+    """Bring a clone of freeze's own up to date. A user's repository is never fetched into."""
+    quiet = ("-c", "gc.auto=0", "-c", "maintenance.auto=0")
+    refs = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+    _over_the_network(f"--git-dir={path}", *quiet, "fetch", "--quiet", "--", url, *refs)
+
+
 class Repository:
     """A checkout or a bare repository. Making one runs nothing."""
 
