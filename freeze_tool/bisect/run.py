@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import IO
 
-from freeze_tool.bisect.search import Commit, History, Search, Verdict, describe, read_history
+from freeze_tool.bisect.search import History, Search, Verdict, read_history
 from freeze_tool.bisect.trial import (
     Command,
     Importer,
@@ -14,6 +14,7 @@ from freeze_tool.bisect.trial import (
     difference,
     without_logs,
 )
+from freeze_tool.git.commit import Commit
 from freeze_tool.kbuild.snapshot import Snapshot as TreeSnapshot
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.resolutions import Conflicts
@@ -23,9 +24,18 @@ from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import cache
 from freeze_tool.support.errors import FreezeError, Refusal
 from freeze_tool.support.progress import Progress
-from freeze_tool.support.text import Changes, count
+from freeze_tool.support.text import Changes, count, one_line
 from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Snapshot, Source
+
+
+def _described(commit: Commit) -> dict[str, str]:
+    return {
+        "id": commit.hash,
+        "subject": one_line(commit.subject),
+        "author": str(commit.author),
+        "date": str(commit.author.date.date()),
+    }
 
 
 @dataclass(frozen=True)
@@ -42,7 +52,7 @@ class Trial:
         return f"{self.verdict}: {self.commit}" + (f": {self.reason}" if self.reason else "")
 
     def as_json(self) -> dict[str, object]:
-        return {**asdict(self), "commit": self.commit.id, "subject": self.commit.subject}
+        return {**asdict(self), **self.commit.as_json()}
 
 
 @dataclass(frozen=True)
@@ -69,11 +79,11 @@ class Bisection:
     def as_text(self) -> str:
         last = self.suspects[-1]
         if self.found:
-            lines = [f"{last.id} is the first bad commit"]
+            lines = [f"{last.hash} is the first bad commit"]
             lines += [
                 f"Author:  {last.author}",
-                f"Date:    {last.date}",
-                f"Subject: {last.subject}",
+                f"Date:    {last.author.date.date()}",
+                f"Subject: {one_line(last.subject)}",
             ]
             if self.is_merge:
                 lines += ["", "It is a merge, and its parents are good."]
@@ -90,12 +100,12 @@ class Bisection:
     def as_json(self) -> dict[str, object]:
         return {
             "ok": self.found,
-            "first_bad": asdict(self.suspects[0]) if self.found else None,
+            "first_bad": _described(self.suspects[0]) if self.found else None,
             "range": [
-                {**asdict(commit), "skipped": reason or None}
+                {**_described(commit), "skipped": reason or None}
                 for commit, reason in zip(self.suspects, self.reasons, strict=True)
             ],
-            "diff_from": self.before.id,
+            "diff_from": self.before.hash,
             "diff": self.diff.text,
             "commits": self.commits,
             "runs": self.runs,
@@ -193,7 +203,7 @@ class _Bisector:
         return status, True
 
     def judge(self, commit: str, doing: str) -> Trial:
-        about = describe(self.importer.source, commit)
+        about = self.importer.source.commit(commit)
         self.say(f"{doing}: {about}")
         changes = self.candidate(commit)
         if isinstance(changes, Unimportable):
@@ -247,7 +257,7 @@ class _Bisector:
     def search(self, good: str) -> Bisection:
         search = Search(self.history.parents, self.history.inputs)
         for trial in self.trials:
-            search.record(trial.commit.id, trial.verdict)
+            search.record(trial.commit.hash, trial.verdict)
         while commit := search.next():
             suspects, steps = (
                 count(len(search.suspects), "suspect"),
@@ -259,21 +269,21 @@ class _Bisector:
     def _outcome(self, suspects: Sequence[str], good: str) -> Bisection:
         history, source = self.history, self.importer.source
         skipped = {
-            history.inputs[trial.commit.id]: trial.reason
+            history.inputs[trial.commit.hash]: trial.reason
             for trial in self.trials
             if trial.verdict is Verdict.SKIP
         }
-        passed = [trial.commit.id for trial in self.trials if trial.verdict is Verdict.GOOD]
+        passed = [trial.commit.hash for trial in self.trials if trial.verdict is Verdict.GOOD]
         for before in (*history.parents[suspects[0]], *passed[::-1], good):
             if not isinstance(old := self.candidate(before), Unimportable):
                 break
         new = self.candidate(suspects[-1])
         assert not isinstance(old, Unimportable) and not isinstance(new, Unimportable)
         return Bisection(
-            [describe(source, commit) for commit in suspects],
+            [source.commit(commit) for commit in suspects],
             [skipped.get(history.inputs[commit], "") for commit in suspects],
             len(history.parents[suspects[-1]]) > 1,
-            describe(source, before),
+            source.commit(before),
             difference(self.scratch.tree, old, new),
             self.trials,
             len(history.parents),

@@ -10,22 +10,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from freeze_tool.patch.mail import one_line
+from freeze_tool.git.repository import Entry
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import cache
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.upstream.repository import Entry, GitSource
-
-
-@dataclass(frozen=True)
-class Commit:
-    id: str
-    subject: str
-    author: str
-    date: str
-
-    def __str__(self) -> str:
-        return f'{self.id[:12]} ("{self.subject}")'
+from freeze_tool.upstream.repository import GitSource
 
 
 @dataclass(frozen=True)
@@ -38,16 +27,11 @@ class History:
     """Where the two ends part, if the good one is not an ancestor of the bad one."""
 
 
-def describe(source: GitSource, commit: str) -> Commit:
-    fields = source.git("log", "-1", "--no-patch", "--format=%s%x00%an <%ae>%x00%as", commit, "--")
-    return Commit(commit, *map(one_line, fields.split("\0")[:3]))
-
-
 def _inputs(source: GitSource, rules: Recipe, commits: Sequence[str]) -> dict[str, str]:
     also = {path for rule in rules.owned for path in (rule.shipped, rule.replaces)}
     keys: dict[str, str] = {}
     needed: set[Entry] = set()
-    for same, files in source.listings(commits):
+    for same, files in source.states(commits, rules.lib.roots):
         read = [file for file in files if file.path in also or rules.selection(file.path)]
         keys |= dict.fromkeys(same, cache.digest(*map(" ".join, read)))
         needed.update(read)
@@ -56,10 +40,8 @@ def _inputs(source: GitSource, rules: Recipe, commits: Sequence[str]) -> dict[st
 
 
 def read_history(source: GitSource, rules: Recipe, good: str, bad: str) -> History:
-    listing = source.git(
-        "rev-list", "--topo-order", "--reverse", "--parents", bad, f"^{good}", "--"
-    )
-    parents = {row[0]: row[1:] for row in map(str.split, listing.splitlines())}
+    commits = source.log("--topo-order", "--reverse", bad, f"^{good}")
+    parents = {commit.hash: commit.parents for commit in commits}
     if good == bad:
         raise FreezeError("--good and --bad are the same commit", "Give an older --good.")
     if not parents:
@@ -67,7 +49,7 @@ def read_history(source: GitSource, rules: Recipe, good: str, bad: str) -> Histo
             "--good and --bad are the wrong way round",
             "--bad must be the later one. To find a fix, swap them and invert the command.",
         )
-    forks = source.forks(good, bad)
+    forks = source.merge_bases(good, bad)
     if source.is_cut(parents) or not forks:
         raise FreezeError(
             f"{source.label} does not have the history between --good and --bad",

@@ -10,17 +10,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache as memoised
 from functools import partial
-from typing import TYPE_CHECKING
 
+from freeze_tool.git.repository import Entry
 from freeze_tool.recipe.schema import Recipe, matches
 from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.gitenv import GitError
 from freeze_tool.support.text import encode
+from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Snapshot
-
-if TYPE_CHECKING:  # GitPython is slow to load, and a plain folder does not need it.
-    from freeze_tool.upstream.repository import Entry, GitSource
 
 UNREADABLE = "unreadable"
 """In place of the hash of a link, or of a file that is too large."""
@@ -88,30 +86,27 @@ class Candidate:
 # The commits of a range.
 
 
-def _commit(source: "GitSource", ref: str) -> str:
+def _commit(source: GitSource, ref: str) -> str:
     if found := source.resolve(ref or "HEAD"):
         return found[0]
     return source.snapshot(ref or "HEAD").commit  # which says what is wrong with the name
 
 
-def commits_in(source: "GitSource", span: str, *, first_parent: bool) -> list[tuple[str, str]]:
+def commits_in(source: GitSource, span: str, *, first_parent: bool) -> list[tuple[str, str]]:
     """The hash and title of each commit in A..B, parents first."""
     start, dots, end = span.partition("..")
     if not dots or not start or ".." in end or end.startswith("."):
         raise FreezeError(f"{span!r} is not a range", "Give two refs as A..B, such as v1.5.6..dev.")
     old, new = _commit(source, start), _commit(source, end)
-    words = ["rev-list", "--reverse", "--topo-order", "--pretty=oneline", "--encoding=UTF-8"]
+    words = ["--reverse", "--topo-order"]
     if first_parent:
         words.append("--first-parent")
-    listing = source.git(*words, new, f"^{old}", "--")
-    if not listing and old != new:
+    titles = {commit.hash: commit.subject for commit in source.log(*words, new, f"^{old}")}
+    if not titles and old != new:
         raise FreezeError(
             f"{span} holds no commit, as {start} already contains {end or 'HEAD'}",
             "Put the older ref first.",
         )
-    rows = (line.partition(" ") for line in listing.split("\n") if line)
-    titles = {commit: title for commit, _, title in rows}
-    # Git ends the list where a shallow clone ends, and says nothing of it.
     if source.is_cut(titles):
         raise FreezeError(
             f"{source.label} is a shallow clone that lacks part of {span}",
@@ -126,12 +121,12 @@ def shard(items: Sequence[tuple[str, str]], index: int, total: int) -> Sequence[
 
 
 def candidates(
-    source: "GitSource", chosen: Sequence[tuple[str, str]], rules: Recipe
+    source: GitSource, chosen: Sequence[tuple[str, str]], rules: Recipe
 ) -> list[Candidate]:
     entry = memoised(partial(key_entry, rules=rules))  # most files are in many commits
     keys: dict[str, str] = {}
     read: set[Entry] = set()
-    for same, files in source.listings([commit for commit, _ in chosen]):
+    for same, files in source.states([commit for commit, _ in chosen], rules.lib.roots):
         read.update(files)
         parts = (entry(f.path, f.blob if f.is_file else UNREADABLE) for f in files)
         keys |= dict.fromkeys(same, files_key(parts))

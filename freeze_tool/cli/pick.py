@@ -10,12 +10,13 @@ from pathlib import Path
 
 from freeze_tool.cli import conflicts, options
 from freeze_tool.cli.console import Console
+from freeze_tool.git.commit import Commit
 from freeze_tool.kernel import apply
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.resolutions import Conflicts, Resolutions
 from freeze_tool.patch import folder, mail
 from freeze_tool.pick import message, summary
-from freeze_tool.pick.commit import Commit, find, with_history
+from freeze_tool.pick.commit import find, with_history
 from freeze_tool.pick.earlier import Earlier, Search
 from freeze_tool.pick.plan import Blocked, Pick, Picker
 from freeze_tool.pipeline.options import Options

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from freeze_tool.git.commit import Commit as Commit
+from freeze_tool.git.commit import Commit
 from freeze_tool.merge.judge import code, differences
 from freeze_tool.merge.outline import Outline, outline
 from freeze_tool.passes.run import Transformed, transform

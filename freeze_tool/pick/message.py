@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from freeze_tool import __version__
+from freeze_tool.git.commit import Commit
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import Status
 from freeze_tool.merge.resolutions import Resolution
@@ -15,7 +16,6 @@ from freeze_tool.patch import mail, provenance, words
 from freeze_tool.patch.diff import make_diff
 from freeze_tool.patch.mail import WIDTH, one_line, paragraphs, wrap
 from freeze_tool.patch.provenance import Trailer
-from freeze_tool.pick.commit import Commit
 from freeze_tool.pick.place import Part
 from freeze_tool.pick.plan import Pick
 from freeze_tool.pipeline.abi import INTERFACE

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 
+from freeze_tool.git.commit import Commit
 from freeze_tool.judge.judge import Judgement
 from freeze_tool.kernel.callers import find_callers
 from freeze_tool.kernel.probe import Facts, probe
@@ -14,7 +15,7 @@ from freeze_tool.merge.normalise import read_copy
 from freeze_tool.merge.resolutions import Conflicts
 from freeze_tool.passes.run import transform
 from freeze_tool.pick import judge
-from freeze_tool.pick.commit import Change, Commit
+from freeze_tool.pick.commit import Change
 from freeze_tool.pick.fit import fit
 from freeze_tool.pick.obstacles import Obstacle, from_compiler, obstacles
 from freeze_tool.pick.place import Placed, applied, place
@@ -107,7 +108,7 @@ class Picker:
     def _came_with_the_base(self, change: Change, placed: Placed) -> bool:
         """Then upstream may have reworked or reverted it. Only the kernel's revert counts."""
         commit = change.commit.hash
-        if commit not in self.source.forks(commit, self.base.commit):
+        if commit not in self.source.merge_bases(commit, self.base.commit):
             return False
         in_base = place(change, transform(self.base.files, self.rules).files, Options())
         return bool(placed.conflicts) or not in_base.tree_has_it

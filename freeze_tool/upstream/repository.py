@@ -1,13 +1,11 @@
 """A git repository as a source. Objects are read; nothing is ever checked out."""
 
 import re
-from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
-from freeze_tool.git.repository import Entry as Entry
 from freeze_tool.git.repository import Repository
 from freeze_tool.recipe.schema import Library
 from freeze_tool.support.errors import FreezeError
@@ -109,12 +107,6 @@ class GitSource(Repository, Source):
             return self.snapshot("HEAD")
         found = Snapshot.of(read_folder(self.path, self.library), self.library, self.label)
         return replace(found, object_format=self.object_format)
-
-    def listings(self, commits: Sequence[str]) -> Iterable[tuple[list[str], list[Entry]]]:
-        return self.states(commits, self.library.roots)
-
-    def forks(self, one: str, other: str) -> list[str]:
-        return self.merge_bases(one, other)
 
     def has(self, *snapshots: Snapshot) -> bool:
         """Whether these are commits of this repository. A base may come from another source."""
