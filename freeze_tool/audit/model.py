@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from freeze_tool.audit.excerpt import excerpt
+from freeze_tool.csource.definitions import Key
 from freeze_tool.git.commit import Commit
 from freeze_tool.support.linediff import Hunk
 from freeze_tool.upstream.snapshot import Snapshot
@@ -28,7 +29,7 @@ class Edit:
     new: str
     hunk: Hunk | None = None
     """In one of upstream's files, the statements of the base and of the normalised copy."""
-    key: tuple[str, str] | None = None
+    key: Key | None = None
     """In a file that the kernel owns, the item's kind and name."""
 
 

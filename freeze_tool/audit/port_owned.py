@@ -1,57 +1,57 @@
 """Making a kernel change in one of the wrappers or shims that upstream ships."""
 
-from freeze_tool.audit.by_name import by_key, codes, key_of, source_of
 from freeze_tool.audit.library import CLASH
 from freeze_tool.audit.model import Edit
 from freeze_tool.audit.port import ByHand, merged_cleanly
 from freeze_tool.csource import includes, lexer
+from freeze_tool.csource.definitions import Key, definitions_in, diff, key_of
 from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import keys
 from freeze_tool.support.text import splice
 from freeze_tool.wiring import editing
 
 
-def _inserted(edit: Edit, ours: str, theirs: str) -> str:
+def _inserted(key: Key, ours: str, theirs: str) -> str:
     """After the nearest item above it that upstream has too, with its comment."""
-    assert edit.key
-    item, *others = by_key(ours)[edit.key]
+    item, *others = definitions_in(ours)[key]
     plain = editing.unconditional(ours)
     groups = [part for part in plain if not isinstance(part, lexer.Directive)]
     if (
         others
-        or edit.key[0] == "directive"
+        or key.kind == "directive"
         or any(g.head.start < item.start < g.endif.end for g in groups)
     ):
         raise ByHand("it is under a condition")
     piece = ours[item.start : item.end]
-    if edit.key[0] == "include":
+    if key.kind == "include":
         return editing.add_include(theirs, includes.directives(piece)[0].argument)
-    there = by_key(theirs)
+    there = definitions_in(theirs)
     above = [key_of(i) for i in items(ours) if i.start < item.start]
-    above = [key for key in above if key in there and key[0] != "directive"]
+    above = [other for other in above if other in there and other.kind != "directive"]
     if not above:
         return editing.append(theirs, piece)
     # Upstream may order its types otherwise, and each must come before its first use.
-    used = [key for key in above if key[0] != "export" and key[1] in item.code.split(" ")]
-    at = max(there[key][-1].end for key in (above[-1], *used))
+    used = [other for other in above if other.kind != "export" and other.name in item.tokens]
+    at = max(there[other][-1].end for other in (above[-1], *used))
     for group in editing.unconditional(theirs):
         if not isinstance(group, lexer.Directive) and group.head.start < at < group.endif.end:
             at = group.endif.end
-    gap = "" if edit.key[0] == "export" or theirs[:at].endswith("\n\n") else "\n"
+    gap = "" if key.kind == "export" or theirs[:at].endswith("\n\n") else "\n"
     return splice(theirs, [(at, at, gap + piece)])
 
 
 def port_owned(edit: Edit, ours: str, theirs: str) -> str:
     """One of upstream's wrappers or shims, with one edit. These are in the kernel's style."""
     assert edit.key
-    there = by_key(theirs).get(edit.key, [])
+    key = edit.key
+    there = definitions_in(theirs).get(key, [])
     if not edit.old:
-        return _inserted(edit, ours, theirs)
-    mine = by_key(ours).get(edit.key, [])
-    if edit.key[0] == "directive" or not there or (mine and len(mine) != len(there)):
+        return _inserted(key, ours, theirs)
+    mine = definitions_in(ours).get(key, [])
+    if key.kind == "directive" or not there or (mine and len(mine) != len(there)):
         raise ByHand("it changes a condition")
-    if keys(source_of(theirs, edit.key)) != keys(edit.old):
-        text = merged_cleanly(edit.old, edit.new, source_of(theirs, edit.key))
+    if keys(definitions_in(theirs).source(key)) != keys(edit.old):
+        text = merged_cleanly(edit.old, edit.new, definitions_in(theirs).source(key))
         if len(mine) != 1 or not text:
             raise ByHand(CLASH)
         pieces = [text]
@@ -62,6 +62,6 @@ def port_owned(edit: Edit, ours: str, theirs: str) -> str:
     ends = [len(theirs[: item.end].rstrip("\n")) for item in there]
     spans = zip(there, ends, pieces, strict=True)
     result = splice(theirs, [(i.code_start, end, new.rstrip("\n")) for i, end, new in spans])
-    if codes(result, edit.key) == codes(theirs, edit.key):
+    if key not in diff(definitions_in(theirs), definitions_in(result)):
         raise ByHand(CLASH)
     return result

@@ -1,4 +1,4 @@
-"""A file's top-level declarations, definitions and directives, each with its comment.
+"""Split a C file into its top-level declarations, definitions and directives.
 
 Nothing is preprocessed, so a function's name must be told from the macros around it:
 
@@ -35,11 +35,27 @@ class Item(NamedTuple):
     code_start: int
     end: int
     code: str
-    """Its tokens, with a space between each two."""
+    """Equal for two items that differ only in comments and layout."""
+    parts: tuple[Statement, ...] = ()
+    """Its statements. The comments and directives inside a definition are left out."""
+
+    @property
+    def tokens(self) -> list[str]:
+        return _tokens(self.parts)
+
+
+@lru_cache(maxsize=1 << 14)
+def _tokens_of(kind: str, text: str) -> list[str]:
+    # The last word of a directive's program only marks the end of its line.
+    return lexer.program(text)[:-1] if kind == "directive" else lexer.words(text)
+
+
+def _tokens(parts: Sequence[Statement]) -> list[str]:
+    return [token for part in parts for token in _tokens_of(part.kind, part.text)]
 
 
 def _outer(tokens: Sequence[str]) -> list[int]:
-    """The indexes of the tokens outside all brackets, and of the outermost brackets."""
+    """Find the indexes of the tokens outside all brackets, and of the outermost brackets."""
     result, depth = [], 0
     for at, token in enumerate(tokens):
         depth -= token in (")", "]", "}")
@@ -56,7 +72,7 @@ def _is_name(word: str) -> bool:
 
 
 def _declarator(tokens: Sequence[str]) -> tuple[int, int] | None:
-    """The indexes of the function's name and of the bracket that closes its parameters."""
+    """Find the indexes of the function's name and of the bracket that closes its parameters."""
     outer = _outer(tokens)
     calls = [
         (name, close)
@@ -67,9 +83,9 @@ def _declarator(tokens: Sequence[str]) -> tuple[int, int] | None:
     return (typed or calls)[-1] if calls else None
 
 
-def _describe(code: str) -> tuple[str, str]:
-    """The kind and name of what ends with a semicolon, or of a function up to its brace."""
-    tokens = lexer.words(code) if '"' in code or "'" in code else code.split(" ")
+def _describe(parts: Sequence[Statement]) -> tuple[str, str]:
+    """Give the kind and name of what ends with a semicolon, or of a function up to its brace."""
+    tokens, code = _tokens(parts), " ".join(map(code_of, parts))
     outer = [tokens[at] for at in _outer(tokens)]
     has_body = outer[-1:] == ["{"]
     pointer = re.match(r"[^(){}=]*?(\w*) ?\( \* (?:const )?(\w+)( \()?", code)
@@ -120,7 +136,7 @@ def items(text: str) -> tuple[Item, ...]:
                 depths.pop()
             if not parts:
                 start = statement.start if comment is None else comment
-                found.append(Item(kind, name, start, statement.start, end, code))
+                found.append(Item(kind, name, start, statement.start, end, code, (statement,)))
                 comment = None
         elif statement.kind == "code":
             # The braces of a C++ linkage block hold no definition of their own.
@@ -129,27 +145,27 @@ def items(text: str) -> tuple[Item, ...]:
                 continue
             parts.append(statement)
             if not depth and code.endswith("{"):
-                kind, name = _describe(" ".join(map(code_of, parts)))
+                kind, name = _describe(parts)
                 function = name if kind == "function" else None
             depth = max(0, depth + code.endswith("{") - code.endswith("}"))
             if not depth and code.endswith(";" if function is None else "}"):
                 whole = " ".join(map(code_of, parts))
-                kind, name = _describe(whole) if function is None else ("function", function)
+                kind, name = _describe(parts) if function is None else ("function", function)
                 start = parts[0].start if comment is None else comment
-                found.append(Item(kind, name, start, parts[0].start, end, whole))
+                found.append(Item(kind, name, start, parts[0].start, end, whole, tuple(parts)))
                 parts, comment, function = [], None, None
     return tuple(found)
 
 
 def enclosing(text: str, offset: int) -> Item | None:
-    """The item that holds a character."""
+    """Find the item that holds the character at an offset."""
     every = items(text)
     at = bisect_right(every, offset, key=lambda item: item.start) - 1
     return every[at] if at >= 0 and offset < every[at].end else None
 
 
 def name_at(text: str, offset: int) -> str:
-    """What a person would call the place: its function, type or macro."""
+    """Name a place as a person would: by its function, type or macro."""
     item = enclosing(text, offset)
     if item and item.kind == "directive" and item.name in groups.TESTS:
         guarded = next((i for i in items(text) if i.start > offset and i.kind != "directive"), None)

@@ -6,6 +6,7 @@ The compiler then drops what a module does not reach, and no symbol is linked tw
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from freeze_tool.csource.items import items
 from freeze_tool.passes.document import Change
@@ -18,6 +19,6 @@ def make_static(path: str, text: str, rules: Sequence[Internal]) -> Iterator[Cha
         return
     settled = {"static", "extern", "typedef", *rule.static_macros}
     for item in items(text):
-        head = item.code.partition("{")[0].split(" ")
+        head = takewhile(lambda token: token != "{", item.tokens)
         if item.kind in ("function", "prototype") and settled.isdisjoint(head):
             yield Change(item.code_start, item.code_start, "static __maybe_unused ", (rule.id,))

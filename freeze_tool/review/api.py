@@ -1,9 +1,12 @@
 """Changes to the public headers and to the exports, in every branch of their conditionals."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import groupby, takewhile
 
 from freeze_tool.csource import lexer
+from freeze_tool.csource.definitions import Key, diff
 from freeze_tool.csource.items import Item, items
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.review.model import Link, Point
@@ -11,16 +14,24 @@ from freeze_tool.support.text import Changes, count, line_at, tidy
 from freeze_tool.wiring.exports import exports_in
 
 _NOUNS = {"prototype": "function", "function": "function", "declaration": "type", "macro": "macro"}
-_ENUM = re.compile(r"\benum (?:\w+ )?\{ (.*?) \}")
-Declared = dict[tuple[str, str], dict[str, int]]
-"""By noun and name, the code of each declaration and its line."""
+Declared = dict[Key, list[Item]]
+"""The declarations of one header, by noun and name."""
 
 
 def _signature(code: str, name: str) -> str:
-    """Without the macros before it, which say how it is linked and whether it is deprecated."""
+    """Drop the macros before a prototype, which say how it is linked or that it is deprecated."""
     head, found, rest = code.rpartition(f"{name} (")
     head = re.sub(r'\b[A-Z][A-Z_]+ (?:\( (?:"(?:[^"\\]|\\.)*" )*\) )?', "", head)
     return head + found + rest
+
+
+def _enumerators(tokens: Sequence[str]) -> Iterator[list[str]]:
+    """List the tokens of each constant of the enumerations in a declaration."""
+    for at, token in enumerate(tokens):
+        if token == "{" and "enum" in tokens[max(0, at - 2) : at]:
+            body = takewhile(lambda each: each != "}", tokens[at + 1 :])
+            runs = groupby(body, lambda each: each == ",")
+            yield from (list(run) for is_comma, run in runs if not is_comma)
 
 
 def line_of(name: str, text: str, item: Item) -> int:
@@ -29,38 +40,43 @@ def line_of(name: str, text: str, item: Item) -> int:
     return line_at(text, item.code_start + (found.start() if found else 0))
 
 
+@lru_cache(maxsize=32)
 def _declared(text: str) -> Declared:
-    found: Declared = {}
+    """Read a header as its callers see it, where each constant of an enumeration counts alone."""
+    found: dict[Key, dict[str, Item]] = {}
     for item in items(text):
         if item.kind not in _NOUNS or not item.name:
             continue
         code = _signature(item.code, item.name) if item.kind == "prototype" else item.code
-        named = [(_NOUNS[item.kind], item.name, code)]
-        for body in _ENUM.findall(item.code) if item.kind == "declaration" else ():
-            named += [("constant", e.split()[0], e) for e in body.split(" , ") if e.strip()]
-        for noun, name, code in named:
-            found.setdefault((noun, name), {}).setdefault(code, line_of(name, text, item))
-    return found
+        named = [(Key(_NOUNS[item.kind], item.name), code)]
+        for tokens in _enumerators(item.tokens) if item.kind == "declaration" else ():
+            named.append((Key("constant", tokens[0]), " ".join(tokens)))
+        for key, code in named:
+            found.setdefault(key, {}).setdefault(code, item._replace(code=code))
+    # Neither the order of a name's declarations nor a repeated one is a change.
+    return {key: [codes[code] for code in sorted(codes)] for key, codes in found.items()}
 
 
 def _header(
-    path: str, old: Mapping[str, Declared], new: Mapping[str, Declared], *, wrapper: bool
+    path: str, old: Mapping[str, str], new: Mapping[str, str], *, wrapper: bool
 ) -> Iterator[Point]:
-    """What moved from one header to another is neither removed nor added."""
-    before = {key: codes for declared in old.values() for key, codes in declared.items()}
-    remaining = {name for declared in new.values() for _, name in declared}
+    """Describe the changes to one of the headers, whose texts are in `old` and `new`.
+
+    What moved from one header to another is neither removed nor added.
+    """
+    before = {key: found for text in old.values() for key, found in _declared(text).items()}
+    remaining = {key.name for text in new.values() for key in _declared(text)}
     verbs: dict[str, list[tuple[str, Link]]] = {"removes": [], "changes": [], "adds": []}
-    for (noun, name), codes in sorted(old[path].items()):
+    for (noun, name), was in sorted(_declared(old[path]).items()):
         if name not in remaining:
-            verbs["removes"].append((noun, Link(name, path, min(codes.values()), "old")))
-    for (noun, name), codes in sorted(new[path].items()):
-        was = before.get((noun, name), {})
-        fresh = [line for code, line in codes.items() if code not in was]
-        link = Link(name, path, min(fresh or codes.values()))
-        if was and was.keys() != codes.keys():
-            verbs["changes"].append((noun, link))
-        elif not was and (wrapper or noun != "macro"):
-            verbs["adds"].append((noun, link))
+            line = min(line_of(name, old[path], item) for item in was)
+            verbs["removes"].append((noun, Link(name, path, line, "old")))
+    for (noun, name), change in sorted(diff(before, _declared(new[path])).items()):
+        if change.new and (change.old or wrapper or noun != "macro"):
+            known = {item.code for item in change.old}
+            fresh = [item for item in change.new if item.code not in known] or change.new
+            line = min(line_of(name, new[path], item) for item in fresh)
+            verbs["changes" if change.old else "adds"].append((noun, Link(name, path, line)))
     for verb, found in verbs.items():
         parts, links = [], []
         for noun in ("function", "type", "constant", "macro"):
@@ -100,11 +116,11 @@ def api_changes(tree: KernelTree, changes: Changes, owned: Collection[str]) -> l
     """`owned` are the paths of the files that the kernel owns."""
     after = tree.overlaid(changes)
     headers = [p for p in sorted(changes) if p.startswith("include/") and p.endswith(".h")]
-    old = {path: _declared(tidy(tree.read(path) or "")) for path in headers}
-    new = {path: _declared(tidy(after.read(path) or "")) for path in headers}
+    old = {path: tidy(tree.read(path) or "") for path in headers}
+    new = {path: tidy(after.read(path) or "") for path in headers}
     points: list[Point] = []
     for path in headers:
-        if old[path] or path in owned:
+        if _declared(old[path]) or path in owned:
             points += _header(path, old, new, wrapper=path in owned)
     sources = [path for path in changes if path.endswith((".c", ".h"))]
     return [*points, *_export_changes(tree, after, sources)]

@@ -81,9 +81,11 @@ def _inline(item: Item, interface: Interface, place: Place) -> _Definition:
     """A function that only returns a value is as good as a macro."""
     signature = interface.functions.get(item.name)
     parameters = [name for _, name in signature.parameters] if signature else []
-    body = item.code[item.code.index("{") :]
-    returned = re.fullmatch(r"\{ return ([^;]*) ; \}", body)
-    return _Definition(parameters, f"({returned[1]})" if returned else body, place)
+    tokens = item.tokens
+    body = tokens[tokens.index("{") :]
+    if body[1] == "return" and body.count(";") == 1 and body[-2] == ";":
+        body = ["(", *body[2:-2], ")"]
+    return _Definition(parameters, " ".join(body), place)
 
 
 def _definitions(tree: Tree, interface: Interface) -> dict[str, list[_Definition]]:
@@ -98,7 +100,7 @@ def _definitions(tree: Tree, interface: Interface) -> dict[str, list[_Definition
                 definition = _Definition(parameters, macro.body, (path, directive.line))
                 found.setdefault(macro.name, []).append(definition)
         for item in items(text):
-            if item.kind == "function" and "#" not in item.code:
+            if item.kind == "function":
                 place = path, line_at(text, item.code_start)
                 found.setdefault(item.name, []).append(_inline(item, interface, place))
     return found

@@ -47,7 +47,7 @@ def migrate_calls(
     notes = []
     for rule in rules:
         if rule.function in text and _is_deprecated(rule.function, sources):
-            users = [item.name for item in items(text) if rule.function in item.code.split(" ")]
+            users = [item.name for item in items(text) if rule.function in item.tokens]
             if (new := _migrate(text, rule)) != text:
                 what = f"moves {', '.join(users)} off the deprecated {rule.function}"
                 notes.append(Adaptation(path, rule.id, what, Kind.CALL_MIGRATED, tuple(users)))

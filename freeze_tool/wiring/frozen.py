@@ -43,7 +43,7 @@ def _has_a_symbol(tree: Tree, name: str) -> bool:
     found = (
         item for _, item in _named(tree, name, ".c") if item.kind not in ("prototype", "macro")
     )
-    return any(not item.code.startswith(("static ", "extern ")) for item in found)
+    return any(item.tokens[0] not in ("static", "extern") for item in found)
 
 
 def _in_a_header(tree: Tree, name: str) -> tuple[str, Item] | None:

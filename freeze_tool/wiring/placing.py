@@ -6,11 +6,10 @@ A stable tree then reads like mainline, and mainline's later fixes apply to it.
 """
 
 from freeze_tool.csource import groups
+from freeze_tool.csource.definitions import DEFINING
 from freeze_tool.csource.items import Item, items
 from freeze_tool.csource.lexer import Directive
 from freeze_tool.wiring import editing
-
-_DEFINING = ("function", "prototype", "declaration", "macro")
 
 
 def _counterpart(text: str, theirs: Item) -> Item | None:
@@ -22,7 +21,7 @@ def _below(text: str, item: Item) -> int:
     """Past an item, its export, and any conditional that it stands in."""
     end = item.end
     for other in items(text):
-        if other.start == end and other.kind == "invocation" and item.name in other.code.split():
+        if other.start == end and other.kind == "invocation" and item.name in other.tokens:
             end = other.end
     for part in editing.unconditional(text):
         if isinstance(part, groups.Group) and part.head.start <= item.start < part.endif.end:
@@ -31,14 +30,14 @@ def _below(text: str, item: Item) -> int:
 
 
 def _place(text: str, upstream: str, item: Item) -> int:
-    definitions = [other for other in items(upstream) if other.kind in _DEFINING]
+    definitions = [other for other in items(upstream) if other.kind in DEFINING]
     index = definitions.index(item)
     for previous in reversed(definitions[:index]):
         if ours := _counterpart(text, previous):
             at = _below(text, ours)
             # The tree's own additions stay next to the definition that they follow.
             for own in items(text):
-                if own.start == at and own.kind in _DEFINING and not _counterpart(upstream, own):
+                if own.start == at and own.kind in DEFINING and not _counterpart(upstream, own):
                     at = _below(text, own)
             # A comment between the two heads a section, which the new definition opens.
             heading = upstream[_below(upstream, previous) : item.start].strip()
@@ -53,8 +52,8 @@ def _place(text: str, upstream: str, item: Item) -> int:
 
 def insert_like(text: str, upstream: str, item: Item, code: str) -> str:
     """`text` with `code`, which is `item` of `upstream`, after everything that it uses."""
-    uses = set(item.code.split(" ")) - {item.name}
-    needed = [other for other in items(text) if other.kind in _DEFINING and other.name in uses]
+    uses = set(item.tokens) - {item.name}
+    needed = [other for other in items(text) if other.kind in DEFINING and other.name in uses]
     at = max([_place(text, upstream, item), *(_below(text, other) for other in needed)])
     above, below = text[:at].rstrip("\n"), text[at:].lstrip("\n")
     return f"{above}\n\n{code}\n{below}" if below else f"{above}\n\n{code}"

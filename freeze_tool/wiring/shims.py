@@ -50,7 +50,7 @@ def _take(text: str, donor: str, item: Item) -> str:
     if part:
         return f"{text}\n{donor[part.head.start : part.endif.end]}"
     code = donor[item.start : item.end].rstrip("\n") + "\n"
-    user = next((i for i in items(text) if item.name in i.code.split(" ")), None)
+    user = next((i for i in items(text) if item.name in i.tokens), None)
     if user:
         return splice(text, [(user.start, user.start, code + "\n")])
     peers = [i for i in items(text) if i.kind == item.kind == "declaration"]
@@ -78,7 +78,7 @@ def add_needed(
         # What the definition itself uses has to come first.
         for helper in items(donor):
             lacking = helper.kind in _DEFINING and helper.name not in _defined(text) | elsewhere
-            if lacking and helper.name != name and helper.name in item.code.split(" "):
+            if lacking and helper.name != name and helper.name in item.tokens:
                 text = _take(text, donor, helper)
         text = _take(text, donor, item)
         what = f"adds {name}, which the sources now use"

@@ -1,4 +1,4 @@
-"""Taking new wrappers, and changes to old ones, from an upstream that ships them.
+"""Take new wrappers, and changes to old ones, from an upstream that ships them.
 
     base's file      a()  b()
     tree's file      a()       vendor()       the kernel removed b() and added its own
@@ -11,6 +11,7 @@ It goes by definition and not by line, as the two files have drifted apart in la
 from collections.abc import Callable, Collection, Mapping
 
 from freeze_tool.csource import includes, lexer
+from freeze_tool.csource.definitions import DEFINING, Key, definitions_in, diff, source_of
 from freeze_tool.csource.items import Item, items
 from freeze_tool.recipe.schema import Owned
 from freeze_tool.support.text import splice
@@ -18,18 +19,24 @@ from freeze_tool.wiring import editing, placing
 from freeze_tool.wiring.exports import exports_in
 from freeze_tool.wiring.note import Adaptation, Kind
 
-_NAMED = ("function", "prototype", "declaration", "macro")
-
 Reconcile = Callable[[str, int, str, str, str], str]
 """Merges one item: (path, line in the kernel's file, base, kernel, upstream) to the result."""
 
 
-def _named(text: str) -> dict[tuple[str, str], Item]:
-    return {(i.kind, i.name): i for i in items(text) if i.kind in _NAMED and i.name}
+def _named(text: str) -> dict[Key, Item]:
+    """List a file's definitions. Where several branches define a name, the last stands for all."""
+    return {key: found[-1] for key, found in definitions_in(text).named.items()}
 
 
-def _code(text: str, item: Item) -> str:
-    return text[item.code_start : item.end].rstrip("\n") + "\n"
+def _changed_upstream(ours: str, base: str, target: str) -> dict[Key, tuple[Item, Item, Item]]:
+    """Find the tree's definitions that upstream changed, as the base, tree and target have them."""
+    changes = diff(definitions_in(base), definitions_in(target))
+    found = {}
+    for key, item in _named(ours).items():
+        old, new = changes.get(key, ((), ()))
+        if old and new and old[-1].code != new[-1].code:
+            found[key] = old[-1], item, new[-1]
+    return found
 
 
 def merge_changed(
@@ -41,12 +48,11 @@ def merge_changed(
     migrated: Callable[[str], str],
 ) -> tuple[str, list[Adaptation]]:
     """Carry over what upstream changed in the wrappers that all three have."""
-    ours, old, new = _named(text), _named(base), _named(target)
     edits, notes = [], []
-    for key, item in ours.items():
-        if key not in old or key not in new or new[key].code in (old[key].code, item.code):
+    for old, item, new in _changed_upstream(text, base, target).values():
+        if new.code == item.code:
             continue
-        was, have, want = _code(base, old[key]), _code(text, item), _code(target, new[key])
+        was, have, want = source_of(base, old), source_of(text, item), source_of(target, new)
         # An earlier import may have moved it off a deprecated call, which is no kernel change.
         if lexer.words(have) in (lexer.words(was), lexer.words(migrated(was))):
             result = want
@@ -63,7 +69,10 @@ def merge_changed(
 def missing_functions(
     ours: Mapping[str, str], base: Mapping[str, str], target: Mapping[str, str]
 ) -> set[str]:
-    """Exported wrappers that are new upstream. One that the base had, the kernel has removed."""
+    """Name the exported wrappers that are new upstream.
+
+    One that the base had too is not new: the kernel has removed it.
+    """
 
     def names(texts: Mapping[str, str]) -> set[str]:
         return {name for text in texts.values() for _, name in _named(text)}
@@ -75,12 +84,12 @@ def missing_functions(
 def with_dependencies(
     wanted: Collection[str], ours: Mapping[str, str], target: Mapping[str, str]
 ) -> set[str]:
-    """`wanted`, and the helpers and types that they use and the kernel lacks."""
+    """Add to `wanted` the helpers and types that they use and the kernel lacks."""
     theirs = [item for text in target.values() for item in _named(text).values()]
     lacking = {i.name for i in theirs} - {n for text in ours.values() for _, n in _named(text)}
     names = set(wanted)
     while True:
-        used = {word for item in theirs if item.name in names for word in item.code.split(" ")}
+        used = {word for item in theirs if item.name in names for word in item.tokens}
         if used & lacking <= names:
             return names
         names |= used & lacking
@@ -89,12 +98,12 @@ def with_dependencies(
 def needed_by_changes(
     ours: Mapping[str, str], base: Mapping[str, str], target: Mapping[str, str]
 ) -> set[str]:
-    """What the kernel lacks, and upstream's changes to the wrappers that it has make use of."""
-    changed = set()
-    for path in base.keys() & target.keys():
-        old, new = _named(base[path]), _named(target[path])
-        shared = _named(ours[path]).keys() & old.keys() & new.keys()
-        changed |= {new[key].name for key in shared if old[key].code != new[key].code}
+    """Name what upstream's changes to the tree's wrappers use, and the kernel lacks."""
+    changed = {
+        key.name
+        for path in base.keys() & target.keys()
+        for key in _changed_upstream(ours[path], base[path], target[path])
+    }
     return with_dependencies(changed, ours, target) - changed
 
 
@@ -103,7 +112,7 @@ def add_missing(
 ) -> tuple[str, list[Adaptation]]:
     """Copy these definitions from upstream's file `target`, each to the place that it has there."""
     exports = {export.symbol: export.statement for export in exports_in(target)}
-    new = [item for item in items(target) if item.kind in _NAMED and item.name in names]
+    new = [item for item in items(target) if item.kind in DEFINING and item.name in names]
     wrappers = [item.name for item in new if item.kind == "function" and item.name in exports]
     if not new:
         return text, []
@@ -134,12 +143,12 @@ def add_missing(
 def withdrawn(
     ours: Mapping[str, str], base: Mapping[str, str], is_missing: Callable[[str], bool]
 ) -> set[str]:
-    """Wrappers that came from upstream unchanged, and rest on a name that the sources lack."""
+    """Name the wrappers that came from upstream unchanged, and use a name that the sources lack."""
     shipped = {(item.name, item.code) for text in base.values() for item in _named(text).values()}
     mine = [
         i for text in ours.values() for i in _named(text).values() if (i.name, i.code) in shipped
     ]
-    uses = [(item.name, set(item.code.split(" ")) - {item.name}) for item in mine]
+    uses = [(item.name, set(item.tokens) - {item.name}) for item in mine]
     lacking = {word for word in set().union(*(words for _, words in uses)) if is_missing(word)}
     names: set[str] = set()
     while more := {name for name, words in uses if words & (lacking | names)} - names:
@@ -147,8 +156,8 @@ def withdrawn(
     # A static helper goes with its last user, or it would draw a warning.
     rest = [i for text in ours.values() for i in items(text) if i.name not in names]
     for item in mine if names else ():
-        used = any(item.name in other.code.split(" ") for other in rest if other != item)
-        if item.code.startswith("static ") and not used:
+        used = any(item.name in other.tokens for other in rest if other != item)
+        if item.tokens[0] == "static" and not used:
             names.add(item.name)
     return names
 
