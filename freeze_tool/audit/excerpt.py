@@ -1,4 +1,4 @@
-"""A few lines of diff, for quoting."""
+"""Cut a difference down to a few lines that are safe to quote in a report or a mail."""
 
 import re
 import textwrap
@@ -9,7 +9,7 @@ from freeze_tool.support.text import readable, split_lines
 
 
 def excerpt(old: str, new: str) -> list[str]:
-    """The lines that differ other than in white space, each with its sign."""
+    """Give the lines that differ in more than white space, each with its + or - sign."""
     before, after = ([line for line in text.split("\n") if line.strip()] for text in (old, new))
     squeezed = (["".join(line.split()) for line in side] for side in (before, after))
     signed = []
@@ -21,7 +21,7 @@ def excerpt(old: str, new: str) -> list[str]:
 
 
 def excerpts(old: str, new: str) -> Iterator[tuple[int, list[str]]]:
-    """For two whole files: each stretch that differs so, and its line in the new one."""
+    """Give an excerpt of each place where two files differ, with its line in the new one."""
     before, after = split_lines(old), split_lines(new)
     for hunk in linediff.hunks(before, after):
         minus, plus = before[hunk.start : hunk.end], after[hunk.new_start : hunk.new_end]
@@ -30,7 +30,7 @@ def excerpts(old: str, new: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _shortened(lines: list[str], limit: int | None) -> list[str]:
-    """At most about `limit` lines, with room for both signs."""
+    """Keep about `limit` lines, with room for both the removed and the added ones."""
     if limit is None or len(lines) <= limit + 1:
         return lines
     added = [at for at, line in enumerate(lines) if line.startswith("+")]
@@ -41,7 +41,7 @@ def _shortened(lines: list[str], limit: int | None) -> list[str]:
 
 
 def visible(text: str) -> str:
-    """With the characters that would hide or reorder code spelt out."""
+    """Spell out the characters that would hide or reorder code, as <U+202E> does."""
     text = readable(text)
     if text.replace("\t", " ").isprintable():
         return text
@@ -49,6 +49,9 @@ def visible(text: str) -> str:
 
 
 def quoted(lines: Sequence[str], limit: int | None = None) -> list[str]:
-    """The bar keeps git and patch(1) from taking this for a diff; `$` ends trailing blanks."""
+    """Put a bar before each line, so that git and patch(1) do not take it for a diff.
+
+    A `$` shows where trailing blanks end.
+    """
     shown = (visible(line) for line in _shortened(list(lines), limit))
     return ["  | " + re.sub(r"(?<=.[ \t])$", "$", line) for line in shown]

@@ -1,4 +1,4 @@
-"""The changes that upstream lacks, as patches for `git am` in upstream's repository."""
+"""Turn the changes that upstream lacks into patches for `git am` in upstream's repository."""
 
 import posixpath
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ class Export:
 
 
 def _commit_of(change: Change) -> Commit | None:
-    """The oldest, which is the one that brought the change."""
+    """Give the oldest commit of a change, which is the one that brought it."""
     return next((commit for commit in reversed(change.commits) if commit.hash), None)
 
 
@@ -36,7 +36,10 @@ def _is_addition(change: Change) -> bool:
 
 
 def _groups(changes: Sequence[Change]) -> list[list[Change]]:
-    """One patch for each kernel commit, oldest first. New wrappers go with their types."""
+    """Group the changes into patches: one for each kernel commit, oldest first.
+
+    New wrappers that have no commit share one patch with their types.
+    """
     groups: dict[object, list[Change]] = {}
     for change in changes:
         alone = "additions" if _is_addition(change) else change.place
@@ -69,7 +72,7 @@ class _Porter:
         return source, text
 
     def add(self, change: Change) -> None:
-        """All of the change, or none of it."""
+        """Port all of a change, or raise `ByHand` and port none of it."""
         edits = [*self.done, *change.edits]
         paths = sorted({edit.path for edit in change.edits})
         made = dict(self._file(path, [e for e in edits if e.path == path]) for path in paths)
@@ -107,7 +110,7 @@ def _body(audit: Audit, group: Sequence[Change], added: str) -> str:
 
 
 def export(audit: Audit, sides: Sides, copy: Tree, rules: Recipe, sender: Author) -> Export:
-    """The patches apply to `audit.newest`, in order. A kernel commit keeps its author."""
+    """Make the patches, which apply to `audit.newest` in order. Each keeps its kernel author."""
     porter = _Porter(audit, sides, copy, rules)
     series: list[tuple[mail.Commit, Author]] = []
     by_hand = []

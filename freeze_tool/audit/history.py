@@ -1,4 +1,4 @@
-"""The kernel commit behind a change, where the tree has history."""
+"""Find the kernel commit behind each change, where the tree has history."""
 
 import re
 from collections.abc import Sequence
@@ -31,13 +31,13 @@ class History:
 
     @cached_property
     def commits(self) -> dict[str, Commit]:
-        """Those to the library, newest first. One without a parent changed nothing: it began."""
+        """The commits to the library, newest first, apart from the one that began the history."""
         found = self.repository.log("--no-merges", paths=self.paths)
         return {commit.hash: commit for commit in found if commit.parents}
 
     @cached_property
     def _imports(self) -> list[str]:
-        """They carry the kernel's changes along, and are never their source."""
+        """The imports by freeze. They carry the kernel's changes along, but never make one."""
         return [commit.hash for commit in self.commits.values() if MARK in commit.body]
 
     def _blame(self, path: str, lines: Sequence[int]) -> list[str]:
@@ -79,7 +79,7 @@ class History:
         return tools.in_parallel(self._attributed, changes)
 
     def since_arrival(self, header: str) -> list[tuple[Commit, list[str]]]:
-        """Each commit after the one that brought the copy, with the library's files in it."""
+        """List each commit after the one that brought the copy, with its files of the library."""
         if not self.tree.has_history:
             return []
         added = self.repository.log("--diff-filter=A", paths=[header])

@@ -1,4 +1,4 @@
-"""Which release a tree's copy came from, and how sure that is."""
+"""Work out which release a tree's copy came from, and how sure that is."""
 
 from collections.abc import Iterable, Sequence
 
@@ -21,7 +21,10 @@ _CLOSE = 99.0
 
 
 def releases(sources: Sequence[Source]) -> list[Snapshot]:
-    """Oldest first, without those that are laid out in a way that the rules do not know."""
+    """List upstream's releases, oldest first.
+
+    One whose layout the rules do not know is left out.
+    """
     found: dict[Version, Snapshot] = {}
     for source in sources:
         for tag in filter(is_release, source.tags()):
@@ -39,7 +42,10 @@ def releases(sources: Sequence[Source]) -> list[Snapshot]:
 def choose_base(
     tree: KernelTree, copy: Tree, sources: Sequence[Source], rules: Recipe, given: str | None
 ) -> Base:
-    """As for an import; but an audit changes nothing, so the nearest older release will do."""
+    """Find the base as an import does, or else take the nearest older release.
+
+    An audit changes nothing, so a base that is only close can do no harm.
+    """
     version = tree_version(tree, rules)
     try:
         return find_base(tree, copy, sources, rules, given)
@@ -53,7 +59,10 @@ def choose_base(
 
 
 def judge(base: Base, theirs: Tree, ours: Tree) -> Identity:
-    """`theirs` and `ours` are the base and the tree's copy, after the passes."""
+    """Rate a base by how much of it the tree shares.
+
+    `theirs` and `ours` are the base and the tree's copy, after the passes.
+    """
     total = differing = 0
     for path, text in theirs.items():
         total += len(keys(text)) + len(keys(ours.get(path, "")))
@@ -83,7 +92,7 @@ def _names(texts: Iterable[str]) -> set[str]:
 def resemblance(
     copy: Tree, candidates: Sequence[Snapshot], rules: Recipe, progress: Progress
 ) -> Identity:
-    """For a copy that was reworked by hand and has no version: only its names are left to go by."""
+    """Guess the base of a copy that was reworked by hand, by the identifiers in it."""
     ours = _names(copy.values())
     scored = []
     for release in candidates:

@@ -1,4 +1,4 @@
-"""The upstream commits after a tree's base that the tree lacks, judged by content.
+"""List the upstream commits after a tree's base that the tree lacks, judged by content.
 
 Each commit is merged into the tree's copy as `freeze pick` would, but nothing is compiled. Only
 the files that a commit changes go through the passes anew, since the passes remember the rest.
@@ -93,7 +93,7 @@ class _Survey:
         return bool(changed_between(self.switches, change.before, change.after, self.picker.rules))
 
     def _was_overtaken(self, part: Part) -> bool:
-        """The tree took this change, and then a later one to the same lines."""
+        """Say whether the tree took this change, and then a later one to the same lines."""
         added = _statements(part, part.new) - _statements(part, part.old)
         side = outline(self.picker.copy.get(part.path, ""))
         bodies = (side.body(each) for each in side.definitions if each.name == part.where)
@@ -124,7 +124,7 @@ class _Survey:
 
 
 def _history(picker: Picker, newest: Snapshot) -> list[tuple[Commit, list[str]]]:
-    """Each commit to the library's folders with all the paths that it changes, newest first."""
+    """List the commits to the library, newest first, each with all the paths that it changes."""
     source, span = picker.source, f"{picker.base.commit}..{newest.commit}"
     if newest.version < picker.base.version:
         raise FreezeError(

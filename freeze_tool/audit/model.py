@@ -1,4 +1,4 @@
-"""What an audit found."""
+"""These are the results of an audit: the base, and each change on top of it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

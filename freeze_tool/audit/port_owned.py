@@ -1,4 +1,4 @@
-"""Making a kernel change in one of the wrappers or shims that upstream ships."""
+"""Make a kernel change in one of the wrappers or shims that upstream ships."""
 
 from freeze_tool.audit.library import CLASH
 from freeze_tool.audit.model import Edit
@@ -12,7 +12,7 @@ from freeze_tool.wiring import editing
 
 
 def _inserted(key: Key, ours: str, theirs: str) -> str:
-    """After the nearest item above it that upstream has too, with its comment."""
+    """Insert a definition and its comment below the nearest one that upstream has too."""
     item, *others = definitions_in(ours)[key]
     plain = editing.unconditional(ours)
     groups = [part for part in plain if not isinstance(part, lexer.Directive)]
@@ -41,7 +41,7 @@ def _inserted(key: Key, ours: str, theirs: str) -> str:
 
 
 def port_owned(edit: Edit, ours: str, theirs: str) -> str:
-    """One of upstream's wrappers or shims, with one edit. These are in the kernel's style."""
+    """Make one edit in a wrapper or shim of upstream's, which is in the kernel's style already."""
     assert edit.key
     key = edit.key
     there = definitions_in(theirs).get(key, [])

@@ -1,4 +1,4 @@
-"""An audit for the terminal, and as JSON."""
+"""Write an audit out for the terminal, and as JSON."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""An audit, from a tree and upstream to the list of changes."""
+"""Audit a tree: find its base, list its changes, and name the commit behind each."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -33,7 +33,7 @@ def _behind(sources: Sequence[Source], version: Version) -> list[str]:
 def line_of_descent(
     sources: Sequence[Source], base: Snapshot, newest: Snapshot
 ) -> tuple[list[Snapshot], list[Snapshot]]:
-    """The releases before the base, and the refs after it up to `newest`."""
+    """Give the releases before the base, and the refs after it up to `newest`."""
     older = [each for each in identify.releases(sources) if each.version < base.version]
     between = {ref.name: ref for s in sources for ref in refs_between(s, base, newest)}
     between.pop(newest.name, None)
@@ -50,7 +50,7 @@ def _has_sources_and_header(copy: Tree, folder: str) -> bool:
 
 
 def _reworked(tree: KernelTree, copy: Tree, rules: Recipe) -> tuple[list[Change], list[str]]:
-    """For a copy that was reworked by hand: its changes are the tree's commits to it."""
+    """List the tree's commits to a copy that was reworked by hand, as no diff can show them."""
     header = next(path for path in copy if not path.startswith(rules.lib.folder))
     changes = [
         Change("", [Edit(path, 0, "", "") for path in paths], Upstream.UNKNOWN, commits=[commit])
@@ -68,7 +68,10 @@ def audit(
     given: str | None = None,
     progress: Progress = silent,
 ) -> tuple[Audit, Sides | None]:
-    """`sources` are searched in order for the base. A tree with no base has no `Sides`."""
+    """Audit a tree, and search `sources` in order for its base.
+
+    A tree with no base gives no `Sides`, so nothing can be exported from it.
+    """
     facts = probe(tree, rules)
     rules = facts.tailor(rules)
     copy = read_copy(tree, rules)

@@ -1,1 +1,1 @@
-"""Reading and editing C. Knows nothing of any library or the kernel."""
+"""This package reads and edits C. It knows nothing of any library, or of the kernel."""

@@ -73,7 +73,7 @@ def _binary(op: str, left: Value, right: Value) -> Value | None:
 
 
 def truth(node: Node) -> bool | None:
-    """Whether the expression is not zero. This can be known where its value is not."""
+    """Say whether the expression is not zero. This can be known where its value is not."""
     if node.kind == "group":
         return truth(node.operands[0])
     if node.kind == "choice":

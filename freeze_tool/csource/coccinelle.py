@@ -1,4 +1,4 @@
-"""Running a semantic patch on C that is held in memory."""
+"""Run a semantic patch on C that is held in memory."""
 
 from collections.abc import Mapping, Sequence
 
@@ -10,7 +10,7 @@ from freeze_tool.support.text import decode
 def transform(
     rules: str, sources: Mapping[str, str], arguments: Sequence[str], seconds: int
 ) -> tuple[tools.Result, list[str]]:
-    """How spatch ended, and each source afterwards. `arguments` name the files to work on.
+    """Run spatch on the files that `arguments` name. Give its result and each new source.
 
     spatch exits with 0 when it skips a function that it cannot parse. So put a call that the
     rules are sure to change into each source, and look for it in the result.

@@ -1,4 +1,4 @@
-"""Simplifying one condition, given what is known of some macros."""
+"""Simplify the condition of one `#if`, given what is known of some macros."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""Parsing the expression of an `#if`, with C's precedence."""
+"""Parse the expression of an `#if`, and work out its value where that can be known."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -50,7 +50,7 @@ class TooDeep(Exception):
 
 
 def closing(words: Sequence[Word], at: int) -> int:
-    """The index of the parenthesis that closes the one at `at`."""
+    """Find the index of the parenthesis that closes the one at `at`."""
     depth = 0
     for index in range(at, len(words)):
         depth += {"(": 1, ")": -1}.get(words[index].text, 0)
@@ -60,7 +60,7 @@ def closing(words: Sequence[Word], at: int) -> int:
 
 
 def defined_length(words: Sequence[Word], at: int) -> int:
-    """How many tokens the `defined X` or `defined(X)` at `at` has."""
+    """Count the tokens of the `defined X` or `defined(X)` that starts at `at`."""
     shape = ["name" if word.kind == "name" else word.text for word in words[at + 1 : at + 4]]
     if shape[:1] == ["name"]:
         return 2

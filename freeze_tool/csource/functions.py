@@ -1,4 +1,4 @@
-"""A file's functions, as `items` finds them, with the parts that the parser needs."""
+"""Find a file's functions, with the parameters and the body that the parser needs."""
 
 from dataclasses import dataclass
 
@@ -54,14 +54,14 @@ def function_names(text: str) -> set[str]:
 
 
 def function_at(text: str, offset: int) -> Function | None:
-    """The function whose body holds a character."""
+    """Find the function whose body holds the character at an offset."""
     item = items.enclosing(text, offset)
     found = _function(text, item) if item and item.kind == "function" else None
     return found if found and found.start < offset < found.end else None
 
 
 def conditions_at(text: str, offset: int) -> list[lexer.Directive]:
-    """The arm of each #if that a place lies in, apart from a header's include guard.
+    """List the arm of each #if that a place lies in, apart from a header's include guard.
 
     Unlike `groups.parse`, it takes a file whose conditionals do not balance.
     """

@@ -1,4 +1,4 @@
-"""A file's directives as a tree of conditional groups."""
+"""Read a file's directives as a tree. A group runs from an `#if` to its `#endif`."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -55,7 +55,7 @@ def definitions(text: str) -> tuple[Definition, ...]:
 
 
 def tested(directive: Directive) -> list[str]:
-    """The macros that a conditional tests. The arguments of a call are not among them."""
+    """Name the macros that a conditional tests. The arguments of a call are not among them."""
     if directive.keyword not in TESTS:
         return []
     code = re.sub(r"\bdefined\s*\(?", " ", lexer.mask(directive.argument))
@@ -100,7 +100,7 @@ def parse(text: str) -> Sequence[Part]:
 
 
 def walk(parts: Sequence[Part]) -> Iterator[Group]:
-    """Every group, outer before inner."""
+    """Go through every group, each before those inside it."""
     for part in parts:
         if isinstance(part, Group):
             yield part

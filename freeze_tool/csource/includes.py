@@ -1,4 +1,4 @@
-"""Following and editing `#include` lines."""
+"""Follow and edit `#include` lines."""
 
 import posixpath
 import re
@@ -20,13 +20,13 @@ def directives(text: str) -> list[Directive]:
 
 
 def target(path: str, header: str) -> str:
-    """The path that `"header"` or `<header>` names, when the file `path` includes it."""
+    """Give the path that `"header"` or `<header>` names, when the file `path` includes it."""
     folder = posixpath.dirname(path) if header.startswith('"') else "include"
     return posixpath.normpath(posixpath.join(folder, header[1:-1]))
 
 
 def closure(tree: Tree, paths: Iterable[str]) -> list[str]:
-    """These files and all of `tree` that they could include, under any condition."""
+    """List these files and all of `tree` that they could include, under any condition."""
     found = [path for path in paths if path in tree]
     seen = set(found)
     for path in found:
@@ -38,7 +38,7 @@ def closure(tree: Tree, paths: Iterable[str]) -> list[str]:
 
 
 def respelt(text: str, directive: Directive, header: str) -> Splice:
-    """The edit that makes a directive include `header`, or that removes it if that is empty."""
+    """Give the edit that makes a directive include `header`. An empty one removes the line."""
     at = text.find(directive.argument, directive.start, directive.end)
     if not header or at < 0 or lexer.mask(text)[at] == " ":
         return directive.start, directive.end, f"#include {header}\n" if header else ""

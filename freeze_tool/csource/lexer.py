@@ -1,4 +1,4 @@
-"""A lossless lexer for C that sees inactive branches too."""
+"""Cut C into tokens, losing no byte and seeing inactive branches too."""
 
 import re
 from functools import lru_cache
@@ -64,12 +64,12 @@ class Directive(NamedTuple):
 
 
 def lex(text: str) -> list[Token]:
-    """Every token, white space and comments included. Joined, they give `text` back."""
+    """Give every token, white space and comments included. Joined, they are `text` again."""
     return [Token(str(m.lastgroup), m[0], m.start()) for m in _TOKEN.finditer(text)]
 
 
 def words(text: str) -> list[str]:
-    """The tokens that the compiler sees."""
+    """Give only the tokens that the compiler sees."""
     if 'R"' in text:
         return [token.text for token in lex(text) if token.kind not in ("space", "comment")]
     return list(filter(None, _WORD.findall(text)))
@@ -94,7 +94,7 @@ def _blank(match: re.Match[str]) -> str:
 
 @lru_cache(maxsize=2048)
 def mask(text: str) -> str:
-    """`text` at the same length, with comments, splices and the inside of literals blanked.
+    """Blank out comments, line splices and the inside of literals, and keep every offset.
 
     A pattern that matches here matches code, and each line is a logical line. Count physical
     lines in `text`.
@@ -104,12 +104,12 @@ def mask(text: str) -> str:
 
 @lru_cache(maxsize=2048)
 def names(text: str) -> frozenset[str]:
-    """Every identifier and number outside comments and literals."""
+    """Collect every identifier and number outside comments and literals."""
     return frozenset(encode(mask(text)).translate(_ONLY_WORDS).decode().split())
 
 
 def logical(text: str) -> str:
-    """`text` with continued lines joined and each comment turned into a space."""
+    """Join continued lines, and turn each comment into a space."""
     return _not_code(text).sub(lambda m: " " if m[0][0] == "/" else m[0], _SPLICES.sub("", text))
 
 
@@ -133,7 +133,7 @@ def directives(text: str) -> tuple[Directive, ...]:
 
 
 def program(text: str) -> list[str]:
-    """All that decides what `text` means: its tokens, and where each directive ends."""
+    """Give all that decides what `text` means: its tokens, and where each directive ends."""
     result: list[str] = []
     done = 0
     for directive in directives(text):

@@ -1,4 +1,4 @@
-"""libclang, for questions of meaning."""
+"""Ask libclang the questions that the text alone cannot answer."""
 
 import ctypes
 import json
@@ -55,7 +55,7 @@ class _String(ctypes.Structure):
 
 @cache
 def bindings() -> Any:
-    """The `clang.cindex` module, loaded on first use as that takes a while."""
+    """Load the `clang.cindex` module. That takes a while, so it waits until it is needed."""
     from clang import cindex
 
     try:
@@ -67,7 +67,7 @@ def bindings() -> Any:
 
 @cache
 def _printer() -> tuple[Any, Any, Any]:
-    """`clang_getCursorPrettyPrinted` and its helpers, which the bindings leave out."""
+    """Load `clang_getCursorPrettyPrinted` and its helpers, which the bindings leave out."""
     library = ctypes.CDLL(bindings().conf.get_filename())
     printed, read = library.clang_getCursorPrettyPrinted, library.clang_getCString
     printed.argtypes, printed.restype = [bindings().Cursor, ctypes.c_void_p], _String
@@ -77,7 +77,7 @@ def _printer() -> tuple[Any, Any, Any]:
 
 
 def pretty(cursor: Any) -> str:
-    """A declaration as clang prints it. Far quicker than walking its tree from Python."""
+    """Print a declaration as clang does. This is far quicker than walking its tree in Python."""
     printed, read, dispose = _printer()
     string = printed(cursor, None)
     try:
@@ -87,7 +87,7 @@ def pretty(cursor: Any) -> str:
 
 
 def _only(folders: Sequence[str]) -> bytes:
-    """A virtual file system for clang in which nothing but these folders exists."""
+    """Describe a virtual file system for clang in which nothing but these folders exists."""
     roots = [{"type": "directory-remap", "name": f, "external-contents": f} for f in folders]
     overlay = {"version": 0, "fallthrough": False, "use-external-names": False, "roots": roots}
     return encode(json.dumps(overlay, ensure_ascii=False))

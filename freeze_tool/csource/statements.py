@@ -1,4 +1,4 @@
-"""C cut into statements, directives and comments: lines that no formatter can move."""
+"""Cut C into statements, directives and comments, which no formatter can change."""
 
 import re
 from collections.abc import Iterable
@@ -31,7 +31,7 @@ class Atom(NamedTuple):
 
 
 def atoms(text: str) -> list[Atom]:
-    """The tokens of `text`, with a newline atom at the end of each directive or `//` comment."""
+    """Give the tokens of `text`, and a newline at the end of each directive or `//` comment."""
     ends = {directive.end for directive in lexer.directives(text)}
     result, lead = [], ""
     for token in lexer.lex(text):
@@ -65,7 +65,7 @@ def _key(kind: str, text: str) -> str:
 
 
 def code_of(statement: Statement) -> str:
-    """The key without any comment."""
+    """Give a statement's key without its comments."""
     return statement.key.partition("\0")[0]
 
 
@@ -79,7 +79,7 @@ def _code_ends(masked: str, start: int, end: int) -> Iterable[int]:
 
 
 def _spans(text: str) -> Iterable[tuple[str, int]]:
-    """Each statement's kind, and where its last token ends."""
+    """Give each statement's kind, and where its last token ends."""
     masked = lexer.mask(text)
     comments = lexer.comments(text)[::-1]
     done = 0
@@ -100,7 +100,7 @@ def _spans(text: str) -> Iterable[tuple[str, int]]:
 
 @lru_cache(maxsize=256)
 def statements(text: str) -> tuple[Statement, ...]:
-    """Joined, they give `text` back, unless it is all white space."""
+    """Cut `text` into statements. Joined, they are `text` again, unless it is all white space."""
     found: list[Statement] = []
     start = 0
     for kind, end in _spans(text):
@@ -119,7 +119,7 @@ def keys(text: str) -> list[str]:
 
 
 def needs_newline(before: str, piece: str) -> bool:
-    """Whether `piece` is a directive that would start in the middle of a line."""
+    """Say whether `piece` is a directive that would start in the middle of a line."""
     if not before or before.endswith("\n"):
         return False
     return piece.lstrip(" \t").startswith(("#", "/*")) and bool(lexer.directives(piece))

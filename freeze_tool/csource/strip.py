@@ -1,4 +1,4 @@
-"""Simplifying a file's conditionals. For any setting of the unknown macros, the meaning stays."""
+"""Simplify a file's conditionals, keeping its meaning for any setting of the unknown macros."""
 
 import re
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ class Stripped:
 
 @lru_cache(maxsize=4)
 def _loose(text: str) -> set[str]:
-    """Macros of this file that may be more than one operand, such as `#define M a || b`."""
+    """Name the file's macros that may be more than one operand, such as `#define M a || b`."""
     bare = {}
     for macro in groups.definitions(text):
         if "||" in macro.body or "?" in macro.body or macro.body.isidentifier():
@@ -48,7 +48,7 @@ def _loose(text: str) -> set[str]:
 
 
 def _common(states: Sequence[Macros]) -> Macros:
-    """What is known whichever of several branches was taken."""
+    """Keep what is known whichever of several branches was taken."""
     first, *others = states
     if all(state is first for state in others):
         return first
@@ -93,7 +93,7 @@ class _Stripper:
         return {**macros, name: new} if new else {k: v for k, v in macros.items() if k != name}
 
     def spelling(self, head: Directive) -> tuple[str, str, str]:
-        """The directive's text before its keyword, the keyword, and what follows."""
+        """Split a directive into the text before its keyword, the keyword, and what follows."""
         raw = self.text[head.start : head.end]
         pattern = re.compile(rf"(?:#|%:)\s*({head.keyword})\b")
         if not (match := pattern.search(lexer.mask(raw))):
@@ -118,7 +118,7 @@ class _Stripper:
             raise SourceError(problem, head.line, hint="Split it up.") from error
 
     def new_head(self, head: Directive, outcome: Outcome, *, first: bool) -> str | None:
-        """The directive that opens a surviving branch, or None if it stays as it is."""
+        """Write the directive that opens a surviving branch. Give None if it stays as it is."""
         if outcome.truth and first:
             return ""
         if head.keyword == "else":

@@ -1,4 +1,4 @@
-"""Moving about among a file's tokens: neighbours, brackets and arguments.
+"""Move about among a file's tokens: neighbours, brackets and arguments.
 
 This is for code that no parser can be trusted with, such as the bodies of macros and the arms of
 an `#if` that each open the same brace. A place is an index into the tokens:
@@ -22,7 +22,7 @@ COMPARISONS = ("==", "!=", "<", ">", "<=", ">=")
 
 
 def code_tokens(text: str, start: int = 0, end: int | None = None) -> list[Token]:
-    """The tokens of part of a file, without white space and comments."""
+    """Give the tokens of part of a file, without white space and comments."""
     return [
         Token(token.kind, token.text, token.start + start)
         for token in lexer.lex(text[start:end])
@@ -31,7 +31,7 @@ def code_tokens(text: str, start: int = 0, end: int | None = None) -> list[Token
 
 
 def parser_tokens(text: str, start: int = 0, end: int | None = None) -> list[Token]:
-    """The same, but a whole directive is one token, such as `#ifdef`."""
+    """Give the code's tokens, with each whole directive as one token such as `#ifdef`."""
     end = len(text) if end is None else end
     found, done = [], start
     for directive in lexer.directives(text):
@@ -43,7 +43,7 @@ def parser_tokens(text: str, start: int = 0, end: int | None = None) -> list[Tok
 
 
 def closing(words: Iterable[str]) -> int | None:
-    """For words that begin with a bracket, the index of the one that closes it."""
+    """Find the index of the bracket that closes the one which the words begin with."""
     depth = 0
     for index, word in enumerate(words):
         if word in OPENING:
@@ -56,7 +56,7 @@ def closing(words: Iterable[str]) -> int | None:
 
 
 def directive_at(text: str, offset: int) -> Directive | None:
-    """The directive that holds a character."""
+    """Find the directive that holds the character at an offset."""
     every = lexer.directives(text)
     at = bisect_right(every, offset, key=lambda directive: directive.start) - 1
     return every[at] if at >= 0 and offset < every[at].end else None
@@ -70,7 +70,7 @@ class TokenizedFile:
 
     @cached_property
     def tokens(self) -> list[Token]:
-        """Without `#include` lines, whose paths would be read as names."""
+        """The tokens outside `#include` lines, whose paths would be read as names."""
         found = []
         for token in code_tokens(self.text):
             directive = directive_at(self.text, token.start)
@@ -83,7 +83,7 @@ class TokenizedFile:
         return frozenset(lexer.IDENTIFIER.findall(lexer.mask(self.text)))
 
     def word(self, index: int) -> str:
-        """The text of a token; "" beyond either end, so that looking around needs no check."""
+        """Give a token's text, or "" beyond either end, so that looking around needs no check."""
         return self.tokens[index].text if 0 <= index < len(self.tokens) else ""
 
     def words(self, start: int, end: int) -> list[str]:
@@ -100,27 +100,27 @@ class TokenizedFile:
         return directive_at(self.text, self.tokens[index].start)
 
     def macro(self, index: int) -> groups.Definition | None:
-        """The `#define` that a token is part of."""
+        """Find the `#define` that a token is part of."""
         directive = self.directive(index) if self.word(index) else None
         return groups.definition(directive) if directive else None
 
     def item(self, index: int) -> items.Item | None:
-        """The function, declaration or macro that a token is part of."""
+        """Find the function, declaration or macro that a token is part of."""
         return items.enclosing(self.text, self.tokens[index].start)
 
     def follows_directive_edge(self, index: int) -> bool:
-        """Whether a directive begins or ends between a token and the one before it."""
+        """Say whether a directive begins or ends between a token and the one before it."""
         return self.directive(max(index - 1, 0)) != self.directive(index)
 
     def closer(self, index: int) -> int | None:
-        """The bracket that closes this one, if no directive begins or ends between them."""
+        """Find the bracket that closes this one, if no directive begins or ends between them."""
         own = self.directive(index)
         run = takewhile(lambda at: self.directive(at) == own, range(index, len(self.tokens)))
         distance = closing(map(self.word, run))
         return None if distance is None else index + distance
 
     def opener(self, index: int) -> int | None:
-        """The innermost bracket that is open at a token."""
+        """Find the innermost bracket that is open at a token."""
         depth = 0
         for at in range(index - 1, -1, -1):
             word = self.word(at)
@@ -133,18 +133,18 @@ class TokenizedFile:
         return None
 
     def opens_structure(self, index: int | None) -> bool:
-        """Whether a token is the opening brace of a struct or a union."""
+        """Say whether a token is the opening brace of a struct or a union."""
         if index is None or self.word(index) != "{":
             return False
         return not {"struct", "union"}.isdisjoint(self.words(index - 2, index))
 
     def callee(self, index: int) -> str:
-        """The function or macro of which a token is, directly, part of an argument."""
+        """Name the function or macro that has this token directly in one of its arguments."""
         at = self.opener(index)
         return self.word(at - 1) if at and self.word(at) == "(" else ""
 
     def separators(self, index: int) -> list[int] | None:
-        """For an opening bracket: itself, the commas directly inside, and the closing one."""
+        """Find an opening bracket itself, the commas directly inside, and the closing one."""
         end = self.closer(index)
         if end is None:
             return None

@@ -12,7 +12,7 @@ _ENDS_STATEMENT = re.compile(r"[;:}]\s*\Z")
 
 
 def _falls_through(text: str, comment: lexer.Token) -> bool:
-    """Whether a statement can stand here, between another statement and a label."""
+    """Say whether a statement can stand here, between another statement and a label."""
     masked = lexer.mask(text)
     before = masked[max(0, comment.start - 2000) : comment.start]
     # The first label of a switch has nothing to fall from, and a macro may have marked it.

@@ -1,4 +1,4 @@
-"""Resolving conditionals across the library."""
+"""Resolve the conditionals of the whole library, by the macros that the rules set."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ def _strip(
 def _overrides(
     before: Mapping[str, Document], plans: Mapping[str, strip.Stripped], rules: Recipe
 ) -> Iterator[Finding]:
-    """A rule's value holds in one file only if no header gives the macro another."""
+    """Find headers that change a rule's macro, which another file was stripped by."""
     for path, plan in plans.items():
         for name, line in plan.overridden.items() if path.endswith(".h") else ():
             others = (p for p in plans if p != path for cut in plans[p].cuts if name in cut.because)
@@ -72,7 +72,7 @@ def resolve(
     *,
     infer: bool,
 ) -> Resolved:
-    """With `infer`, a macro of upstream's own counts as undefined once no definition is left.
+    """Strip each file. With `infer`, an upstream macro with no definition left is undefined.
 
     Nothing is assumed of the `unknown` macros, whatever the rules say.
     """

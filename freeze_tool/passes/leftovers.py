@@ -1,4 +1,4 @@
-"""What the text alone shows the passes to have missed, in every branch, active or not."""
+"""Find what the passes have missed, by the text alone and in every branch, active or not."""
 
 from collections.abc import Collection, Iterator
 
@@ -65,7 +65,10 @@ def _unsettled_macros(
 
 
 def leftovers(transformed: Transformed, owned: Tree, rules: Recipe) -> list[Finding]:
-    """`owned` is the kernel's own files, which the sources may include and take macros from."""
+    """Check licences, includes and the macros that conditionals test.
+
+    `owned` are the kernel's own files, which the sources may include and take macros from.
+    """
     texts = {**owned, **transformed.files}
     defined = {macro.name for text in texts.values() for macro in groups.definitions(text)}
     found = list(transformed.findings)

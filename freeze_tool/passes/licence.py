@@ -1,4 +1,4 @@
-"""The SPDX line, for files whose own notice allows it."""
+"""Add the SPDX line to each file, and check that the file's own notice allows it."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ _EXPRESSION = re.compile(rf"{_TAG}\s*(.*?)\s*(?:\*/)?$", re.MULTILINE)
 
 
 def _notice(text: str) -> str:
-    """The comments before the first token."""
+    """Give the comments before the first token."""
     masked = lexer.mask(text)
     return text[: len(masked) - len(masked.lstrip())]
 

@@ -30,7 +30,7 @@ def _replace(
 
 
 def rename(text: str, rules: Sequence[Rename]) -> Iterator[Change]:
-    """Strings, comments, struct members and the names of headers keep their spelling."""
+    """Rename identifiers, but not inside strings, comments, struct members or header names."""
     names = {old: (new, rule.id) for rule in rules for old, new in rule.names.items()}
     return _replace(text, names, ("include", "error", "warning"))
 
@@ -38,7 +38,7 @@ def rename(text: str, rules: Sequence[Rename]) -> Iterator[Change]:
 def spell_out(
     text: str, rules: Sequence[Resolve], unknown: Collection[str] = ()
 ) -> Iterator[Change]:
-    """kbuild passes no rule's macro, so code that uses one gets its value."""
+    """Put in the value of each macro that only a rule defines, as kbuild will not pass it."""
     own = {macro.name for macro in groups.definitions(text)}
     names = {
         name: (body if body.isalnum() or not body else f"({body})", rule.id)

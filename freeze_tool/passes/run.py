@@ -1,4 +1,4 @@
-"""All the passes, in order."""
+"""Run all the passes, in order."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -35,7 +35,7 @@ class Transformed:
         return {path: document.text for path, document in self.documents.items()}
 
     def in_upstream(self, finding: Finding) -> Finding:
-        """A finding in one of `files`, moved to the line of upstream's that it came from."""
+        """Move a finding in one of `files` to the line of upstream's that it came from."""
         if document := self.documents.get(finding.path):
             return replace(finding, path=document.source, line=document.source_line(finding.line))
         return finding
@@ -51,7 +51,7 @@ def _bare(lines: Iterable[str]) -> str:
 
 
 def _surroundings(text: str, change: Change) -> str:
-    """The line of a change, and the next too if it says little, as the opener of a comment."""
+    """Give the line of a change, and the next too if it is as short as a comment's opener."""
     start = text.rfind("\n", 0, change.start) + 1
     lines = text[start : change.end + 400].split("\n")
     return _bare(lines[: 1 if len(lines[0].strip()) > 8 else 2])
@@ -65,7 +65,7 @@ def respell(
     upstream: str | None = None,
     unknown: frozenset[str] = frozenset(),
 ) -> Document:
-    """The passes that leave conditionals alone.
+    """Run the passes that leave conditionals alone.
 
     Given `upstream`, only lines that stand in that text change: the rest are a kernel's own.
     """
@@ -110,7 +110,7 @@ def run_passes(
 
 
 def transform(upstream: Tree, rules: Recipe) -> Transformed:
-    """Upstream's files as the kernel wants them."""
+    """Choose upstream's files, and bring them into the form that the kernel wants."""
     chosen = select(upstream, rules)
     shims = {rule.path: rule.replaces for rule in rules.owned if rule.replaces}
     documents = {}

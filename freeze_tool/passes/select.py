@@ -1,4 +1,4 @@
-"""Choosing upstream's files, and their paths in the kernel."""
+"""Choose which of upstream's files to import, and their paths in the kernel."""
 
 import re
 from dataclasses import dataclass

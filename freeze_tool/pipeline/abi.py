@@ -1,4 +1,4 @@
-"""The verdict of --keep-exports: whether a module that was built before the patch is safe after it.
+"""Decide, for --keep-exports, whether a module that was built before a patch is safe after it.
 
 Such a module must either work, or be refused for a symbol whose CRC has changed. The CRCs come from
 the tree's own kbuild and genksyms. They decide the verdict, and have no part in the patch or its
@@ -102,7 +102,7 @@ def _failure(problem: str) -> FreezeError:
 def read_crcs(
     builder: Builder, chosen: Toolchain, tree: KernelTree, rules: Recipe
 ) -> dict[str, str]:
-    """The CRC of each symbol that the library exports in `tree`, when it is built as modules."""
+    """Ask kbuild for the CRC of each export of the library in `tree`, built as modules."""
     exported = frozen.exported(read_copy(tree, rules))
     targets = sorted({f"{path.removesuffix('.c')}.crcs" for path, _ in exported.values()})
     if not targets:
@@ -129,7 +129,7 @@ def read_crcs(
 
 
 def _behind_crcs(copy: Tree) -> Tree:
-    """The files that genksyms reads, and the Makefile that gives it their flags."""
+    """Keep the files that genksyms reads, and the Makefile that gives it their flags."""
     read = includes.closure(copy, {path for path, _ in frozen.exported(copy).values()})
     return {path: copy[path] for path in copy if path in read or not path.endswith((".c", ".h"))}
 
@@ -137,7 +137,7 @@ def _behind_crcs(copy: Tree) -> Tree:
 def _crcs(
     before: KernelTree, after: KernelTree, rules: Recipe, progress: Progress
 ) -> dict[str, NewCrc]:
-    """The old and new CRC of each export that both trees have in the configuration tried."""
+    """Give the old and new CRC of each export that both trees have in the configuration tried."""
     chosen = _toolchain_for(before)
     progress("comparing the CRCs of the exports")
     builder = Builder(KernelTree(before.root), purpose=HEADERS, progress=progress)
@@ -151,7 +151,7 @@ def _some(names: Sequence[str]) -> str:
 
 
 def _unsafe(changes: Sequence[Change], crcs: Mapping[str, NewCrc]) -> Iterator[Finding]:
-    """The changes that an old module can meet through an export whose CRC stays."""
+    """Find the changes that an old module can meet through an export whose CRC stays."""
     # Without genksyms' word, a CRC is known to change only if a type in its signature does.
     refused = {name for change in changes for name in change.new_crcs} - crcs.keys()
     refused |= {name for name, each in crcs.items() if each.old != each.new}

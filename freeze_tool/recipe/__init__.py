@@ -1,4 +1,4 @@
-"""A recipe: all that the engine knows of one library, as one frozen object.
+"""A recipe is all that the engine knows of one library, as one frozen object.
 
     rules/NAME/*.toml              the library's rules        schema.py, load.py
     rules/linux/*.toml             Linux's, for every library

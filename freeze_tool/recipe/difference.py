@@ -1,4 +1,4 @@
-"""How a recipe differs from the shipped one, as a diff that can travel in a patch.
+"""Show how a recipe differs from the shipped one, as a diff that can travel in a patch.
 
 Both are first written out in one fixed form, so the layout of the user's files plays no part:
 
@@ -32,7 +32,7 @@ _EMPTY = f"schema = {SCHEMA}\n"
 
 
 def _toml(value: object) -> str:
-    """JSON's strings, numbers and truth values are TOML's too, but for DEL."""
+    """Write a value as TOML. JSON spells strings, numbers and booleans alike, but for DEL."""
     if isinstance(value, tuple):
         return "".join(["[\n", *(f"  {_toml(item)},\n" for item in value), "]"])
     return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
@@ -54,7 +54,7 @@ def _lines(rule: Rule, *, standalone: bool) -> Iterator[str]:
 
 
 def written_out(recipe: Recipe) -> dict[str, str]:
-    """The fixed form: a recipe folder, below the library's name, that needs no other file."""
+    """Write a recipe in the fixed form: a folder of its name that needs no other file."""
     lines = [_EMPTY]
     for table in TABLES:
         for rule in getattr(recipe, table):
@@ -66,14 +66,14 @@ def written_out(recipe: Recipe) -> dict[str, str]:
 
 
 def shipped_form(library: str) -> dict[str, str]:
-    """Empty for a library that freeze does not ship, whose whole recipe is the difference."""
+    """Write out a shipped recipe. For any other library this is empty."""
     if library not in places.libraries_in(shipped("rules")):
         return {}
     return written_out(load_recipe(None, library))
 
 
 def _rule_at(lines: list[str], number: int) -> str:
-    """The table and id of the rule that a line of the fixed form lies in."""
+    """Name the table and id of the rule that a line of the fixed form lies in."""
     for at in range(min(number, len(lines) - 2), -1, -1):
         if lines[at].startswith("[["):
             return f" {lines[at].strip()} {lines[at + 1].removeprefix('id = ').strip()}"
@@ -81,7 +81,7 @@ def _rule_at(lines: list[str], number: int) -> str:
 
 
 def difference(recipe: Recipe) -> str:
-    """A unified diff, or "" if the recipe says what the shipped one says."""
+    """Give a unified diff, or "" if the recipe says what the shipped one says."""
     before, diff = shipped_form(recipe.name), []
     for path, text in written_out(recipe).items():
         old, new = split_lines(before.get(path, "")), split_lines(text)
@@ -96,7 +96,7 @@ def difference(recipe: Recipe) -> str:
 
 
 def load_written_out(form: Tree, library: str, scratch: Path) -> Recipe:
-    """The recipe in a fixed form, checked as any other is. It lasts as long as `scratch`."""
+    """Load and check a recipe from its fixed form. It lasts as long as `scratch`."""
     # The form has Linux's rules among the library's, so none are added.
     files.write_tree(scratch, form)
     files.write_tree(scratch / "no-linux", {RULES: _EMPTY})

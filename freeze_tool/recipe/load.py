@@ -1,4 +1,4 @@
-"""Loading rules files, and refusing rules that contradict each other or could do harm."""
+"""Load rules files, and refuse rules that contradict each other or could do harm."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,7 +21,7 @@ def _strings(value: Any) -> list[str]:
 
 
 def _problems(rule: Rule) -> Iterator[tuple[str, str]]:
-    """Keys whose value has the right type and still makes no sense."""
+    """Find the keys whose value has the right type and still makes no sense."""
     for key in ("id", "reason"):
         if not getattr(rule, key).strip():
             yield key, "it is empty"
@@ -138,7 +138,7 @@ def _the_library(rules: Sequence[Rule], origin: object) -> schema.Library:
 
 
 def _with_linux(own: Sequence[Rule], linux: Path) -> list[Rule]:
-    """Linux's rules, then the recipe's. A rule of the recipe's replaces Linux's of the same id."""
+    """Put Linux's rules before the recipe's, except those whose id the recipe uses too."""
     replaced = {(type(rule), rule.id) for rule in own}
     shared = [rule for rule in _read_rules(_texts(linux)) if (type(rule), rule.id) not in replaced]
     # No library has a use for all of Linux's rules, so one that matches nothing is not stale.
@@ -160,7 +160,7 @@ def parse_rules(
     library: str | None = None,
     linux: Path | None = None,
 ) -> Recipe:
-    """`origin` is the file or folder that the texts came from."""
+    """Make a recipe of rules files. `origin` is the file or folder that they came from."""
     rules = _read_rules(texts)
     name = _the_library(rules, origin).name
     if name and library not in (None, name):
@@ -184,7 +184,7 @@ def parse_rules(
 
 
 def load_recipe(path: Path | None = None, library: str | None = None) -> Recipe:
-    """The recipe in a file or folder. Without one, a shipped library's, or the default's."""
+    """Load the recipe in a file or folder. With no path, load a shipped library's."""
     linux, added = None, {}
     if path is None:
         path = places.shipped_recipe(library or places.default_library())

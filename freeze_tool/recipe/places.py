@@ -1,4 +1,4 @@
-"""Where a recipe's files are: its templates, and the data of the commands that need their own."""
+"""Find a recipe's files: its templates, and the data of the commands that need their own."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -61,7 +61,7 @@ class Places:
         return found
 
     def templates_in(self, folder: str) -> dict[str, str]:
-        """The text of every template below a folder, by its name."""
+        """Read every template below a folder, by its name."""
         found = {}
         for root in reversed(self.templates):
             for path in sorted((root / folder).rglob("*")):
@@ -70,7 +70,7 @@ class Places:
         return found
 
     def own_templates(self) -> Iterator[str]:
-        """The name and text of each template that the recipe's own folder brings."""
+        """Give the name and text of each template that the recipe's own folder brings."""
         if self.folder:
             for entry in Places(None, (self.folder / "templates",)).templates_in("").items():
                 yield from entry
@@ -79,7 +79,7 @@ class Places:
         return self.folder is not None and (self.folder / f"commands/{command}.toml").is_file()
 
     def part(self, command: str) -> Path:
-        """The data file that one command needs beyond the rules."""
+        """Find the data file that one command needs beyond the rules."""
         name = f"commands/{command}.toml"
         if self.folder is None or not self.has_part(command):
             raise FreezeError(

@@ -1,4 +1,4 @@
-"""What a rules file may say. docs/rules.md is the reference."""
+"""These classes say what a rules file may hold. docs/rules.md is the reference."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -23,7 +23,7 @@ def _compiled(patterns: Names) -> re.Pattern[str]:
 
 
 def matches(name: str, patterns: Names) -> bool:
-    """Whether a name fits any of these shell patterns, in which `*` also spans a slash."""
+    """Say whether a name fits any of these shell patterns, in which `*` also spans a slash."""
     return _compiled(patterns).match(name) is not None
 
 
@@ -36,7 +36,7 @@ class Rule:
     place: tuple[str, int] = field(default=("", 0), compare=False, repr=False)
 
     def later_keys(self) -> Iterator[str]:
-        """The `repr=False` keys that this rule sets.
+        """Give the `repr=False` keys that this rule sets.
 
         Commits record a digest of each rule's repr. A key that is added to the schema stays out
         of the repr, so that rules which do not use it keep their digest.
@@ -184,7 +184,7 @@ class Module(Rule):
     """Patterns of its files' paths, where modules share a folder."""
 
     def takes(self, path: str) -> bool:
-        """Whether a file of the kernel's copy belongs to this module."""
+        """Say whether a file of the kernel's copy belongs to this module."""
         return path.startswith(self.folder) and (not self.sources or matches(path, self.sources))
 
 
@@ -268,11 +268,11 @@ class Recipe:
         return self.lib.name
 
     def subject(self, summary: str) -> str:
-        """The subject line of a commit to the library."""
+        """Make the subject line of a commit to the library."""
         return f"{self.lib.subject_prefix or self.name}: {summary}"
 
     def link(self, kind: str, name: str) -> str:
-        """Upstream's page for a "commit" or a "release", or "" if the recipe names none."""
+        """Give upstream's page for a "commit" or a "release", or "" if the recipe names none."""
         return self.lib.links.get(kind, "").replace("{}", name)
 
     def template_path(self, name: str) -> Path:
@@ -282,7 +282,7 @@ class Recipe:
         return tidy(files.read_text(self.places.template(name)))
 
     def owns(self, path: str) -> bool:
-        """Whether a path in a kernel tree is the library's, and not a caller's."""
+        """Say whether a path in a kernel tree is the library's, and not a caller's."""
         if path.startswith("include/"):
             return matches(path.removeprefix("include/"), self.lib.api_headers)
         return path.startswith(self.lib.folder)
@@ -293,7 +293,7 @@ class Recipe:
 
     @cached_property
     def digest(self) -> str:
-        """Of what the rules say, not of how the files are laid out."""
+        """A digest of what the rules say, whatever the layout of their files."""
         later = [] if self.standalone else [key for rule in self for key in rule.later_keys()]
         return cache.digest(*map(repr, self), *later, *self.places.own_templates())[:16]
 
@@ -320,7 +320,10 @@ class Recipe:
         return frozenset(header for headers in lists for header in headers)
 
     def selection(self, source: str) -> tuple[Select, str] | None:
-        """The rule that takes an upstream file and the file's path in the kernel, drops aside."""
+        """Find the rule that selects an upstream file, and its path in the kernel.
+
+        A `drop` rule may still leave the file out.
+        """
         for rule in self.select:
             if source == rule.source:
                 return rule, rule.to
@@ -330,7 +333,7 @@ class Recipe:
         return None
 
     def upstream_path(self, path: str) -> str | None:
-        """Where a file of the kernel's copy would stand upstream."""
+        """Say where a file of the kernel's copy would stand upstream."""
         for rule in self.select:
             if path == rule.to or (rule.to.endswith("/") and path.startswith(rule.to)):
                 return rule.source + path.removeprefix(rule.to)

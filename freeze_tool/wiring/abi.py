@@ -1,4 +1,4 @@
-"""What changes under a module that was built against the old copy of a library.
+"""Find what changes under a module that was built against the old copy of a library.
 
 The kernel refuses a module that uses a symbol whose CRC has changed. So each change comes with
 the exports through which a module could meet it, and it is safe once all of those have a new CRC:
@@ -75,7 +75,7 @@ def _shown(value: Value) -> str:
 
 
 def _shrinks(was: Value, now: Value) -> bool:
-    """A size of 0 or less is the usual way to refuse an input, and no smaller size."""
+    """Say whether a size gets smaller. Zero or less is no size: it is how an input is refused."""
     return isinstance(was, int) and isinstance(now, int) and 0 < now < was
 
 
@@ -114,11 +114,11 @@ class Copies:
         }
 
     def _taking(self, kind: str) -> set[str]:
-        """The exports that have an old type in their signature, at any depth."""
+        """Name the exports that have an old type in their signature, at any depth."""
         return {name for name in self.exports if kind in self.old.types.get(name, ())}
 
     def _passing(self, types: Names) -> set[str]:
-        """The exports that take one of these types, or wrap a function that does."""
+        """Name the exports that take one of these types, or wrap a function that does."""
         kinds = {self.old.aliases.get(name, name) for name in types}
         takers = {name for name, taken in self.old.types.items() if kinds & taken}
         if not takers:  # The advice is for another release, and says nothing of this one.
@@ -129,7 +129,7 @@ class Copies:
         return next((each for each in self.advice if matches(name, each.names)), None)
 
     def _through(self, name: str, found: Collection[str] = ()) -> Collection[str]:
-        """The exports that the advice gives for a name, else those found, else all."""
+        """Name the exports that a change comes through: by the advice, as found, or else all."""
         advice = self._advice_on(name)
         if advice and advice.is_harmless:
             return ()
@@ -183,7 +183,11 @@ class Copies:
         return advice.room if advice else bool(_ROOM.match(name))
 
     def _of_constant(self, name: str, finding: Finding) -> Change:
-        """An enumerator passes as any integer too, so each export whose code uses it counts."""
+        """Work out which exports a changed constant comes through.
+
+        An enumerator can be passed as a plain integer too, so each export whose code uses it
+        counts.
+        """
         if name not in self.old.enumerators:
             return Change(finding, self._through(name))
         takers = self._taking(self.old.enumerators[name].enumeration)
@@ -214,7 +218,7 @@ class Copies:
         return self._of_constant(name, finding)
 
     def constants(self) -> Iterator[Change]:
-        """The constants that change or go. A new one is nothing to an old module."""
+        """Find the constants that change or go. A new one is nothing to an old module."""
         versions = self.rules.lib.version_macros
         old = read_constants(self.before, self.old, versions)
         new = read_constants(self.after, self.new, versions)

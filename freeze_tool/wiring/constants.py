@@ -1,4 +1,4 @@
-"""The values that a module takes from a library's public headers when it is compiled.
+"""Read the values that a module takes from a library's public headers when it is compiled.
 
 No symbol carries these, so an old module keeps them for good. They are the enumerators, the macros
 and the inline functions. libclang works each one out, so that a new spelling is no change:
@@ -54,7 +54,7 @@ class Constant:
     values: dict[Reading, Value] = field(default_factory=dict)
 
     def paired_with(self, new: "Constant") -> dict[Reading, tuple[Value, Value]]:
-        """The old and the new value of each use that both versions allow."""
+        """Pair the old and the new value of each use that both versions allow."""
         pairs = {}
         for reading, now in new.values.items():
             if reading in self.values:
@@ -78,7 +78,7 @@ class _Definition(NamedTuple):
 
 
 def _inline(item: Item, interface: Interface, place: Place) -> _Definition:
-    """A function that only returns a value is as good as a macro."""
+    """Read an inline function as a macro. One that only returns a value can be worked out."""
     signature = interface.functions.get(item.name)
     parameters = [name for _, name in signature.parameters] if signature else []
     tokens = item.tokens
@@ -89,7 +89,7 @@ def _inline(item: Item, interface: Interface, place: Place) -> _Definition:
 
 
 def _definitions(tree: Tree, interface: Interface) -> dict[str, list[_Definition]]:
-    """Each macro and inline function, in every branch of the conditionals."""
+    """Find each macro and inline function, in every branch of the conditionals."""
     found: dict[str, list[_Definition]] = {}
     for path in public_headers(tree):
         text = tree[path]
@@ -107,7 +107,7 @@ def _definitions(tree: Tree, interface: Interface) -> dict[str, list[_Definition
 
 
 def _arguments(parameters: Sequence[str] | None) -> list[str]:
-    """The calls to try: every size for all parameters, and then for each one alone."""
+    """List the calls to try: every size for all parameters, and then for each one alone."""
     if parameters is None:
         return [""]
     every = range(len(parameters))
@@ -189,7 +189,7 @@ class _Probe:
 
 
 def holds_a_value(value: Value) -> bool:
-    """Whether it is a number, or could be one. An attribute or another name for a type is not."""
+    """Say whether this is a number, or could be one. An attribute or a type's name is not."""
     if isinstance(value, int):
         return True
     if "__attribute" in value or "__declspec" in value:
@@ -201,7 +201,7 @@ def holds_a_value(value: Value) -> bool:
 def read_constants(
     tree: Tree, interface: Interface, versions: Sequence[str]
 ) -> dict[str, Constant]:
-    """Every public constant, for 64 and 32 bits. `versions` are the macros of the version."""
+    """Read every public constant, for 64 and 32 bits, but the macros of the version."""
     probe = _Probe(tree, versions)
     found = {}
     for name, enumerator in interface.enumerators.items():

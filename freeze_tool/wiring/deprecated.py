@@ -1,4 +1,4 @@
-"""Moving the wrappers off calls that the new sources deprecate or no longer have.
+"""Move the wrappers off calls that the new sources deprecate or no longer have.
 
 rule      reset(stream)  ->  reset_part(stream, SESSION)
 before    return reset(s);
@@ -24,7 +24,7 @@ def _is_deprecated(function: str, sources: Tree) -> bool:
 
 
 def _migrate(text: str, rule: Deprecated) -> str:
-    """Only plain variables are passed on, since the replacement may use one twice."""
+    """Rewrite the calls whose arguments are plain variables, as one may now be used twice."""
     arguments = r"\s*,\s*".join([r"(\w+)"] * len(rule.parameters))
     masked = lexer.mask(text)
     edits = []

@@ -1,4 +1,4 @@
-"""Where new lines go in a file that the kernel owns."""
+"""Decide where new lines go in a file that the kernel owns."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from freeze_tool.support.text import splice
 
 
 def guard(text: str) -> Group | None:
-    """The file's first group, if that is an include guard."""
+    """Give the file's first group, if that is an include guard."""
     first = next(iter(groups.parse(text)), None)
     if not isinstance(first, Group) or first.head.keyword != "ifndef":
         return None
@@ -24,7 +24,7 @@ def unconditional(text: str) -> Sequence[Part]:
 
 
 def end_of_code(text: str) -> int:
-    """Before the closing `MODULE_*` lines, or the end of the include guard."""
+    """Find where code can be appended: before the `MODULE_*` lines or the guard's `#endif`."""
     if found := guard(text):
         return found.endif.start
     end = len(text)

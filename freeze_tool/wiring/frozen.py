@@ -1,4 +1,4 @@
-"""Keeping an export whose function upstream has made inline, or a macro.
+"""Keep an export whose function upstream has made inline, or a macro.
 
 The module's own file gets a function of that name, which calls upstream's code. An inline function
 would clash with it, so in that one file upstream's goes by another name:
@@ -27,7 +27,7 @@ from freeze_tool.wiring.symbols import Symbols
 
 
 def exported(tree: Tree) -> dict[str, tuple[str, Export]]:
-    """Each symbol's file and export."""
+    """Map each exported symbol to its file and its export."""
     sources = (path for path in sorted(tree) if path.endswith(".c"))
     return {export.symbol: (path, export) for path in sources for export in exports_in(tree[path])}
 
@@ -39,7 +39,7 @@ def _named(tree: Tree, name: str, suffix: str) -> Iterator[tuple[str, Item]]:
 
 
 def _has_a_symbol(tree: Tree, name: str) -> bool:
-    """In any branch of the conditionals."""
+    """Say whether a C file defines this as a global, in any branch of the conditionals."""
     found = (
         item for _, item in _named(tree, name, ".c") if item.kind not in ("prototype", "macro")
     )
@@ -82,7 +82,10 @@ def _module_of(path: str, modules: Sequence[Module]) -> Module | None:
 
 
 def out_of_line(before: Tree, rules: Recipe, tree: Tree) -> Iterator[Amendment]:
-    """`before` is the tree's copy, and `tree` the new one. What cannot be kept, `lost` finds."""
+    """Define each export of the old copy, `before`, that the new `tree` has only inline.
+
+    An export that cannot be kept is passed over here, and `lost` reports it.
+    """
     tree = dict(tree)
     for name, (path, export) in exported(before).items():
         module = _module_of(path, rules.module)
@@ -113,7 +116,7 @@ def _obstacle(tree: Tree, name: str) -> str:
 
 
 def lost(before: Tree, after: Tree, symbols: Mapping[str, Symbols]) -> Iterator[Finding]:
-    """The exports of `before` that `after` lacks, has of another kind, or has no symbol for."""
+    """Find the exports of `before` that `after` lacks, changes in kind, or has no symbol for."""
     now = exported(after)
     for name, (path, export) in exported(before).items():
         is_defined = any(name in module.defined for module in symbols.values())

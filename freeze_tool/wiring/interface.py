@@ -1,4 +1,4 @@
-"""The types that a module relies on when it is built against the library.
+"""Read the types that a module relies on when it is built against the library.
 
 libclang reads both copies against the stand-in headers, so every machine gives the same answer.
 """
@@ -19,7 +19,7 @@ _RECORDS = ("STRUCT_DECL", "UNION_DECL")
 
 
 def _declarator(kind: str, name: str) -> str:
-    """`char *` and `p` give `char *p`, and `void (*)(int)` gives `void (*p)(int)`."""
+    """Put a name into a type: `char *` gives `char *p`, `void (*)()` gives `void (*p)()`."""
     if "(*" in kind:
         return kind.replace(")", f" {name})", 1).replace("* ", "*", 1)
     element, bracket, sizes = kind.partition("[")
@@ -101,7 +101,7 @@ def public_headers(tree: Tree) -> list[str]:
 
 
 def parsed(tree: Tree, sources: Sequence[str], target: Target = TARGETS[0]) -> Iterator[Unit]:
-    """Each of these files as libclang reads it. A unit is good until the loop over them ends."""
+    """Parse each of these files with libclang. A unit is good until the loop over them ends."""
     visible = includes.closure(tree, sources)
     with files.scratch() as root:
         safe = {path: contained(path, without_exports(tree[path]), tree) for path in visible}
@@ -117,7 +117,7 @@ def _is_public(unit: Unit, cursor: Any) -> bool:
 
 
 def _public_types(unit: Unit, cursor: Any) -> set[str]:
-    """The structures and enumerations that a declaration leads to, through pointers and members."""
+    """Name the structures and enumerations that a declaration leads to, at any depth."""
     found: set[str] = set()
     pending = [cursor.type]
     while pending:

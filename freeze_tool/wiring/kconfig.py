@@ -1,4 +1,4 @@
-"""A Kconfig symbol for each module, in trees from before the common module."""
+"""Give each module a Kconfig symbol, in a tree from before the library had a common module."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ def _entry(text: str, symbol: str) -> re.Match[str] | None:
 
 
 def update_kconfig(text: str, modules: Sequence[Module]) -> str:
-    """A new symbol takes over the selects that all of its users have."""
+    """Add the missing symbols. A new one takes over the selects that all its users have."""
     for module in modules:
         users = [_entry(text, user.config) for user in modules if module.name in user.needs]
         entries = sorted(filter(None, users), key=lambda match: match.start())
@@ -35,7 +35,7 @@ def update_kconfig(text: str, modules: Sequence[Module]) -> str:
 
 
 def add_symbols(text: str, modules: Sequence[Module]) -> tuple[Tree, list[Adaptation]]:
-    """The new Kconfig by its path, unless `text` has every symbol."""
+    """Give the new Kconfig by its path, or nothing if `text` has every symbol."""
     new = update_kconfig(text, modules)
     if new == text:
         return {}, []

@@ -1,4 +1,4 @@
-"""The record of what an import did to the files that the kernel owns."""
+"""An `Adaptation` records one thing that an import did to a file that the kernel owns."""
 
 from dataclasses import dataclass
 from enum import StrEnum

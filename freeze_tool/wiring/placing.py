@@ -1,4 +1,4 @@
-"""Putting a definition from upstream's version of a file where upstream has it.
+"""Put a definition from upstream's version of a file where upstream has it.
 
     upstream   a() b() c()        tree   a() vendor() c()        result   a() b() vendor() c()
 
@@ -18,7 +18,7 @@ def _counterpart(text: str, theirs: Item) -> Item | None:
 
 
 def _below(text: str, item: Item) -> int:
-    """Past an item, its export, and any conditional that it stands in."""
+    """Find the end of an item, of its export, and of any conditional that it stands in."""
     end = item.end
     for other in items(text):
         if other.start == end and other.kind == "invocation" and item.name in other.tokens:
@@ -51,7 +51,7 @@ def _place(text: str, upstream: str, item: Item) -> int:
 
 
 def insert_like(text: str, upstream: str, item: Item, code: str) -> str:
-    """`text` with `code`, which is `item` of `upstream`, after everything that it uses."""
+    """Insert `code`, which is `item` of `upstream`, below everything that it uses."""
     uses = set(item.tokens) - {item.name}
     needed = [other for other in items(text) if other.kind in DEFINING and other.name in uses]
     at = max([_place(text, upstream, item), *(_below(text, other) for other in needed)])

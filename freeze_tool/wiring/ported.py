@@ -1,4 +1,4 @@
-"""The exports of a hand port, which the files that replace it must keep by name and kind."""
+"""Keep the exports of a hand port, by name and kind, in the files that replace it."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from freeze_tool.wiring.exports import exports_in
 
 
 def with_kinds_of(port: Tree, text: str) -> str:
-    """`text` with each export spelt as the port spells it."""
+    """Spell each export in `text` as the port spells it."""
     old = {each.symbol: each.statement for code in port.values() for each in exports_in(code)}
     edits = [
         (each.start, each.start + len(each.statement), old[each.symbol])

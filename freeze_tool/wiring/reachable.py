@@ -1,4 +1,4 @@
-"""Refusing code that would not compile or link in a kernel.
+"""Refuse code that would not compile or link in a kernel.
 
     static void dump(void) { printf("x"); }       harmless while nothing calls it
     int api(void) { return helper(); }            a finding if helper() is another module's,
@@ -36,7 +36,7 @@ def _forbidding(name: str, rules: Sequence[Forbid]) -> Forbid | None:
 
 @lru_cache(maxsize=1024)
 def _forbidden_in(text: str, rules: Recipe) -> list[tuple[int, str]]:
-    """Calls of forbidden names, and any use of a forbidden family, in every branch."""
+    """Find calls of forbidden names, and any use of a forbidden family, in every branch."""
     patterns = tuple(name for rule in rules.forbid for name in rule.names)
     names = (name for name in lexer.names(text) - rules.macros.keys() if matches(name, patterns))
     return sorted(
@@ -55,7 +55,7 @@ def _forbidden_mentions(tree: Tree, rules: Recipe) -> Iterator[tuple[str, int, s
 
 @lru_cache(maxsize=2048)
 def _guarded_names(text: str, guards: frozenset[str]) -> set[str]:
-    """The names inside groups that test a compiler's macro or one of `guards`."""
+    """Collect the names inside groups that test a compiler's macro or one of `guards`."""
     names: set[str] = set()
     for group in groups.walk(groups.parse(text)):
         tests = (name for branch in group.branches for name in groups.tested(branch.head))
@@ -67,7 +67,7 @@ def _guarded_names(text: str, guards: frozenset[str]) -> set[str]:
 
 
 def _behind_macros(tree: Tree, sources: Sequence[str], foreign: set[str]) -> dict[str, Place]:
-    """Uses that one unit hides, as an earlier file turns the symbol into a macro."""
+    """Find the uses that one unit hides, as an earlier file turns the symbol into a macro."""
     found: dict[str, Place] = {}
     for source in sources:
         if spelt := foreign & lexer.names(tree[source]):
@@ -78,7 +78,7 @@ def _behind_macros(tree: Tree, sources: Sequence[str], foreign: set[str]) -> dic
 
 
 def _depends_on_target(tree: Tree, symbols: Mapping[str, Symbols], rules: Recipe) -> bool:
-    """Whether another architecture or compiler could need a symbol that this one does not."""
+    """Say whether another architecture or compiler could need a symbol that this one does not."""
     if any(_forbidden_mentions(tree, rules)):
         return True
     macros = {macro.name for text in tree.values() for macro in groups.definitions(text)}
@@ -94,7 +94,7 @@ def _depends_on_target(tree: Tree, symbols: Mapping[str, Symbols], rules: Recipe
 
 
 def survey(tree: Tree, modules: Mapping[str, Sequence[str]], rules: Recipe) -> dict[str, Symbols]:
-    """Each module's symbols. Other targets are read only if the text shows that they matter."""
+    """Read each module's symbols. Other targets are read only if the text shows they matter."""
 
     def read(targets: Sequence[Target]) -> dict[str, Symbols]:
         found = tools.in_parallel(
@@ -156,7 +156,7 @@ def _defined_twice(symbols: Mapping[str, Symbols]) -> Iterator[Finding]:
 
 
 def _finding(diagnostic: Diagnostic, module: Symbols, rules: Recipe) -> tuple[Finding, bool]:
-    """A diagnostic as a finding, and whether the real headers could mend it."""
+    """Turn a diagnostic into a finding, and say whether the real headers could mend it."""
     path, line, message, is_error = diagnostic
     name = unknown.undeclared(diagnostic)
     if not name:

@@ -1,4 +1,4 @@
-"""Fitting a shim to the sources: adding what they now need, and overriding what now clashes.
+"""Fit a shim to the sources: add what they now need, and override what now clashes.
 
 A shim is the kernel's version of one of upstream's headers. The tree's may lag behind:
 
@@ -36,7 +36,7 @@ def mentions(tree: Tree, name: str) -> bool:
 
 
 def _upstream_offers(header: str) -> set[str]:
-    """What upstream's own header defines, however tangled its conditionals are."""
+    """Name what upstream's own header defines, however tangled its conditionals are."""
     names = {macro.name for macro in groups.definitions(header)} | _defined(header)
     return names | set(re.findall(r"\btypedef\b[^;{}]*?(\w+)\s*;", lexer.mask(header)))
 
@@ -88,7 +88,7 @@ def add_needed(
 
 
 def _offered_by(header: str, shim: str, tree: Tree) -> set[str]:
-    """The names that need an include: its own, and the macros that use those."""
+    """Give the names that need an include: its own, and the macros that use those."""
     text = tree.get(header) or standins().get(f"standin/{header.removeprefix('include/')}", "")
     names = {item.name for item in items(text) if item.kind != "directive"}
     macros = [macro for other in tree.values() for macro in groups.definitions(other)]
@@ -99,7 +99,7 @@ def _offered_by(header: str, shim: str, tree: Tree) -> set[str]:
 
 
 def _relies_on(tree: Tree, source: str, shim: str, header: str, names: set[str]) -> bool:
-    """Whether a unit's code has one of these names after the shim, and before the header."""
+    """Say whether a unit's code has one of these names after the shim, and before the header."""
     has_shim = False
     for path, start, end in units.spans(tree, source):
         if path == header:

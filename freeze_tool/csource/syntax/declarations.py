@@ -1,4 +1,4 @@
-"""A cursor over tokens, and C's types and declarators."""
+"""Step through tokens, and parse C's types and declarators."""
 
 import re
 from collections.abc import Sequence
@@ -119,7 +119,7 @@ class DeclarationParser:
         return replace(found, qualifiers=qualifiers | self.qualifiers())
 
     def declarator(self, base: CType) -> Variable:
-        """The name is empty in a cast."""
+        """Parse a declarator. In a cast, its name is empty."""
         start, found, name = self.at, base, ""
         while self.accept("*"):
             found = CType("pointer", target=found, qualifiers=self.qualifiers())

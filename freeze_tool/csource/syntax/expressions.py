@@ -1,4 +1,4 @@
-"""A parser for C expressions, as written before preprocessing."""
+"""Parse C expressions as they are written, before preprocessing."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ class ExpressionParser(DeclarationParser):
         return Expr(kind, text, self.since(start), parts, of, self.scope)
 
     def opaque(self, start: int) -> Expr:
-        """What was passed since `start`, of which only the names are known."""
+        """Make one node of the tokens since `start`, of which only the names are known."""
         passed = self.since(start)
         if any(token.kind == "directive" for token in passed):
             raise Unreadable("a directive inside an expression")
@@ -155,7 +155,7 @@ class ExpressionParser(DeclarationParser):
         return self.node(token.kind, token.text, start)
 
     def declaration(self) -> list[Variable]:
-        """Up to its semicolon. Each name is in scope from its own initialiser on."""
+        """Parse up to the semicolon. Each name is in scope from its own initialiser on."""
         base = self.specifiers()
         found: list[Variable] = []
         while not self.accept(";"):
@@ -176,7 +176,7 @@ class ExpressionParser(DeclarationParser):
 
 
 def parse_expression(tokens: Sequence[Token], scope: Scope | None = None) -> Expr | None:
-    """The expression, if the tokens are exactly one."""
+    """Parse the tokens, if they are exactly one expression."""
     parser = ExpressionParser(tokens, scope)
     try:
         found = parser.expression()

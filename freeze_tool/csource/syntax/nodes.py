@@ -61,7 +61,7 @@ class Expr:
 
     @property
     def bare(self) -> "Expr":
-        """Without enclosing parentheses."""
+        """The expression without the parentheses around it."""
         return self.parts[0].bare if self.kind == "paren" else self
 
     @property
@@ -133,7 +133,7 @@ class Stmt:
         return [expression for expression in found if expression]
 
     def own_nodes(self) -> Iterator[Expr]:
-        """Without those of the statements inside it."""
+        """Give this statement's nodes, without those of the statements inside it."""
         for expression in self.own_expressions():
             yield from expression.walk()
 

@@ -1,4 +1,4 @@
-"""A parser for a function's statements. It resolves each name to its declaration."""
+"""Parse a function's statements, and resolve each name to its declaration."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -161,7 +161,7 @@ class StatementParser(ExpressionParser):
 
 
 def parse_function(parameters: Sequence[Token], body: Sequence[Token]) -> Stmt:
-    """The body, with the parameters as what it declares."""
+    """Parse a function's body. The parameters count as declared by it."""
     head = StatementParser(parameters)
     declared: list[Variable] = []
     while head.peek().text:
