@@ -9,20 +9,25 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from freeze_tool.audit.missing_reach import reachable
+from freeze_tool.csource import definitions, lexer
 from freeze_tool.csource.statements import statements
 from freeze_tool.git.commit import Commit
+from freeze_tool.kernel.callers import find_callers
+from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import Status
 from freeze_tool.merge.judge import code
 from freeze_tool.merge.outline import outline
 from freeze_tool.merge.switches import changed_between, find_switches
 from freeze_tool.passes.run import transform
+from freeze_tool.patch.mail import wrap
 from freeze_tool.pick.commit import Change
 from freeze_tool.pick.obstacles import obstacles
 from freeze_tool.pick.place import Part, Placed, place
 from freeze_tool.pick.plan import Picker
 from freeze_tool.pipeline.options import Options
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import FreezeError, SourceError
+from freeze_tool.support.text import Tree, count
 from freeze_tool.upstream.snapshot import Snapshot
 
 _FIX = re.compile(r"(?i)\b(?:bug)?fix(?:e[sd]|ing)?\b|\bbugs?\b")
@@ -38,6 +43,13 @@ _FUZZER = re.compile(r"(?i)fuzz")
 _TEST = re.compile(r"(?i)(?:^|/)(?:tests?|\w*fuzz)/")
 _SMALL = 20
 """In statements. A larger change that comes with a test is more often a feature."""
+_SIGNS = {"message": "its message", "fuzzer": "a fuzzer's report", "test": "a regression test"}
+_REACH = {True: "callers reach it", False: "no caller reaches it", None: "reach unknown"}
+_MOST_NAMES = 6
+_GUESS = (
+    "Which commits are fixes is a guess, from the signs named. Read the others too. "
+    '"Picks cleanly" is for the commit alone, and only `freeze pick` compiles it.'
+)
 
 
 @dataclass(frozen=True)
@@ -77,6 +89,16 @@ def _statements(part: Part, text: str) -> set[tuple[str, str]]:
     return {(part.where, key) for key in code(statements(text))}
 
 
+def _reachable(tree: KernelTree, copy: Tree, rules: Recipe) -> set[str]:
+    """Name the library's definitions that the tree's callers can reach.
+
+    This errs towards "can": a branch that no caller's parameters would take still counts.
+    """
+    callers = (tree.read(path) or "" for path in find_callers(tree, rules))
+    named = (name for text in callers for name in lexer.names(text))
+    return definitions.reached_from(named, definitions.uses(copy))
+
+
 class _Survey:
     """Goes from the newest commit back, so that it knows what came of a commit's lines."""
 
@@ -84,7 +106,7 @@ class _Survey:
         self.picker = picker
         old, new = (transform(ref.files, picker.rules) for ref in (picker.base, newest))
         self.switches = find_switches(picker.tree, picker.copy, old, new, picker.rules)
-        self.reached = reachable(picker.tree, picker.copy, picker.rules)
+        self.reached = _reachable(picker.tree, picker.copy, picker.rules)
         self.defined = {d.name for text in picker.copy.values() for d in outline(text).definitions}
         self.rewritten: set[tuple[str, str]] = set()
         """Statements that gave way, in a later commit, to others which the tree has."""
@@ -172,3 +194,51 @@ def find_missing(picker: Picker, newest: Snapshot) -> Missing:
     rows.reverse()
     ordered = sorted(rows, key=lambda row: not row.signs)
     return Missing(picker.base, newest, ordered, unlisted["in tree"], unlisted["not compiled"])
+
+
+def _row(row: Row) -> Iterator[str]:
+    yield wrap(row.commit.subject, f"{row.commit.hash[:12]} ")
+    names = ", ".join(row.functions[:_MOST_NAMES])
+    if len(row.functions) > _MOST_NAMES:
+        names += f" and {len(row.functions) - _MOST_NAMES} more"
+    facts = [_REACH[row.reachable], "picks cleanly" if row.clean else "does not pick alone"]
+    if row.signs:
+        facts.append(f"marked by {' and '.join(_SIGNS[sign] for sign in row.signs)}")
+    yield from (wrap(text, " " * 13) for text in (names, "; ".join(facts)) if text)
+
+
+def as_text(missing: Missing) -> str:
+    lacked = count(len(missing.rows), "commit") if missing.rows else "no commit"
+    blocks = [
+        wrap(
+            f"From {missing.base.name} to {missing.newest.name}, the tree lacks {lacked} to what "
+            f"it compiles. Not listed: {missing.in_tree} that it has, and {missing.not_compiled} "
+            "that touch only comments or stripped code."
+        )
+    ]
+    fixes = [row for row in missing.rows if row.signs]
+    others = [row for row in missing.rows if not row.signs]
+    for heading, rows in (("Likely fixes", fixes), ("Other commits", others)):
+        if rows:
+            title = f"{heading} ({len(rows)})"
+            blocks.append("\n".join([title, "=" * len(title), *(s for r in rows for s in _row(r))]))
+    return "\n\n".join([*blocks, wrap(_GUESS)] if missing.rows else blocks)
+
+
+def as_json(missing: Missing) -> dict[str, object]:
+    return {
+        "base": {"name": missing.base.name, "commit": missing.base.commit},
+        "compared_with": missing.newest.name,
+        "missing": [
+            {
+                **row.commit.as_json(),
+                "functions": row.functions,
+                "reachable": row.reachable,
+                "picks_cleanly": row.clean,
+                "likely_fix": bool(row.signs),
+                "signs": row.signs,
+            }
+            for row in missing.rows
+        ],
+        "not_listed": {"in_tree": missing.in_tree, "comments_or_stripped": missing.not_compiled},
+    }

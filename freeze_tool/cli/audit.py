@@ -6,9 +6,8 @@ The tree is only read. With --export, the changes that upstream lacks become pat
 import argparse
 from pathlib import Path
 
-from freeze_tool.audit import missing_report, report
+from freeze_tool.audit import missing, report
 from freeze_tool.audit.export import Export, export
-from freeze_tool.audit.missing import find_missing
 from freeze_tool.audit.run import audit
 from freeze_tool.cli import options
 from freeze_tool.cli.console import Console
@@ -67,10 +66,8 @@ def _missing(args: argparse.Namespace, console: Console) -> int:
     rules, source = options.open_upstream(args, console)
     base_source = options.open_base_source(args, rules.lib, console)
     picker = Picker(tree, with_history(source), rules, args.base, console.progress, base_source)
-    found = find_missing(picker, source.snapshot(args.tag))
-    console.result(
-        missing_report.as_text(found), {"ok": True, **missing_report.as_json(found), "findings": []}
-    )
+    found = missing.find_missing(picker, source.snapshot(args.tag))
+    console.result(missing.as_text(found), {"ok": True, **missing.as_json(found), "findings": []})
     return 0
 
 

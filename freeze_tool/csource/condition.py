@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from freeze_tool.csource import arithmetic, expression, lexer
+from freeze_tool.csource import expression, lexer
 from freeze_tool.csource.expression import Node, NotAnExpression, Word
 from freeze_tool.support import limits
 
@@ -90,7 +90,7 @@ def _substitute(
 def _is_boolean(node: Node) -> bool:
     if node.kind == "group":
         return _is_boolean(node.operands[0])
-    return node.kind == "defined" or node.op in ("!", "&&", "||", *arithmetic.COMPARISONS)
+    return node.kind == "defined" or node.op in ("!", "&&", "||", *expression.COMPARISONS)
 
 
 def _in_place_of(old: Node, new: Node) -> Node:
@@ -100,17 +100,17 @@ def _in_place_of(old: Node, new: Node) -> Node:
 def _prune(node: Node, *, as_truth: bool) -> Node:
     """Drop the known parts. Unless `as_truth`, the value is used and must stay the same."""
     logical = node.kind == "binary" and node.op in ("&&", "||")
-    if logical and (known := arithmetic.truth(node)) is not None:
+    if logical and (known := expression.truth(node)) is not None:
         return _in_place_of(node, Node("atom", (Word("number", str(int(known))),)))
     if logical:
-        unknown = [side for side in node.operands if arithmetic.truth(side) is None]
+        unknown = [side for side in node.operands if expression.truth(side) is None]
         if len(unknown) == 1:
             rest = _prune(unknown[0], as_truth=True)
             if as_truth or _is_boolean(rest):
                 return _in_place_of(node, rest)
     if node.kind == "choice" and as_truth:
         test, yes, no = node.operands
-        if (known := arithmetic.truth(test)) is not None:
+        if (known := expression.truth(test)) is not None:
             return _in_place_of(node, _prune(yes if known else no, as_truth=True))
     tested = logical or node.op == "!" or (node.kind == "group" and as_truth)
     operands = tuple(
@@ -143,7 +143,7 @@ def simplify(text: str, macros: Macros, loose: Collection[str] = ()) -> Outcome:
     except NotAnExpression:
         node = None
     if node and not any(word.text in loose for word in words):
-        if (known := arithmetic.truth(node)) is not None:
+        if (known := expression.truth(node)) is not None:
             return Outcome(known, "", frozenset(used))
         words = _prune(node, as_truth=True).flatten()
     if words and not words[0].lead and words[0].text != "(":

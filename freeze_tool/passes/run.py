@@ -6,14 +6,18 @@ from functools import cached_property, lru_cache
 
 from freeze_tool.csource import groups
 from freeze_tool.passes import conditionals
-from freeze_tool.passes.comments import rewrite_comments
 from freeze_tool.passes.conditionals import named_in
 from freeze_tool.passes.document import Change, Document
-from freeze_tool.passes.includes import add_folders, rewrite_includes
-from freeze_tool.passes.internal import make_static
 from freeze_tool.passes.licence import add_spdx
-from freeze_tool.passes.redefine import redefine
-from freeze_tool.passes.renames import rename, spell_out
+from freeze_tool.passes.rewrites import (
+    add_folders,
+    make_static,
+    redefine,
+    rename,
+    rewrite_comments,
+    rewrite_includes,
+    spell_out,
+)
 from freeze_tool.passes.select import select
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import Finding, SourceError
