@@ -19,7 +19,7 @@ from freeze_tool.support.text import Tree, count, tidy
 
 
 @dataclass(frozen=True)
-class Export:
+class UpstreamPatches:
     mails: Tree
     """By file name."""
     by_hand: Sequence[tuple[Change, str]]
@@ -109,7 +109,9 @@ def _body(audit: Audit, group: Sequence[Change], added: str) -> str:
     return "\n\n".join(paragraphs)
 
 
-def export(audit: Audit, sides: Sides, copy: Tree, rules: Recipe, sender: Author) -> Export:
+def export(
+    audit: Audit, sides: Sides, copy: Tree, rules: Recipe, sender: Author
+) -> UpstreamPatches:
     """Make the patches, which apply to `audit.newest` in order. Each keeps its kernel author."""
     porter = _Porter(audit, sides, copy, rules)
     series: list[tuple[mail.Commit, Author]] = []
@@ -137,4 +139,4 @@ def export(audit: Audit, sides: Sides, copy: Tree, rules: Recipe, sender: Author
         commit.file_name(number): mail.render(commit, author, number, len(series))
         for number, (commit, author) in enumerate(series, 1)
     }
-    return Export(mails, by_hand)
+    return UpstreamPatches(mails, by_hand)

@@ -23,7 +23,7 @@ def _squeezed(line: str) -> str:
     return "".join(line.split())
 
 
-class History:
+class KernelHistory:
     def __init__(self, tree: KernelTree, copy: Tree, rules: Recipe) -> None:
         self.tree, self.copy = tree, copy
         self.paths = [rules.lib.folder, *(p for p in copy if not p.startswith(rules.lib.folder))]

@@ -53,7 +53,7 @@ _GUESS = (
 
 
 @dataclass(frozen=True)
-class Row:
+class MissingCommit:
     commit: Commit
     functions: Sequence[str]
     """Or the types and macros."""
@@ -68,7 +68,7 @@ class Row:
 class Missing:
     base: Snapshot
     newest: Snapshot
-    rows: Sequence[Row]
+    rows: Sequence[MissingCommit]
     """Likely fixes first, and then in the order to apply them."""
     in_tree: int
     not_compiled: int
@@ -133,10 +133,10 @@ class _Survey:
                 self.rewritten |= _statements(part, part.old)
         return True
 
-    def row(self, change: Change, placed: Placed, paths: Sequence[str]) -> Row:
+    def row(self, change: Change, placed: Placed, paths: Sequence[str]) -> MissingCommit:
         landed = (to.name for part in placed.parts if not part.comment_only for to in part.went_to)
         known = {*change.definitions, *landed} & self.defined
-        return Row(
+        return MissingCommit(
             change.commit,
             change.definitions,
             bool(known & self.reached) if known else None,
@@ -178,12 +178,14 @@ def find_missing(picker: Picker, newest: Snapshot) -> Missing:
             change = Change.of(commit, picker.source, rules)
         except SourceError:
             # Not every commit is well-formed, and such a one must not go unseen.
-            rows.append(Row(commit, (), None, False, list(_signs(commit, paths, 0))))
+            rows.append(MissingCommit(commit, (), None, False, list(_signs(commit, paths, 0))))
             continue
         if survey.meets_a_switch(change):
             # The passes hide some of this change, so the tree may lack it, and a pick stops.
             rows.append(
-                Row(commit, change.definitions, None, False, list(_signs(commit, paths, 0)))
+                MissingCommit(
+                    commit, change.definitions, None, False, list(_signs(commit, paths, 0))
+                )
             )
         elif not change.size:
             unlisted["not compiled"] += 1
@@ -196,7 +198,7 @@ def find_missing(picker: Picker, newest: Snapshot) -> Missing:
     return Missing(picker.base, newest, ordered, unlisted["in tree"], unlisted["not compiled"])
 
 
-def _row(row: Row) -> Iterator[str]:
+def _row(row: MissingCommit) -> Iterator[str]:
     yield wrap(row.commit.subject, f"{row.commit.hash[:12]} ")
     names = ", ".join(row.functions[:_MOST_NAMES])
     if len(row.functions) > _MOST_NAMES:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from freeze_tool.audit import identify
-from freeze_tool.audit.history import History
+from freeze_tool.audit.history import KernelHistory
 from freeze_tool.audit.library import Sides, gathered, library_changes
 from freeze_tool.audit.model import Audit, Change, Edit, Upstream
 from freeze_tool.audit.owned import owned_changes
@@ -54,7 +54,7 @@ def _reworked(tree: KernelTree, copy: Tree, rules: Recipe) -> tuple[list[Change]
     header = next(path for path in copy if not path.startswith(rules.lib.folder))
     changes = [
         Change("", [Edit(path, 0, "", "") for path in paths], Upstream.UNKNOWN, commits=[commit])
-        for commit, paths in History(tree, copy, rules).since_arrival(header)
+        for commit, paths in KernelHistory(tree, copy, rules).since_arrival(header)
         if paths
     ]
     return changes, [f"{_NO_BASE}{'.' if tree.under_git else ', and this tree has none.'}"]
@@ -93,7 +93,7 @@ def audit(
             changes = [replace(c, upstream=Upstream.UNKNOWN) if c.clashes else c for c in changes]
         refs = [*older, base.snapshot, *later]
         owned, notes = owned_changes(copy, refs, base.snapshot, rules, facts)
-        changes = list(gathered(History(tree, copy, rules).attribute([*changes, *owned])))
+        changes = list(gathered(KernelHistory(tree, copy, rules).attribute([*changes, *owned])))
         identity = identify.judge(base, sides.base.files, sides.ours.files)
         version = base.tree_version
     elif _has_sources_and_header(copy, rules.lib.folder):

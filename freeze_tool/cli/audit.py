@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 
 from freeze_tool.audit import missing, report
-from freeze_tool.audit.export import Export, export
+from freeze_tool.audit.export import UpstreamPatches, export
 from freeze_tool.audit.run import audit
 from freeze_tool.cli import options
 from freeze_tool.cli.console import Console
@@ -46,7 +46,7 @@ def _check_destination(path: Path) -> None:
         raise FreezeError(problem, "Give --export a folder for the patches alone.") from error
 
 
-def _write(path: Path, made: Export, release: str, console: Console) -> str:
+def _write(path: Path, made: UpstreamPatches, release: str, console: Console) -> str:
     if made.mails:
         folder.write_series(path, made.mails)
         patches = count(len(made.mails), "patch", "patches")
@@ -81,7 +81,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
     newest = source.snapshot(args.tag)
     sources = [*filter(None, [options.open_base_source(args, rules.lib, console)]), source]
     result, sides = audit(tree, sources, newest, rules, args.base, console.progress)
-    text, made = report.as_text(result, whole=args.all), Export({}, ())
+    text, made = report.as_text(result, whole=args.all), UpstreamPatches({}, ())
     if args.export:
         if sides:
             tailored = probe(tree, rules).tailor(rules)

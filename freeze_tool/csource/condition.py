@@ -22,7 +22,7 @@ Macros = Mapping[str, Macro]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Simplified:
     truth: bool | None
     text: str
     """What is left of the condition, while `truth` is None."""
@@ -123,7 +123,7 @@ def _prune(node: Node, *, as_truth: bool) -> Node:
     return replace(node, operands=operands)
 
 
-def simplify(text: str, macros: Macros, loose: Collection[str] = ()) -> Outcome:
+def simplify(text: str, macros: Macros, loose: Collection[str] = ()) -> Simplified:
     """Simplify what follows `#if`, keeping the layout and comments of what remains.
 
     An unknown macro is taken to be one operand, unless it is in `loose`.
@@ -135,17 +135,17 @@ def simplify(text: str, macros: Macros, loose: Collection[str] = ()) -> Outcome:
     try:
         words = _substitute(words, macros, used)
     except NotAnExpression:
-        return Outcome(None, text)
+        return Simplified(None, text)
     if not used:
-        return Outcome(None, text)
+        return Simplified(None, text)
     try:
         node = expression.parse(words)
     except NotAnExpression:
         node = None
     if node and not any(word.text in loose for word in words):
         if (known := expression.truth(node)) is not None:
-            return Outcome(known, "", frozenset(used))
+            return Simplified(known, "", frozenset(used))
         words = _prune(node, as_truth=True).flatten()
     if words and not words[0].lead and words[0].text != "(":
         words = _led(words, " ")
-    return Outcome(None, _join(words) + tail, frozenset(used))
+    return Simplified(None, _join(words) + tail, frozenset(used))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from freeze_tool.csource import condition, groups, lexer
-from freeze_tool.csource.condition import UNDEFINED, Macro, Macros, Outcome
+from freeze_tool.csource.condition import UNDEFINED, Macro, Macros, Simplified
 from freeze_tool.csource.expression import TooDeep
 from freeze_tool.csource.groups import Branch, Group, Part
 from freeze_tool.csource.lexer import Directive
@@ -100,36 +100,36 @@ class _Stripper:
             return "#", head.keyword, f" {head.argument}\n"
         return raw[: match.start(1)], head.keyword, raw[match.end() :]
 
-    def judge(self, head: Directive, macros: Macros) -> Outcome:
+    def judge(self, head: Directive, macros: Macros) -> Simplified:
         if head.keyword == "else":
-            return Outcome(True, "")
+            return Simplified(True, "")
         names = lexer.IDENTIFIER.findall(head.argument)
         if macros.keys().isdisjoint(names):
-            return Outcome(None, "")
+            return Simplified(None, "")
         if head.keyword.endswith("def"):
             if names[0] not in macros:
-                return Outcome(None, "")
+                return Simplified(None, "")
             truth = macros[names[0]].defined != head.keyword.endswith("ndef")
-            return Outcome(truth, "", frozenset(names[:1]))
+            return Simplified(truth, "", frozenset(names[:1]))
         try:
             return condition.simplify(self.spelling(head)[2], macros, _loose(self.text))
         except (TooDeep, RecursionError) as error:
             problem = f"this condition nests deeper than the limit of {limits.NESTING}"
             raise SourceError(problem, head.line, hint="Split it up.") from error
 
-    def new_head(self, head: Directive, outcome: Outcome, *, first: bool) -> str | None:
+    def new_head(self, head: Directive, simplified: Simplified, *, first: bool) -> str | None:
         """Write the directive that opens a surviving branch. Give None if it stays as it is."""
-        if outcome.truth and first:
+        if simplified.truth and first:
             return ""
         if head.keyword == "else":
             return None
         before, keyword, rest = self.spelling(head)
-        if outcome.truth:
+        if simplified.truth:
             return f"{before}else{rest[len(rest.rstrip(chr(13) + chr(10))) :]}"
         keyword = keyword.removeprefix("el") if first else keyword
-        if keyword == head.keyword and not outcome.used:
+        if keyword == head.keyword and not simplified.used:
             return None
-        return before + keyword + (outcome.text if outcome.used else rest)
+        return before + keyword + (simplified.text if simplified.used else rest)
 
     def group(self, group: Group, macros: Macros) -> Macros:
         cuts: list[tuple[int, int, str]] = []
@@ -138,14 +138,14 @@ class _Stripper:
         settled = unwrapped = False
         for branch in group.branches:
             head = branch.head
-            outcome = Outcome(False, "") if settled else self.judge(head, macros)
-            used |= outcome.used
-            if outcome.truth is False:
+            simplified = Simplified(False, "") if settled else self.judge(head, macros)
+            used |= simplified.used
+            if simplified.truth is False:
                 cuts.append((head.start, branch.end, ""))
                 continue
-            if (text := self.new_head(head, outcome, first=not alive)) is not None:
+            if (text := self.new_head(head, simplified, first=not alive)) is not None:
                 cuts.append((head.start, head.end, text))
-            settled = bool(outcome.truth)
+            settled = bool(simplified.truth)
             unwrapped = settled and not alive
             alive.append(branch)
         if unwrapped or not alive:

@@ -23,7 +23,7 @@ from freeze_tool.support.progress import Progress
 from freeze_tool.support.resources import shipped
 from freeze_tool.support.text import Tree, count, line_at
 from freeze_tool.wiring import frozen
-from freeze_tool.wiring.abi import PART, Change, Copies
+from freeze_tool.wiring.abi import PART, AbiChange, Comparison
 
 INTERFACE = "Every export stays, but the interface changes:"
 # genksyms writes `#SYMVER name 0x...` from Linux 5.19, and a line of a linker script before that.
@@ -150,7 +150,7 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join(names[:3]) + more
 
 
-def _unsafe(changes: Sequence[Change], crcs: Mapping[str, NewCrc]) -> Iterator[Finding]:
+def _unsafe(changes: Sequence[AbiChange], crcs: Mapping[str, NewCrc]) -> Iterator[Finding]:
     """Find the changes that an old module can meet through an export whose CRC stays."""
     # Without genksyms' word, a CRC is known to change only if a type in its signature does.
     refused = {name for change in changes for name in change.new_crcs} - crcs.keys()
@@ -180,7 +180,7 @@ def confirm(
     Without `compiles`, as in a review, nothing of the tree's is run and nothing is refused.
     """
     old, new = read_copy(before, rules), read_copy(after, rules)
-    copies = Copies(old, new, rules)
+    copies = Comparison(old, new, rules)
     types, constants = [*copies.signatures(), *copies.layouts()], list(copies.constants())
     crcs: dict[str, NewCrc] = {}
     not_compared = ""

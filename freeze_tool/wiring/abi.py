@@ -57,7 +57,7 @@ def load_advice(rules: Recipe) -> tuple[Advice, ...]:
 
 
 @dataclass(frozen=True)
-class Change:
+class AbiChange:
     finding: Finding
     """A warning that says what changes. Neither the advice nor a compiler has a part in it."""
     through: Collection[str] = ()
@@ -79,7 +79,7 @@ def _shrinks(was: Value, now: Value) -> bool:
     return isinstance(was, int) and isinstance(now, int) and 0 < now < was
 
 
-class Copies:
+class Comparison:
     """A library before and after a patch."""
 
     def __init__(self, before: Tree, after: Tree, rules: Recipe) -> None:
@@ -137,7 +137,7 @@ class Copies:
             return self._passing(advice.passed_with)
         return found or self.exports
 
-    def signatures(self) -> Iterator[Change]:
+    def signatures(self) -> Iterator[AbiChange]:
         for name in self.exports:
             was, now = self.old.functions.get(name), self.new.functions.get(name)
             if not was or not now or self._renamed(was.canonical) == now.canonical:
@@ -147,7 +147,7 @@ class Copies:
             if heads[0] == heads[1]:
                 heads = was.canonical, now.canonical
             message = f"{name} was `{heads[0]}`, and is `{heads[1]}`"
-            yield Change(_warning("signature", message, now.place), [name], [name])
+            yield AbiChange(_warning("signature", message, now.place), [name], [name])
 
     def _how_it_differs(self, old: Layout, new: Layout) -> str:
         shared = [name for name in old.members if name in new.members]
@@ -165,16 +165,16 @@ class Copies:
         parts += [f"{verb} {', '.join(names)}" for verb, names in verbs.items() if names]
         return "; ".join(parts)
 
-    def layouts(self) -> Iterator[Change]:
+    def layouts(self) -> Iterator[AbiChange]:
         for name, layout in sorted(self.old.structures.items()):
             successor, takers = self.new.structures.get(self._renamed(name)), self._taking(name)
             if successor is None:
                 message = f"{name} is no longer in the public headers"
                 through = self._through(name, takers) if takers else ()
-                yield Change(_warning("layout", message, (layout.place[0], 0)), through, takers)
+                yield AbiChange(_warning("layout", message, (layout.place[0], 0)), through, takers)
             elif how := self._how_it_differs(layout, successor):
                 finding = _warning("layout", f"{name} {how}", successor.place)
-                yield Change(finding, self._through(name, takers), takers)
+                yield AbiChange(finding, self._through(name, takers), takers)
 
     def _is_room(self, name: str) -> bool:
         advice = self._advice_on(name)
@@ -182,42 +182,42 @@ class Copies:
             return False
         return advice.room if advice else bool(_ROOM.match(name))
 
-    def _of_constant(self, name: str, finding: Finding) -> Change:
+    def _of_constant(self, name: str, finding: Finding) -> AbiChange:
         """Work out which exports a changed constant comes through.
 
         An enumerator can be passed as a plain integer too, so each export whose code uses it
         counts.
         """
         if name not in self.old.enumerators:
-            return Change(finding, self._through(name))
+            return AbiChange(finding, self._through(name))
         takers = self._taking(self.old.enumerators[name].enumeration)
         users = {export for export in self.exports if name in self._reach[export]}
-        return Change(finding, self._through(name, takers and takers | users), takers)
+        return AbiChange(finding, self._through(name, takers and takers | users), takers)
 
-    def _constant(self, name: str, old: Constant, new: Constant | None) -> Change | None:
+    def _constant(self, name: str, old: Constant, new: Constant | None) -> AbiChange | None:
         pairs = old.paired_with(new) if new else {}
         if new is None or not pairs:
             finding = _warning("constant", f"{name} is gone", (old.place[0], 0))
             # The library has no more use for the macro. But it may still need room, by any name.
             if name in self.old.enumerators or self._is_room(name):
                 return self._of_constant(name, finding)
-            return Change(finding)
+            return AbiChange(finding)
         changed = {
-            reading: (was, now)
-            for reading, (was, now) in pairs.items()
+            use: (was, now)
+            for use, (was, now) in pairs.items()
             if was != now and (holds_a_value(was) or holds_a_value(now))
         }
         if not changed:
             return None
-        worse = [reading for reading, pair in changed.items() if not _shrinks(*pair)]
-        reading = (worse or list(changed))[0]
-        was, now = map(_shown, changed[reading])
-        finding = _warning("constant", f"{reading} goes from {was} to {now}", new.place)
+        worse = [use for use, pair in changed.items() if not _shrinks(*pair)]
+        use = (worse or list(changed))[0]
+        was, now = map(_shown, changed[use])
+        finding = _warning("constant", f"{use} goes from {was} to {now}", new.place)
         if self._is_room(name) and not worse:
-            return Change(finding)
+            return AbiChange(finding)
         return self._of_constant(name, finding)
 
-    def constants(self) -> Iterator[Change]:
+    def constants(self) -> Iterator[AbiChange]:
         """Find the constants that change or go. A new one is nothing to an old module."""
         versions = self.rules.lib.version_macros
         old = read_constants(self.before, self.old, versions)

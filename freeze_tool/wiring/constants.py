@@ -34,10 +34,10 @@ _PRELUDE = """\
 """
 
 
-class Reading(NamedTuple):
+class Use(NamedTuple):
     """One way to use a constant."""
 
-    use: str
+    expression: str
     """Such as `ROOM(4096)`."""
     branch: str
     """Empty for the definition that is in force, and else which of them is meant."""
@@ -45,29 +45,29 @@ class Reading(NamedTuple):
 
     def __str__(self) -> str:
         target = f" on {self.target}" if self.target != TARGETS[0].name else ""
-        return f"{self.use}{target}{self.branch}"
+        return f"{self.expression}{target}{self.branch}"
 
 
 @dataclass
 class Constant:
     place: Place
-    values: dict[Reading, Value] = field(default_factory=dict)
+    values: dict[Use, Value] = field(default_factory=dict)
 
-    def paired_with(self, new: "Constant") -> dict[Reading, tuple[Value, Value]]:
+    def paired_with(self, new: "Constant") -> dict[Use, tuple[Value, Value]]:
         """Pair the old and the new value of each use that both versions allow."""
         pairs = {}
-        for reading, now in new.values.items():
-            if reading in self.values:
-                pairs[reading] = self.values[reading], now
+        for use, now in new.values.items():
+            if use in self.values:
+                pairs[use] = self.values[use], now
                 continue
             # The number of definitions has changed, so any old one may be this one.
             olds = [
                 value
                 for old, value in self.values.items()
-                if (old.use, old.target) == (reading.use, reading.target)
+                if (old.expression, old.target) == (use.expression, use.target)
             ]
             if olds:
-                pairs[reading] = (now if now in olds else olds[0]), now
+                pairs[use] = (now if now in olds else olds[0]), now
         return pairs
 
 
@@ -122,25 +122,25 @@ class _Probe:
 
     def __init__(self, tree: Tree, versions: Sequence[str]) -> None:
         self.tree = tree
-        self.questions: list[tuple[str, Reading, str]] = []
+        self.questions: list[tuple[str, Use, str]] = []
         self.setup = _PRELUDE + "".join(f'#include "{path}"\n' for path in public_headers(tree))
         # A version is meant to change. With its parts at 0, what is made of them stays too.
         self.setup += "".join(f"#undef {name}\n#define {name} 0\n" for name in versions)
 
-    def ask(self, name: str, reading: Reading, expression: str) -> None:
-        self.questions.append((name, reading, expression))
+    def ask(self, name: str, use: Use, expression: str) -> None:
+        self.questions.append((name, use, expression))
 
     def ask_of(self, name: str, definitions: Sequence[_Definition]) -> None:
         """Ask for the macro as it is in force, and for each definition under a name of our own."""
         for call in _arguments(definitions[0].parameters):
-            self.ask(name, Reading(name + call, ""), name + call)
+            self.ask(name, Use(name + call, ""), name + call)
         for number, (parameters, body, _) in enumerate(definitions, 1):
             alias = f"freeze_{name}_{number}"
             listed = "" if parameters is None else f"({', '.join(parameters)})"
             self.setup += f"#define {alias}{listed} {body}\n"
             branch = f" (definition {number} of {len(definitions)})" if definitions[1:] else ""
             for call in _arguments(parameters):
-                self.ask(name, Reading(name + call, branch), alias + call)
+                self.ask(name, Use(name + call, branch), alias + call)
 
     def _expansions(self, target: Target) -> dict[int, str]:
         lines = [
@@ -172,7 +172,7 @@ class _Probe:
                         found[int(answer.spelling.removeprefix("freeze_"))] = answer.enum_value
         return found
 
-    def answers(self, target: Target) -> Iterator[tuple[str, Reading, Value]]:
+    def answers(self, target: Target) -> Iterator[tuple[str, Use, Value]]:
         expansions = self._expansions(target)
         # A statement or a brace would end the enumeration, and spoil the questions after it.
         expressions = {
@@ -181,11 +181,11 @@ class _Probe:
             if text and not re.search(r"[;{}]", lexer.mask(text))
         }
         numbers = self._numbers(expressions, target)
-        for number, (name, reading, expression) in enumerate(self.questions):
+        for number, (name, use, expression) in enumerate(self.questions):
             # A name that expands to itself and has no value is defined in another branch only.
             if number in numbers or expansions.get(number, expression) != expression:
                 text = " ".join(lexer.words(expansions[number]))
-                yield name, reading._replace(target=target.name), numbers.get(number, text)
+                yield name, use._replace(target=target.name), numbers.get(number, text)
 
 
 def holds_a_value(value: Value) -> bool:
@@ -206,15 +206,15 @@ def read_constants(
     found = {}
     for name, enumerator in interface.enumerators.items():
         found[name] = Constant(enumerator.place)
-        probe.ask(name, Reading(name, ""), name)
+        probe.ask(name, Use(name, ""), name)
     for name, definitions in _definitions(tree, interface).items():
         whole = [each for each in definitions if _is_balanced(each.body)]
         if name not in versions and whole == definitions:
             found.setdefault(name, Constant(definitions[0].place))
             probe.ask_of(name, definitions)
     for target in TARGETS[:2]:
-        for name, reading, value in probe.answers(target):
-            found[name].values[reading] = value
+        for name, use, value in probe.answers(target):
+            found[name].values[use] = value
     return {
         name: each for name, each in found.items() if any(map(holds_a_value, each.values.values()))
     }

@@ -21,7 +21,7 @@ from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree, line_at, splice
 from freeze_tool.wiring import editing
 from freeze_tool.wiring.exports import Export, declare, exports_in
-from freeze_tool.wiring.interface import Signature, read_interface
+from freeze_tool.wiring.interface import Prototype, read_interface
 from freeze_tool.wiring.note import Adaptation, Amendment, Kind
 from freeze_tool.wiring.symbols import Symbols
 
@@ -51,12 +51,12 @@ def _in_a_header(tree: Tree, name: str) -> tuple[str, Item] | None:
     return min(found, key=lambda each: each[1].kind != "function", default=None)
 
 
-def _function(head: str, callee: str, signature: Signature) -> str:
+def _function(head: str, callee: str, signature: Prototype) -> str:
     call = f"{callee}({', '.join(name for _, name in signature.parameters)});"
     return f"{head}\n{{\n\t{call if signature.result == 'void' else f'return {call}'}\n}}\n"
 
 
-def _with_definition(text: str, export: Export, signature: Signature, *, is_macro: bool) -> str:
+def _with_definition(text: str, export: Export, signature: Prototype, *, is_macro: bool) -> str:
     name, inline = export.symbol, f"{export.symbol}_inline"
     code = f"/* Upstream has no such symbol, but modules may use {name}. */\n"
     if is_macro:

@@ -26,7 +26,7 @@ def _declarator(kind: str, name: str) -> str:
     return f"{element}{'' if element.endswith('*') else ' '}{name}{bracket}{sizes}"
 
 
-class Signature(NamedTuple):
+class Prototype(NamedTuple):
     canonical: str
     """The type without typedefs, so that renaming one is no change."""
     result: str
@@ -56,7 +56,7 @@ class Enumerator(NamedTuple):
 
 @dataclass(frozen=True)
 class Interface:
-    functions: dict[str, Signature] = field(default_factory=dict)
+    functions: dict[str, Prototype] = field(default_factory=dict)
     structures: dict[str, Layout] = field(default_factory=dict)
     """Those of the public headers."""
     aliases: dict[str, str] = field(default_factory=dict)
@@ -67,7 +67,7 @@ class Interface:
     """The public types that each export or public function takes or gives, at any depth."""
 
 
-def _signature(unit: Unit, cursor: Any) -> Signature:
+def _signature(unit: Unit, cursor: Any) -> Prototype:
     parameters = [
         (argument.type.spelling, argument.spelling or f"arg{number}")
         for number, argument in enumerate(cursor.get_arguments(), 1)
@@ -75,7 +75,7 @@ def _signature(unit: Unit, cursor: Any) -> Signature:
     kind = cursor.type.get_canonical()
     is_variadic = kind.kind.name == "FUNCTIONPROTO" and kind.is_function_variadic()
     place = unit.place(cursor.location)
-    return Signature(kind.spelling, cursor.result_type.spelling, parameters, is_variadic, place)
+    return Prototype(kind.spelling, cursor.result_type.spelling, parameters, is_variadic, place)
 
 
 def _members(

@@ -194,7 +194,7 @@ def test_a_simplified_condition_means_the_same_and_is_final(text):
         assert outcome.truth is not None
     if outcome.truth is None:
         assert MACROS.keys().isdisjoint(lexer.words(outcome.text))
-        assert condition.simplify(outcome.text, MACROS) == condition.Outcome(None, outcome.text)
+        assert condition.simplify(outcome.text, MACROS) == condition.Simplified(None, outcome.text)
 
 
 @given(EXPRESSIONS)

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from freeze_tool.audit.history import History
+from freeze_tool.audit.history import KernelHistory
 from freeze_tool.check import candidates
 from freeze_tool.git.repository import Repository
 from freeze_tool.kernel.tree import KernelTree
@@ -104,7 +104,7 @@ def test_a_kernel_history_that_cannot_be_read_is_not_an_empty_one(tmp_path):
     first = git(kernel, "rev-parse", "HEAD^")
     (kernel / ".git/objects" / first[:2] / first[2:]).unlink()
     with pytest.raises(GitError) as raised:
-        History(KernelTree.open(kernel), {}, RULES).since_arrival("include/linux/zstd.h")
+        KernelHistory(KernelTree.open(kernel), {}, RULES).since_arrival("include/linux/zstd.h")
     assert "git fsck" in raised.value.hint
 
 
