@@ -6,6 +6,7 @@ for, which keeps start-up short.
 """
 
 import argparse
+import atexit
 import gc
 import io
 import os
@@ -89,6 +90,8 @@ def _interrupt(_signal: int, _frame: FrameType | None) -> None:
 
 def _set_up_process() -> None:
     gc.set_threshold(100_000)  # a run makes many small objects and hardly any cycles
+    # Python would otherwise spend a tenth of a second on freeing them one by one as it exits.
+    atexit.register(gc.freeze)
     # A thread that writes files or starts compilers would wait 5 ms for the GIL at each call.
     sys.setswitchinterval(0.001)
     for name in gitenv.REPOSITORY_VARIABLES:

@@ -44,7 +44,8 @@ def _uses(text: str, name: str, macro: KernelMacro) -> Iterator[int]:
     """Where the kernel's macro would replace this name, or be redefined."""
     masked = lexer.mask(text)
     directives = lexer.directives(text)
-    for match in re.finditer(rf"(?<![\w$]){name}(?![\w$])(\s*\()?", masked):
+    # The name comes first, as a pattern that starts with plain text is searched far faster.
+    for match in re.finditer(rf"{name}(?<![\w$]{name})(?![\w$])(\s*\()?", masked):
         inside = next((d for d in directives if d.start <= match.start() < d.end), None)
         defined = groups.definition(inside) if inside else None
         if defined and defined.name == name:
@@ -93,11 +94,15 @@ def clashes(
         forced = [ALWAYS, PREBOOT] if main in preboot else [ALWAYS]
         return [*(Span(name, 0, 0) for name in forced), *units.spans(code, main)]
 
+    @cache
+    def files_of(main: str) -> list[str]:
+        return includes.closure(code, [main])
+
     def first_clash(path: str, name: str) -> Iterator[Finding]:
         for offset in _uses(code[path], name, macros[name]):
             line = line_at(code[path], offset)
             for main in (*sources, *preboot) if line in own_lines[path] else ():
-                if path not in includes.closure(code, [main]):
+                if path not in files_of(main):
                     continue
                 header = _header_before(spans_of(main), path, offset, macros[name])
                 if header and name in without_kernel()[path].split("\n")[line - 1]:
