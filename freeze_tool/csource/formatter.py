@@ -1,4 +1,4 @@
-"""The pinned clang-format, with a check that it changed no token."""
+"""Run the pinned clang-format, and check that it changed no token."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _FORCED = {"SortIncludes": "false", "BreakStringLiterals": "false", "ReflowComme
 
 
 def executable() -> Path:
-    """The program inside the pinned wheel, never one from PATH."""
+    """Find the program inside the pinned wheel. One from PATH is never used."""
     spec = find_spec("clang_format")
     if spec is None or spec.origin is None:
         raise FreezeError("the clang-format package is missing", "Reinstall freeze with pip.")
@@ -52,7 +52,7 @@ def _clang_format(path: str, text: str, style: str, flags: list[str]) -> str:
 
 
 def format_file(path: str, text: str, style: str) -> str:
-    """`text` laid out by `style`, the content of a `.clang-format`."""
+    """Lay out a whole file by `style`, which is the content of a `.clang-format`."""
     return _run(path, text, style, [])
 
 

@@ -11,7 +11,7 @@ from freeze_tool.kernel.probe import Facts
 from freeze_tool.recipe.schema import Owned, Recipe, matches
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree, splice, tidy
-from freeze_tool.wiring import deprecated, exports, objects, ported, reachable, shims, wrappers
+from freeze_tool.wiring import buildable, deprecated, exports, objects, ported, shims, wrappers
 from freeze_tool.wiring.makefile import is_makefile
 from freeze_tool.wiring.note import Adaptation, Amendment, Kind
 from freeze_tool.wiring.symbols import Symbols, analyse
@@ -46,7 +46,7 @@ class Wired:
     """Each module's sources."""
     symbols: Mapping[str, Symbols]
     adaptations: tuple[Adaptation, ...]
-    problems: reachable.Problems
+    problems: buildable.Problems
     """In the kernel's paths and lines."""
     own_wrappers: tuple[str, ...]
     """The tree's wrappers that a release which ships wrappers does not have."""
@@ -209,11 +209,11 @@ class _Adapter:
 
 def check(
     tree: Tree, modules: Mapping[str, list[str]], rules: Recipe
-) -> tuple[dict[str, Symbols], reachable.Problems]:
+) -> tuple[dict[str, Symbols], buildable.Problems]:
     """The symbols of a whole copy of the library, and why it would not build."""
     code = {p: exports.without_exports(t) for p, t in tree.items() if p.endswith((".c", ".h"))}
-    symbols = reachable.survey(code, modules, rules)
-    return symbols, reachable.problems(code, symbols, rules)
+    symbols = buildable.survey(code, modules, rules)
+    return symbols, buildable.problems(code, symbols, rules)
 
 
 def wire(sources: Tree, upstream: Tree, rules: Recipe, existing: Existing) -> Wired:
