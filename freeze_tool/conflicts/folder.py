@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from freeze_tool.conflicts.marked import SIDES, MarkedFile
+from freeze_tool.git.repository import Repository
 from freeze_tool.merge.resolutions import Conflict, Resolution, save_answers
 from freeze_tool.support import cache, files, gitenv, limits, tools
 from freeze_tool.support.errors import FreezeError, SourceError
@@ -107,7 +108,7 @@ class Folder:
 
 def open_in_editor(tree: Path, path: Path) -> None:
     """Open a file in the editor that git would choose in the kernel tree."""
-    chosen = gitenv.in_repository(tree, "var", "GIT_EDITOR", check=False)
+    chosen = Repository(tree).run("var", "GIT_EDITOR", check=False)
     if chosen.status:
         reason = gitenv.reason(chosen.err) or "none is set"
         raise FreezeError(f"git names no editor: {reason}", "Set EDITOR, or core.editor.")
@@ -121,7 +122,7 @@ def _tool_settings(tree: Path) -> dict[str, str]:
     """Read the tree's settings for merge tools, which the scratch repository would not see."""
     question = ("config", "-z", "--get-regexp", r"^(merge\.(gui)?tool$|mergetool\.)")
     settings = {}
-    for entry in gitenv.in_repository(tree, *question, answers=gitenv.YES_OR_NO).out.split("\0"):
+    for entry in Repository(tree).run(*question, answers=gitenv.YES_OR_NO).out.split("\0"):
         name, has_value, value = entry.partition("\n")
         if name:
             settings[name] = value if has_value else "true"

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from freeze_tool.git.repository import Repository
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import cache, files, gitenv, limits
 from freeze_tool.support.errors import FreezeError
@@ -130,7 +131,7 @@ def _patch_files(tree: KernelTree, changes: Changes) -> str:
 
 
 def _refuse_dirty(root: Path) -> None:
-    status = gitenv.in_repository(root, "status", "--porcelain", "--untracked-files=no").out
+    status = Repository(root).run("status", "--porcelain", "--untracked-files=no").out
     if status:
         raise FreezeError(
             f"{root} has uncommitted changes, such as {status[3:].partition(chr(10))[0]}",
@@ -145,16 +146,16 @@ def _refuse_dirty(root: Path) -> None:
 
 
 def _git_path(root: Path, name: str) -> Path:
-    return root / gitenv.in_repository(root, "rev-parse", "--git-path", name).out.strip()
+    return Repository(root).git_path(name)
 
 
 def _branch(root: Path) -> str:
-    return gitenv.in_repository(root, "branch", "--show-current").out.strip()
+    return Repository(root).run("branch", "--show-current").out.strip()
 
 
 def _commits_since(root: Path, start: str) -> list[str]:
     listing = ("rev-list", "--abbrev-commit", "--abbrev=12", f"{start}..HEAD", "--")
-    return gitenv.in_repository(root, *listing).out.split()
+    return Repository(root).run(*listing).out.split()
 
 
 def _end_own_am(root: Path, mbox: str) -> int:
@@ -169,7 +170,7 @@ def _end_own_am(root: Path, mbox: str) -> int:
     if not session.exists() or recorded("0001") not in mbox:
         return 0
     number = int(recorded("next").strip() or 1)
-    gitenv.in_repository(root, "am", "--quit")
+    Repository(root).run("am", "--quit")
     return number - 1
 
 
@@ -193,7 +194,7 @@ def _go_back(
     root = tree.root
 
     def git(*words: str) -> str:
-        return gitenv.in_repository(root, "--literal-pathspecs", *words).out
+        return Repository(root).run("--literal-pathspecs", *words).out
 
     own_commits = _end_own_am(root, mbox)
     if len(_commits_since(root, head)) != own_commits:
@@ -223,11 +224,11 @@ def _commit(tree: KernelTree, before: Changes, patches: Sequence[Changes], mbox:
     root = tree.root
     _refuse_changed(tree, before)
     _refuse_dirty(root)
-    head = gitenv.in_repository(root, "rev-parse", "HEAD").out.strip()
+    head = Repository(root).run("rev-parse", "HEAD").out.strip()
     new_folders = _missing_folders(root, before)
     exact = ("--keep-cr", "--whitespace=nowarn", "--no-3way", "--no-scissors", "--no-message-id")
     quiet = ("-c", "gc.auto=0", "-c", "maintenance.auto=false")
-    result = gitenv.in_repository(root, *quiet, "am", *exact, stdin=encode(mbox), check=False)
+    result = Repository(root).run(*quiet, "am", *exact, stdin=encode(mbox), check=False)
     if result.status:
         try:
             state = _go_back(tree, head, before, patches, mbox)
