@@ -114,7 +114,7 @@ def export(
 ) -> UpstreamPatches:
     """Make the patches, which apply to `audit.newest` in order. Each keeps its kernel author."""
     porter = _Porter(audit, sides, copy, rules)
-    series: list[tuple[mail.Commit, Author]] = []
+    series: list[tuple[mail.Mail, Author]] = []
     by_hand = []
     for group in _groups([c for c in audit.changes if c.upstream == Upstream.LACKS]):
         before, ported = dict(porter.files), []
@@ -134,7 +134,7 @@ def export(
             author = replace(commit.author, date=commit.author.date.astimezone(UTC))
         added = "".join(edit.new for change in ported for edit in change.edits if edit.hunk)
         foreign = "".join(line for line in added.splitlines(True) if line.strip() in diff.text)
-        series.append((mail.Commit(subject, _body(audit, ported, foreign), diff), author))
+        series.append((mail.Mail(subject, _body(audit, ported, foreign), diff), author))
     mails = {
         commit.file_name(number): mail.render(commit, author, number, len(series))
         for number, (commit, author) in enumerate(series, 1)

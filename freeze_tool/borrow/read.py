@@ -16,10 +16,10 @@ from freeze_tool.merge.normalise import normalise, read_copy
 from freeze_tool.merge.outline import outline
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import transform
-from freeze_tool.patch.mail import one_line
 from freeze_tool.patch.provenance import Ref
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import one_line
 from freeze_tool.upstream.snapshot import Snapshot, Source
 
 

@@ -86,7 +86,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
         if sides:
             tailored = probe(tree, rules).tailor(rules)
             made = export(
-                result, sides, read_copy(tree, rules), tailored, mail.Author.of(tree.root)
+                result, sides, read_copy(tree, rules), tailored, mail.Sender.of(tree.root)
             )
         text += "\n\n" + _write(args.export, made, newest.name, console)
     findings = [

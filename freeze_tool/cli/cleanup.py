@@ -55,7 +55,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
     if args.output.is_dir():
         raise FreezeError(f"{args.output} is a folder", "Give -o the name of a file.")
     folder.spare_sources(args.output, tree.root)
-    author = mail.Author.of(tree.root)
+    author = mail.Sender.of(tree.root)
     trailers = [author.sign_off()] if args.signoff else []
     tools.require("spatch")  # before the search of the whole tree
     paths = args.paths or with_module_siblings(tree, find_callers(tree, recipe))
@@ -63,7 +63,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
     left = f"{count(len(result.left), 'mapping')} left"
     if result.changes:
         diff = make_diff(tree.read, result.changes)
-        commit = mail.Commit(_subject(result), result.describe(), diff, trailers)
+        commit = mail.Mail(_subject(result), result.describe(), diff, trailers)
         files.write_whole(args.output, mail.render(commit, author))
         done = f"{count(len(result.rewrites), 'rewrite')} in {count(len(result.changes), 'file')}"
         summary = f"Wrote {args.output}: {done}, {left}."

@@ -110,8 +110,8 @@ def _write(
     args: argparse.Namespace,
     tree: KernelTree,
     update: Update,
-    series: list[mail.Commit],
-    author: mail.Author,
+    series: list[mail.Mail],
+    author: mail.Sender,
     console: Console,
 ) -> list[str]:
     """Write all that was asked for, and say what was done."""
@@ -155,7 +155,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
     tree = KernelTree.open(args.kernel)
     for path in (args.output, args.cover_letter):
         folder.spare_sources(path, tree.root)
-    author = mail.Author.of(tree.root)
+    author = mail.Sender.of(tree.root)
     own = options.own_words(args, author)
     if args.message and args.cover_letter and args.message.resolve() == args.cover_letter.resolve():
         raise FreezeError(f"the cover letter would overwrite {args.message}", "Name another file.")

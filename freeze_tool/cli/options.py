@@ -8,7 +8,7 @@ from pathlib import Path
 from freeze_tool.cli.console import Console
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch import words
-from freeze_tool.patch.mail import Author
+from freeze_tool.patch.mail import Sender
 from freeze_tool.recipe.load import load_recipe
 from freeze_tool.recipe.places import default_library
 from freeze_tool.recipe.schema import Library, Recipe
@@ -64,7 +64,7 @@ def add_message(parser: argparse.ArgumentParser) -> None:
     add("-s", "--signoff", action="store_true", help="add Signed-off-by")
 
 
-def own_words(args: argparse.Namespace, author: Author) -> words.OwnWords:
+def own_words(args: argparse.Namespace, author: Sender) -> words.OwnWords:
     own = words.read_words(args.message) if args.message else words.OwnWords()
     output = args.output.resolve() if args.output else None
     if args.message and output == args.message.resolve():

@@ -94,7 +94,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
         _check_destination(args)
     tree = KernelTree.open(args.kernel)
     folder.spare_sources(args.output, tree.root)
-    sender = mail.Author.of(tree.root)
+    sender = mail.Sender.of(tree.root)
     own = options.own_words(args, sender)
     if args.apply:
         apply.prepare(tree, identity_known=sender.known)

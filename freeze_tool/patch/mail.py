@@ -11,7 +11,7 @@ from email.header import Header
 from email.utils import format_datetime, formataddr
 from pathlib import Path
 
-from freeze_tool.git import commit as committed
+from freeze_tool.git.commit import Author
 from freeze_tool.git.repository import Repository
 from freeze_tool.patch.diff import Diff
 from freeze_tool.support.errors import FreezeError
@@ -51,11 +51,13 @@ def _inert(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Author(committed.Author):
+class Sender(Author):
+    """Whoever runs freeze. If git has no identity for them, a stand-in is not `known`."""
+
     known: bool = True
 
     @classmethod
-    def of(cls, tree: Path) -> "Author":
+    def of(cls, tree: Path) -> "Sender":
         """The git identity in force in `tree`, now or at `SOURCE_DATE_EPOCH`."""
         epoch = os.environ.get("SOURCE_DATE_EPOCH")
         try:
@@ -76,7 +78,9 @@ class Author(committed.Author):
 
 
 @dataclass(frozen=True)
-class Commit:
+class Mail:
+    """One patch to send: its message and its diff."""
+
     subject: str
     body: str
     diff: Diff
@@ -94,7 +98,7 @@ class Commit:
         return f"{number:04}-{re.sub(r'[^A-Za-z0-9_.]+', '-', self.subject)[:52].strip('-.')}.patch"
 
 
-def envelope(author: committed.Author, subject: str, number: int = 1, total: int = 1) -> str:
+def envelope(author: Author, subject: str, number: int = 1, total: int = 1) -> str:
     """The mail's headers and the blank line below them. A cover letter is number 0."""
     prefix = "[PATCH]" if total == number == 1 else f"[PATCH {number}/{total}]"
     subject = one_line(subject)
@@ -112,7 +116,7 @@ def envelope(author: committed.Author, subject: str, number: int = 1, total: int
     )
 
 
-def render(commit: Commit, author: committed.Author, number: int = 1, total: int = 1) -> str:
-    head = envelope(author, commit.subject, number, total)
-    below = paragraphs(_inert(commit.notes), commit.diff.stat)
-    return f"{head}{commit.description}---\n{below}\n\n{commit.diff.text}-- \nfreeze\n\n"
+def render(mail: Mail, author: Author, number: int = 1, total: int = 1) -> str:
+    head = envelope(author, mail.subject, number, total)
+    below = paragraphs(_inert(mail.notes), mail.diff.stat)
+    return f"{head}{mail.description}---\n{below}\n\n{mail.diff.text}-- \nfreeze\n\n"

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from freeze_tool.patch.mail import Commit, paragraphs
+from freeze_tool.patch.mail import Mail, paragraphs
 from freeze_tool.patch.provenance import Trailer
 from freeze_tool.support import files
 from freeze_tool.support.errors import FreezeError, SourceError
@@ -53,20 +53,20 @@ class OwnWords:
     sign_off: Sequence[Trailer] = ()
     """For every patch."""
 
-    def onto(self, commit: Commit) -> Commit:
+    def onto(self, mail: Mail) -> Mail:
         """The commit with the sender's words first, and their trailers last."""
         own = [trailer for trailer in self.trailers if trailer not in self.sign_off]
         return self.signed(
             replace(
-                commit,
-                body=paragraphs(self.text, commit.body),
-                notes=paragraphs(self.notes, commit.notes),
-                trailers=[*commit.trailers, *dict.fromkeys(own)],
+                mail,
+                body=paragraphs(self.text, mail.body),
+                notes=paragraphs(self.notes, mail.notes),
+                trailers=[*mail.trailers, *dict.fromkeys(own)],
             )
         )
 
-    def signed(self, commit: Commit) -> Commit:
-        return replace(commit, trailers=[*commit.trailers, *self.sign_off])
+    def signed(self, mail: Mail) -> Mail:
+        return replace(mail, trailers=[*mail.trailers, *self.sign_off])
 
 
 def link(url: str) -> Trailer:

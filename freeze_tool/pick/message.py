@@ -14,7 +14,7 @@ from freeze_tool.merge.changes import Status
 from freeze_tool.merge.resolutions import Resolution
 from freeze_tool.patch import mail, provenance, words
 from freeze_tool.patch.diff import make_diff
-from freeze_tool.patch.mail import WIDTH, one_line, paragraphs, wrap
+from freeze_tool.patch.mail import WIDTH, paragraphs, wrap
 from freeze_tool.patch.provenance import Trailer
 from freeze_tool.pick.place import Part
 from freeze_tool.pick.plan import Pick
@@ -22,7 +22,7 @@ from freeze_tool.pipeline.abi import INTERFACE
 from freeze_tool.pipeline.options import SIDES, Options
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.text import readable
+from freeze_tool.support.text import one_line, readable
 
 MARK = "Freeze-Pick"
 _SIGN_OFF = re.compile(r"(?im)^Signed-off-by:[ \t]*(\S.*<\S+@\S+>)[ \t]*$\n?")
@@ -157,7 +157,7 @@ def mails(
         diff = make_diff(tree.read, pick.changes)
         # A sender who wrote upstream's commit signs once, at the end.
         trailers = [each for each in trailers if each not in (*own.trailers, *own.sign_off)]
-        commit = own.onto(mail.Commit(subject(pick.commit, rules), body, diff, trailers))
+        commit = own.onto(mail.Mail(subject(pick.commit, rules), body, diff, trailers))
         found[commit.file_name(number)] = mail.render(
             commit, pick.commit.author, number, len(picks)
         )

@@ -7,7 +7,7 @@ from freeze_tool.cleanup.outcome import Cleanup
 from freeze_tool.kernel import subsystems
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.diff import make_diff
-from freeze_tool.patch.mail import Commit, paragraphs
+from freeze_tool.patch.mail import Mail, paragraphs
 from freeze_tool.patch.provenance import Provenance
 from freeze_tool.patch.step import Step
 from freeze_tool.patch.words import OwnWords
@@ -63,7 +63,7 @@ def steps(update: Update, record: Provenance, given: Unrepeatable) -> tuple[list
 
 def commits(
     tree: KernelTree, update: Update, given: Unrepeatable, own: OwnWords, *, series: bool
-) -> list[Commit]:
+) -> list[Mail]:
     """The import's own commit carries the provenance, the results and the sender's words."""
     record = message.provenance(update, series=series, tested=given.tested)
     parts, main = steps(update, record, given)
@@ -72,7 +72,7 @@ def commits(
         subject = step.subject
         if subject == CLEANUP_SUMMARY:
             subject = f"{subsystems.usual_prefix(tree, sorted(step.changes))}: {subject}"
-        commit = Commit(subject, step.body, make_diff(state.read, step.changes), notes=step.notes)
+        commit = Mail(subject, step.body, make_diff(state.read, step.changes), notes=step.notes)
         if index == main:
             result.append(own.onto(replace(commit, trailers=record.trailers())))
         else:

@@ -12,7 +12,7 @@ from itertools import groupby
 from freeze_tool import __version__
 from freeze_tool.borrow.report import TAG, Borrowing, Fate
 from freeze_tool.merge.changes import LocalChange, Status
-from freeze_tool.patch.mail import WIDTH, one_line, paragraphs, uncited, wrap
+from freeze_tool.patch.mail import WIDTH, paragraphs, uncited, wrap
 from freeze_tool.patch.provenance import Provenance, Ref
 from freeze_tool.pipeline.abi import INTERFACE
 from freeze_tool.pipeline.update import Update
@@ -20,7 +20,7 @@ from freeze_tool.recipe.difference import difference
 from freeze_tool.recipe.places import default_library
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import cache
-from freeze_tool.support.text import count
+from freeze_tool.support.text import count, one_line
 from freeze_tool.upstream.snapshot import Snapshot, is_release
 
 NO_BASE = (

@@ -12,12 +12,13 @@ from freeze_tool.review.attention import attention
 from freeze_tool.review.text import needs_eyes
 from freeze_tool.support import tools
 from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import one_line
 
 
-def recipients(tree: KernelTree, series: Sequence[mail.Commit]) -> tuple[str, list[str]]:
+def recipients(tree: KernelTree, series: Sequence[mail.Mail]) -> tuple[str, list[str]]:
     """Each patch with the people to send it to, and a warning if they could not be found."""
 
-    def ask(commit: mail.Commit) -> list[str] | FreezeError:
+    def ask(commit: mail.Mail) -> list[str] | FreezeError:
         try:
             return subsystems.maintainers(tree, commit.diff.text)
         except FreezeError as error:
@@ -31,12 +32,12 @@ def recipients(tree: KernelTree, series: Sequence[mail.Commit]) -> tuple[str, li
             problems.append(f"the cover letter lacks maintainers: {answer.message}")
             lines.append(mail.wrap(f"Not known: {answer.message}.", " " * 7))
         else:
-            lines += [f"       {mail.one_line(name)}" for name in answer or ["Nobody."]]
+            lines += [f"       {one_line(name)}" for name in answer or ["Nobody."]]
     return "\n".join(lines), sorted(set(problems))
 
 
 def cover_letter(
-    tree: KernelTree, update: Update, series: Sequence[mail.Commit], author: mail.Author
+    tree: KernelTree, update: Update, series: Sequence[mail.Mail], author: mail.Sender
 ) -> tuple[str, list[str]]:
     """The import's message, the recipients, what needs eyes and the diffstat. It holds no diff."""
     main = next(commit for commit in series if MARK in dict(commit.trailers))
@@ -56,5 +57,5 @@ def cover_letter(
     )
     trailers = [(key, value) for key, value in main.trailers if not key.startswith("Freeze-")]
     diff = Diff("", make_diff(tree.read, changes).stat)
-    letter = mail.Commit(main.subject, above, diff, trailers, below)
+    letter = mail.Mail(main.subject, above, diff, trailers, below)
     return mail.render(letter, author, 0, len(series)), warnings

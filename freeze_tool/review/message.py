@@ -17,7 +17,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from freeze_tool.patch.mail import one_line
 from freeze_tool.patch.provenance import MARK, TRAILER, Provenance
 from freeze_tool.patch.reader import Patch
 from freeze_tool.patch.step import Step
@@ -28,7 +27,7 @@ from freeze_tool.review import diffstat
 from freeze_tool.review.model import Point
 from freeze_tool.review.submission import Part, Submission
 from freeze_tool.support import linediff
-from freeze_tool.support.text import split_lines
+from freeze_tool.support.text import one_line, split_lines
 from freeze_tool.upstream.snapshot import Signature
 
 _ANY_TRAILER = re.compile(r"[\w-]+: \S.*|\[.*|\(cherry picked .*|[ \t].*")

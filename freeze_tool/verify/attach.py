@@ -17,12 +17,12 @@ from freeze_tool.kbuild import toolchain
 from freeze_tool.kbuild.series import steps_of
 from freeze_tool.kbuild.table import table
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.patch.mail import one_line, uncited, wrap
+from freeze_tool.patch.mail import uncited, wrap
 from freeze_tool.recipe.places import default_library
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.progress import Progress, silent
-from freeze_tool.support.text import Changes, count
+from freeze_tool.support.text import Changes, count, one_line
 from freeze_tool.verify import run as verifying
 from freeze_tool.verify.result import (
     FROM_OLD,

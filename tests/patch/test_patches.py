@@ -12,7 +12,7 @@ from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import decode, encode
 from tests.support.run import commit_all, git, snapshot
 
-AUTHOR = mail.Author("Zoë", "z@example.invalid", datetime.fromtimestamp(0, UTC))
+AUTHOR = mail.Sender("Zoë", "z@example.invalid", datetime.fromtimestamp(0, UTC))
 BEFORE = {"a.c": "one\n\ntwo\n-- \n", "gone.c": "x\n", "no end.c": "a"}
 CHANGES = {"a.c": "one\n\nthr\udce9e\f\n", "gone.c": None, "no end.c": "b", "new/é.c": "y\n"}
 # What release 0.1.0 wrote into users' commits. It must always be readable.
@@ -30,7 +30,7 @@ Freeze-Resolution: 8ae05d32fc89410e text Q0hFX1NJWkUgMgo=
 
 
 def rendered(subject="Change", body="Why."):
-    return mail.render(mail.Commit(subject, body, make_diff(BEFORE.get, CHANGES)), AUTHOR)
+    return mail.render(mail.Mail(subject, body, make_diff(BEFORE.get, CHANGES)), AUTHOR)
 
 
 def encoded(name, encoder):

@@ -46,8 +46,8 @@ def checkpatch(text):
 
 
 def mailed(body, trailers=()):
-    commit = mail.Commit("a: Change", body, ONE_LINE, trailers)
-    return mail.render(commit, mail.Author.of(Path.cwd()))
+    commit = mail.Mail("a: Change", body, ONE_LINE, trailers)
+    return mail.render(commit, mail.Sender.of(Path.cwd()))
 
 
 def test_checkpatch_finds_nothing_in_any_message(sent):
@@ -123,7 +123,7 @@ def test_the_trees_script_names_the_maintainers():
     tree = KernelTree.open(inputs.kernel("6.12"))
     more = "/* For\n * clang\n */\n"
     diff = make_diff(tree.read, {"fs/squashfs/file.c": tree.read("fs/squashfs/file.c") + more})
-    text, warnings = recipients(tree, [mail.Commit("squashfs: Change", "", diff)])
+    text, warnings = recipients(tree, [mail.Mail("squashfs: Change", "", diff)])
     assert "(maintainer:SQUASHFS FILE SYSTEM)" in text and not warnings
     assert "CLANG/LLVM" in text
 
@@ -132,7 +132,7 @@ def test_the_trees_script_names_the_maintainers():
 def test_a_script_that_fails_is_not_read_as_nobody(toy, script):
     (toy.kernel / "scripts").mkdir()
     (toy.kernel / subsystems.GET_MAINTAINER).write_text(script)
-    text, (warning,) = recipients(KernelTree.open(toy.kernel), [mail.Commit("A", "", ONE_LINE)])
+    text, (warning,) = recipients(KernelTree.open(toy.kernel), [mail.Mail("A", "", ONE_LINE)])
     assert text.endswith("Not known: scripts/get_maintainer.pl failed: broken.")
     assert "broken" in warning
 

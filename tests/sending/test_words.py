@@ -60,8 +60,8 @@ def test_each_part_lands_where_git_expects_it(tmp_path):
     risky = "From me Mon Sep 17 00:00:00 2001\n-----"
     own = read(tmp_path, f"{WHY}\n{risky}\n\nCc: B <b@example.invalid>\n---\nv2: rebased\n")
     diff = make_diff({}.get, {"a.c": "a\n"})
-    commit = own.onto(mail.Commit("Add a", "Generated.", diff, [("Freeze-Key", "1")], "Details."))
-    text = mail.render(commit, mail.Author("A", "a@example.invalid", datetime.now(UTC)))
+    commit = own.onto(mail.Mail("Add a", "Generated.", diff, [("Freeze-Key", "1")], "Details."))
+    text = mail.render(commit, mail.Sender("A", "a@example.invalid", datetime.now(UTC)))
     (tmp_path / "p").write_text(text)
     (tmp_path / "repo").mkdir()
     commit_all(tmp_path / "repo", "Start")
