@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from freeze_tool.csource import lexer
 from freeze_tool.csource.lexer import Directive
@@ -19,6 +20,7 @@ def directives(text: str) -> list[Directive]:
     return [d for d in lexer.directives(text) if d.keyword in ("include", "include_next", "import")]
 
 
+@lru_cache(maxsize=4096)
 def target(path: str, header: str) -> str:
     """Give the path that `"header"` or `<header>` names, when the file `path` includes it."""
     folder = posixpath.dirname(path) if header.startswith('"') else "include"

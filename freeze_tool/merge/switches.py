@@ -29,8 +29,8 @@ from freeze_tool.passes.run import Transformed, run_passes
 from freeze_tool.recipe.schema import Recipe, matches
 from freeze_tool.support.errors import Finding, Refusal, SourceError
 from freeze_tool.support.text import Tree, count, line_at, tidy
+from freeze_tool.wiring.makefile import is_makefile
 
-_MAKEFILES = ("Makefile*", "Kbuild*", "*.mk")
 _MAKE_VARIABLE = r"\$\([^()]*\)|\$\{[^{}]*\}"
 # A word of a Makefile, with the -D or -U before it and the value after it, if it has them.
 _WORD = re.compile(
@@ -65,7 +65,7 @@ def _line(text: str, number: int) -> str:
 def _makefiles(tree: KernelTree, folder: str) -> Tree:
     """Read the makefiles in and above the library's folder, and what they include from it."""
     inside = tree.below(folder)
-    paths = [path for path in inside if matches(posixpath.basename(path), _MAKEFILES)]
+    paths = [path for path in inside if is_makefile(path)]
     parent = folder.rstrip("/")
     while parent:
         parent = posixpath.dirname(parent)
