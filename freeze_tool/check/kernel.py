@@ -110,7 +110,6 @@ class KernelCheck:
         sources = [(each.label, each.tags()) for each in (source, base_source) if each]
         key = cache.digest(
             kbuild.Snapshot.of(tree, progress).digest,
-            cache.code_digest("accounting", "judge", "kbuild", "kernel", "libraries", "merge"),
             repr((toolchain, options, sources)),
         )
         return cls(tree, source, base_source, options, arch, key)

@@ -12,7 +12,7 @@ from freeze_tool.support import tools
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import line_at
 
-_EXPORTED = re.compile(r"(?m)^standin_export_(\w+) ")
+_EXPORTED = re.compile(r"(?m)^__ksymtab_(\w+) ")
 _RELOCATED = re.compile(r"(?m)^(?:\w+\.)?([A-Za-z_]\w*)[.\d]* *\|.*\|\.data\.rel[.\w]*$")
 _PROBLEM = re.compile(r"(undefined|duplicate) (?:hidden )?symbol: (\S+)")
 _SOFT_FLOAT = re.compile(r"__\w*([sdxt]f[23]|[sdxt]f[sdt]i|[sdt]i[sdxt]f|[sdxt]c3)")

@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from freeze_tool.csource import groups, includes, lexer, strip
-from freeze_tool.csource.condition import UNDEFINED, Macro, simplify
+from freeze_tool.csource.branches import with_plain_tests
+from freeze_tool.csource.condition import UNDEFINED, Macro, Macros, simplify
 from freeze_tool.csource.lexer import Directive
 from freeze_tool.support.text import Tree, splice
 
 _VARYING = ("_", "CONFIG_", "MODULE")
-_IS_ENABLED = re.compile(r"\bIS_ENABLED(?=\s*\()")
 _HAS_INCLUDE = re.compile(r"\b__has_include\s*\([^()\n]*\)")
 
 
-def _blanked(text: str, macros: dict[str, Macro]) -> str:
+def without_dead_branches(text: str, macros: Macros) -> str:
     """`text` without its dead branches, every line keeping its number."""
     edits = []
     for cut in strip.plan(text, macros).cuts:
@@ -44,7 +44,7 @@ def live_code(tree: Tree, undefined: Callable[[str], bool]) -> Tree:
     tested = {}
     for path, text in tree.items():
         if "IS_ENABLED" in text or "__has_include" in text:
-            text = _HAS_INCLUDE.sub("0", _IS_ENABLED.sub("defined", text))
+            text = _HAS_INCLUDE.sub("0", with_plain_tests(text))
         result[path] = text
         tested[path] = {name for line in lexer.directives(text) for name in groups.tested(line)}
     before = _definitions(tree)
@@ -52,7 +52,7 @@ def live_code(tree: Tree, undefined: Callable[[str], bool]) -> Tree:
     news = set(known)
     while news:
         for path in (path for path in result if tested[path] & news):
-            result[path] = _blanked(result[path], known)
+            result[path] = without_dead_branches(result[path], known)
         now = _definitions(result)
         news = set()
         for name in before.keys() - known.keys():

@@ -1,24 +1,63 @@
-"""Running the tree's compiler, with kbuild's flags, on files that are not in the tree."""
+"""Run the tree's compiler, with kbuild's flags, on files that are not in the tree."""
 
 import os
 import posixpath
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+import re
+import tempfile
+import threading
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from freeze_tool.judge.prepare import SOURCE, Prepared
+from freeze_tool.judge.prepare import SOURCE, Contents, Prepared
+from freeze_tool.kbuild import diagnostics
+from freeze_tool.kbuild.diagnostics import Message
+from freeze_tool.kbuild.toolchain import Toolchain
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.support import files, tools
+from freeze_tool.support import cache, files, tools
 from freeze_tool.support.errors import FreezeError
 
+FRONT_END = ("-fsyntax-only",)
+EXACT = ("-c",)
+"""kbuild's own command."""
+QUICK = (
+    "-c",
+    "-O0",
+    "-D__always_inline__=__unused__",
+    "-Dalways_inline=unused",
+    "-D__OPTIMIZE__",  # or BUILD_BUG_ON() would check nothing
+)
+"""Code with nothing inlined or optimised, in a sixth of the time.
+
+It needs every symbol that the real code needs, and may need more. The kernel's headers also count
+on the optimiser here and there. So whatever this objects to must be compiled again with `EXACT`.
+"""
+
 _FOREIGN_PATHS = dict.fromkeys(("CPATH", "C_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS", "GCC_COLORS"))
+_LINE_MARKER = re.compile(r'(?m)^# (\d+) "(.*)".*\n')
+_EXPORT_MARK = re.compile(r"(?:__export_symbol|__ksymtab)_(\w+)")
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """What came of one C file."""
+
+    messages: Sequence[Message]
+    lines: Mapping[str, Sequence[int]]
+    """For each watched file that was read, the lines that got past the preprocessor."""
+    needs: Sequence[str] = ()
+    defines: Sequence[str] = ()
+    exports: Sequence[str] = ()
+
+    @property
+    def failed(self) -> bool:
+        return any(message.is_error for message in self.messages)
 
 
 def _mirror(tree: KernelTree, top: Path) -> None:
     """Write the tree's pending changes, and link to everything else.
 
-    Only a compiler that writes nothing runs here, so the links cannot harm the tree.
+    The compiler writes nothing below `top`, so the links cannot harm the tree.
     """
     files.write_tree(top, {path: text for path, text in tree.changes.items() if text is not None})
     changed = {parent for path in tree.changes for parent in Path(path).parents}
@@ -35,33 +74,109 @@ def _mirror(tree: KernelTree, top: Path) -> None:
                 os.symlink(f"{tree.root}/{path}", f"{top}/{path}")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Compiler:
+    contents: Contents
+    toolchain: Toolchain
     prepared: Prepared
-    source: Path
-    build: Path
+    scratch: Path
+    _is_laid_out: bool = False
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def __post_init__(self) -> None:
+        self.source, self.build = self.scratch / "linux", self.scratch / "build"
+        self.tree = self.contents.tree
+
+    def _lay_out(self) -> None:
+        """Write the files that the compiler reads. A run that the cache answers needs none."""
+        with self._lock:
+            if self._is_laid_out:
+                return
+            self.build.mkdir()
+            files.write_tree(self.build, self.prepared.generated)
+            # Each folder that could hold a stale generated/ must be one of the mirror's own.
+            folders = {path.partition("generated/")[0] for path in self.prepared.generated}
+            _mirror(self.tree.overlaid({f"{each}.freeze": "" for each in folders}), self.source)
+            self._is_laid_out = True
 
     def run(self, path: str, *flags: str, text: str | None = None) -> tools.Result:
         """Run the command for `path` on that file, or on `text` in its place."""
+        self._lay_out()
         top = str(self.source)
-        command = [word.replace(SOURCE, top) for word in self.prepared.commands[path]]
+        command = [word.replace(SOURCE, top) for word in (*self.prepared.commands[path], *flags)]
         source: Sequence[str] = [f"{top}/{path}"] if text is None else ["-xc", "-"]
         stdin = (text or "").encode()
-        result = tools.run(
-            [*command, *flags, *source], cwd=self.build, env=_FOREIGN_PATHS, stdin=stdin
-        )
+        result = tools.run([*command, *source], cwd=self.build, env=_FOREIGN_PATHS, stdin=stdin)
         if result.status < 0:
             raise FreezeError(f"{command[0]} was killed on {path}", "Free some memory.")
         return result
 
+    def in_trees_paths(self, output: str) -> str:
+        return output.replace(f"{self.source}/", "")
 
-@contextmanager
-def compiler_for(tree: KernelTree, prepared: Prepared) -> Iterator[Compiler]:
-    with files.scratch() as root:
-        compiler = Compiler(prepared, root / "linux", root / "build")
-        compiler.build.mkdir()
-        files.write_tree(compiler.build, prepared.generated)
-        # Each folder that could hold a stale generated/ must be one of the mirror's own.
-        folders = {path.partition("generated/")[0] for path in prepared.generated}
-        _mirror(tree.overlaid({f"{folder}.freeze": "" for folder in folders}), compiler.source)
-        yield compiler
+    def _preprocess(self, path: str, watched: Collection[str]) -> dict[str, list[int]]:
+        """Every file of the tree that is read, with the live lines of those that are watched."""
+        # -dD and -dI keep the #define and #include lines, which are all that some branches hold.
+        pieces = _LINE_MARKER.split(self.run(path, "-E", "-dD", "-dI").out)
+        top = f"{self.source}/"
+        read = {name: os.path.normpath(name.removeprefix(top)) for name in set(pieces[2::3])}
+        lines: dict[str, list[int]] = {read[name]: [] for name in read if name.startswith(top)}
+        for first, name, text in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
+            if read[name] in watched:
+                numbered = enumerate(text.split("\n"), int(first))
+                lines[read[name]] += [number for number, line in numbered if line.strip()]
+        return lines
+
+    def _symbols(self, object_file: str) -> dict[str, list[str]]:
+        listing = tools.run([self.toolchain.nm, "-P", object_file], check=True).out
+        symbols = [line.split()[:2] for line in listing.splitlines()]
+        marks = (_EXPORT_MARK.fullmatch(name) for name, _ in symbols)
+        return {
+            "needs": [name for name, kind in symbols if kind == "U"],
+            # Weak symbols are left out, since two objects may both define one.
+            "defines": [name for name, kind in symbols if kind in "BDGRST"],
+            "exports": [mark[1] for mark in marks if mark],
+        }
+
+    def _compile(self, path: str, mode: Sequence[str], lines: dict[str, list[int]]) -> Compiled:
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            result = self.run(path, *mode, "-fno-diagnostics-color", "-o", f"{folder}/unit.o")
+            has_object = result.status == 0 and "-c" in mode
+            symbols = self._symbols(f"{folder}/unit.o") if has_object else {}
+        said = self.in_trees_paths(result.err)
+        compiled = Compiled(diagnostics.messages(said), lines, **symbols)
+        if result.status and not compiled.failed:
+            # An error that names no line, such as the assembler's or one about a flag.
+            errors = (line for line in said.splitlines() if "error" in line.lower())
+            reason = re.sub(r"^\S+\.s:\d+: ", "", next(errors, said.strip() or "it failed"))
+            return Compiled([Message("", 0, True, reason)], lines)
+        return compiled
+
+    def compile(self, path: str, mode: Sequence[str], watched: Collection[str] = ()) -> Compiled:
+        """Compile one file. A success is cached by the content of all that was read."""
+        question = cache.digest(
+            self.prepared.digest,
+            repr((self.toolchain, path, self.prepared.commands[path], mode, sorted(watched))),
+        )
+        known: Compiled | None = self.contents.recall("compiled", question)
+        if known:
+            return known
+        read = self._preprocess(path, watched)
+        compiled = self._compile(path, mode, {name: read[name] for name in watched if name in read})
+        if not compiled.failed:
+            self.contents.remember("compiled", question, sorted({path, *read}), compiled)
+        return compiled
+
+    def place_of_use(self, path: str, symbol: str, among: Collection[str]) -> tuple[str, int]:
+        """The line in one of the files `among` for which the code of `path` needs a symbol."""
+        assembly = self.in_trees_paths(self.run(path, "-S", "-g1", "-o", "-").out)
+        names, place = {}, (path, 0)
+        for line in assembly.splitlines():
+            if match := re.match(r'\s*\.file\s+(\d+)\s.*?"([^"]*)"(?: md5 \w+)?$', line):
+                names[match[1]] = posixpath.normpath(match[2])
+            elif match := re.match(r"\s*\.loc\s+(\d+)\s+(\d+)", line):
+                if names.get(match[1]) in among:
+                    place = names[match[1]], int(match[2])
+            elif symbol in re.findall(r"\w+", line) and not line.lstrip().startswith("."):
+                return place
+        return path, 0

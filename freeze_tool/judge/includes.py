@@ -37,7 +37,7 @@ def unchecked(path: str, directive: Directive) -> Finding:
     )
 
 
-def _architectures(tree: KernelTree) -> list[str]:
+def architectures_of(tree: KernelTree) -> list[str]:
     return sorted(path.parent.name for path in tree.root.glob("arch/*/Kconfig"))
 
 
@@ -55,7 +55,7 @@ def _offers(tree: KernelTree, arch: str, header: str) -> bool:
 
 def _lacking(tree: KernelTree, header: str) -> list[str]:
     """The architectures on which an include of `header` fails."""
-    every = _architectures(tree)
+    every = architectures_of(tree)
     if header.startswith("linux/"):
         found = tree.exists(f"include/{header}") or tree.exists(f"include/uapi/{header}")
         is_generated = header == "linux/version.h"
@@ -63,7 +63,7 @@ def _lacking(tree: KernelTree, header: str) -> list[str]:
     return [arch for arch in every if not _offers(tree, arch, header)]
 
 
-def _macros_of(tree: KernelTree, arch: str) -> set[str]:
+def macros_of(tree: KernelTree, arch: str) -> set[str]:
     """The macros that say that a build is for this architecture, and some that it shares."""
     symbols = re.findall(r"(?m)^config (\w+)", tree.read(f"arch/{arch}/Kconfig") or "")
     names = _COMPILERS_NAMES.get(arch, (arch,))
@@ -84,9 +84,9 @@ def against_tree(
     tree: KernelTree, files: Tree, found: Collection[tuple[str, Directive]]
 ) -> Iterator[Finding]:
     """`found` are includes in `files`, the library as `tree` will have it."""
-    every = _architectures(tree)
+    every = architectures_of(tree)
     roots = [path for path in files if path.endswith(".c") or path.startswith("include/")]
-    macros: Mapping[str, set[str]] = {arch: _macros_of(tree, arch) for arch in every if found}
+    macros: Mapping[str, set[str]] = {arch: macros_of(tree, arch) for arch in every if found}
 
     @cache
     def reached_on(lacking: tuple[str, ...]) -> set[tuple[str, int]]:

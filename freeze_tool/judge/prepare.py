@@ -1,18 +1,23 @@
-"""Preparing a tree out of place, once: its generated headers, and kbuild's command for each file.
+"""Ask kbuild what it builds of a library and its callers in one configuration, and how.
 
-The result is small and names no folder of this machine. It is cached by the content of the files
-that the preparation read, so a second checkout of the same kernel needs none.
+The tree is configured and prepared out of place. The answer is small and names no folder of this
+machine. It is cached by the content of the files that kbuild read, so a second checkout of the
+same kernel needs no preparation.
 """
 
-import json
 import posixpath
 import re
 import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Any
 
+from freeze_tool.kbuild import kconfig
 from freeze_tool.kbuild.build import HEADERS, Build, Builder
 from freeze_tool.kbuild.objects import object_of
+from freeze_tool.kbuild.snapshot import OUTPUT_SUFFIXES
 from freeze_tool.kbuild.toolchain import Toolchain
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import cache, files
@@ -22,7 +27,7 @@ from freeze_tool.support.resources import shipped
 from freeze_tool.support.text import Tree
 
 SOURCE = "@srctree@"
-"""In a command, stands for the top of the source tree."""
+"""In a command, this stands for the top of the source tree."""
 
 _ANSWERS = "freeze.flags"
 # make keeps no record of the makefiles and scripts that it read, so all of these count.
@@ -34,21 +39,81 @@ OTHER_TOOLCHAIN = "If it needs another compiler or architecture, set LLVM, CROSS
 
 
 class CannotJudge(FreezeError):
-    """This tree does not work with this machine's toolchain, whatever the library."""
+    """kbuild or the compiler does not work on this tree, whatever the patch."""
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """A question to kbuild."""
+
+    toolchain: Toolchain
+    folder: str
+    """The library's. Every object below it is wanted."""
+    options: tuple[str, ...]
+    """They are passed to kconfig as they are."""
+    turned_on: tuple[str, ...] = ()
+    """Symbols that should be on, together with what they depend on."""
+    callers: tuple[str, ...] = ()
+    """C files outside the folder. They are wanted if this configuration builds them."""
+    stub: str = ""
+    """The C file of the pre-boot stub."""
 
 
 @dataclass(frozen=True)
 class Prepared:
+    """kbuild's answer."""
+
     commands: Mapping[str, Sequence[str]]
-    """The compiler and its flags, by source. They run in a folder that holds `generated`."""
+    """The compiler and its flags, by C file. They run in a folder that holds `generated`."""
+    modules: Mapping[str, Sequence[str]]
+    """The modules that each C file is linked into."""
+    others: Sequence[str]
+    """The objects that a Makefile lists and that are not made from a C file."""
     generated: Tree
+    config: Mapping[str, str]
+
+    @cached_property
+    def digest(self) -> str:
+        return cache.digest(*self.generated, *self.generated.values())
 
 
-@dataclass(frozen=True)
-class Request:
-    sources: Mapping[str, Sequence[str]]
-    """C files, by the folder whose Makefile lists them."""
-    options: Sequence[str]
+class Contents:
+    """Caches results by the content of the tree's files that they were made from."""
+
+    def __init__(self, tree: KernelTree, on_disk: dict[str, str] | None = None) -> None:
+        self.tree = tree
+        self._on_disk = {} if on_disk is None else on_disk
+        self._digests: dict[str, str] = {}
+
+    def of(self, tree: KernelTree) -> "Contents":
+        """For the same tree with other changes laid over it. No file is read twice."""
+        return Contents(tree, self._on_disk)
+
+    def _digest(self, path: str) -> str:
+        if path in self.tree.changes:
+            return cache.digest(self.tree.changes[path] or "")
+        if path not in self._on_disk:
+            try:
+                with open(f"{self.tree.root}/{path}", "rb") as stream:
+                    self._on_disk[path] = cache.digest(stream.read())
+            except FileNotFoundError:
+                self._on_disk[path] = cache.digest("")
+        return self._on_disk[path]
+
+    def _key(self, question: str, paths: Sequence[str]) -> str:
+        for path in paths:
+            if path not in self._digests:
+                self._digests[path] = self._digest(path)
+        return cache.digest(question, "".join(path + self._digests[path] for path in paths))
+
+    def recall(self, kind: str, question: str) -> Any:
+        """The answer, or None unless the files that it was last made from are the same."""
+        paths = cache.load(f"{kind}-reads", question)
+        return paths and cache.load(kind, self._key(question, paths))
+
+    def remember(self, kind: str, question: str, paths: Sequence[str], answer: object) -> None:
+        cache.store(kind, self._key(question, paths), answer)
+        cache.store(f"{kind}-reads", question, paths)
 
 
 def _generated_headers(build: Build) -> dict[str, str]:
@@ -60,8 +125,8 @@ def _generated_headers(build: Build) -> dict[str, str]:
     }
 
 
-def _files_read(build: Build, folders: Iterable[str]) -> list[str]:
-    """The tree's files behind the result, from the records that kconfig and fixdep keep."""
+def _files_read(build: Build, folders: Iterable[str]) -> set[str]:
+    """The tree's files behind the answer, from the records that kconfig and fixdep keep."""
     known = build.builder.view.source.entries
     by_make = re.compile(_READ_BY_MAKE.format(arch=re.escape(build.toolchain.arch.source)))
     found = {path for path in known if by_make.fullmatch(path)}
@@ -69,75 +134,98 @@ def _files_read(build: Build, folders: Iterable[str]) -> list[str]:
     for record in [build.path / "include/config/auto.conf.cmd", *build.path.rglob(".*.cmd")]:
         words = files.read_text(record).replace(f"{build.source}/", "").split()
         found |= known.keys() & {posixpath.normpath(word) for word in set(words)}
-    return sorted({*found, "Kconfig"})
+    return {*found, "Kconfig"}
 
 
-def _content(tree: KernelTree, paths: Collection[str]) -> str:
-    def read(path: str) -> str | bytes:
-        if path in tree.changes:
-            return tree.changes[path] or ""
-        try:
-            with open(f"{tree.root}/{path}", "rb") as stream:
-                return stream.read()
-        except FileNotFoundError:
-            return ""
-
-    return cache.digest(*paths, *map(read, paths))
+def _folders_above(tree: KernelTree, paths: Iterable[str]) -> list[str]:
+    """The folders with a Makefile that a build passes through on its way to these files."""
+    folders = {str(parent) for path in paths for parent in PurePosixPath(path).parents} - {"."}
+    return sorted(
+        folder
+        for folder in folders
+        if tree.exists(f"{folder}/Makefile") or tree.exists(f"{folder}/Kbuild")
+    )
 
 
-def _ask_kbuild(build: Build, request: Request) -> Prepared:
-    sources = {object_of(path): path for paths in request.sources.values() for path in paths}
-    made = build.configure(request.options)
+def _read_answers(build: Build) -> Prepared:
+    answers = build.path / _ANSWERS
+    listed, commands, modules = [], {}, {}
+    for line in files.read_text(answers).splitlines() if answers.exists() else ():
+        kind, target, *words = shlex.split(line.replace(str(build.source), SOURCE))
+        if kind == "listed":
+            listed.append(target)
+            continue
+        source, module, *command = words
+        source = posixpath.normpath(source.removeprefix(f"{SOURCE}/"))
+        # -Wp,-MMD writes a file of dependencies, which nothing here reads.
+        commands[source] = [word for word in command if not word.startswith("-Wp,-M")]
+        modules[source] = module.split(":")
+        listed = [each for each in listed if each != target]
+    generated = _generated_headers(build)
+    return Prepared(commands, modules, listed, generated, build.config)
+
+
+def _ask(build: Build, asked: Configuration, folders: Collection[str]) -> Prepared:
+    library = asked.folder.rstrip("/")
+    about = f"(?i){re.escape(posixpath.basename(library))}"
+    turned_on = kconfig.turning_on(build.symbols, asked.turned_on, about)
+    made = build.configure([*turned_on, *asked.options])
     if made.ok:
         build.forget([_ANSWERS])
+        tops = [each for each in folders if not each.startswith(tuple(f"{f}/" for f in folders))]
         variables = {
-            "freeze_folders": " ".join(request.sources),
-            "freeze_objects": " ".join(sources),
+            "freeze_library": library,
+            "freeze_objects": " ".join(map(object_of, asked.callers)),
+            "freeze_folders": " ".join(folders),
+            "freeze_tops": " ".join(tops),
+            "freeze_stub": asked.stub and object_of(asked.stub),
         }
         made = build.ask(shipped("templates", "linux", "flags.mk"), "freeze-flags", variables)
+    arch = asked.toolchain.arch.name
     if not made.ok:
         error = made.errors[0]
         place = f"{error.path}:{error.line}: " if error.line else ""
-        raise CannotJudge(f"kbuild cannot prepare it: {place}{error.message}", OTHER_TOOLCHAIN)
-    commands = {}
-    answers = build.path / _ANSWERS
-    for line in files.read_text(answers).splitlines() if answers.exists() else ():
-        target, *words = shlex.split(line.replace(str(build.source), SOURCE))
-        if target in sources:
-            # -Wp,-MMD writes a file of dependencies, which nothing here reads.
-            commands[sources[target]] = [word for word in words if not word.startswith("-Wp,-M")]
-    if unanswered := sorted({*sources.values()} - commands.keys()):
-        raise CannotJudge(
-            f"kbuild does not say how it compiles {unanswered[0]}",
-            "`freeze verify` builds it instead.",
-        )
-    return Prepared(commands, _generated_headers(build))
-
-
-def prepare(
-    tree: KernelTree, toolchain: Toolchain, request: Request, progress: Progress
-) -> Prepared:
-    """Raises `CannotJudge` if this tree cannot be prepared on this machine."""
-    makefile = shipped("templates", "linux", "flags.mk").read_bytes()
-    code = cache.code_digest("judge", "kbuild")
-    asked = cache.digest(code, makefile, repr((toolchain, request, tree.version)))
-
-    def recall() -> Prepared | None:
-        paths = cache.load("prepared-reads", asked)
-        stored = paths and cache.load("prepared", asked + _content(tree, json.loads(paths)))
-        return Prepared(**json.loads(stored)) if stored else None
-
-    if known := recall():
-        return known
-    with cache.lock(f"prepare-{asked[:16]}", progress):
-        if known := recall():  # another run has just done it
-            return known
-        progress("preparing the tree's headers, which is done once")
-        builder = Builder(tree, purpose=HEADERS, progress=progress)
-        with builder.open(toolchain, {}) as build:
-            prepared = _ask_kbuild(build, request)
-            paths = _files_read(build, request.sources)
-        data = json.dumps(asdict(prepared)).encode()
-        cache.store("prepared", asked + _content(tree, paths), data)
-        cache.store("prepared-reads", asked, json.dumps(paths).encode())
+        problem = f"kbuild cannot prepare the tree for {arch}: {place}{error.message}"
+        raise CannotJudge(problem, OTHER_TOOLCHAIN)
+    prepared = _read_answers(build)
+    unanswered = [name for name in prepared.others if build.tree.exists(f"{name[:-2]}.c")]
+    if asked.stub and asked.stub not in prepared.commands:
+        unanswered.append(asked.stub)
+    if unanswered:
+        problem = f"kbuild does not say how it compiles {unanswered[0]} for {arch}"
+        raise CannotJudge(problem, "Check that `make` can build that object in this tree.")
     return prepared
+
+
+class Kbuild:
+    """Answers questions about one tree, with any changes laid over it."""
+
+    def __init__(self, tree: KernelTree, progress: Progress) -> None:
+        self._root = tree.root
+        self._progress = progress
+        self.contents = Contents(tree).of
+
+    @cached_property
+    def _builder(self) -> Builder:
+        return Builder(KernelTree(self._root), purpose=HEADERS, progress=self._progress)
+
+    def prepare(self, tree: KernelTree, asked: Configuration) -> Prepared:
+        """Raise `CannotJudge` if kbuild gives no answer."""
+        # A Makefile can list its objects by wildcard, so the names of the files count too.
+        library = [path for path in tree.below(asked.folder) if not path.endswith(OUTPUT_SUFFIXES)]
+        question = cache.digest(repr((asked, tree.version, library)))
+        contents = self.contents(tree)
+        with cache.lock(f"prepare-{question[:16]}", self._progress):
+            known: Prepared | None = contents.recall("prepared", question)
+            if known:
+                return known
+            self._progress(f"preparing the tree for {asked.toolchain.arch.name}, once")
+            folders = _folders_above(tree, [*library, *asked.callers])
+            # The scratch copy does without the drivers, and make needs to see each source.
+            changes = {**{path: tree.read(path) for path in asked.callers}, **tree.changes}
+            with self._builder.open(asked.toolchain, changes) as build:
+                prepared = _ask(build, asked, folders)
+                read = _files_read(build, folders)
+            read |= {path for path in library if not path.endswith((".c", ".h"))}
+            contents.remember("prepared", question, sorted(read), prepared)
+        return prepared

@@ -60,6 +60,9 @@ class Arch:
     clang_target: str
     options: tuple[str, ...]
     aliases: tuple[str, ...] = ()
+    bits: int = 64
+    other_word_size: tuple[str, ...] = ()
+    """An import is also compiled for the first of these that has a compiler here."""
     preboot: Preboot | None = None
     boot: Board | None = None
 

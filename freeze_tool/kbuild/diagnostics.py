@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from freeze_tool.support.errors import Finding
 
 _PLACED = re.compile(
-    r"(?P<path>[^\s:]+):(?P<line>\d+):(?:\d+:)? (?P<sparse>sparse: )?"
+    r"(?P<path>[^\s:]+(?=:\d)|<command.line>):(?:(?P<line>\d+):)?(?:\d+:)? (?P<sparse>sparse: )?"
     r"(?P<level>warning|[Ee]rror|fatal error): (?P<text>.*)"
 )
 _NOTE = re.compile(r"([^\s:]+):(\d+):(?:\d+:)? note: (.*)")
@@ -50,7 +50,7 @@ def _placed(line: str) -> Message | None:
     sparse = bool(match.groupdict().get("sparse"))
     is_error = match["level"].lower() != "warning" and not sparse
     path = posixpath.normpath(match["path"])
-    return Message(path, int(match["line"]), is_error, match["text"], sparse)
+    return Message(path, int(match["line"] or 0), is_error, match["text"], sparse)
 
 
 def messages(log: str) -> list[Message]:

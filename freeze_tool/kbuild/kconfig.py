@@ -9,8 +9,11 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from freeze_tool.csource.branches import lines_naming, stretches
+from freeze_tool.csource.condition import Macros
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import tidy
 
 _OPTION = re.compile(r"(\w+)=(\w+)(!?)(\??)", re.ASCII)
 _NAMES = re.compile(r"CONFIG_(\w+)")
@@ -38,6 +41,13 @@ class Symbol:
     needs: list[str] = field(default_factory=list)
     selects: list[str] = field(default_factory=list)
     """Those that it selects under no condition."""
+    in_lib: bool = False
+    has_default: bool = False
+
+    @property
+    def is_library(self) -> bool:
+        """Whether it only says that a library is wanted, so that anyone may select it."""
+        return self.in_lib and not self.has_default
 
 
 def _conjuncts(expression: str) -> list[str]:
@@ -68,6 +78,7 @@ def read_symbols(tree: KernelTree, srcarch: str) -> dict[str, Symbol]:
                 help_below = len(line) - len(text)
             elif word in ("config", "menuconfig"):
                 current = symbols.setdefault(rest, Symbol())
+                current.in_lib = path.startswith("lib/")
                 current.needs += [name for block in blocks for name in block.needs]
             elif word in ("if", "menu", "choice"):
                 current = Symbol(needs=_conjuncts(rest) if word == "if" else [])
@@ -80,6 +91,8 @@ def read_symbols(tree: KernelTree, srcarch: str) -> dict[str, Symbol]:
                 current.needs += _conjuncts(rest.removeprefix("on"))
             elif word == "select" and rest.isidentifier():
                 current.selects.append(rest)
+            elif word in ("default", "def_bool", "def_tristate"):
+                current.has_default = True
             elif word == "transitional":  # an old name, which is read and never written
                 del symbols[next(name for name, known in symbols.items() if known is current)]
             elif word == "source":
@@ -123,57 +136,70 @@ def _makefile_options(tree: KernelTree, folder: str, item: str, depth: int = 0) 
     return _makefile_options(tree, parent, f"{name}/{item}") if folder else []
 
 
-def _asked_for(tree: KernelTree, path: str) -> list[str]:
+def asked_for(tree: KernelTree, path: str) -> list[str]:
     """The options that the Makefiles ask for, to compile this C file."""
     folder, name = posixpath.split(path)
     return _makefile_options(tree, folder, f"{name[:-2]}.o")
 
 
-def _guards(source: str, about: re.Pattern[str]) -> list[str]:
-    """The options that hide a line of interest, or that such a line tests."""
-    guards: list[list[str]] = []
-    found = []
-    for line in source.replace("\\\n", " ").split("\n"):
-        if directive := re.match(r"\s*#\s*(if|el|endif)", line):
-            if directive[1] != "if":
-                del guards[-1:]
-            if directive[1] != "endif":
-                guards.append([] if re.search(r"ifndef|!", line) else _NAMES.findall(line)[:1])
-        if about.search(line):
-            found += [name for guard in guards for name in guard]
-            found += filter(about.search, _NAMES.findall(line))
-    return [name.removesuffix("_MODULE") for name in found]
+def named_in(text: str) -> list[str]:
+    """The options that some C or a Makefile names."""
+    return list(dict.fromkeys(name.removesuffix("_MODULE") for name in _NAMES.findall(text)))
+
+
+def settings_for(macros: Macros) -> dict[str, bool]:
+    """The options that must be on, and those that must be off, to have these macros."""
+    settings: dict[str, bool] = {}
+    for name, macro in macros.items():
+        for option in named_in(name):
+            settings[option] = macro.defined or settings.get(option, False)
+    return settings
+
+
+def needed_by(tree: KernelTree, paths: Iterable[str], about: str) -> list[str]:
+    """The options that get these C files compiled, and in them the lines that match `about`."""
+    names = []
+    for path in paths:
+        text = tidy(tree.read(path) or "")
+        names += asked_for(tree, path) if path.endswith(".c") else []
+        for stretch in stretches(path, text, lines_naming(text, re.compile(about))):
+            names += [name for name, is_on in settings_for(stretch.macros or {}).items() if is_on]
+        names += [name for name in named_in(text) if re.search(about, name)]
+    return list(dict.fromkeys(names))
+
+
+def turning_on(symbols: Mapping[str, Symbol], names: Iterable[str], about: str) -> list[str]:
+    """What to ask of kconfig so that these symbols are on, as far as it allows that."""
+    wanted: dict[str, str] = {}
+
+    def want(name: str) -> None:
+        symbol = symbols.get(name)
+        if symbol and symbol.prompt and name not in wanted:
+            wanted[name] = f"{name}=y?"
+            for needed in symbol.needs:
+                want(needed)
+
+    for name in (name for name in names if name in symbols):
+        symbol = symbols[name]
+        if symbol.prompt:
+            want(name)
+            continue
+        if symbol.is_library:
+            wanted[name] = f"{name}=y!?"
+        else:
+            # Forcing it could give a configuration that no user can have.
+            want(next((n for n, s in symbols.items() if s.prompt and name in s.selects), name))
+        for needed in symbol.needs:
+            want(needed)
+    # Of the members of a choice, the last one named wins.
+    return sorted(wanted.values(), key=lambda option: (bool(re.search(about, option)), option))
 
 
 def options_for(
     tree: KernelTree, symbols: Mapping[str, Symbol], paths: Iterable[str], about: str
 ) -> list[str]:
     """Options that compile these C files, and in them the lines that match `about`."""
-    wanted: dict[str, str] = {}
-
-    def want(name: str, *, force: bool) -> None:
-        symbol = symbols.get(name)
-        if symbol and name not in wanted and (symbol.prompt or force):
-            wanted[name] = f"{name}=y?" if symbol.prompt else f"{name}=y!?"
-            for needed in symbol.needs:
-                want(needed, force=False)
-
-    def switch(name: str) -> str:
-        """The symbol itself, or if it has no prompt, the first with a prompt that selects it."""
-        if name not in symbols or symbols[name].prompt:
-            return name
-        return next((n for n, s in symbols.items() if s.prompt and name in s.selects), name)
-
-    for path in paths:
-        for option in _asked_for(tree, path):
-            if path.startswith("lib/"):
-                want(option, force=True)
-            else:
-                want(switch(option), force=False)
-        for option in _guards(tree.read(path) or "", re.compile(about)):
-            want(option, force=False)
-    # Of the members of a choice, the last one named wins.
-    return sorted(wanted.values(), key=lambda option: (bool(re.search(about, option)), option))
+    return turning_on(symbols, needed_by(tree, paths, about), about)
 
 
 def read_config(text: str) -> dict[str, str]:
@@ -182,4 +208,4 @@ def read_config(text: str) -> dict[str, str]:
 
 def lacking(tree: KernelTree, config: Mapping[str, str], path: str) -> list[str]:
     """The options that this file needs and `config` leaves off."""
-    return [each for each in _asked_for(tree, path) if each not in config]
+    return [each for each in asked_for(tree, path) if each not in config]

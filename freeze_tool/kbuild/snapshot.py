@@ -21,7 +21,7 @@ Stamp = tuple[int, int, int, int]
 Index = dict[str, tuple[Stamp, str]]
 
 _OUTPUT_FOLDER = re.compile(r"include/(config|generated)|arch/[^/]+/include/generated")
-_OUTPUT_SUFFIXES = (".o", ".ko", ".a", ".mod", ".mod.c", ".su", ".order", ".symvers")
+OUTPUT_SUFFIXES = (".o", ".ko", ".a", ".mod", ".mod.c", ".su", ".order", ".symvers")
 _OUTPUT_AT_TOP = re.compile(
     r"\.config(\.old)?|\.version|\.tmp_.*|\.?vmlinu[xz].*|System\.map|modules\.builtin.*"
 )
@@ -55,7 +55,7 @@ def store_index(root: Path, index: Index) -> None:
 
 def _generated(folder: str, names: set[str], top: bool) -> set[str]:
     """What a build in the source tree left here. Make would take it for its own result."""
-    found = {name for name in names if name.endswith(_OUTPUT_SUFFIXES)}
+    found = {name for name in names if name.endswith(OUTPUT_SUFFIXES)}
     records = {name for name in names if name.endswith(".cmd") and name[0] == "."}
     found |= records | {name[1:-4] for name in records}
     if top:

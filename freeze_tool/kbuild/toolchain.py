@@ -90,6 +90,10 @@ class Toolchain:
         return [self.cc]
 
 
+def is_chosen_by_user() -> bool:
+    return any(os.environ.get(name, "").strip() for name in ("ARCH", "CROSS_COMPILE", "LLVM"))
+
+
 def choose(names: Sequence[str] = ()) -> list[Toolchain]:
     """For the named architectures, else that of `ARCH`, of `CROSS_COMPILE` or of this machine."""
     known = list(architectures().values())

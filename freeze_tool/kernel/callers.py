@@ -5,7 +5,7 @@ import os
 import posixpath
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache as memoised
 from functools import partial
 from itertools import chain
@@ -57,8 +57,8 @@ def _folders(root: Path) -> Iterator[tuple[str, list[str], str]]:
             yield folder, [s[0] for s in stamps], cache.digest(repr(stamps)) if trusted else ""
 
 
-def _grep(root: Path, needle: str, paths: list[str]) -> list[str]:
-    result = tools.run(["grep", "-lFZ", "-e", needle, "--", *paths], cwd=root)
+def _grep(root: Path, needles: Sequence[str], paths: list[str]) -> list[str]:
+    result = tools.run(["grep", "-lFZ", "-e", "\n".join(needles), "--", *paths], cwd=root)
     if result.status not in (0, 1):
         raise FreezeError(
             f"cannot search {root} for callers: {result.err.strip()[:300]}",
@@ -67,9 +67,9 @@ def _grep(root: Path, needle: str, paths: list[str]) -> list[str]:
     return result.out.split("\0")[:-1]
 
 
-def _mentions(root: Path, needle: str) -> frozenset[str]:
-    """Files on disk that hold `needle`. Only folders that changed since last time are read."""
-    key = cache.digest(str(root), needle)
+def _mentions(root: Path, needles: Sequence[str]) -> frozenset[str]:
+    """Files on disk that hold a needle. Only folders that changed since last time are read."""
+    key = cache.digest(str(root), *needles)
     before = json.loads(cache.load("callers", key) or "{}")
     now: dict[str, tuple[str, list[str]]] = {}
 
@@ -88,7 +88,7 @@ def _mentions(root: Path, needle: str) -> frozenset[str]:
         if batch:
             yield batch
 
-    searched = tools.in_parallel(lambda batch: _grep(root, needle, batch), unread())
+    searched = tools.in_parallel(lambda batch: _grep(root, needles, batch), unread())
     for path in chain.from_iterable(searched):
         now[path[2 : path.rindex("/") + 1]][1].append(path[2:])
     if searched:
@@ -102,24 +102,89 @@ def _includes(text: str) -> tuple[str, ...]:
     return tuple(found[1] for found in map(_HEADER.match, arguments) if found)
 
 
+def _holding(tree: KernelTree, needles: Iterable[str]) -> list[str]:
+    """The kernel's C files and headers that hold any of these strings."""
+    wanted = sorted(set(needles))
+    if not wanted:
+        return []
+    if sparse_files(tree.root):
+        found = {path for needle in wanted for path in tree.containing(needle)}
+    else:
+        what = f"the list of files that name {' or '.join(wanted)}"
+        found = set(tree.readings.take_once(what, partial(_mentions, tree.root, wanted)))
+        found -= tree.changes.keys()
+        changed = ((path, text or "") for path, text in tree.changes.items())
+        found.update(path for path, text in changed if any(each in text for each in wanted))
+    code = (path for path in found if path.endswith((".c", ".h")))
+    return sorted(path for path in code if not path.startswith(_NOT_KERNEL_CODE))
+
+
+def _mentioning_library(tree: KernelTree, recipe: Recipe) -> list[str]:
+    needles = [header.partition("*")[0] for header in recipe.lib.api_headers]
+    needles.append(posixpath.basename(recipe.lib.folder.rstrip("/")))
+    return [path for path in _holding(tree, needles) if not recipe.owns(path)]
+
+
 def find_callers(tree: KernelTree, recipe: Recipe) -> list[str]:
-    """The files, other than the library's own, that include one of its headers."""
+    """The files, other than the library's own, that include one of its public headers."""
     headers = recipe.lib.api_headers
-    found = {path for path, text in tree.changes.items() if text}
-    sparse = sparse_files(tree.root)
-    for needle in {header.partition("*")[0] for header in headers}:
-        if sparse:
-            found.update(tree.containing(needle))
-        else:
-            search = partial(_mentions, tree.root, needle)
-            found.update(tree.readings.take(f"the list of files that name {needle}", search))
-    return sorted(
+    return [
         path
-        for path in found
-        if path.endswith((".c", ".h"))
-        and not (recipe.owns(path) or path.startswith(_NOT_KERNEL_CODE))
-        and any(matches(header, headers) for header in _includes(tree.read(path) or ""))
-    )
+        for path in _mentioning_library(tree, recipe)
+        if any(matches(header, headers) for header in _includes(tree.read(path) or ""))
+    ]
+
+
+def _included(tree: KernelTree, path: str, library: Collection[str]) -> Iterator[str]:
+    for header in _includes(tree.read(path) or ""):
+        beside = posixpath.normpath(posixpath.join(posixpath.dirname(path), header))
+        if beside in library:
+            yield beside
+        elif not tree.exists(beside):
+            # A Makefile can add any folder to the search path.
+            ending = "/" + posixpath.normpath(header).lstrip("./")
+            yield from (each for each in library if f"/{each}".endswith(ending))
+
+
+def find_includers(
+    tree: KernelTree, recipe: Recipe, library: Collection[str]
+) -> dict[str, list[str]]:
+    """The files that include any file of the library's, public or not, and what they include."""
+    candidates = _mentioning_library(tree, recipe)
+    found = {path: list(_included(tree, path, library)) for path in candidates}
+    return {path: included for path, included in found.items() if included}
+
+
+def naming(tree: KernelTree, names: Collection[str]) -> list[str]:
+    """The files whose code has one of these identifiers."""
+    found = _holding(tree, names)
+    return [path for path in found if not lexer.names(tree.read(path) or "").isdisjoint(names)]
+
+
+def with_users_of_headers(
+    tree: KernelTree, paths: Iterable[str], uses_library: Callable[[str], bool]
+) -> list[str]:
+    """Add the files that reach the library through one of the headers among `paths`.
+
+    A header that no such file includes gets one other C file, so that it is compiled at all.
+    """
+    found = set(paths)
+    headers = sorted(path for path in found if path.endswith(".h"))
+    while headers:
+        candidates = _holding(tree, map(posixpath.basename, headers))
+        added = set()
+        for header in headers:
+            users = [path for path in candidates if any(_included(tree, path, [header]))]
+            near = [path for path in users if path.startswith(posixpath.dirname(header))]
+            users = users if header.startswith(("include/", "arch/")) else near or users
+            using = [path for path in users if uses_library(tree.read(path) or "")]
+            sources = [path for path in users if path.endswith(".c")]
+            if not any(path in found or path in using for path in sources):
+                using += (sources or users)[:1]
+            added.update(using)
+        headers = sorted(path for path in added - found if path.endswith(".h"))
+        found |= added
+    return sorted(found)
 
 
 def _composites(tree: KernelTree, folder: str) -> list[set[str]]:

@@ -2,11 +2,12 @@
 
 import os
 import re
+import threading
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 from freeze_tool.support import files, gitenv, tools
 from freeze_tool.support.errors import FreezeError
@@ -31,6 +32,8 @@ class Readings:
 
     def __init__(self) -> None:
         self._asked: dict[str, tuple[Callable[[], Hashable], set[int]]] = {}
+        self._kept: dict[str, Any] = {}
+        self._lock = threading.Lock()
 
     def note(self, what: str, ask: Callable[[], Hashable], answer: Hashable) -> None:
         """`what` names the question for people. All its answers are kept, since they may differ."""
@@ -40,6 +43,13 @@ class Readings:
         answer = ask()
         self.note(what, ask, answer)
         return answer
+
+    def take_once(self, what: str, ask: Callable[[], T]) -> T:
+        """For a question that takes a search of the whole tree."""
+        with self._lock:
+            if what not in self._kept:
+                self._kept[what] = self.take(what, ask)
+            return cast(T, self._kept[what])
 
     def first_changed(self, last: Sequence[str] = ()) -> str | None:
         """A question whose answer is not what it was. The files in `last` are read at the end."""

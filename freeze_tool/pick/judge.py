@@ -6,9 +6,9 @@ from functools import partial
 
 from freeze_tool.accounting.books import Books, Claim, Fate
 from freeze_tool.accounting.run import account, of_the_merge
-from freeze_tool.csource import includes
-from freeze_tool.judge.judge import Judgement, Library, judge
+from freeze_tool.judge.judge import Judgement, judge
 from freeze_tool.judge.macros import own_names
+from freeze_tool.judge.patched import Patched
 from freeze_tool.kbuild.build import is_whole
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import Status, Why
@@ -84,6 +84,7 @@ class Result:
     """The library before the pick, and after it."""
     wired: Wired
     rules: Recipe
+    generated: Tree
 
     def read(self) -> list[Finding]:
         change, files, rules = self.change, self.files, self.rules
@@ -108,12 +109,11 @@ class Result:
     def compile(self, progress: Progress) -> tuple[Judgement, list[Finding]]:
         sources = [path for paths in self.wired.modules.values() for path in paths]
         sources = [path for path in sources if path in self.files]
-        changed = {path for path, _ in self.copy.items() ^ self.files.items()}
-        every = {**self.copy, **self.files}
-        same = [s for s in sources if changed.isdisjoint(includes.closure(every, [s]))]
-        library = Library(self.rules.lib.folder, self.rules.module, sources, self.files, same)
         originals = {path: each.original for path, each in self.change.after.documents.items()}
         upstreams = partial(own_names, originals, libc_names())
-        judgement, real = judge(self.before, self.after, library, upstreams, progress)
+        patched = Patched(
+            self.before, self.after, self.rules, self.files, sources, self.generated, upstreams
+        )
+        judgement, real = judge(patched, progress)
         doubts = [] if judgement.real_headers else self.wired.problems.by_standins
         return judgement, real + inspection.new_problems(doubts, Existing(self.copy), self.rules)

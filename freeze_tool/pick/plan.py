@@ -30,6 +30,7 @@ from freeze_tool.support.text import Changes, Tree, count
 from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Snapshot, Source
 from freeze_tool.wiring import frozen
+from freeze_tool.wiring.adapt import templates
 from freeze_tool.wiring.note import Adaptation
 
 
@@ -102,6 +103,10 @@ class Picker:
         return self._changes[commit.hash]
 
     @cached_property
+    def _generated(self) -> Tree:
+        return {**templates(self.rules, self.facts), **transform(self.base.files, self.rules).files}
+
+    @cached_property
     def _callers(self) -> Sequence[str]:
         return find_callers(self.tree, self.rules)
 
@@ -143,12 +148,14 @@ class Picker:
         result = {**merged, **own}
         judge.confirm(change, placed, copy, wired, result)
         changes = as_the_tree_has_them(tree, {**placed.files, **own})
-        last_look = judge.Result(change, tree, tree.overlaid(changes), copy, result, wired, rules)
+        last_look = judge.Result(
+            change, tree, tree.overlaid(changes), copy, result, wired, rules, self._generated
+        )
         judgement, found = inspection.inspect(last_look, options.compiles, self.progress)
         found = inspection.after_resolutions(found, placed.parts)
         if errors := [finding for finding in found if finding.severity == "error"]:
             raise Blocked(commit, [from_compiler(error, change, result) for error in errors])
-        if any(path.startswith("include/") for path in changes):
+        if not judgement.real_headers and any(path.startswith("include/") for path in changes):
             found += inspection.stranded_callers(tree, self._callers, copy, result, rules)
         compared = None
         if options.keep_exports:

@@ -24,9 +24,8 @@ def _lines(pick: Pick) -> Iterator[str]:
 
 def as_text(picks: Sequence[Pick]) -> str:
     lines = [line for pick in picks for line in _lines(pick)]
-    judgements = {str(pick.judgement): pick.judgement.hint for pick in picks if pick.judgement}
-    for judgement, hint in judgements.items():
-        lines.append(f"Judged by: {judgement}" + (f"\n           {hint}" if hint else ""))
+    judged = (line for pick in picks if pick.judgement for line in pick.judgement.lines())
+    lines += dict.fromkeys(judged)
     return "\n".join(lines)
 
 

@@ -7,8 +7,9 @@ from typing import Protocol
 
 from freeze_tool.csource import groups, includes, lexer
 from freeze_tool.judge import includes as kernel_includes
-from freeze_tool.judge.judge import Judgement, Library, judge
+from freeze_tool.judge.judge import Judgement, judge
 from freeze_tool.judge.macros import own_names
+from freeze_tool.judge.patched import Patched
 from freeze_tool.kbuild.build import is_whole
 from freeze_tool.kernel.probe import has_header
 from freeze_tool.kernel.tree import KernelTree
@@ -24,16 +25,18 @@ from freeze_tool.support.errors import Finding, SourceError
 from freeze_tool.support.progress import Progress
 from freeze_tool.support.text import Tree
 from freeze_tool.wiring import objects
-from freeze_tool.wiring.adapt import Existing, Wired, check
+from freeze_tool.wiring.adapt import Existing, Wired, check, templates
 from freeze_tool.wiring.symbols import libc_names, line_of_use
 
 
 def _traced(finding: Finding, merged: Merged, target: Transformed) -> Finding:
     """Name upstream's line where the line is upstream's, and else say whose it is."""
+    if finding.kind in ("not-compiled", "caller", "make"):
+        return finding
     if traced := to_upstream(finding, merged_origins(merged, target, finding.path)):
         return traced
     hint = "This line is the kernel's own and does not fit the new sources. Change it in the tree."
-    return replace(finding, hint=hint)
+    return finding if finding.kind in ("division", "link") else replace(finding, hint=hint)
 
 
 def new_problems(found: Sequence[Finding], existing: Existing, rules: Recipe) -> list[Finding]:
@@ -123,11 +126,15 @@ def upstreams_includes(
     return kernel_includes.against_tree(after, files, wanted)
 
 
-def _best_told(real: Sequence[Finding], by_standins: Sequence[Finding]) -> list[Finding]:
-    """Where both object to a line, the stand-ins' finding has the hint that names a rule."""
+def _with_hints(real: Sequence[Finding], by_standins: Sequence[Finding]) -> list[Finding]:
+    """Where both object to one name on a line, take the stand-ins' finding, which names a rule."""
     hinted = {(f.path, f.line): f for f in by_standins if f.hint and f.severity == "error"}
-    told = (f if f.kind == "clash" else hinted.get((f.path, f.line), f) for f in real)
-    return list(dict.fromkeys(told))
+    found = []
+    for finding in real:
+        other = hinted.get((finding.path, finding.line), finding)
+        is_same_name = other.message.split()[0] in finding.message
+        found.append(other if is_same_name and finding.kind != "clash" else finding)
+    return list(dict.fromkeys(found))
 
 
 @dataclass(frozen=True)
@@ -169,12 +176,13 @@ class Result:
         """By the tree's own headers if it can be done, and else by the stand-ins."""
         target, wired, rules = self.target, self.wired, self.rules
         sources = [path for paths in wired.modules.values() for path in paths]
-        library = Library(rules.lib.folder, rules.module, sources, self.files)
         originals = {path: document.original for path, document in target.documents.items()}
         upstreams = partial(own_names, originals, libc_names())
-        judgement, real = judge(self.before, self.after, library, upstreams, progress)
+        generated = {**templates(rules, self.existing.facts), **target.files}
+        patched = Patched(self.before, self.after, rules, self.files, sources, generated, upstreams)
+        judgement, real = judge(patched, progress)
         if judgement.real_headers:
-            return judgement, self._traced(_best_told(real, wired.findings))
+            return judgement, self._traced(_with_hints(real, wired.findings))
         doubts = new_problems(wired.problems.by_standins, self.existing, rules)
         return judgement, [*real, *standins.clashes(target, wired, rules), *self._traced(doubts)]
 

@@ -27,10 +27,8 @@ def as_text(update: Update, signature: Signature) -> str:
         f"Signature: {signature.description}",
         f"Base:      {base.snapshot.name}, {_HOW[base.how]}" if base else message.NO_BASE,
         *(f"  {line}" for line in update.history),
-        f"Judged by: {update.judgement}",
+        *update.judgement.lines(),
     ]
-    if update.judgement.hint:
-        lines.append(f"           {update.judgement.hint}")
     if update.abi:
         lines.append(f"Exports:   {update.abi}")
     if base:

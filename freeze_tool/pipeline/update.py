@@ -170,12 +170,10 @@ def _plan(
     removed = dict.fromkeys(path for path in start.obsolete if path not in merged.extra)
     symbols, notes = kconfig.add_symbols(tidy(tree.read(kconfig.PATH) or ""), rules.module)
     after = tree.overlaid({**removed, **files, **symbols})
-    result = inspection.Result(tree, after, existing, target, merged, wired, tailored)
-    with tools.workers(1) as pool:
-        # The cleanups keep Python busy and the compiler keeps it waiting, so they share the time.
-        cleans = options.cleanups and rules.lib.cleanups
-        cleaning = pool.submit(lambda: _cleanups(after, callers(), cleans, progress))
-        judgement, findings = inspection.inspect(result, options.compiles, progress)
+    cleanup = _cleanups(after, callers(), options.cleanups and rules.lib.cleanups, progress)
+    after = after.overlaid(cleanup.changes)
+    result = inspection.Result(given, after, existing, target, merged, wired, tailored)
+    judgement, findings = inspection.inspect(result, options.compiles, progress)
     findings = inspection.after_resolutions(findings, arbiter.changes)
     findings += ported.lost_exports(start.port, files)
     findings = extras.findings(findings, target, {**merged.extra, **files}, wired)
@@ -184,7 +182,9 @@ def _plan(
     formatted = layout.lay_out(
         files, start.copy, release.files, options.format, tree.style, rules, extras.borrowed_text
     )
-    findings += inspection.stranded_callers(tree, callers(), start.port or start.copy, files, rules)
+    if not judgement.real_headers:
+        old = start.port or start.copy
+        findings += inspection.stranded_callers(tree, callers(), old, files, rules)
     library = as_the_tree_has_them(tree, {**removed, **formatted, **symbols})
     compared = None
     if options.keep_exports:
@@ -202,7 +202,7 @@ def _plan(
         formatted,
         start.preparation,
         library,
-        cleaning.result(),
+        cleanup,
         _labelled(extras.local(target, merged), start.base),
         tuple(dict.fromkeys(arbiter.used)),
         (*wired.adaptations, *notes),

@@ -95,10 +95,6 @@ def digest(*parts: str | bytes) -> str:
     return total.hexdigest()
 
 
-def code_digest(*_packages: str) -> str:
-    return package_digest()
-
-
 @cache
 def package_digest() -> str:
     """Give a key that changes with any file of freeze, or with Python's version."""

@@ -63,6 +63,7 @@ def _candidates(tree: Tree, errors: Sequence[Diagnostic]) -> list[Annotation]:
     for error in (error for error in errors if error.path in tree):
         # An annotation often has a line of its own, above the one that clang names.
         lines = tree[error.path].split("\n")[max(error.line - 2, 0) : error.line]
+        lines = [line for line in lines if not line.lstrip().startswith(("#if", "#el"))]
         for name in sorted(_expanded(lexer.names("\n".join(lines)), macros) - found.keys()):
             is_kernels = name.startswith("__") or name in kernel_macros()
             as_type = error.message == f"unknown type name '{name}'"

@@ -4,15 +4,15 @@ import re
 import textwrap
 from collections import defaultdict
 
-from freeze_tool.judge.compiler import compiler_for
-from freeze_tool.judge.judge import Library, request_for
-from freeze_tool.judge.prepare import prepare
+from freeze_tool.judge.build import Build
+from freeze_tool.judge.compiler import Compiler
+from freeze_tool.judge.prepare import Configuration, Kbuild
 from freeze_tool.judge.stub import find_stub
 from freeze_tool.kbuild import Toolchain, find_arch
 from freeze_tool.kernel import macros
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.load import load_recipe
-from freeze_tool.support import tools
+from freeze_tool.support import files, tools
 from freeze_tool.support.progress import silent
 from freeze_tool.support.resources import shipped
 from tests.support import inputs
@@ -38,23 +38,26 @@ def of_kernel(version):
     """The macros of one tree, by the header that brings them."""
     recipe, tree = load_recipe(), KernelTree.open(inputs.kernel(version))
     paths = tree.below(recipe.lib.folder)
-    library = Library(recipe.lib.folder, recipe.module, [p for p in paths if p[-2:] == ".c"], {})
     toolchain = Toolchain.find(find_arch("x86_64"))
     stub = find_stub(tree, toolchain.arch, paths)
-    prepared = prepare(tree, toolchain, request_for(library, stub), silent)
+    modules = tuple(f"{module.config}=m!?" for module in recipe.module)
+    kbuild, asked = Kbuild(tree, silent), Configuration(toolchain, recipe.lib.folder, modules)
     places = ("include", "arch/x86/include")
     headers = sorted({*recipe.kernel_headers, *MORE_HEADERS})
     headers = [h for h in headers if any(tree.exists(f"{place}/{h}") for place in places)]
     # What the stub has defined by the time that it includes a decompressor.
     before_library = re.sub(r'(?m)^#include ".*\.c"$', "", stub.text)
-    with compiler_for(tree.overlaid({stub.path: before_library}), prepared) as compiler:
+    with files.scratch() as scratch:
+        build = Build(kbuild, tree, paths, asked, scratch)
+        contents = kbuild.contents(tree.overlaid({stub.path: before_library}))
+        compiler = Compiler(contents, toolchain, build.prepared, scratch)
 
         def read(path, text=None):
             result = compiler.run(path, "-E", "-dM", text=text)
             assert result.status == 0, result.err
             return _defined(result.out)
 
-        source = library.sources[0]
+        source = build.sources[0]
         found = tools.in_parallel(lambda header: read(source, f"#include <{header}>\n"), headers)
         always = {macros.ALWAYS: read(source, ""), macros.PREBOOT: read(stub.path)}
     return dict(zip(headers, found, strict=True)) | always

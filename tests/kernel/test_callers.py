@@ -13,7 +13,8 @@ CALLS = "#include <linux/zstd.h>\n"
 
 
 def zstd_callers(tree):
-    return find_callers(tree, load_recipe())
+    """As a new run would find them."""
+    return find_callers(KernelTree(tree.root, tree.changes), load_recipe())
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@
 #else
 /* Like the real one, it needs a declaration and leaves a mark in the object. */
 #define EXPORT_SYMBOL(name) \
-	const void *const standin_export_##name = (const void *)&name
+	const void *const __ksymtab_##name = (const void *)&name
 #endif
 
 #define EXPORT_SYMBOL_GPL(name) EXPORT_SYMBOL(name)

@@ -1,0 +1,184 @@
+"""Compile a tree in one configuration, and hold what the compiler says against the old tree."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+from tempfile import mkdtemp
+
+from freeze_tool.judge import messages
+from freeze_tool.judge.compiler import EXACT, FRONT_END, QUICK, Compiled, Compiler
+from freeze_tool.judge.patched import Patched
+from freeze_tool.judge.prepare import OTHER_TOOLCHAIN, CannotJudge, Configuration, Kbuild
+from freeze_tool.judge.stub import find_stub
+from freeze_tool.kbuild.diagnostics import Message, foremost
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.support import tools
+from freeze_tool.support.errors import Finding
+
+CHANGE_THE_CALLER = "This caller does not fit the new library. Change it in the tree."
+
+
+class Build:
+    """One tree in one configuration: the library, the pre-boot unit and the callers."""
+
+    def __init__(
+        self,
+        kbuild: Kbuild,
+        tree: KernelTree,
+        library: Collection[str],
+        asked: Configuration,
+        scratch: Path,
+    ) -> None:
+        stub = find_stub(tree, asked.toolchain.arch, library)
+        self.stub = stub.path if stub else ""
+        self.callers = tuple(p for p in asked.callers if tree.exists(p) and p != self.stub)
+        options = (*asked.options, *(stub.options if stub else ()))
+        asked = replace(asked, options=options, callers=self.callers, stub=self.stub)
+        self.prepared = kbuild.prepare(tree, asked)
+        compiled = tree.overlaid({stub.path: stub.text}) if stub else tree
+        folder = Path(mkdtemp(dir=scratch))
+        self.compiler = Compiler(kbuild.contents(compiled), asked.toolchain, self.prepared, folder)
+        self.sources = [path for path in self.prepared.commands if path.startswith(asked.folder)]
+        self.units: dict[str, Compiled] = {}
+        self._watched: Collection[str] = ()
+
+    def has(self, option: str) -> bool:
+        """Whether an option is on. `MODULE` is on if the library is built as modules."""
+        if option == "MODULE":
+            return "-DMODULE" in self.prepared.commands[self.sources[0]]
+        return option in self.prepared.config
+
+    def _compile(self, path: str) -> Compiled:
+        if path == self.stub:
+            return self.compiler.compile(path, FRONT_END, self._watched)
+        if path in self.sources:
+            quick = self.compiler.compile(path, QUICK, self._watched)
+            if not quick.messages:
+                return quick
+        return self._compile_exactly(path)
+
+    def _compile_exactly(self, path: str) -> Compiled:
+        return self.compiler.compile(path, EXACT, self._watched)
+
+    def compile(self, paths: Iterable[str], watched: Collection[str] = ()) -> None:
+        """Compile those of `paths` that kbuild builds here. The results are in `units`."""
+        self._watched = watched
+        wanted = [p for p in paths if p in self.prepared.commands and p not in self.units]
+        self.units.update(zip(wanted, tools.in_parallel(self._compile, wanted), strict=True))
+
+    def compile_exactly(self, paths: Sequence[str]) -> None:
+        self.units.update(zip(paths, tools.in_parallel(self._compile_exactly, paths), strict=True))
+
+    def messages(self, units: Iterable[str]) -> dict[Message, str]:
+        """Each message once, with the first of `units` that gave it."""
+        found: dict[object, tuple[Message, str]] = {}
+        for unit in (unit for unit in units if unit in self.units):
+            for message in self.units[unit].messages:
+                found.setdefault((*message[:4], message.notes), (message, unit))
+        return dict(found.values())
+
+
+@dataclass
+class Comparison:
+    """The tree after the patch in one configuration, and on demand the tree before it."""
+
+    kbuild: Kbuild
+    patched: Patched
+    asked: Configuration
+    scratch: Path
+    is_first: bool
+    """The first configuration is the user's own, so it must build whatever it did before."""
+
+    @cached_property
+    def after(self) -> Build:
+        patched = self.patched
+        return Build(self.kbuild, patched.after, patched.new, self.asked, self.scratch)
+
+    @cached_property
+    def before(self) -> Build:
+        patched = self.patched
+        return Build(self.kbuild, patched.before, patched.old, self.asked, self.scratch)
+
+    def compile(self) -> list[Finding]:
+        """The errors, and the warnings that the tree did not have."""
+        after = self.after
+        watched = {stretch.path for stretch in self.patched.to_compile}
+        after.compile(after.prepared.commands, watched)
+        said = after.messages([*after.sources, after.stub, *after.callers])
+        if not said:
+            return []
+        # Code moves between the library's files, so all of those are compared.
+        noisy = set(said.values())
+        self.before.compile(noisy.union(self.before.sources if noisy & {*after.sources} else ()))
+        old = self.before.messages(self.before.units)
+        # Lines move and files are renamed, so a message is known by its words.
+        known = Counter((message.is_error, message.text) for message in old)
+        new, warnings = {}, []
+        for message, unit in said.items():
+            known[message.is_error, message.text] -= 1
+            if known[message.is_error, message.text] < 0:
+                new[message] = unit
+            elif message.is_error and self.is_first and unit not in after.callers:
+                self._refuse_foreign_error(message, unit)
+                new[message] = unit
+            elif message.is_error and unit not in after.callers:
+                text = f"this did not compile before the patch either: {message.text}"
+                place = message.path, message.line
+                warnings.append(Finding("not-compiled", text, *place, severity="warning"))
+        # An error often brings warnings that only follow from it.
+        errors = {message: unit for message, unit in new.items() if message.is_error}
+        return self._as_findings(errors or new) or warnings[:1]
+
+    def _refuse_foreign_error(self, message: Message, unit: str) -> None:
+        """An old error outside the library says that this compiler does not suit the tree."""
+        if not any(line.path in self.patched.new for line in (message, *message.notes)):
+            place = f"{message.path}:{message.line}" if message.line else unit
+            problem = f"the tree does not compile here even without the patch: {place}: "
+            raise CannotJudge(problem + message.text, OTHER_TOOLCHAIN)
+
+    def _as_findings(self, new: Mapping[Message, str]) -> list[Finding]:
+        compiler, patched = self.after.compiler, self.patched
+
+        @cache
+        def macros_of(unit: str) -> Mapping[str, messages.Defined]:
+            return messages.macros_in(compiler.in_trees_paths(compiler.run(unit, "-E", "-dD").out))
+
+        names = patched.upstreams_names() if new else ()
+        findings = []
+        for message, unit in new.items():
+            if message.path in patched.callers:
+                place = message.path, message.line
+                findings.append(Finding("caller", message.text, *place, CHANGE_THE_CALLER))
+            else:
+                placed = message if message.path else message._replace(path=unit)
+                findings.append(messages.as_finding(placed, patched.new, macros_of(unit), names))
+        # After a clash the compiler has lost its way, and its other errors only hide the cause.
+        clashes: dict[str, Finding] = {}
+        for finding in findings:
+            if finding.kind == "clash":
+                clashes.setdefault(finding.message, finding)
+        return foremost(list(clashes.values()) or list(dict.fromkeys(findings)))
+
+    def check_objects(self) -> Iterator[Finding]:
+        """Whether the Makefiles, as kbuild reads them, list what the patch meant them to."""
+        after, patched = self.after, self.patched
+        makefile = f"{self.asked.folder}Makefile"
+        for name in after.prepared.others:
+            is_assembly = patched.after.exists(f"{name[:-2]}.S")
+            # One that had no source before either is made by a rule of the Makefile's own.
+            if not is_assembly and name not in self.before.prepared.others:
+                yield Finding("make", f"kbuild wants {name}, which has no source", makefile)
+        if not self.is_first:
+            return
+        folders = set(map(posixpath.dirname, after.sources))
+        for path in sorted({*patched.sources} - {*after.sources, *patched.old}):
+            if posixpath.dirname(path) in folders:
+                hint = f"Add it to {makefile}, beside its neighbours, in the tree."
+                yield Finding("make", "kbuild does not build this new source", path, hint=hint)
+        if any(not path.endswith((".c", ".h")) for path in patched.changed):
+            for path in sorted({*self.before.sources} - {*after.sources}):
+                if path in patched.new and len(patched.includers[path]) == 1:
+                    yield Finding("make", f"kbuild no longer builds {path}", makefile)

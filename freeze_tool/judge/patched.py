@@ -1,0 +1,146 @@
+"""What the judge is given, and which lines it must see compiled."""
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from freeze_tool.csource import includes, lexer
+from freeze_tool.csource.branches import Stretch, masked_lines, stretches
+from freeze_tool.kbuild import kconfig
+from freeze_tool.kbuild.arch import Arch
+from freeze_tool.kernel import callers
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.recipe.schema import Recipe, matches
+from freeze_tool.support import linediff
+from freeze_tool.support.text import Tree, tidy
+
+_EXPORT = re.compile(r"\bEXPORT_\w*SYMBOL\w*\s*\(\s*(\w+)")
+_C = (".c", ".h")
+
+
+def changed_lines(old: str, new: str) -> set[int]:
+    """The lines of `new` that differ from `old`. Code that was removed counts as the next line."""
+    if old == new:
+        return set()
+    before, after = masked_lines(old), masked_lines(new)
+    lines: set[int] = set()
+    for hunk in linediff.hunks(before, after):
+        lines.update(range(hunk.new_start + 1, hunk.new_end + 1))
+        if hunk.new_start == hunk.new_end and any(before[hunk.start : hunk.end]):
+            lines.add(hunk.new_start + 1)
+    return lines
+
+
+def _exports(files: Tree) -> set[str]:
+    texts = (text for text in files.values() if "EXPORT_" in text)
+    return {name for text in texts for name in _EXPORT.findall(lexer.mask(text))}
+
+
+def _names(files: Tree) -> set[str]:
+    return {name for text in files.values() for name in lexer.names(text)}
+
+
+@dataclass(frozen=True)
+class Patched:
+    """A tree before and after a patch to one of its libraries."""
+
+    before: KernelTree
+    after: KernelTree
+    recipe: Recipe
+    files: Tree
+    """The whole library, after the patch."""
+    sources: Collection[str]
+    """The C files that freeze expects kbuild to compile."""
+    generated: Tree
+    """What upstream and the templates alone would give. Any other line is a kept change."""
+    upstreams_names: Callable[[], Collection[str]]
+    """The identifiers that the library has in a build outside the kernel."""
+    _options: dict[str, set[str]] = field(default_factory=dict)
+
+    def options_of(self, arch: Arch) -> set[str]:
+        """Every option that the tree has on this architecture."""
+        if arch.source not in self._options:
+            self._options[arch.source] = set(kconfig.read_symbols(self.after, arch.source))
+        return self._options[arch.source]
+
+    @cached_property
+    def changed(self) -> set[str]:
+        def text(tree: KernelTree, path: str) -> str:
+            return tidy(tree.read(path) or "")
+
+        paths = self.after.changes
+        return {path for path in paths if text(self.before, path) != text(self.after, path)}
+
+    def _code(self, tree: KernelTree) -> Tree:
+        paths = {*tree.below(self.recipe.lib.folder), *self.files}
+        found = {path: tree.read(path) for path in sorted(paths) if path.endswith(_C)}
+        return {path: tidy(text) for path, text in found.items() if text is not None}
+
+    @cached_property
+    def old(self) -> Tree:
+        """The library's C files and headers before the patch."""
+        return self._code(self.before)
+
+    @cached_property
+    def new(self) -> Tree:
+        return self._code(self.after)
+
+    @cached_property
+    def names(self) -> set[str]:
+        """Every identifier of the library's, before the patch or after it."""
+        return _names(self.old) | _names(self.new)
+
+    def is_own_name(self, name: str) -> bool:
+        """Whether a name has one of the library's prefixes."""
+        return matches(name.upper(), self.recipe.lib.own_macros)
+
+    @cached_property
+    def lost_exports(self) -> set[str]:
+        return _exports(self.old) - _exports(self.new)
+
+    @cached_property
+    def callers(self) -> Sequence[str]:
+        """The files outside the library that the patch changes or can break."""
+        library = {**self.old, **self.new}
+        found = {path for path in self.changed if path.endswith(_C)}
+        found.update(callers.naming(self.after, self.lost_exports))
+        for path, read in callers.find_includers(self.after, self.recipe, library).items():
+            if self.changed.intersection(includes.closure(library, read)):
+                found.add(path)
+        found = {path for path in found - library.keys() if self.after.exists(path)}
+        return callers.with_users_of_headers(self.after, found, self.uses_library)
+
+    def uses_library(self, text: str) -> bool:
+        return any(map(self.is_own_name, lexer.names(text) & self.names))
+
+    def _lines_that_call(self, path: str, text: str) -> set[int]:
+        """The lines of a caller that the patch changes, or on which it uses the library."""
+        lines = changed_lines(tidy(self.before.read(path) or ""), text)
+        used = {name for name in lexer.names(text) & self.names if self.is_own_name(name)}
+        used |= self.lost_exports
+        for number, line in enumerate(masked_lines(text), 1):
+            if used.intersection(re.findall(r"\w+", line)):
+                lines.add(number)
+        return lines
+
+    @cached_property
+    def to_compile(self) -> Sequence[Stretch]:
+        """The kept changes and the callers' uses of the library, branch by branch."""
+        found = []
+        for path, text in self.new.items():
+            found += stretches(path, text, changed_lines(self.generated.get(path, ""), text))
+        for path in self.callers:
+            text = tidy(self.after.read(path) or "")
+            found += stretches(path, text, self._lines_that_call(path, text))
+        return found
+
+    @cached_property
+    def includers(self) -> Mapping[str, Sequence[str]]:
+        """For each file of the library or its callers, the C files that may read it."""
+        files = {**{path: self.after.read(path) or "" for path in self.callers}, **self.new}
+        found: dict[str, list[str]] = {}
+        for source in (path for path in files if path.endswith(".c")):
+            for path in includes.closure(files, [source]):
+                found.setdefault(path, []).append(source)
+        return found

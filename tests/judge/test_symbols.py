@@ -1,0 +1,85 @@
+"""Callers still compile, and every symbol resolves."""
+
+from tests.judge.importing import append, function, judged, rename_upstream, the_finding
+from tests.support.run import commit_all, edit
+
+CALLER = "fs/toyfs/file.c"
+
+
+def add_upstream(toy, code):
+    line = append(toy.upstream / "src/unpack.c", code)
+    commit_all(toy.upstream, "Add a function")
+    return line
+
+
+def test_a_new_64_bit_division_does_not_link_for_32_bits(whole):
+    wide = "unsigned long long"
+    add_upstream(whole, function("TOY_half", "return a / 16;", wide, f"{wide} a"))
+    assert judged(whole)["judged"]["configurations"] == ["x86_64", "i386"]
+    line = add_upstream(whole, function("TOY_ratio", "return a / b;", wide, f"{wide} a, {wide} b"))
+    finding = the_finding(whole)
+    assert (finding["kind"], finding["path"], finding["line"]) == ("division", "src/unpack.c", line)
+    assert "div_u64" in finding["hint"]
+
+
+def test_a_function_that_kept_code_declares_for_itself_must_exist(whole):
+    code = "size_t TOY_bound(size_t);\n" + function("toy_room", "return TOY_bound(1);")
+    append(whole.kernel / "lib/toy/stats.c", f"#include <linux/types.h>\n{code}")
+    append(whole.kernel / "lib/toy/Makefile", "toy-y += stats.o\n")
+    judged(whole)
+    rename_upstream(whole, "TOY_bound", "TOY_worstCase")
+    finding = the_finding(whole)
+    assert (finding["path"], "TOY_bound" in finding["message"]) == ("lib/toy/stats.c", True)
+
+
+def test_a_function_that_upstream_now_has_too_is_defined_twice(whole):
+    own = function("TOY_extra", "return 0;", "int")
+    append(whole.kernel / "lib/toy/stats.c", own)
+    append(whole.kernel / "lib/toy/Makefile", "toy-y += stats.o\n")
+    add_upstream(whole, own)
+    assert "`TOY_extra` is also in" in the_finding(whole)["message"]
+
+
+def test_a_caller_of_a_removed_function_is_a_finding(whole):
+    line = append(whole.kernel / CALLER, function("toyfs_room", "return TOY_bound(512);"))
+    assert CALLER in judged(whole)["judged"]["units"]
+    rename_upstream(whole, "TOY_bound", "TOY_worstCase")
+    finding = the_finding(whole)
+    assert (finding["kind"], finding["path"], finding["line"]) == ("caller", CALLER, line)
+
+
+def test_a_call_under_an_option_or_through_a_header_is_compiled(whole):
+    append(whole.kernel / "fs/toyfs/toyfs.h", "#include <linux/toy.h>\n")
+    code = function("toyfs_debug", "return TOY_bound(1);")
+    text = f'#include "toyfs.h"\n#ifdef CONFIG_DEBUG_FS\n{code}#endif\n'
+    append(whole.kernel / "fs/toyfs/debug.c", text)
+    append(whole.kernel / "fs/toyfs/Makefile", "obj-$(CONFIG_TOY_FS) += debug.o\n")
+    assert judged(whole)["judged"]["not_compiled"] == []
+    rename_upstream(whole, "TOY_bound(size_t size)", "TOY_bound(size_t size, int level)")
+    finding = the_finding(whole)
+    assert (finding["path"], finding["line"]) == ("fs/toyfs/debug.c", 3)
+
+
+def test_a_caller_that_cannot_be_built_here_has_its_names_checked(whole):
+    edit(whole.kernel / CALLER, "#include <linux/highmem.h>", "#include <soc/board.h>")
+    append(whole.kernel / CALLER, function("toyfs_room", "return TOY_bound(512);"))
+    assert [each["path"] for each in judged(whole)["judged"]["not_compiled"]] == [CALLER]
+    rename_upstream(whole, "TOY_bound", "TOY_worstCase")
+    finding = the_finding(whole)
+    assert (finding["path"], "TOY_bound" in finding["message"]) == (CALLER, True)
+
+
+def test_a_public_function_that_comes_to_need_an_unexported_one_does_not_link(whole):
+    line = append(whole.kernel / CALLER, function("toyfs_run", "return TOY_LONGEST_RUN;"))
+    longest = "TOY_API size_t TOY_longest(void);\n#define TOY_LONGEST_RUN TOY_longest()"
+    edit(whole.upstream / "src/toy.h", "#define TOY_LONGEST_RUN 255", longest)
+    add_upstream(whole, "size_t TOY_longest(void) { return 255; }\n")
+    finding = the_finding(whole)
+    assert (finding["path"], finding["line"]) == (CALLER, line)
+    assert "lib/toy/unpack.c does not export it" in finding["message"]
+
+
+def test_a_pick_is_judged_in_the_same_way(whole):
+    wide = "unsigned long long"
+    add_upstream(whole, function("TOY_ratio", "return a / b;", wide, f"{wide} a, {wide} b"))
+    assert "64-bit division" in whole.run("pick", "HEAD", "-o", whole.patch, expect=1).err
