@@ -182,7 +182,8 @@ class Result:
         patched = Patched(self.before, self.after, rules, self.files, sources, generated, upstreams)
         judgement, real = judge(patched, progress)
         if judgement.real_headers:
-            return judgement, self._traced(_with_hints(real, wired.findings))
+            upstreams_own = [f for f in self._traced(wired.findings) if f.path not in self.files]
+            return judgement, _with_hints(self._traced(real), upstreams_own)
         doubts = new_problems(wired.problems.by_standins, self.existing, rules)
         return judgement, [*real, *standins.clashes(target, wired, rules), *self._traced(doubts)]
 
