@@ -166,14 +166,17 @@ class Build:
                 files.write_whole(self.path / name, text, durable=False)
         key = cache.digest(self.path.name, menu, fragment, self._kconfig_digest)
         result = self.path / ".config"
-        if known := cache.load("kconfig", key):
-            made = Made(True, "", (), ())
-            if not result.is_file() or result.read_bytes() != known:
-                files.write_whole(result, known, durable=False)
-        else:
+        made = Made(True, "", (), ())
+
+        def run_kconfig() -> bytes:
+            nonlocal made
             made = self._run(["KCONFIG_ALLCONFIG=freeze.config", "allnoconfig"])
-            if made.ok:
-                cache.store("kconfig", key, result.read_bytes())
+            return result.read_bytes() if made.ok else b""
+
+        config = cache.remember("kconfig", key, run_kconfig, keep=bool)
+        # A file that is already right keeps its date, so that make has nothing to redo.
+        if made.ok and (not result.is_file() or result.read_bytes() != config):
+            files.write_whole(result, config, durable=False)
         self.config = kconfig.read_config(files.read_text(result)) if made.ok else {}
         return made
 

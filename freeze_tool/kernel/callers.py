@@ -1,6 +1,5 @@
 """Who calls a library in a tree, and what is linked into the same modules."""
 
-import json
 import os
 import posixpath
 import re
@@ -16,7 +15,6 @@ from freeze_tool.kernel.tree import KernelTree, sparse_files
 from freeze_tool.recipe.schema import Recipe, matches
 from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.text import encode
 
 _HEADER = re.compile(r'[<"]([^>"]*)[>"]')
 _NOT_KERNEL_CODE = ("Documentation/", "scripts/", "tools/")
@@ -70,7 +68,7 @@ def _grep(root: Path, needles: Sequence[str], paths: list[str]) -> list[str]:
 def _mentions(root: Path, needles: Sequence[str]) -> frozenset[str]:
     """Files on disk that hold a needle. Only folders that changed since last time are read."""
     key = cache.digest(str(root), *needles)
-    before = json.loads(cache.load("callers", key) or "{}")
+    before = cache.load("callers", key) or {}
     now: dict[str, tuple[str, list[str]]] = {}
 
     def unread() -> Iterator[list[str]]:
@@ -92,7 +90,7 @@ def _mentions(root: Path, needles: Sequence[str]) -> frozenset[str]:
     for path in chain.from_iterable(searched):
         now[path[2 : path.rindex("/") + 1]][1].append(path[2:])
     if searched:
-        cache.store("callers", key, encode(json.dumps(now)))
+        cache.store("callers", key, now)
     return frozenset(path for _, hits in now.values() for path in hits)
 
 

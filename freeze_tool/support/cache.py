@@ -6,6 +6,9 @@ A caller's key covers its inputs. Every key also covers all of freeze, which is 
 templates and semantic patches, so that no verdict outlives a fix. Entries are checksummed, and any
 of them may be deleted. Copies of kernels, build folders and clones hold no verdict, and outlast an
 upgrade. pruning.py holds the whole to its size.
+
+`load` and `store` are the two halves of `remember`, for an index that is updated, or for an answer
+whose key is known only once the work is done.
 """
 
 import dataclasses
