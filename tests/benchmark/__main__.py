@@ -1,4 +1,4 @@
-"""`make benchmark`: freeze against `contrib/linux-kernel` of zstd 1.5.7, as Markdown tables."""
+"""`make benchmark`: freeze against zstd's `contrib/linux-kernel` and kbuild, as Markdown tables."""
 
 import itertools
 import os
@@ -7,6 +7,13 @@ import sys
 import tempfile
 from pathlib import Path
 
+from freeze_tool.kbuild import toolchain
+from freeze_tool.kbuild.build import Builder, Purpose
+from freeze_tool.kbuild.objects import configure_for, object_of
+from freeze_tool.kernel.callers import find_callers
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.recipe.load import load_recipe
+from freeze_tool.support import tools
 from tests.benchmark.measure import Work, in_turn
 from tests.support import inputs
 from tests.support.importing import release_copy, small_upstream
@@ -37,7 +44,7 @@ def warm(name, words, scratch, before=lambda: None):
 
 def prepared(name, words, scratch):
     """With nothing in the cache but the tree's preparation."""
-    cache = scratch / "prepared"
+    cache = scratch / "warm"
 
     def forget():
         for folder in cache.glob("*/"):
@@ -73,15 +80,11 @@ def show(title, rows):
 def against_libzstd(scratch, make):
     folder = release_copy("1.5.7", scratch / "folder")
     generate = ["generate", "--upstream", folder, "-o", scratch / "out"]
-    update = ["import", "--upstream", inputs.upstream(), "--kernel", inputs.kernel("mainline")]
-    update += ["-o", scratch / "zstd.patch"]
     peer = Work("`make libzstd`", [*make, "libzstd"])
     whole = [
         peer,
         cold("`generate`, empty cache", generate, scratch),
         warm("`generate`, one file changed", generate, scratch, lambda: touch(folder)),
-        prepared("`import` of 1.6.0 into 7.3, the tree prepared", update, scratch),
-        warm("The same again", update, scratch),
     ]
     ranges = [
         (
@@ -103,6 +106,30 @@ def against_libzstd(scratch, make):
         "Against `make libzstd`",
         [(work, peer, n) for work, n in [*((w, 1) for w in whole), *ranges]],
     )
+
+
+def against_kbuild(scratch):
+    tree, recipe = KernelTree.open(inputs.kernel("mainline")), load_recipe()
+    update = ["import", "--upstream", inputs.upstream(), "--kernel", tree.root]
+    update += ["-o", scratch / "zstd.patch"]
+    sources = [*tree.below(recipe.lib.folder), *find_callers(tree, recipe)]
+    sources = [path for path in sources if path.endswith(".c")]
+    # As a developer runs it: without ccache or W=1, in a folder that is prepared.
+    plain = Purpose("benchmark", "kbuild-benchmark", compiles=False)
+    with Builder(tree, purpose=plain).open(toolchain.choose()[0], {}) as build:
+        _, left_out = configure_for(build, sources, (), recipe.name)
+        objects = [object_of(path) for path in sources if path not in left_out]
+        assert build.make(*objects).ok
+        make = ["make", "-C", build.source, f"O={build.path}", f"-j{tools.cores()}"]
+        make += [*build.toolchain.variables, "KBUILD_KCONFIG=Kconfig.freeze", *objects]
+        peer = Work("kbuild, for the library and its callers", make, lambda: build.forget(objects))
+        works = [
+            peer,
+            prepared("`import` of 1.6.0 into 7.3, the tree prepared", update, scratch),
+            warm("The same again", update, scratch),
+        ]
+        in_turn(works, 3)
+    show("Against kbuild", [(work, peer, 1) for work in works])
 
 
 def against_test(scratch, make):
@@ -175,10 +202,12 @@ def main(parts):
         make = ["make", "-C", source / "contrib/linux-kernel"]
         if "libzstd" in parts:
             against_libzstd(scratch, make)
+        if "kbuild" in parts:
+            against_kbuild(scratch)
         if "growth" in parts:
             growth(scratch)
         if "test" in parts:
             against_test(scratch, make)
 
 
-main(sys.argv[1:] or ["libzstd", "growth", "test"])
+main(sys.argv[1:] or ["libzstd", "kbuild", "growth", "test"])
