@@ -19,7 +19,7 @@ from freeze_tool.csource import lexer
 from freeze_tool.kbuild import Build, Builder, Toolchain, diagnostics, symbols
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.schema import matches
-from freeze_tool.support import cache, files, tools
+from freeze_tool.support import cache, compilers, files, tools
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.text import Changes, Tree, decode
 
@@ -107,7 +107,7 @@ class Linker:
                 (folder / f"{side}{number}.o").write_bytes(data)
 
     def _cc(self, *words: str | Path) -> None:
-        tools.run([*self.compiler, *words], cwd=self.folder, check=True)
+        compilers.build([*self.compiler, *words], cwd=self.folder)
 
     def link(self, side: str) -> Path:
         objects = self.sides[side]

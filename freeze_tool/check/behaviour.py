@@ -15,7 +15,6 @@ from freeze_tool.check.compiler import (
     Job,
     Object,
     Workshop,
-    check_surroundings,
     hosted,
     with_asan,
     with_fuzzer,
@@ -33,7 +32,7 @@ from freeze_tool.check.harness import (
 from freeze_tool.check.result import StageOutput, merged
 from freeze_tool.check.subject import Subject
 from freeze_tool.libraries.program import Program
-from freeze_tool.support import cache, files, tools
+from freeze_tool.support import cache, compilers, files, tools
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.progress import Progress
 from freeze_tool.support.text import Tree, count, line_at
@@ -70,8 +69,7 @@ def assemble(
     flavour = objects[0].job.flavour
     flags = [flag for flag in flavour.flags if flag.startswith("-fsanitize=")]
     argv = [flavour.compiler, *flags, "-fuse-ld=lld", "-o", name, *(o.path for o in objects)]
-    result = tools.run(argv, cwd=shop.root)
-    check_surroundings(result, flavour.compiler)
+    result = compilers.run(argv, cwd=shop.root)
     if not result.status:
         return shop.root / name
     said = [line.removeprefix("ld.lld: error: ") for line in result.err.strip().split("\n")]

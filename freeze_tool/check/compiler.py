@@ -11,16 +11,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from freeze_tool.check.candidates import tool_key
-from freeze_tool.support import cache, files, tools
+from freeze_tool.support import cache, compilers, files, tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.progress import Progress
 from freeze_tool.support.text import Tree, count
 
 _IN_THE_SOURCE = re.compile(r"(?m)^[^\s:]+:\d+:(?:\d+:)? (?:fatal )?[Ee]rror")
-# A line of source that a compiler quotes is indented, or at least names no program.
-_NOT_THE_SOURCE = re.compile(
-    r"(?m)^\S[^\n\"]*: [^\n\"]*(No space left|Disk quota|File too large|out of memory|Killed)"
-)
 
 
 @dataclass(frozen=True)
@@ -48,13 +44,6 @@ class Object:
     log: str
 
 
-def check_surroundings(result: tools.Result, program: str) -> None:
-    """A tool that was killed or ran out of room says nothing about the sources."""
-    if result.status and (result.status < 0 or _NOT_THE_SOURCE.search(result.err)):
-        reason = result.err.strip().split("\n")[0] or f"signal {-result.status}"
-        raise FreezeError(f"{program} could not finish: {reason}", "Free some memory or space.")
-
-
 def accepted(compiler: str, flags: Iterable[str]) -> tuple[str, ...]:
     """Those of the flags that this compiler knows, as kbuild's cc-option finds them."""
     flags = list(flags)
@@ -62,9 +51,7 @@ def accepted(compiler: str, flags: Iterable[str]) -> tuple[str, ...]:
     def works(*flags: str) -> bool:
         # gcc takes any -Wno-x in silence, so ask for -Wx.
         asked = [re.sub(r"^-Wno-", "-W", flag) for flag in flags]
-        result = tools.run([compiler, "-Werror", *asked, "-fsyntax-only", "-xc", "-"])
-        check_surroundings(result, compiler)
-        return not result.status
+        return not compilers.run([compiler, "-Werror", *asked, "-fsyntax-only", "-xc", "-"]).status
 
     key = cache.digest(tool_key(compiler), *flags)
     return cache.remember("check-flags", key, lambda: tuple(filter(works, flags)))
@@ -110,13 +97,11 @@ class Workshop:
         recipe, compiler = self._recipe(job), job.flavour.compiler
         path = f"objects/{recipe[:24]}.o"
         argv = [compiler, *job.flavour.flags, "-pipe", "-MMD", "-MF", f"{path}.d"]
-        unset = dict.fromkeys(("CPATH", "C_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS"))
-        result = tools.run([*argv, "-c", job.source, "-o", path], cwd=self.root, env=unset)
-        check_surroundings(result, compiler)
+        result = compilers.run([*argv, "-c", job.source, "-o", path], cwd=self.root)
         self.compiled += 1
         if result.status:
             if not _IN_THE_SOURCE.search(result.err) and "error in backend" not in result.err:
-                reason = "\n".join(result.err.strip().split("\n")[:5])
+                reason = compilers.reason(result.err)
                 raise FreezeError(f"{compiler} cannot build for {job.flavour.name}: {reason}")
             return Object(job, "", result.err)
         words = files.read_text(self.root / f"{path}.d").split()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from freeze_tool.csource import libclang
 from freeze_tool.recipe.schema import Owned
-from freeze_tool.support import cache, files, tools
+from freeze_tool.support import cache, compilers, files
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree
 
@@ -230,7 +230,7 @@ def _results(
         files.write_tree(root, {**tree, "probe.c": code})
         argv = ["clang", *flags, "-O2", "-w", "-nostdinc", "-Iinclude", "-Istandin", "-S"]
         argv += ["-include", "linux/compiler.h", "-emit-llvm", "-o", "-", "probe.c"]
-        listing = tools.run(argv, cwd=root).out
+        listing = compilers.run(argv, cwd=root).out
     return {(int(i), int(part)): int(value) % 2**64 for i, part, value in _FOLDED.findall(listing)}
 
 

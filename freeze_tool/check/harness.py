@@ -10,10 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from freeze_tool.check.compiler import check_surroundings
 from freeze_tool.libraries.program import Program
 from freeze_tool.recipe.places import Places
-from freeze_tool.support import tomlfile, tools
+from freeze_tool.support import compilers, tomlfile, tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.limits import MIB
 from freeze_tool.support.tomlfile import Invalid, require
@@ -127,7 +126,7 @@ def image_sample() -> bytes:
 
 def _run(program: Program, words: Sequence[str], data: bytes, folder: Path | None) -> tools.Result:
     result = program.run(*words, stdin=data, cwd=folder)
-    check_surroundings(result, program.name)
+    compilers.require_finished(result, program.name)
     return result
 
 

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from freeze_tool.check.compiler import Job, Object, Workshop, check_surroundings
+from freeze_tool.check.compiler import Job, Object, Workshop
 from freeze_tool.check.messages import FLOAT_HINT
 from freeze_tool.check.subject import Subject
 from freeze_tool.csource import includes
 from freeze_tool.kbuild.diagnostics import DIVISION
-from freeze_tool.support import tools
+from freeze_tool.support import compilers, tools
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import line_at
 
@@ -44,8 +44,7 @@ def relocations(shop: Workshop, subject: Subject, made: Object) -> Iterator[Find
 def _complaints(shop: Workshop, objects: Sequence[Object], offered: Collection[str]) -> list[str]:
     argv = ["ld.lld", "-static", "-e0", "--error-limit=0", "--threads=1", "-o", "/dev/null"]
     argv += [f"--defsym={name}=0x1000" for name in sorted(offered)]
-    result = tools.run([*argv, *(made.path for made in objects)], cwd=shop.root)
-    check_surroundings(result, "ld.lld")
+    result = compilers.run([*argv, *(made.path for made in objects)], cwd=shop.root)
     return result.err.split("ld.lld: error: ")[1:] or [result.err] if result.status else []
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from freeze_tool.check.compiler import Object
 from freeze_tool.check.subject import Subject
 from freeze_tool.kbuild.diagnostics import messages
+from freeze_tool.support import compilers
 from freeze_tool.support.errors import Finding
 
 FLOAT_HINT = "Kernel code may not use floating point: compute it in fixed point."
@@ -51,7 +52,7 @@ def compile_findings(made: Object, subject: Subject) -> list[Finding]:
             hint = "A kernel with CONFIG_WERROR stops here."
             found.append(Finding("compile", text, path, line, hint, "warning"))
     if not made.path and not any(finding.severity == "error" for finding in found):
-        reason = next((line for line in made.log.split("\n") if "error" in line), "it fails")
+        reason = compilers.reason(made.log)
         kind, hint = ("float", FLOAT_HINT) if _FLOAT.search(reason) else ("compile", "")
         found.append(Finding(kind, reason, made.job.source, hint=hint))
     return list(map(subject.placed, found))

@@ -14,8 +14,7 @@ from freeze_tool.kbuild import diagnostics
 from freeze_tool.kbuild.diagnostics import Message
 from freeze_tool.kbuild.toolchain import Toolchain
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.support import cache, files, tools
-from freeze_tool.support.errors import FreezeError
+from freeze_tool.support import cache, compilers, files, tools
 
 FRONT_END = ("-fsyntax-only",)
 EXACT = ("-c",)
@@ -33,7 +32,6 @@ It needs every symbol that the real code needs, and may need more. The kernel's 
 on the optimiser here and there. So whatever this objects to must be compiled again with `EXACT`.
 """
 
-_FOREIGN_PATHS = dict.fromkeys(("CPATH", "C_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS", "GCC_COLORS"))
 _LINE_MARKER = re.compile(r'(?m)^# (\d+) "(.*)".*\n')
 _EXPORT_MARK = re.compile(r"(?:__export_symbol|__ksymtab)_(\w+)")
 
@@ -106,10 +104,7 @@ class Compiler:
         command = [word.replace(SOURCE, top) for word in (*self.prepared.commands[path], *flags)]
         source: Sequence[str] = [f"{top}/{path}"] if text is None else ["-xc", "-"]
         stdin = (text or "").encode()
-        result = tools.run([*command, *source], cwd=self.build, env=_FOREIGN_PATHS, stdin=stdin)
-        if result.status < 0:
-            raise FreezeError(f"{command[0]} was killed on {path}", "Free some memory.")
-        return result
+        return compilers.run([*command, *source], cwd=self.build, stdin=stdin)
 
     def in_trees_paths(self, output: str) -> str:
         return output.replace(f"{self.source}/", "")
@@ -147,9 +142,7 @@ class Compiler:
         compiled = Compiled(diagnostics.messages(said), lines, **symbols)
         if result.status and not compiled.failed:
             # An error that names no line, such as the assembler's or one about a flag.
-            errors = (line for line in said.splitlines() if "error" in line.lower())
-            reason = re.sub(r"^\S+\.s:\d+: ", "", next(errors, said.strip() or "it failed"))
-            return Compiled([Message("", 0, True, reason)], lines)
+            return Compiled([Message("", 0, True, compilers.reason(said))], lines)
         return compiled
 
     def compile(self, path: str, mode: Sequence[str], watched: Collection[str] = ()) -> Compiled:

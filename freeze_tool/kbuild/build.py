@@ -15,7 +15,7 @@ from freeze_tool.kbuild.snapshot import Snapshot
 from freeze_tool.kbuild.toolchain import Toolchain
 from freeze_tool.kbuild.view import View, remove, workspace
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.support import cache, files, tools
+from freeze_tool.support import cache, compilers, files, tools
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.progress import Progress, silent
 from freeze_tool.support.text import Changes, decode
@@ -26,10 +26,6 @@ _INHERITED = re.compile(
 )
 _DECIDES_CONFIG = re.compile(r"Kconfig|^scripts/|^Makefile$|^arch/[^/]+/Makefile")
 _STEP = re.compile(r"  ([A-Z]+)(?: \[M\])? +(\S+)$")
-_MACHINE_TROUBLE = re.compile(
-    r".*(No space left on device|Disk quota exceeded|Killed signal|out of memory"
-    r"|Cannot allocate memory|Error 137|\] Killed).*"
-)
 _MISSING_HEADER = re.compile(r"\b(g?elf|libelf|openssl/\w+)\.h(: No such file|' file not found)")
 # ccache does not see the file that an `.incbin` reads, and would answer with an earlier kernel's
 # image. So make leaves it out for assembly, and for C that has the word.
@@ -260,10 +256,9 @@ class Build:
                 status = process.wait()
         log = "".join(lines)
         self.log += log
-        if status < 0 or (status and _MACHINE_TROUBLE.search(log)):
-            trouble = _MACHINE_TROUBLE.search(log)
+        if trouble := compilers.machine_trouble(status, log):
             raise FreezeError(
-                f"the build in {self.path} was cut short: {trouble[0] if trouble else 'killed'}",
+                f"the build in {self.path} was cut short: {trouble}",
                 "Free some disk space or memory, or lower -j, and run it again.",
             )
         self._running.end()

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from freeze_tool.support import files, tools
+from freeze_tool.support import compilers, files
 from freeze_tool.support.errors import FreezeError
 
 PACKAGES = {"clang": "libclang-rt-dev", "gcc": "gcc"}
@@ -18,7 +18,7 @@ def _complaint(compiler: str, source: str, *flags: str) -> str:
     """Say why a program does not compile and link, or give "" if it does."""
     with files.scratch() as folder:
         argv = [compiler, *flags, "-xc", "-", "-o", "probe"]
-        result = tools.run(argv, cwd=folder, stdin=source.encode())
+        result = compilers.run(argv, cwd=folder, stdin=source.encode())
     if not result.status:
         return ""
     return result.err.strip().partition("\n")[0] or f"status {result.status}"

@@ -14,7 +14,7 @@ from freeze_tool.kbuild.arch import Board
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.libraries.program import Program
 from freeze_tool.recipe.places import Places
-from freeze_tool.support import cache, files, tools
+from freeze_tool.support import cache, compilers, files, tools
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.text import Changes, encode
 from freeze_tool.verify.setup import BUILTIN, MODULES, Disk, Guest, Setup, Words, linked_options
@@ -68,7 +68,7 @@ def _compile_init(build: Build, board: Board, source: Path) -> bytes:
         ]
         argv += ["-ffreestanding", "-fno-pie", "-fno-stack-protector"]
         argv += [f"-I{folder}" for folder in folders]
-        tools.run([*argv, source, "-o", scratch / "init"], check=True)
+        compilers.build([*argv, source, "-o", scratch / "init"])
         return (scratch / "init").read_bytes()
 
 
