@@ -8,8 +8,7 @@ from functools import cache as memoised
 from pathlib import Path
 from typing import NamedTuple
 
-from freeze_tool.check import messages
-from freeze_tool.check.build import array_finding
+from freeze_tool.check.build import array_finding, compile_findings
 from freeze_tool.check.compiler import (
     Flavour,
     Job,
@@ -65,7 +64,7 @@ def assemble(
         if broken[0].job.source == "check/host.c":
             problem = f"the harness does not compile: {broken[0].log.strip().splitlines()[0]}"
             raise FreezeError(problem, "Install libc's headers (on Debian: libc6-dev).")
-        return [finding for made in broken for finding in messages.compile_findings(made, subject)]
+        return [finding for made in broken for finding in compile_findings(made, subject)]
     flavour = objects[0].job.flavour
     flags = [flag for flag in flavour.flags if flag.startswith("-fsanitize=")]
     argv = [flavour.compiler, *flags, "-fuse-ld=lld", "-o", name, *(o.path for o in objects)]

@@ -1,10 +1,10 @@
 """Run the build stage: compile with the kernel's flags, and link with only its symbols."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from freeze_tool.check import link, messages
 from freeze_tool.check.compiler import (
     WORD_BITS,
     Flavour,
@@ -19,11 +19,13 @@ from freeze_tool.check.declarations import read_declarations, visible
 from freeze_tool.check.meaning import MACHINES
 from freeze_tool.check.result import StageOutput, merged
 from freeze_tool.check.subject import Subject
+from freeze_tool.csource import includes
+from freeze_tool.kbuild.diagnostics import DIVISION, messages
 from freeze_tool.recipe.schema import Budget
-from freeze_tool.support import tools
+from freeze_tool.support import compilers, tools
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.progress import Progress
-from freeze_tool.support.text import count
+from freeze_tool.support.text import count, line_at
 
 # The kernel's bounds checks take a trailing array of one or no element at its word.
 
@@ -54,6 +56,144 @@ def trailing_arrays(subject: Subject, sources: list[str]) -> Iterator[Finding]:
             offset = next((n for n, line in enumerate(lines) if field.search(line)), 0)
             message = f"a struct ends in {match[1]}[{match[2]}], which is not a flexible array"
             yield array_finding(subject, message, entity.path, entity.line + offset)
+
+
+# Reading what gcc and clang print.
+
+FLOAT_HINT = "Kernel code may not use floating point: compute it in fixed point."
+_FRAME = re.compile(r"(?:the frame size of|stack frame size(?: of)?) \(?(\d+)(?:.*'(\w+)[\w.]*')?")
+_FLOAT = re.compile(r"(SSE|x87|X87|FP)\w* (register|disabled)|requires .* 'double' type support")
+
+
+class Frame(NamedTuple):
+    size: int
+    function: str
+    path: str
+    line: int
+
+
+def _head_of(function: str, text: str, end: int) -> int:
+    """gcc reports a frame at the function's closing brace."""
+    lines = text.split("\n")[:end]
+    head = re.compile(rf"\b{function}\s*\(")
+    starts = [n for n, line in enumerate(lines, 1) if line[:1].strip() and head.search(line)]
+    return starts[-1] if starts else end
+
+
+def stack_frames(made: Object, subject: Subject) -> Iterator[Frame]:
+    for said in messages(made.log):
+        if frame := _FRAME.match(said.text):
+            path, line = subject.known(said.path), said.line
+            if not frame[2] and path:
+                line = _head_of(said.function, subject.tree[path], line)
+            yield Frame(int(frame[1]), frame[2] or said.function, path or made.job.source, line)
+
+
+def compile_findings(made: Object, subject: Subject) -> list[Finding]:
+    """Errors and warnings, frame sizes aside."""
+    found = []
+    for said in messages(made.log):
+        path, line, text = said.path, said.line, said.text
+        if _FLOAT.search(text):
+            found.append(Finding("float", f"floating point: {text}", path, line, FLOAT_HINT))
+        elif said.is_error:
+            found.append(Finding("compile", text, path, line))
+        elif not _FRAME.match(text):
+            hint = "A kernel with CONFIG_WERROR stops here."
+            found.append(Finding("compile", text, path, line, hint, "warning"))
+    if not made.path and not any(finding.severity == "error" for finding in found):
+        reason = compilers.reason(made.log)
+        kind, hint = ("float", FLOAT_HINT) if _FLOAT.search(reason) else ("compile", "")
+        found.append(Finding(kind, reason, made.job.source, hint=hint))
+    return list(map(subject.placed, found))
+
+
+# Linking against nothing but a given list of symbols.
+
+_EXPORTED = re.compile(r"(?m)^__ksymtab_(\w+) ")
+_RELOCATED = re.compile(r"(?m)^(?:\w+\.)?([A-Za-z_]\w*)[.\d]* *\|.*\|\.data\.rel[.\w]*$")
+_PROBLEM = re.compile(r"(undefined|duplicate) (?:hidden )?symbol: (\S+)")
+_SOFT_FLOAT = re.compile(r"__\w*([sdxt]f[23]|[sdxt]f[sdt]i|[sdt]i[sdxt]f|[sdxt]c3)")
+_WIDE_DIVISION = re.compile(r"__u?(div|mod|divmod)ti[34]")
+_PLACE = re.compile(r">>> (?:referenced by|defined at) (\S+):(\d+)(?: \((.*):\d+\))?\n")
+_FUNCTION = re.compile(r"\.o:\((\w+)")
+_NARROWER = "Use a shift, a mask or narrower operands."
+
+
+def exports(shop: Workshop, objects: Sequence[Object]) -> set[str]:
+    paths = [made.path for made in objects]
+    return set(_EXPORTED.findall(tools.run(["nm", "-Pg", *paths], cwd=shop.root, check=True).out))
+
+
+def relocations(shop: Workshop, subject: Subject, made: Object) -> Iterator[Finding]:
+    """Nothing fixes up addresses before boot, so the stub's link refuses data that holds one."""
+    listing = tools.run(["nm", "--format=sysv", made.path], cwd=shop.root, check=True).out
+    code = includes.closure(subject.tree, [made.job.source])
+    for name in _RELOCATED.findall(listing):
+        pattern = re.compile(rf"\b{name}\b[^;=(){{}}]*=")
+        uses = ((p, m.start()) for p in code if (m := pattern.search(subject.tree[p])))
+        path, offset = next(uses, (made.job.source, 0))
+        message = f"{name} holds an address, which the pre-boot stub cannot relocate"
+        hint = "Use a switch, or fill it in at run time."
+        line = line_at(subject.tree[path], offset)
+        yield subject.placed(Finding("relocation", message, path, line, hint))
+
+
+def _complaints(shop: Workshop, objects: Sequence[Object], offered: Collection[str]) -> list[str]:
+    argv = ["ld.lld", "-static", "-e0", "--error-limit=0", "--threads=1", "-o", "/dev/null"]
+    argv += [f"--defsym={name}=0x1000" for name in sorted(offered)]
+    result = compilers.run([*argv, *(made.path for made in objects)], cwd=shop.root)
+    return result.err.split("ld.lld: error: ")[1:] or [result.err] if result.status else []
+
+
+def _explained(symbol: str, user: str, unit: str, subject: Subject) -> tuple[str, str, str]:
+    """The kind, the message and the hint."""
+    if DIVISION.fullmatch(symbol) or _WIDE_DIVISION.fullmatch(symbol):
+        bits = 64 if DIVISION.fullmatch(symbol) else 128
+        hint = _NARROWER
+        if bits == 64 and "mod" not in symbol:
+            hint = f"{hint} {subject.harness.division_hint}".strip()
+        return "division", f"{bits}-bit division in {user}: the kernel has no {symbol}", hint
+    if _SOFT_FLOAT.fullmatch(symbol):
+        return "float", f"floating point in {user}: the kernel has no {symbol}", FLOAT_HINT
+    for owner, symbols in subject.generated.wired.symbols.items():
+        if symbol in symbols.defined:
+            message = f"{user} uses {symbol}, which {owner} does not export to {unit}"
+            return "unexported", message, "Move it to the common code and declare it in a header."
+    hint = "Do without it. If every kernel has it, add it to a [[provided]] rule."
+    return "undefined", f"{user} needs {symbol}, which the kernel does not give {unit}", hint
+
+
+def _link_findings(complaint: str, unit: str, subject: Subject) -> Iterator[Finding]:
+    problem = _PROBLEM.match(complaint)
+    if not problem:
+        yield Finding("link", f"{unit} does not link: {complaint.strip().splitlines()[0]}")
+        return
+    places = [(p[3] or p[1], int(p[2])) for p in _PLACE.finditer(complaint)] or [("", 0)]
+    if problem[1] == "duplicate":
+        hint = "Make one of them static, or rename it."
+        yield Finding("duplicate", f"{problem[2]} is defined twice in {unit}", *places[-1], hint)
+        return
+    users = _FUNCTION.findall(complaint)
+    for index, place in enumerate(places):
+        user = users[index] if index < len(users) else unit
+        kind, message, hint = _explained(problem[2], user, unit, subject)
+        yield Finding(kind, message, *place, hint)
+
+
+def link_unit(
+    shop: Workshop, subject: Subject, unit: str, objects: Sequence[Object], offered: Collection[str]
+) -> list[Finding]:
+    complaints = _complaints(shop, objects, offered)
+    if not complaints:
+        return []
+    # Line tables cost time, so only the objects at fault get them.
+    said = "".join(complaints)
+    again = {o: Job(o.job.flavour.plus("-g"), o.job.source) for o in objects if o.path in said}
+    rebuilt = shop.build(again.values())
+    objects = [rebuilt[again[made]] if made in again else made for made in objects]
+    complaints = _complaints(shop, objects, offered) or complaints
+    return [subject.placed(f) for text in complaints for f in _link_findings(text, unit, subject)]
 
 
 # The builds.
@@ -91,7 +231,7 @@ def _builds(subject: Subject) -> Iterator[_Build]:
                 yield _Build(for_preboot(flavour), bits, None, stubs, preboot=True)
 
 
-def _over_budget(frame: messages.Frame, budget: Budget, subject: Subject) -> Finding:
+def _over_budget(frame: Frame, budget: Budget, subject: Subject) -> Finding:
     message = (
         f"the stack frame of {frame.function} is {frame.size:,} bytes, "
         f"over the budget of {budget.frame_bytes:,}"
@@ -101,7 +241,7 @@ def _over_budget(frame: messages.Frame, budget: Budget, subject: Subject) -> Fin
 
 
 def _over_budgets(
-    measured: Sequence[tuple[_Build, messages.Frame]], subject: Subject
+    measured: Sequence[tuple[_Build, Frame]], subject: Subject
 ) -> Iterator[tuple[str, Finding]]:
     """The frames that exceed a budget, each with the name of its build.
 
@@ -128,11 +268,11 @@ def _link(
     found = []
     for unit, own in objects.items():
         below = [item for other in needs.get(unit, ()) for item in objects.get(other, ())]
-        offered = provided | (link.exports(shop, below) if below else set())
-        found += link.link(shop, subject, unit, own, offered)
+        offered = provided | (exports(shop, below) if below else set())
+        found += link_unit(shop, subject, unit, own, offered)
     if not found and len(objects) > 1 and not build.preboot:
         everything = [item for own in objects.values() for item in own]
-        found += link.link(
+        found += link_unit(
             shop, subject, "a kernel with every module built in", everything, provided
         )
     yield from found
@@ -140,15 +280,15 @@ def _link(
 
 def _examine(
     shop: Workshop, subject: Subject, build: _Build, made: Mapping[Job, Object]
-) -> tuple[list[Finding], list[messages.Frame]]:
+) -> tuple[list[Finding], list[Frame]]:
     """The findings, and the frames that a budget applies to."""
     objects = [made[job] for job in build.jobs]
-    found = [finding for item in objects for finding in messages.compile_findings(item, subject)]
-    frames = [frame for item in objects for frame in messages.stack_frames(item, subject)]
+    found = [finding for item in objects for finding in compile_findings(item, subject)]
+    frames = [frame for item in objects for frame in stack_frames(item, subject)]
     if all(item.path for item in objects):
         found += _link(shop, subject, build, made)
         for item in objects if build.preboot else ():
-            found += link.relocations(shop, subject, item)
+            found += relocations(shop, subject, item)
     return found, frames if build.budget else []
 
 
