@@ -36,14 +36,14 @@ def _are_alike(ours: LocalChange, theirs: LocalChange) -> bool:
 
 def _is_whole(tag: str, target: Transformed, merged: Merged) -> bool:
     """Whether the result has every line that one of the other kernel's changes wrote."""
-    written = {
+    written = Counter(
         (path, line)
         for path, document in target.documents.items()
-        for line, rules in enumerate(document.line_rules, 1)
+        for line, rules in zip(document.source_lines, document.line_rules, strict=True)
         if tag in rules
-    }
+    )
     paths = {path for path, _ in written}
-    held = {(path, origin.line) for path in paths for origin in merged.origins.get(path, ())}
+    held = Counter((p, each.line) for p in paths for each in merged.origins(p) if tag in each.rules)
     return bool(written) and written <= held
 
 

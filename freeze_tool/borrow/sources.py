@@ -73,9 +73,9 @@ def _tagged_changes(borrowing: Borrowing, path: str, old: str) -> Iterator[Chang
     merged, verdicts = borrowing.merged, borrowing.verdicts
     before, after = split_lines(old), split_lines(merged.files[path])
     starts = [0, *accumulate(map(len, before))]
+    causes = [origin.cause for origin in merged.origins(path)]
     for hunk in linediff.hunks(before, after):
-        origins = merged.origins[path][hunk.new_start : hunk.new_end]
-        behind = [origin.change for origin in origins if origin.change in verdicts]
+        behind = [cause for cause in causes[hunk.new_start : hunk.new_end] if cause in verdicts]
         tags = tuple(dict.fromkeys(f"{TAG}{verdicts.index(change)}" for change in behind))
         new = "".join(after[hunk.new_start : hunk.new_end])
         yield Change(starts[hunk.start], starts[hunk.end], new, tags)

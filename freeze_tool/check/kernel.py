@@ -14,7 +14,7 @@ from freeze_tool.kernel.callers import find_callers
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import Status
 from freeze_tool.merge.resolutions import Conflict, Conflicts
-from freeze_tool.pipeline.origins.model import to_upstream
+from freeze_tool.origins import to_upstream
 from freeze_tool.pipeline.update import Options, Update, plan_update
 from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import Finding, Refusal

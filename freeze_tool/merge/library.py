@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from freeze_tool.csource import lexer
 from freeze_tool.csource.statements import join, keys, statements
@@ -12,16 +11,16 @@ from freeze_tool.merge.changes import STATUS_OF, LocalChange, Status, Why
 from freeze_tool.merge.judge import code
 from freeze_tool.merge.normalise import normalise
 from freeze_tool.merge.origins import (
-    Origin,
     Piece,
-    TreeOrigin,
     as_they_stand,
-    line_origins,
     relaid,
+    removed_origins,
+    result_origins,
     tree_origins,
 )
 from freeze_tool.merge.resolutions import Conflict
 from freeze_tool.merge.trees import Sides, merge_trees
+from freeze_tool.origins import Origin
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import Transformed, run_passes
 from freeze_tool.passes.select import select
@@ -53,31 +52,24 @@ class Merged:
     dropped: Sequence[LocalChange] = ()
     """The kernel's own lines that normalising took away."""
 
-    @cached_property
-    def origins(self) -> Mapping[str, Sequence[Origin]]:
-        """For each of `files`, the origin of each line. Line 1 is at index 0."""
-        target = self.target.files if self.target else {}
-        return {
-            path: line_origins(self.pieces[path], target.get(path, ""))
-            if path in self.pieces
-            else tuple(Origin(row + 1) for row in range(text.count("\n")))
-            for path, text in self.files.items()
-        }
+    def origins(self, path: str) -> list[Origin]:
+        """Give the origin of each line of one of `files`. Line 1 is at index 0."""
+        if path not in self.files:
+            return []
+        # A copy that is replaced whole is not merged, and `normalised` is then the target.
+        target = self.target or self.normalised
+        return result_origins(self.pieces.get(path), target.documents.get(path))
 
-    @cached_property
-    def tree_origins(self) -> Mapping[str, Sequence[TreeOrigin]]:
-        """For each of upstream's files that the tree had, what each of its lines was."""
-        base = self.base.files if self.base else {}
-        return {
-            path: tree_origins(
-                self.tree_pieces.get(path) or as_they_stand(document.text),
-                base.get(path, ""),
-                document,
-                [change for change in self.dropped if change.path == path],
-            )
-            for path, document in self.normalised.documents.items()
-            if self.base
-        }
+    def removed(self, path: str) -> dict[int, Origin]:
+        """Say what each line was that the tree's file has and the merged one lacks."""
+        ours = self.normalised.documents[path]
+        origins = tree_origins(
+            self.tree_pieces.get(path) or as_they_stand(ours.text),
+            self.base.documents.get(path) if self.base else None,
+            ours,
+            [change for change in self.dropped if change.path == path],
+        )
+        return removed_origins(origins, ours, self.files.get(path, ""))
 
 
 class _Waypoints:

@@ -1,4 +1,4 @@
-"""Where each line came from.
+"""Work out the origin of each line that the merge writes or removes.
 
 The merge emits a file as pieces, one for each statement, and each piece says whose it is. Lines
 are only a view of that: a line is a kernel change's if any piece on it is.
@@ -10,8 +10,10 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from freeze_tool.csource import lexer
+from freeze_tool.csource.align import align
 from freeze_tool.csource.statements import Statement, needs_newline, statements
-from freeze_tool.merge.changes import LocalChange
+from freeze_tool.merge.changes import LocalChange, Status
+from freeze_tool.origins import Origin
 from freeze_tool.passes.document import Document
 from freeze_tool.support import linediff
 from freeze_tool.support.text import split_lines
@@ -24,39 +26,13 @@ class Piece(NamedTuple):
     change: LocalChange | None = None
 
 
-class Origin(NamedTuple):
-    """Of one line of the result."""
-
-    line: int = 0
-    """Its line in the text of the target's document, or 0 if the target has no such line.
-
-    The document's ledger turns that into upstream's own line, and the rules that touched it.
-    """
-    change: LocalChange | None = None
-    """The kernel change that wrote it. A resolution's lines have a change that is `RESOLVED`.
-
-    With a `line` too, it is upstream's line, taken in place of this change.
-    """
-
-
-class TreeOrigin(NamedTuple):
-    """Of one line of the tree's copy, as it was before the import."""
-
-    line: int = 0
-    """Its line in the text of the base's document, or 0 if the base has no such line."""
-    change: LocalChange | None = None
-    """The kernel change that it is part of."""
-    rules: tuple[str, ...] = ()
-    """The rules that strip or rewrite it."""
-
-
 def as_they_stand(text: str) -> list[Piece]:
-    """The pieces of one of upstream's files."""
+    """Cut one of upstream's files into pieces."""
     return [Piece(statement.text, statement) for statement in statements(text)]
 
 
 def relaid(pieces: Sequence[Piece], text: str) -> list[Piece]:
-    """The same statements, as `text` lays them out."""
+    """Give the pieces the layout that `text` has for the same statements."""
     own = statements(text)
     if len(own) == len(pieces):
         return [piece._replace(text=s.text) for piece, s in zip(pieces, own, strict=True)]
@@ -92,9 +68,9 @@ def _rows(piece: Piece) -> Sequence[int | None]:
     return [same.get(row) for row in range(len(lines))]
 
 
-def _fragments(pieces: Sequence[Piece], upstream: str) -> Iterator[tuple[str, Origin]]:
-    """The text, cut wherever a piece or a line ends."""
-    line_ends = list(accumulate(map(len, split_lines(upstream))))
+def _fragments(pieces: Sequence[Piece], upstream: Document | None) -> Iterator[tuple[str, Origin]]:
+    """Cut the text wherever a piece or a line ends."""
+    line_ends = list(accumulate(map(len, split_lines(upstream.text if upstream else ""))))
     before = ""
     for piece in pieces:
         if needs_newline(before, piece.text):
@@ -104,14 +80,15 @@ def _fragments(pieces: Sequence[Piece], upstream: str) -> Iterator[tuple[str, Or
         is_edited = piece.source is not None and piece.text != piece.source.text
         for text, row in zip(split_lines(piece.text), _rows(piece), strict=True):
             if row is None:
-                yield text, Origin(0, piece.change)
-            else:
-                # The other lines of a long statement are upstream's, whatever one line gained.
-                yield text, Origin(first + row, None if is_edited else piece.change)
+                yield text, Origin(cause=piece.change)
+                continue
+            origin = upstream.origin(first + row) if upstream else Origin()
+            # The other lines of a long statement are upstream's, whatever one line gained.
+            yield text, origin if is_edited else origin._replace(cause=piece.change)
 
 
-def line_origins(pieces: Sequence[Piece], upstream: str) -> tuple[Origin, ...]:
-    """One for each line of the joined pieces. Their sources are statements of `upstream`."""
+def _line_origins(pieces: Sequence[Piece], upstream: Document | None) -> list[Origin]:
+    """Give each line of the joined pieces an origin. Their sources are statements of `upstream`."""
     found: list[Origin] = []
     on_line: list[Origin] = []
     for text, origin in _fragments(pieces, upstream):
@@ -120,25 +97,59 @@ def line_origins(pieces: Sequence[Piece], upstream: str) -> tuple[Origin, ...]:
         if text.endswith("\n"):
             found.append(_strongest(on_line))
             on_line = []
-    return (*found, _strongest(on_line)) if on_line else tuple(found)
+    return [*found, _strongest(on_line)] if on_line else found
 
 
 def _strongest(origins: Sequence[Origin]) -> Origin:
-    return min(origins, key=lambda origin: (origin.change is None, origin.line != 0))
+    return min(origins, key=lambda origin: (origin.cause is None, origin.line != 0))
+
+
+def result_origins(pieces: Sequence[Piece] | None, target: Document | None) -> list[Origin]:
+    """Give each line of a merged file an origin. With no pieces, the file is the target's."""
+    if pieces is None:
+        return [target.origin(row + 1) for row in range(target.text.count("\n"))] if target else []
+    found: list[Origin] = []
+    for origin in _line_origins(pieces, target):
+        # A line that no statement owns goes with the one above.
+        found.append(found[-1] if found and origin == Origin() else origin)
+    return found
 
 
 def tree_origins(
-    pieces: Sequence[Piece], base: str, document: Document, dropped: Sequence[LocalChange]
-) -> tuple[TreeOrigin, ...]:
-    """One for each line of the tree's file. `pieces` make up that file after the passes."""
-    found = [TreeOrigin()] * document.original.count("\n")
-    for edit in document.edits:
+    pieces: Sequence[Piece], base: Document | None, ours: Document, dropped: Sequence[LocalChange]
+) -> list[Origin]:
+    """Give each line of the tree's file an origin. `pieces` make up that file after the passes."""
+    found = [Origin()] * ours.original.count("\n")
+    for edit in ours.edits:
         for row in range(edit.line - 1, min(len(found), edit.line - 1 + edit.old.count("\n"))):
-            found[row] = TreeOrigin(rules=edit.rules)
-    for row, origin in enumerate(line_origins(pieces, base)):
-        if (line := document.source_lines[row]) <= len(found):
-            found[line - 1] = TreeOrigin(*origin, document.line_rules[row])
+            found[row] = Origin(rules=edit.rules)
+    for row, origin in enumerate(_line_origins(pieces, base)):
+        if (line := ours.source_lines[row]) <= len(found):
+            found[line - 1] = origin._replace(rules=ours.line_rules[row])
     for change in dropped:
         for row in range(change.line - 1, min(len(found), change.last_line)):
-            found[row] = TreeOrigin(0, change, change.rules)
-    return tuple(found)
+            found[row] = Origin(rules=change.rules, cause=change)
+    return found
+
+
+def _has_line(text: str, line: str) -> bool:
+    return line.split() in map(str.split, split_lines(text))
+
+
+def removed_origins(origins: Sequence[Origin], ours: Document, result: str) -> dict[int, Origin]:
+    """Of the tree's lines, which have `origins`, say why `result` lacks each one that it does."""
+    lines = split_lines(ours.original)
+    staying = {ours.source_line(line) for line in align(result, ours.text).source}
+    found = {}
+    for line, origin in enumerate(origins, 1):
+        change = origin.cause if isinstance(origin.cause, LocalChange) else None
+        # A change holds whole statements, and the kernel may have edited one line of a long one.
+        if change and not origin.rules and _has_line(change.old, lines[line - 1]):
+            change = None
+        if change and not (line in staying and change.status == Status.ALREADY_UPSTREAM):
+            found[line] = Origin(cause=change)
+        elif origin.rules and (line in staying or not origin.line):
+            found[line] = Origin(rules=origin.rules)
+        elif origin.line and line not in staying:
+            found[line] = Origin(origin.path, origin.line)
+    return found

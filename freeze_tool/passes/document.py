@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from freeze_tool.origins import Origin
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import line_at, splice, tidy
 
@@ -35,6 +36,7 @@ class Document:
     """The path by which findings name it."""
     original: str
     text: str
+    # The origins are kept as two columns, which a pass can slice without making an object a line.
     source_lines: tuple[int, ...]
     """For each line of `text`, the line of `original` that it came from."""
     line_rules: tuple[tuple[str, ...], ...]
@@ -80,6 +82,10 @@ class Document:
 
     def source_line(self, line: int) -> int:
         return self.source_lines[min(line, len(self.source_lines)) - 1] if line else 0
+
+    def origin(self, line: int) -> Origin:
+        """Say where a line of `text` came from."""
+        return Origin(self.source, self.source_line(line), self.line_rules[line - 1])
 
     def finding(
         self,

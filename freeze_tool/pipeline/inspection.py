@@ -15,11 +15,10 @@ from freeze_tool.kernel.probe import has_header
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import LocalChange, Status
 from freeze_tool.merge.library import Merged
+from freeze_tool.origins import to_upstream
 from freeze_tool.passes.leftovers import leftovers, stale_rules
 from freeze_tool.passes.run import Transformed
 from freeze_tool.pipeline import standins
-from freeze_tool.pipeline.origins.merged import merged_origins
-from freeze_tool.pipeline.origins.model import to_upstream
 from freeze_tool.recipe.schema import Recipe, matches
 from freeze_tool.support.errors import Finding, SourceError
 from freeze_tool.support.progress import Progress
@@ -29,11 +28,11 @@ from freeze_tool.wiring.adapt import Existing, Wired, check, templates
 from freeze_tool.wiring.symbols import libc_names, line_of_use
 
 
-def _traced(finding: Finding, merged: Merged, target: Transformed) -> Finding:
+def _traced(finding: Finding, merged: Merged) -> Finding:
     """Name upstream's line where the line is upstream's, and else say whose it is."""
     if finding.kind in ("not-compiled", "caller", "make"):
         return finding
-    if traced := to_upstream(finding, merged_origins(merged, target, finding.path)):
+    if traced := to_upstream(finding, merged.origins(finding.path)):
         return traced
     hint = "This line is the kernel's own and does not fit the new sources. Change it in the tree."
     return finding if finding.kind in ("division", "link") else replace(finding, hint=hint)
@@ -154,7 +153,7 @@ class Result:
         return {**self.merged.extra, **self.merged.files, **self.wired.files}
 
     def _traced(self, findings: Iterable[Finding]) -> list[Finding]:
-        return [_traced(finding, self.merged, self.target) for finding in dict.fromkeys(findings)]
+        return [_traced(finding, self.merged) for finding in dict.fromkeys(findings)]
 
     def read(self) -> list[Finding]:
         """What shows without running anything of the tree's."""

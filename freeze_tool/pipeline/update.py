@@ -25,7 +25,7 @@ from freeze_tool.pipeline.abi import Abi
 from freeze_tool.pipeline.extras import Extras
 from freeze_tool.pipeline.generate import refuse_errors
 from freeze_tool.pipeline.options import Options
-from freeze_tool.pipeline.origins.result import Origins
+from freeze_tool.pipeline.origins import Origins
 from freeze_tool.pipeline.start import Incoming, by_merging, by_replacing
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import tools
@@ -82,7 +82,19 @@ class Update:
 
     @cached_property
     def origins(self) -> Origins:
-        return Origins(self)
+        return Origins(
+            tree=self.tree,
+            recipe=self.rules,
+            release=self.release.files,
+            preparation=self.preparation,
+            merged=self.merged,
+            wired=self.wired.files,
+            library=self.library,
+            formatted=self.formatted,
+            cleanup=self.cleanup,
+            local=self.local,
+            adaptations=self.adaptations,
+        )
 
     @cached_property
     def is_reimport(self) -> bool:

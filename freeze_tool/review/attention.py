@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from freeze_tool.audit.excerpt import excerpt, excerpts
+from freeze_tool.csource.align import same_lines
 from freeze_tool.csource.items import items
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import LocalChange, Relation, Status, Why
 from freeze_tool.pipeline.message import NO_BASE
-from freeze_tool.pipeline.origins.align import same_lines
 from freeze_tool.pipeline.update import Update
 from freeze_tool.review import borrowed, places
 from freeze_tool.review.api import api_changes, line_of

@@ -10,20 +10,16 @@ from freeze_tool.audit.excerpt import excerpt
 from freeze_tool.borrow.read import read_other
 from freeze_tool.borrow.report import Borrowed, Fate
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.pipeline.origins.model import UpstreamLine
+from freeze_tool.origins import Origin
 from freeze_tool.pipeline.update import Update
 from freeze_tool.review.model import Point
 from freeze_tool.upstream.snapshot import Source
 from freeze_tool.wiring.note import Adaptation
 
 
-def behind(origin: object, update: Update) -> Borrowed | None:
+def behind(origin: Origin, update: Update) -> Borrowed | None:
     """The other kernel's change that wrote a line of this origin."""
-    rules: Sequence[str] = ()
-    if isinstance(origin, UpstreamLine):
-        rules = origin.rules
-    elif isinstance(origin, Adaptation):
-        rules = [origin.rule]
+    rules = [origin.cause.rule] if isinstance(origin.cause, Adaptation) else origin.rules
     found = map(update.borrowing.tagged, rules) if update.borrowing else ()
     return next(filter(None, found), None)
 

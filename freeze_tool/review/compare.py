@@ -13,11 +13,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
+from freeze_tool.csource.align import align
 from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import code_of, statements
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import run_passes
-from freeze_tool.pipeline.origins.align import align
 from freeze_tool.pipeline.update import Update
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.review.model import Point

@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from freeze_tool.review import text
-from freeze_tool.review.model import FileDiff, Origin, Review
+from freeze_tool.review.model import FileDiff, Label, Review
 from freeze_tool.support.errors import Finding
 
 
@@ -23,7 +23,7 @@ def findings(review: Review) -> list[Finding]:
     ]
 
 
-def _runs(file: FileDiff, numbers: dict[Origin, int]) -> list[dict[str, Any]]:
+def _runs(file: FileDiff, numbers: dict[Label, int]) -> list[dict[str, Any]]:
     """Each stretch of lines with one sign and one origin."""
     runs = []
     for hunk in file.hunks:
@@ -70,7 +70,7 @@ def summary(review: Review) -> dict[str, Any]:
     }
 
 
-def origin_numbers(review: Review) -> dict[Origin, int]:
+def origin_numbers(review: Review) -> dict[Label, int]:
     return {origin: at for at, (origin, _) in enumerate(review.origins().most_common())}
 
 

@@ -17,13 +17,13 @@ from freeze_tool.audit.by_name import Key, by_key, codes, source_of
 from freeze_tool.audit.excerpt import excerpt
 from freeze_tool.audit.owned import owned_changes
 from freeze_tool.audit.run import line_of_descent
+from freeze_tool.csource.align import align
 from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import keys
 from freeze_tool.kernel.callers import find_callers
 from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.normalise import read_copy
-from freeze_tool.pipeline.origins.align import align
 from freeze_tool.pipeline.update import Update
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.review import places

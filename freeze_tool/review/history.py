@@ -9,15 +9,15 @@ from typing import NamedTuple
 from freeze_tool.git.commit import Commit
 from freeze_tool.passes.select import select
 from freeze_tool.pipeline.update import Update
-from freeze_tool.review.model import Kind, Origin
+from freeze_tool.review.model import Kind, Label
 from freeze_tool.support import tools
 from freeze_tool.support.text import split_lines
 from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Source
 
 
-def _origin(commit: Commit) -> Origin:
-    return Origin(Kind.UPSTREAM, commit.hash[:12], commit.subject)
+def _origin(commit: Commit) -> Label:
+    return Label(Kind.UPSTREAM, commit.hash[:12], commit.subject)
 
 
 class _Removal(NamedTuple):
@@ -52,8 +52,8 @@ class History:
         self.source, self.rules = source, update.rules
         release, base = update.release, update.base.snapshot if update.base else None
         since = f"changed since {base.name}" if base else "the release that is imported"
-        self.release = Origin(Kind.UPSTREAM, release.name, since)
-        self._blames: dict[str, dict[int, Origin]] = {}
+        self.release = Label(Kind.UPSTREAM, release.name, since)
+        self._blames: dict[str, dict[int, Label]] = {}
         self._range, self._paths = "", []
         if isinstance(source, GitSource) and base and release.commit:
             start = source.find(base.commit or base.name)
@@ -63,7 +63,7 @@ class History:
                 chosen = (select(each.files, self.rules).sources for each in (base, release))
                 self._paths = sorted({name for sources in chosen for name in sources.values()})
 
-    def _blame(self, name: str) -> dict[int, Origin]:
+    def _blame(self, name: str) -> dict[int, Label]:
         assert isinstance(self.source, GitSource)
         written = self.source.blame(name, self._range)
         commits = self.source.log(among=sorted(set(written.values())))
@@ -77,7 +77,7 @@ class History:
             names = sorted(set(names) & {*self._paths, *wrappers} - self._blames.keys())
             self._blames.update(zip(names, tools.in_parallel(self._blame, names), strict=True))
 
-    def added(self, name: str, line: int) -> Origin | None:
+    def added(self, name: str, line: int) -> Label | None:
         """The commit that wrote a line of the release, if that was after the base."""
         if name not in self._blames:
             self.load([name])
@@ -120,7 +120,7 @@ class Removers:
         self._removals, self._path, self._lines = removals, path, ["", *lines, ""]
         self._times = Counter(lines)
 
-    def of(self, line: int) -> Origin | None:
+    def of(self, line: int) -> Label | None:
         above, text, below = self._lines[line - 1 : line + 2]
         found = self._removals.get((self._path, text), [])
         scores = [(each.above == above) + (each.below == below) for each in found]

@@ -38,7 +38,9 @@ MEANINGS = {
 }
 
 
-class Origin(NamedTuple):
+class Label(NamedTuple):
+    """A line's origin, in the words that a review prints."""
+
     kind: Kind
     label: str
     """A commit's hash, a release, a rule's id or a place."""
@@ -52,7 +54,7 @@ class Row(NamedTuple):
     new: int
     """Its line before and after the patch; 0 on the side that lacks it."""
     text: str
-    origin: Origin | None = None
+    origin: Label | None = None
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class FileDiff:
     before: str | None
     after: str | None
     hunks: Sequence[Sequence[Row]]
-    kernels_own: Mapping[int, Origin] = field(default_factory=dict)
+    kernels_own: Mapping[int, Label] = field(default_factory=dict)
     """The lines after the patch that hold a kernel change, whether the diff has them or not."""
 
     @property
@@ -156,7 +158,7 @@ class Review:
         """Whatever the attached results say."""
         return not any(section.fails and section.id != "results" for section in self.sections)
 
-    def origins(self) -> Counter[Origin]:
+    def origins(self) -> Counter[Label]:
         return Counter(row.origin for file in self.files for row in file.changed if row.origin)
 
     def kinds(self) -> dict[Kind, int]:

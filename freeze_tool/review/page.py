@@ -11,7 +11,7 @@ from freeze_tool.audit.excerpt import visible
 from freeze_tool.csource import lexer
 from freeze_tool.csource.items import items
 from freeze_tool.review import data
-from freeze_tool.review.model import MEANINGS, FileDiff, Origin, Review, Row
+from freeze_tool.review.model import MEANINGS, FileDiff, Label, Review, Row
 from freeze_tool.support.resources import shipped
 from freeze_tool.support.text import split_lines
 
@@ -70,7 +70,7 @@ def _where_they_change(values: Sequence[object]) -> list[tuple[int, object]]:
     return [(at, value) for at, value in enumerate(values) if at == 0 or value != values[at - 1]]
 
 
-def _file(file: FileDiff, numbers: Mapping[Origin, int]) -> dict[str, Any]:
+def _file(file: FileDiff, numbers: Mapping[Label, int]) -> dict[str, Any]:
     rows, hunks = _all_rows(file)
     texts = file.before or "", file.after or ""
     old_comments, new_comments = (_inside_comments(file.path, text) for text in texts)

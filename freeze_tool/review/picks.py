@@ -23,8 +23,8 @@ from freeze_tool.pick.plan import Pick, Picker
 from freeze_tool.review import compare, diffstat
 from freeze_tool.review import message as wording
 from freeze_tool.review.api import api_changes, line_of
+from freeze_tool.review.lines import PickedLines, line_in
 from freeze_tool.review.model import Point, Section
-from freeze_tool.review.pick_lines import Ledger
 from freeze_tool.review.regenerate import Request
 from freeze_tool.review.submission import Part, Submission
 from freeze_tool.support.errors import Refusal
@@ -52,7 +52,7 @@ class PickReview:
         r, tree = self.request, self.submission.tree
         source = with_history(r.source)
         self.picker = Picker(tree, source, r.rules, r.base, r.progress, r.base_source)
-        self.ledger = Ledger(tree)
+        self.lines = PickedLines(tree, self.picker.rules)
         self.final = tree.overlaid(self.submission.changes)
 
     def _regenerate(self, record: Record, tree: KernelTree, where: str) -> Pick | None:
@@ -125,10 +125,10 @@ class PickReview:
             found = compare.against(alone, pick.changes if pick else {})
             for patch, _, _ in mails:
                 self._check_notes(patch, where, stat=not found)
-            self.ledger.enter(tree, part.changes, pick)
+            self.lines.enter(part.changes, pick)
             tree = tree.overlaid(part.changes)
             for each in found:
-                line = self.ledger.line_in(self.final, tree, each.point.path, each.point.line)
+                line = line_in(self.final, tree, each.point.path, each.point.line)
                 self.deviations.append(replace(each, point=replace(each.point, line=line)))
 
     def _at(self, edit: Edit, text: str, lines: Sequence[str]) -> Point:

@@ -10,10 +10,10 @@ from freeze_tool.review.attention import attention
 from freeze_tool.review.erased import erased
 from freeze_tool.review.functions import changed_functions
 from freeze_tool.review.history import History
+from freeze_tool.review.lines import label_import
 from freeze_tool.review.model import Function, Point, Review, Section
 from freeze_tool.review.picks import PickReview, holds_picks
 from freeze_tool.review.regenerate import Regeneration, Request
-from freeze_tool.review.rows import trace
 from freeze_tool.review.submission import Submission
 from freeze_tool.support import limits
 from freeze_tool.support.text import count
@@ -72,11 +72,11 @@ def _of_picks(submission: Submission, request: Request, results: Sequence["Resul
         caveats=list(dict.fromkeys(done.caveats)),
         sections=[section for section in sections if section.points],
         unexplained=sum(deviation.size for deviation in done.deviations),
-        files=done.ledger.files(changes),
+        files=done.lines.files(changes),
         functions=functions,
         log=log,
         tested=tested,
-        untouched=done.ledger.files(omitted),
+        untouched=done.lines.files(omitted),
         what="pick",
     )
 
@@ -117,7 +117,7 @@ def review(submission: Submission, request: Request, results: Sequence["Result"]
 
     request.progress("tracing each line to its origin")
     history = History(request.source, update)
-    files = trace(changes, update, history)
+    files = label_import(changes, update, history)
     request.progress("listing the functions")
     functions = changed_functions(tree, changes, rules)
     omitted = {path: tree.read(path) for path in _named(sections, functions) - changes.keys()}
@@ -135,5 +135,5 @@ def review(submission: Submission, request: Request, results: Sequence["Result"]
         functions=functions,
         log=history.log,
         tested=tested,
-        untouched=trace(omitted, update, history),
+        untouched=label_import(omitted, update, history),
     )

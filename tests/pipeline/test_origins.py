@@ -5,8 +5,7 @@ from dataclasses import replace
 import pytest
 
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.changes import LocalChange
-from freeze_tool.pipeline.origins.model import TreeLine, UpstreamLine
+from freeze_tool.pipeline.origins import kernel_change
 from freeze_tool.pipeline.update import Options, plan_update
 from freeze_tool.recipe.load import load_recipe
 from freeze_tool.review.attention import attention
@@ -30,7 +29,7 @@ def traced(update, path):
 
 
 def kernels_lines(update, path):
-    return "".join(line for line, origin in traced(update, path) if isinstance(origin, LocalChange))
+    return "".join(line for line, origin in traced(update, path) if kernel_change(origin))
 
 
 def line_in(file, number):
@@ -42,11 +41,11 @@ def test_every_line_is_at_the_place_that_its_origin_names(shared_toy):
     checked = rewritten = 0
     for path in update.formatted:
         for line, origin in traced(update, path):
-            if isinstance(origin, TreeLine):
-                assert line == line_in(shared_toy.kernel / path, origin.line)
-            elif isinstance(origin, UpstreamLine) and origin.rules:
+            if origin.tree_line:
+                assert line == line_in(shared_toy.kernel / path, origin.tree_line)
+            elif origin.path and origin.rules:
                 rewritten += 1
-            elif isinstance(origin, UpstreamLine):
+            elif origin.path:
                 assert line == line_in(shared_toy.upstream / origin.path, origin.line)
                 checked += 1
     assert checked > 80 and rewritten > 0
@@ -56,7 +55,7 @@ def test_every_line_is_at_the_place_that_its_origin_names(shared_toy):
 def test_a_discarded_change_owns_the_lines_that_go(shared_toy):
     update = planned(shared_toy, discard_local=True)
     removed = update.origins.removed(PACK)
-    gone = [n for n, origin in sorted(removed.items()) if isinstance(origin, LocalChange)]
+    gone = [n for n, origin in sorted(removed.items()) if kernel_change(origin)]
     assert "".join(line_in(shared_toy.kernel / PACK, n) for n in gone) == KERNEL_FIX
     assert kernels_lines(update, PACK) == ""
 

@@ -1,6 +1,6 @@
 import shutil
 
-from freeze_tool.pipeline.origins.align import align
+from freeze_tool.csource.align import align
 from freeze_tool.review.model import Kind
 from tests.review.support import COMMON, HIST, HOSTILE, World, origins
 from tests.support.run import git

@@ -1,4 +1,4 @@
-"""Which line of one C file each line of another came from, whatever their layout.
+"""Pair the lines of two versions of a C file, whatever their layout.
 
     old   1  int f(int a,          new   1  int              from 1, relaid
           2        int b);               2  f(int a, int b); from 1, relaid
@@ -34,7 +34,7 @@ class Alignment:
 
 @lru_cache(maxsize=256)
 def _parts(text: str) -> list[list[Part]]:
-    """For each statement."""
+    """Cut each statement into its lines."""
     found, line = [], 1
     for statement in statements(text):
         rows = ("".join(row.split()) for row in statement.text.split("\n"))
@@ -44,7 +44,7 @@ def _parts(text: str) -> list[list[Part]]:
 
 
 def _paired(old: list[Part], new: list[Part]) -> Iterator[tuple[int, int]]:
-    """Within one statement, by how many characters come before."""
+    """Pair the lines of one statement, by how many characters come before each."""
     starts = list(accumulate((len(text) for _, text in old[:-1]), initial=0))
     before = 0
     for line, text in new if old else ():
@@ -80,10 +80,15 @@ def align(old: str, new: str) -> Alignment:
     return Alignment(kept, frozenset(changed), frozenset(relaid - changed))
 
 
-def same_lines(path: str, old: str, new: str) -> dict[int, int]:
-    """For each line of `new` that `old` has too, blank or not, its line there. For any file."""
+def identical_lines(old: str, new: str) -> dict[int, int]:
+    """Map each line of `new` that `old` has too, byte for byte, to its line there."""
     same = linediff.matches(split_lines(old), split_lines(new))
-    found = {line + 1: source + 1 for line, source in same.items()}
+    return {line + 1: source + 1 for line, source in same.items()}
+
+
+def same_lines(path: str, old: str, new: str) -> dict[int, int]:
+    """Map lines as `identical_lines` does, and in a C file also those in another layout."""
+    found = identical_lines(old, new)
     if old != new and path.endswith((".c", ".h")):
         found |= align(old, new).source
     return found

@@ -1,0 +1,324 @@
+"""Put a label on each changed line of the patch, which words the line's origin.
+
+Regeneration knows the origins of its own files. The patch may differ from those, so each of its
+lines is first found in them. One that is not there is unexplained.
+"""
+
+from bisect import bisect_left
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import groupby
+
+from freeze_tool.csource.align import align, identical_lines
+from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.merge.changes import LocalChange, Status
+from freeze_tool.merge.resolutions import Resolution
+from freeze_tool.origins import Origin, Trail
+from freeze_tool.patch import unified
+from freeze_tool.patch.diff import make_diff
+from freeze_tool.patch.step import Step
+from freeze_tool.pick.plan import Pick
+from freeze_tool.pipeline.origins import CleanedUp, Replaced, kernel_change
+from freeze_tool.pipeline.update import Update
+from freeze_tool.recipe.schema import Owned, Recipe
+from freeze_tool.review.borrowed import behind
+from freeze_tool.review.history import History, Removers
+from freeze_tool.review.model import FileDiff, Kind, Label, Row
+from freeze_tool.support import linediff
+from freeze_tool.support.text import Changes, split_lines, tidy
+from freeze_tool.wiring import note
+
+UNEXPLAINED = Label(Kind.UNEXPLAINED, "unexplained", "Regenerating the patch does not give this")
+FORMATTING = Label(Kind.FORMATTING, "layout")
+_REPLACED = Label(
+    Kind.MIGRATION, "old copy", "It has no base to merge against, and is replaced whole"
+)
+_KINDS = {Status.KEPT: Kind.KEPT, Status.RESOLVED: Kind.RESOLUTION}
+_COPIED = (note.Kind.WRAPPER_ADDED, note.Kind.WRAPPER_CHANGED)
+
+
+def _of_change(change: LocalChange) -> Label:
+    detail = ": ".join(filter(None, [change.status, change.reason]))
+    return Label(_KINDS.get(change.status, Kind.DROPPED), change.where or change.place, detail)
+
+
+def _of_rule(recipe: Recipe, name: str, what: str = "") -> Label:
+    rule = recipe.by_id.get(name)
+    return Label(Kind.RULE, name, ". ".join(filter(None, [what, rule.reason if rule else ""])))
+
+
+def _label(origin: Origin, recipe: Recipe) -> Label | None:
+    """Word an origin. A plain line of upstream's gets None, since only history can say more."""
+    match origin.cause:
+        case LocalChange() as change:
+            return _of_change(change)
+        case note.Adaptation(rule=rule, what=what):
+            return _of_rule(recipe, rule, what)
+        case Owned() as owned:
+            return Label(Kind.TEMPLATE, f"templates/{owned.template}", owned.reason)
+        case CleanedUp(rewrites=rewrites):
+            helpers = ", ".join(f"{each.helper}() in {each.function}()" for each in rewrites)
+            return Label(Kind.CLEANUP, "kmap", helpers)
+        case Step(subject=subject):
+            return Label(Kind.MIGRATION, "migration", subject)
+        case Replaced():
+            return _REPLACED
+        case Pick(commit=commit):
+            return Label(Kind.UPSTREAM, commit.hash[:12], commit.subject)
+        case Resolution(key=key):
+            return Label(Kind.RESOLUTION, key, "The text that the author gave")
+    return _of_rule(recipe, origin.rules[0]) if origin.rules else None
+
+
+class _ImportLabels:
+    """The labels of one file of an import. Lines count from 1, in the regenerated file or the tree.
+
+    None means that a line has no story of its own, as with a brace that the diff happened to pair
+    otherwise. It then goes with its neighbours.
+    """
+
+    def __init__(self, path: str, update: Update, history: History) -> None:
+        self._path, self._update, self._history = path, update, history
+        self._after, self._removed = update.origins.after(path), update.origins.removed(path)
+
+    def _of(self, origin: Origin) -> Label | None:
+        if self._update.borrowing and (theirs := behind(origin, self._update)):
+            detail = ": ".join(filter(None, [theirs.place, theirs.note]))
+            return Label(Kind.BORROWED, self._update.borrowing.record.name, detail)
+        if isinstance(origin.cause, note.Adaptation) and origin.cause.kind in _COPIED:
+            return self._history.release
+        return _label(origin, self._update.rules)
+
+    def added(self, line: int) -> Label | None:
+        origin = self._after[line - 1] if line <= len(self._after) else Origin()
+        if label := self._of(origin):
+            return label
+        if not origin.path:
+            return None
+        return self._history.added(origin.path, origin.line) or self._unnamed
+
+    def removed(self, line: int) -> Label | None:
+        origin = self._removed.get(line, Origin())
+        if origin.path:
+            return self._from_base.of(origin.line) or self._unnamed
+        # A backport is upstream's code, so it is upstream that has since changed it.
+        change = kernel_change(origin)
+        if change and change.status == Status.ALREADY_UPSTREAM:
+            return self._from_tree.of(line)
+        return self._of(origin)
+
+    @property
+    def _unnamed(self) -> Label | None:
+        """Label upstream's line that no commit is found for. With a log, a neighbour says more."""
+        return self._history.release if self._history.log is None else None
+
+    @cached_property
+    def fallback(self) -> Label:
+        """Label a line that has no neighbour to go with."""
+        update, path = self._update, self._path
+        if path in update.transformed.documents or path in update.merged.normalised.documents:
+            return self._history.release
+        labels = map(self._of, (*self._after, *self._removed.values()))
+        if label := next(filter(None, labels), None):
+            return label
+        return FORMATTING if path in update.formatted else UNEXPLAINED
+
+    @cached_property
+    def kernels_own(self) -> Mapping[int, Label]:
+        changes = enumerate(map(kernel_change, self._after), 1)
+        return {line: _of_change(change) for line, change in changes if change}
+
+    @cached_property
+    def _from_tree(self) -> Removers:
+        return self._history.removers(self._path, tidy(self._update.tree.read(self._path) or ""))
+
+    @cached_property
+    def _from_base(self) -> Removers:
+        base = self._update.merged.base
+        return self._history.removers(
+            self._path, base.documents[self._path].original if base else ""
+        )
+
+
+def _rows_of(hunk: unified.PatchHunk) -> list[Row]:
+    old, new = hunk.old_start, hunk.new_start
+    rows = []
+    for line in hunk.lines:
+        sign, text = line[0], line[1:].removesuffix("\n")
+        rows.append(Row(sign, 0 if sign == "+" else old, 0 if sign == "-" else new, text))
+        if sign != "+":
+            old += 1
+        if sign != "-":
+            new += 1
+    return rows
+
+
+def _with_neighbours(run: list[Row], fallback: Label) -> list[Row]:
+    """In one run of changed lines, give each line that has no origin that of the nearest.
+
+    A blank line goes with any neighbour. Code takes only a closer name for the file's `fallback`,
+    or one line that a rule touched would take all of upstream's around it.
+    """
+    named = [at for at, row in enumerate(run) if row.origin not in (None, UNEXPLAINED, FORMATTING)]
+    alike = [at for at, row in enumerate(run) if row.origin and row.origin.kind == fallback.kind]
+
+    def nearest(at: int) -> Label | None:
+        is_blank = not run[at].text.strip()
+        known = named if is_blank else alike
+        place = bisect_left(known, at)
+        near = known[max(0, place - 1) : place + 1]
+        if not near:
+            return FORMATTING if is_blank else fallback
+        best = min(near, key=lambda other: (run[other].sign != run[at].sign, abs(other - at)))
+        return run[best].origin
+
+    return [row if row.origin else row._replace(origin=nearest(at)) for at, row in enumerate(run)]
+
+
+def _relaid(before: str, after: str, hunk: Sequence[Row]) -> set[Row]:
+    """Find the lines whose statement this hunk both removes and adds, in another layout."""
+    minus = {row.old: row for row in hunk if row.sign == "-"}
+    plus = {row.new: row for row in hunk if row.sign == "+"}
+    sides = (plus, align(before, after), minus), (minus, align(after, before), plus)
+    found = set()
+    for rows, aligned, others in sides:
+        for line, row in rows.items():
+            if line in aligned.relaid and aligned.source[line] in others:
+                found.add(row)
+    return found
+
+
+def _imported_file(
+    path: str,
+    text: str | None,
+    hunks: Sequence[unified.PatchHunk],
+    update: Update,
+    labels: _ImportLabels,
+) -> FileDiff:
+    old, expected = update.tree.read(path), update.tree.overlaid(update.changes).read(path)
+    before, after, wanted = (split_lines(each or "") for each in (old, text, expected))
+    regenerated = {line + 1: at + 1 for line, at in linediff.matches(wanted, after).items()}
+    lost = set(range(1, len(wanted) + 1)) - set(regenerated.values())
+    # The tree's lines that regeneration leaves in place, and the patch does not.
+    kept = linediff.matches(before, wanted) if lost else {}
+    wrongly_removed = {at + 1 for line, at in kept.items() if line + 1 in lost}
+
+    def origin(row: Row, relaid: Collection[Row]) -> Label | None:
+        if row.old in wrongly_removed or (row.new and row.new not in regenerated):
+            return UNEXPLAINED
+        if row in relaid:
+            return FORMATTING
+        if not row.text.strip():
+            return None
+        return labels.added(regenerated[row.new]) if row.new else labels.removed(row.old)
+
+    texts = tidy(old or ""), tidy(text or "")
+    traced = []
+    for hunk in map(_rows_of, hunks):
+        rows: list[Row] = []
+        relaid = _relaid(*texts, hunk) if path.endswith((".c", ".h")) else set()
+        for changed, run in groupby(hunk, lambda row: row.sign != " "):
+            if changed:
+                labelled = [row._replace(origin=origin(row, relaid)) for row in run]
+                rows += _with_neighbours(labelled, labels.fallback)
+            else:
+                rows += run
+        traced.append(rows)
+    own = labels.kernels_own
+    kernels_own = {line: own[at] for line, at in regenerated.items() if at in own}
+    return FileDiff(path, old, text, traced, kernels_own)
+
+
+def _hunks(tree: KernelTree, changes: Changes) -> dict[str, Sequence[unified.PatchHunk]]:
+    return {file.path: file.hunks for file in unified.parse(make_diff(tree.read, changes).text)}
+
+
+def label_import(changes: Changes, update: Update, history: History) -> list[FileDiff]:
+    """Label the diff of an import's patch. A file that `changes` leave as it is has no hunk."""
+    documents = update.transformed.documents
+    hunks = _hunks(update.tree, changes)
+    history.load(documents[path].source for path in hunks if path in documents)
+    labels = {path: _ImportLabels(path, update, history) for path in changes}
+    return [
+        _imported_file(path, text, hunks.get(path, ()), update, labels[path])
+        for path, text in sorted(changes.items())
+    ]
+
+
+def _picked(pick: Pick | None, path: str, line: str | None = None) -> Origin:
+    """Say why a pick writes this line, or with no line, why it removes one."""
+    if pick is None or path not in pick.changes:
+        return Origin()
+    if path not in pick.placed.files:
+        notes = [each for each in pick.adaptations if each.path == path]
+        return Origin(cause=replace(notes[0], what="; ".join(each.what for each in notes)))
+    for answer in pick.placed.resolutions:
+        if answer.take == "text" and line in [each.strip() for each in answer.text.splitlines()]:
+            return Origin(cause=answer)
+    return Origin(cause=pick)
+
+
+class PickedLines:
+    """The origins of the lines that a series of picks changes. An unexplained line has no cause."""
+
+    def __init__(self, tree: KernelTree, recipe: Recipe) -> None:
+        self._tree, self._recipe = tree, recipe
+        self.trails: dict[str, Trail] = {}
+        self._latest: dict[str, Origin] = {}
+
+    def enter(self, changes: Changes, pick: Pick | None) -> None:
+        """Follow the next patch. `changes` are what it does, and `pick` is what it should do."""
+        for path, text in changes.items():
+            if path not in self.trails:
+                self.trails[path] = Trail(path, self._tree.read(path) or "")
+            self._enter_file(self.trails[path], text or "", pick)
+
+    def _enter_file(self, trail: Trail, text: str, pick: Pick | None) -> None:
+        path, lines = trail.path, split_lines(text)
+        wanted = (pick.changes.get(path, trail.text) or "") if pick else trail.text
+        is_faithful = text == wanted
+        regenerated = identical_lines(wanted, text)
+        should_stay = set() if is_faithful else set(identical_lines(trail.text, wanted).values())
+
+        def writer(line: int) -> Origin:
+            return _picked(pick, path, lines[line - 1].strip()) if line in regenerated else Origin()
+
+        def remover(line: int) -> Origin:
+            return Origin() if line in should_stay else _picked(pick, path)
+
+        trail.patch(text, writer, remover)
+        self._latest[path] = _picked(pick, path) if is_faithful else Origin()
+
+    def _labelled(self, path: str, row: Row) -> Row:
+        if row.sign == " ":
+            return row
+        origin = origin_of(row, self.trails[path]) or self._latest[path]
+        return row._replace(origin=_label(origin, self._recipe) or UNEXPLAINED)
+
+    def files(self, changes: Changes) -> list[FileDiff]:
+        """Label the diff of the whole series. A file that `changes` leave as it is has no hunk."""
+        hunks = _hunks(self._tree, changes)
+        return [
+            FileDiff(
+                path,
+                self._tree.read(path),
+                text,
+                [[self._labelled(path, r) for r in _rows_of(hunk)] for hunk in hunks.get(path, ())],
+            )
+            for path, text in sorted(changes.items())
+        ]
+
+
+def origin_of(row: Row, trail: Trail) -> Origin | None:
+    """Look up a changed row. It has no origin if git's diff pairs equal lines in another way."""
+    if not row.new:
+        return trail.removed.get(row.old)
+    origin = trail.origins[row.new - 1]
+    return None if origin.tree_line else origin
+
+
+def line_in(final: KernelTree, earlier: KernelTree, path: str, line: int) -> int:
+    """Find where a line of an earlier state of a file, or the nearest above it, ends up."""
+    same = identical_lines(earlier.read(path) or "", final.read(path) or "")
+    return max((new for new, old in same.items() if old <= line), default=0)
