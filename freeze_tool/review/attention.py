@@ -1,4 +1,4 @@
-"""The part of a faithful import that needs a person: what was chosen, dropped or exposed."""
+"""List what needs a person even in a faithful import: what was chosen, dropped or exposed."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -51,7 +51,7 @@ def _quoted(change: LocalChange, fate: str, at: Link) -> Point:
 
 
 def _listed(heading: str, found: Iterable[Link]) -> Iterator[Point]:
-    """One point for each file."""
+    """Make one point for each file."""
     by_path: dict[str, list[Link]] = {}
     for link in dict.fromkeys(found):
         by_path.setdefault(link.path, []).append(link)
@@ -70,17 +70,33 @@ def _having(update: Update, *statuses: Status) -> list[LocalChange]:
     return [change for change in update.local if change.status in statuses]
 
 
-def _dropped(update: Update) -> Iterator[Point]:
+def _already_upstream(update: Update, patch: Changes) -> Iterator[Point]:
+    """Name the definitions that a backport edited. It may have made dozens of edits in each."""
+    patched = update.tree.overlaid(patch)
+    first: dict[tuple[str, str], LocalChange] = {}
+    for change in _having(update, Status.ALREADY_UPSTREAM):
+        first.setdefault((change.path, _name(change)), change)
+    present, gone = [], []
+    for (path, name), change in first.items():
+        in_base = tidy(update.merged.base.files.get(path, "")) if update.merged.base else ""
+        old = places.definition(name, update.tree, [path], "old")
+        if not old and name not in dict(places.definitions(path, in_base)):
+            # It is a comment, or something else between the definitions.
+            present.append(places.in_tree(change, update, name))
+        elif new := places.definition(name, patched, [path, *update.formatted], "new"):
+            present.append(new)
+        else:
+            gone.append(old or Link(name, path))
+    yield from _listed("already upstream", present)
+    yield from _listed("already upstream, where it is gone", gone)
+
+
+def _dropped(update: Update, patch: Changes) -> Iterator[Point]:
     if update.base is None:
         yield Point(NO_BASE, lines=[f" {line}" for line in update.history])
     for change in _having(update, Status.DISCARDED, Status.SUPERSEDED):
         yield _quoted(change, f"{change.status} ({change.reason})", places.in_tree(change, update))
-    # A backport may be dozens of edits, and the first in each definition stands for the rest.
-    first: dict[tuple[str, str], Link] = {}
-    for change in _having(update, Status.ALREADY_UPSTREAM):
-        name = _name(change)
-        first.setdefault((change.path, name), places.in_tree(change, update, name))
-    yield from _listed("already upstream", first.values())
+    yield from _already_upstream(update, patch)
 
 
 def _resolutions(update: Update, patch: Changes) -> Iterator[Point]:
@@ -167,7 +183,7 @@ def attention(update: Update, patch: Changes, chosen: Sequence[Point] = ()) -> l
     sections = [
         Section("choices", "The author's choices", [*chosen, *choices(update)]),
         Section("borrowed", "Changes of another kernel", list(borrowed.quoted(update))),
-        Section("dropped", "Kernel changes dropped", list(_dropped(update))),
+        Section("dropped", "Kernel changes dropped", list(_dropped(update, patch))),
         Section("resolutions", "Resolutions", list(_resolutions(update, patch))),
         Section("cleanups", "Cleanups", list(_cleanups(update))),
         Section("migration", "Callers moved off the old API", list(_migration(update))),

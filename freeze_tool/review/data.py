@@ -1,5 +1,6 @@
-"""A review as JSON."""
+"""Write a review as JSON."""
 
+from collections import Counter
 from dataclasses import asdict
 from itertools import groupby
 from typing import Any
@@ -24,29 +25,33 @@ def findings(review: Review) -> list[Finding]:
 
 
 def _runs(file: FileDiff, numbers: dict[Label, int]) -> list[dict[str, Any]]:
-    """Each stretch of lines with one sign and one origin."""
+    """Describe each stretch of lines with one sign, one origin and one patch."""
     runs = []
     for hunk in file.hunks:
-        for (sign, origin), group in groupby(hunk, lambda row: (row.sign, row.origin)):
+        for (sign, origin, patch), group in groupby(hunk, lambda r: (r.sign, r.origin, r.patch)):
             if origin:
                 first, *rest = group
                 line = first.new if sign == "+" else first.old
-                runs.append(
-                    {"sign": sign, "line": line, "lines": 1 + len(rest), "origin": numbers[origin]}
-                )
+                run = {"sign": sign, "line": line, "lines": 1 + len(rest)}
+                runs.append({**run, "origin": numbers[origin], "patch": patch})
     return runs
 
 
 def summary(review: Review) -> dict[str, Any]:
-    """All but the diff."""
+    """Describe all but the diff."""
     added, removed = review.totals()
     lines, share = text.eyes_size(review)
+    sizes = Counter(row.patch for file in review.files for row in file.changed)
     return {
         "ok": review.ok,
         "explained": review.explained,
         "verdict": text.verdict(review),
         "caveats": review.caveats,
         "subject": review.subject,
+        "patches": [
+            {"subject": subject, "files": paths, "lines": sizes[number]}
+            for number, (subject, paths) in enumerate(review.patches, 1)
+        ],
         "kernel": review.kernel,
         "base": review.base or None,
         "release": review.release,

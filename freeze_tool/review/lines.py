@@ -14,7 +14,7 @@ from freeze_tool.csource.align import align, identical_lines
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import LocalChange, Status
 from freeze_tool.merge.resolutions import Resolution
-from freeze_tool.origins import Origin, Trail
+from freeze_tool.origins import Origin, Trail, because
 from freeze_tool.patch import unified
 from freeze_tool.patch.diff import make_diff
 from freeze_tool.patch.step import Step
@@ -24,7 +24,8 @@ from freeze_tool.pipeline.update import Update
 from freeze_tool.recipe.schema import Owned, Recipe
 from freeze_tool.review.borrowed import behind
 from freeze_tool.review.history import History, Removers
-from freeze_tool.review.model import FileDiff, Kind, Label, Row
+from freeze_tool.review.model import FileDiff, Kind, Label, Review, Row
+from freeze_tool.review.submission import Part
 from freeze_tool.support import linediff
 from freeze_tool.support.text import Changes, split_lines, tidy
 from freeze_tool.wiring import note
@@ -264,15 +265,15 @@ class PickedLines:
 
     def __init__(self, tree: KernelTree, recipe: Recipe) -> None:
         self._tree, self._recipe = tree, recipe
-        self.trails: dict[str, Trail] = {}
+        self._trails: dict[str, Trail] = {}
         self._latest: dict[str, Origin] = {}
 
     def enter(self, changes: Changes, pick: Pick | None) -> None:
         """Follow the next patch. `changes` are what it does, and `pick` is what it should do."""
         for path, text in changes.items():
-            if path not in self.trails:
-                self.trails[path] = Trail(path, self._tree.read(path) or "")
-            self._enter_file(self.trails[path], text or "", pick)
+            if path not in self._trails:
+                self._trails[path] = Trail(path, self._tree.read(path) or "")
+            self._enter_file(self._trails[path], text or "", pick)
 
     def _enter_file(self, trail: Trail, text: str, pick: Pick | None) -> None:
         path, lines = trail.path, split_lines(text)
@@ -290,10 +291,18 @@ class PickedLines:
         trail.patch(text, writer, remover)
         self._latest[path] = _picked(pick, path) if is_faithful else Origin()
 
+    def first_written_by(self, answer: Resolution) -> tuple[str, int]:
+        """Find a resolution's first new line in the result, if the later picks leave it one."""
+        for path, trail in self._trails.items():
+            for line, origin in enumerate(trail.origins, 1):
+                if origin.cause == answer:
+                    return path, line
+        return "", 0
+
     def _labelled(self, path: str, row: Row) -> Row:
         if row.sign == " ":
             return row
-        origin = origin_of(row, self.trails[path]) or self._latest[path]
+        origin = _origin_of(row, self._trails[path]) or self._latest[path]
         return row._replace(origin=_label(origin, self._recipe) or UNEXPLAINED)
 
     def files(self, changes: Changes) -> list[FileDiff]:
@@ -310,12 +319,44 @@ class PickedLines:
         ]
 
 
-def origin_of(row: Row, trail: Trail) -> Origin | None:
+def _origin_of(row: Row, trail: Trail) -> Origin | None:
     """Look up a changed row. It has no origin if git's diff pairs equal lines in another way."""
     if not row.new:
         return trail.removed.get(row.old)
     origin = trail.origins[row.new - 1]
     return None if origin.tree_line else origin
+
+
+def _numbered(file: FileDiff, parts: Sequence[Part]) -> FileDiff:
+    numbers = [number for number, part in enumerate(parts, 1) if file.path in part.changes]
+    trail = Trail(file.path, file.before or "")
+    for number in numbers if len(numbers) > 1 else ():
+        trail.patch(parts[number - 1].changes[file.path] or "", because(number), because(number))
+
+    def patch_of(row: Row) -> int | None:
+        cause = (_origin_of(row, trail) or Origin()).cause if len(numbers) > 1 else numbers[0]
+        return cause if isinstance(cause, int) else None
+
+    hunks = []
+    for hunk in file.hunks:
+        known = {at: n for at, row in enumerate(hunk) if row.sign != " " and (n := patch_of(row))}
+        rows = list(hunk)
+        for at, row in enumerate(hunk):
+            if row.sign != " ":
+                # A line that git's diff only paired in another way goes with the nearest.
+                near = at if at in known else min(known, key=lambda n: abs(n - at), default=at)
+                rows[at] = row._replace(patch=known.get(near, numbers[-1]))
+        hunks.append(rows)
+    return replace(file, hunks=hunks)
+
+
+def with_patches(review: Review, parts: Sequence[Part]) -> Review:
+    """Say which patch each changed line is in: the last to write it, or the first to remove it."""
+    return replace(
+        review,
+        files=[_numbered(file, parts) for file in review.files],
+        patches=[(part.subject, sorted(part.changes)) for part in parts],
+    )
 
 
 def line_in(final: KernelTree, earlier: KernelTree, path: str, line: int) -> int:

@@ -55,6 +55,8 @@ class Row(NamedTuple):
     """Its line before and after the patch; 0 on the side that lacks it."""
     text: str
     origin: Label | None = None
+    patch: int = 0
+    """Which patch of the series changes it, counting from 1."""
 
 
 @dataclass(frozen=True)
@@ -148,6 +150,8 @@ class Review:
     """Files that the patch omits, and that a point or a function is in."""
     what: str = "import"
     """Or "pick"."""
+    patches: Sequence[tuple[str, Sequence[str]]] = ()
+    """The subject of each patch, and the paths that it changes."""
 
     @property
     def ok(self) -> bool:

@@ -1,4 +1,4 @@
-"""A review as one HTML page. Its content is data that the script turns into text nodes."""
+"""Write a review as one HTML page. Its content is data that the script turns into text nodes."""
 
 import base64
 import hashlib
@@ -12,17 +12,18 @@ from freeze_tool.csource import lexer
 from freeze_tool.csource.items import items
 from freeze_tool.review import data
 from freeze_tool.review.model import MEANINGS, FileDiff, Label, Review, Row
+from freeze_tool.review.places import definitions
 from freeze_tool.support.resources import shipped
 from freeze_tool.support.text import split_lines
 
 if TYPE_CHECKING:
     from freeze_tool.verify.result import Result
 
-_SCRIPTS = "dom model address highlight results map overview diff sidebar keys app"
+_SCRIPTS = "dom model address position highlight results map overview search diff sidebar keys app"
 
 
 def _inside_comments(path: str, text: str) -> set[int]:
-    """The lines that begin inside a comment, which a hunk alone cannot tell."""
+    """Find the lines that begin inside a comment, which a hunk alone cannot tell."""
     found: set[int] = set()
     line, counted = 1, 0
     for comment in lexer.comments(text) if path.endswith((".c", ".h")) else ():
@@ -32,8 +33,8 @@ def _inside_comments(path: str, text: str) -> set[int]:
     return found
 
 
-def _definitions(path: str, text: str) -> dict[int, str]:
-    """The function, type or macro that each line is in."""
+def _names(path: str, text: str) -> dict[int, str]:
+    """Name the function, type or macro that each line is in."""
     found: dict[int, str] = {}
     line, counted = 1, 0
     for item in items(text) if path.endswith((".c", ".h")) else ():
@@ -46,7 +47,7 @@ def _definitions(path: str, text: str) -> dict[int, str]:
 
 
 def _all_rows(file: FileDiff) -> tuple[list[Row], list[tuple[int, int]]]:
-    """A row for every line, in the diff or not, and where each hunk is among them."""
+    """Make a row for every line, in the diff or not, and say where each hunk is among them."""
     before = split_lines(file.before or "")
     rows: list[Row] = []
     spans = []
@@ -70,11 +71,17 @@ def _where_they_change(values: Sequence[object]) -> list[tuple[int, object]]:
     return [(at, value) for at, value in enumerate(values) if at == 0 or value != values[at - 1]]
 
 
+def _among(rows: Sequence[Row], old: set[int], new: set[int]) -> list[int]:
+    """Find the rows of these lines. Only a removed row goes by its line before the patch."""
+    return [at for at, row in enumerate(rows) if (row.new in new if row.new else row.old in old)]
+
+
 def _file(file: FileDiff, numbers: Mapping[Label, int]) -> dict[str, Any]:
     rows, hunks = _all_rows(file)
     texts = file.before or "", file.after or ""
     old_comments, new_comments = (_inside_comments(file.path, text) for text in texts)
-    old_names, new_names = (_definitions(file.path, text) for text in texts)
+    old_names, new_names = (_names(file.path, text) for text in texts)
+    old_heads, new_heads = ({line for _, line in definitions(file.path, text)} for text in texts)
     origins = [row.origin or file.kernels_own.get(row.new) for row in rows]
     names = [new_names.get(row.new) if row.new else old_names.get(row.old) for row in rows]
     return {
@@ -84,12 +91,10 @@ def _file(file: FileDiff, numbers: Mapping[Label, int]) -> dict[str, Any]:
         "lines": [row.sign + row.text for row in rows],
         "hunks": hunks,
         "origins": _where_they_change([numbers[each] if each else -1 for each in origins]),
+        "patches": _where_they_change([row.patch for row in rows]),
         "names": _where_they_change(names),
-        "comments": [
-            at
-            for at, row in enumerate(rows)
-            if (row.new in new_comments if row.new else row.old in old_comments)
-        ],
+        "comments": _among(rows, old_comments, new_comments),
+        "definitions": _among(rows, old_heads, new_heads),
     }
 
 
@@ -102,7 +107,7 @@ def _shown(value: Any) -> Any:
 
 
 def _without_logs(value: Any) -> Any:
-    """They are paths on the machine that measured, and the page travels."""
+    """Drop the paths of logs, which are on the machine that measured, since the page travels."""
     if isinstance(value, dict):
         return {k: _without_logs(each) for k, each in value.items() if k not in ("log", "logs")}
     return list(map(_without_logs, value)) if isinstance(value, list | tuple) else value
@@ -126,6 +131,7 @@ def render(review: Review, results: Sequence["Result"] = ()) -> str:
         "files": [_file(file, numbers) for file in files],
         "results": [_without_logs(result.as_json()) for result in results],
     }
+    content["digest"] = hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
     # With no `<` in it, no text can end the element that holds it.
     encoded = json.dumps(_shown(content), separators=(",", ":")).replace("<", "\\u003c")
     folder = shipped("templates", "review")

@@ -7,11 +7,9 @@ from email.utils import parseaddr
 
 from freeze_tool import __version__
 from freeze_tool.audit.excerpt import excerpt
-from freeze_tool.csource import lexer
-from freeze_tool.csource.items import items
 from freeze_tool.git.commit import Commit
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.changes import Status, Why
+from freeze_tool.merge.changes import Destination, Status, Why
 from freeze_tool.merge.resolutions import CHOICES
 from freeze_tool.patch.provenance import MARK as IMPORT_MARK
 from freeze_tool.patch.reader import Patch
@@ -20,15 +18,14 @@ from freeze_tool.pick.commit import find, with_history
 from freeze_tool.pick.message import Record
 from freeze_tool.pick.place import Part as Edit
 from freeze_tool.pick.plan import Pick, Picker
-from freeze_tool.review import compare, diffstat
+from freeze_tool.review import compare, diffstat, places
 from freeze_tool.review import message as wording
-from freeze_tool.review.api import api_changes, line_of
+from freeze_tool.review.api import api_changes
 from freeze_tool.review.lines import PickedLines, line_in
 from freeze_tool.review.model import Point, Section
 from freeze_tool.review.regenerate import Request
 from freeze_tool.review.submission import Part, Submission
 from freeze_tool.support.errors import Refusal
-from freeze_tool.support.text import tidy
 
 
 def holds_picks(submission: Submission) -> bool:
@@ -132,12 +129,11 @@ class PickReview:
                 self.deviations.append(replace(each, point=replace(each.point, line=line)))
 
     def _at(self, edit: Edit, text: str, lines: Sequence[str]) -> Point:
-        """A point at the definition that an edit went to, if the result has it."""
-        for to in edit.went_to:
-            there = tidy(self.final.read(to.path) or "")
-            named = (i for i in items(there) if i.name == to.name and i.kind != "prototype")
-            if item := next(named, None) if to.name in lexer.names(there) else None:
-                return Point(text, to.path, line_of(to.name, there, item), lines)
+        """Make a point at the line that it quotes, if the tree has a place for the edit."""
+        for to in (*edit.went_to, Destination(edit.path, edit.where)):
+            (file,) = self.lines.files({to.path: self.final.read(to.path)})
+            if at := places.of_quotation(lines, file, to):
+                return Point(text, at.path, at.line, lines, at.side)
         return Point(text, edit.path if self.final.exists(edit.path) else "", lines=lines)
 
     def _remarks(self, *, resolved: bool) -> Iterator[Point]:
@@ -152,7 +148,8 @@ class PickReview:
             for answer in pick.placed.resolutions if resolved else ():
                 if answer.take == "text":
                     lines = [f"+{line}" for line in answer.text.splitlines()]
-                    yield Point(f"the text that the author gave for {answer.key}", lines=lines)
+                    text = f"the text that the author gave for {answer.key}"
+                    yield Point(text, *self.lines.first_written_by(answer), lines)
 
     def attention(self) -> list[Section]:
         owned = [rule.path for rule in self.request.rules.owned]

@@ -10,7 +10,7 @@ from freeze_tool.review.attention import attention
 from freeze_tool.review.erased import erased
 from freeze_tool.review.functions import changed_functions
 from freeze_tool.review.history import History
-from freeze_tool.review.lines import label_import
+from freeze_tool.review.lines import label_import, with_patches
 from freeze_tool.review.model import Function, Point, Review, Section
 from freeze_tool.review.picks import PickReview, holds_picks
 from freeze_tool.review.regenerate import Regeneration, Request
@@ -81,9 +81,7 @@ def _of_picks(submission: Submission, request: Request, results: Sequence["Resul
     )
 
 
-def review(submission: Submission, request: Request, results: Sequence["Result"] = ()) -> Review:
-    if holds_picks(submission):
-        return _of_picks(submission, request, results)
+def _of_import(submission: Submission, request: Request, results: Sequence["Result"]) -> Review:
     tree, changes = submission.tree, submission.changes
     tested, failures = _tested(submission, results)
     regeneration = Regeneration(submission, request)
@@ -137,3 +135,8 @@ def review(submission: Submission, request: Request, results: Sequence["Result"]
         tested=tested,
         untouched=label_import(omitted, update, history),
     )
+
+
+def review(submission: Submission, request: Request, results: Sequence["Result"] = ()) -> Review:
+    of_patches = _of_picks if holds_picks(submission) else _of_import
+    return with_patches(of_patches(submission, request, results), submission.parts)

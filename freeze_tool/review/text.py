@@ -44,8 +44,9 @@ def needs_eyes(sections: Sequence[Section], *, whole: bool = False) -> str:
 
 
 def eyes_size(review: Review) -> tuple[int, float]:
-    """The lines of text that need eyes, with nothing folded, and their share of the patch."""
-    lines = len(needs_eyes(review.sections, whole=True).splitlines())
+    """Count the lines that need eyes, unfolded and without headings, and their share."""
+    points = (point for section in review.sections for point in section.points)
+    lines = sum(len(text.splitlines()) for point in points for text in _point(point, None))
     return lines, 100 * lines / max(1, sum(review.totals()))
 
 

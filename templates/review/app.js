@@ -1,63 +1,39 @@
 // Going from one address to another, and starting the page.
 
-const main = $("main");
 const HINT = "j and k move through the changes, e through what needs eyes, and ? lists the keys.";
 
-// For each entry of the browser's history, where the reader was on leaving it.
-const positions = new Map();
-let entry;
-let lastItem;
 let retry;
-
-const topOf = (node) => node.getBoundingClientRect().top;
-
-function onScreen(node) {
-  const box = node.getBoundingClientRect();
-  return box.bottom > $(".file-head").getBoundingClientRect().bottom && box.top < main.getBoundingClientRect().bottom;
-}
-
-// The marked row if it is on screen, or else the first that the reader has not scrolled past.
-function rowInView() {
-  const marked = markedRow();
-  if (marked?.node && onScreen(marked.node)) return marked;
-  const edge = $(".file-head")?.getBoundingClientRect().bottom;
-  return shownFile()?.rows.find((row) => row.node && topOf(row.node) >= edge - 1);
-}
-
-// A row holds the place in a file, whose height changes with the layout and the filter.
-function position() {
-  const row = rowInView();
-  return { scroll: main.scrollTop, row, top: row && topOf(row.node) };
-}
-
-function restore({ scroll, row, top }) {
-  const held = scroll && row?.file.rows.slice(row.at).find((each) => each.node);
-  main.scrollTop = held ? main.scrollTop + topOf(held.node) - top : scroll;
-}
+let unmark = () => {};
 
 function statusOf(row, item) {
   const missing = shownFile() ? view.line && !row : view.path;
   if (missing) return el("b.bad", `There is no ${placeName(view)} in this review, so nothing is marked.`);
-  const about = item && [item.section.title, item.place.name ?? item.point.text].filter(Boolean).join(": ");
   return [
-    item && el("div", el("b", `Needs eyes, ${item.at + 1} of ${items.length}. `), about),
+    item && el("div", el("b", `Needs eyes, ${item.at + 1} of ${items.length}. `), itemTitle(item)),
     row && el("div",
-      el("span.mono", placeName(view)),
+      el("span.mono.place", placeName(view)),
       !isChanged(row) && el("span.soft", "not changed by the patch "),
-      row.origin && [swatch(row.origin.kind), describe(row.origin)]),
-    !item && !row && el("span.soft", HINT),
+      row.origin && [swatch(row.origin.kind), describe(row.origin)],
+      describePatch(row.patch)),
+    !item && !row && el("span.soft.hint", HINT),
   ];
 }
 
 // Marks the row that the address names, or an item that has none. Returns the marked node.
 function mark(item) {
-  $(".here")?.classList.remove("here");
+  unmark();
   const row = markedRow();
   if (row && !row.node) unfoldAround(row);
   const node = row ? row.node : item?.point.node;
   node?.classList.add("here");
-  // An origin is named only on its first line, which need not be this one.
-  if (row?.origin) node.querySelector(".why:empty")?.replaceWith(whyCell(row.origin));
+  // The cell may be blank below the origin's first line, or speak for the other side.
+  const usual = row?.origin && node.querySelector(".why");
+  const own = usual && whyCell(row);
+  usual?.replaceWith(own);
+  unmark = () => {
+    node?.classList.remove("here");
+    own?.replaceWith(usual);
+  };
   refill($("#status"), statusOf(row, item));
   return node;
 }
@@ -81,12 +57,14 @@ function show(target, { item, adjusting = false, back } = {}) {
   updateFilters();
   markInTree();
   $("#layout").textContent = view.split ? "Unified" : "Side by side";
+  if (!adjusting) showSidebar(false);
 
   const node = mark(item);
-  if (back) restore(back);
+  if (back) restorePosition(back);
   else if (node) bringIntoView(node, sameFile);
   else main.scrollTop = 0;
   if (!adjusting) main.focus({ preventScroll: true });
+  shownItem = item;
   lastItem = item ?? lastItem;
 }
 
@@ -103,10 +81,10 @@ function record(target, state) {
 
 // `adjusting` is for a change of settings, which leaves the focus and the place as they are.
 function go(target, { replace = false, adjusting = false, item } = {}) {
-  positions.set(entry, position());
+  rememberPosition();
   const stay = adjusting && parseAddress(target).path === view.path;
   const state = replace || target === address(view) ? entry : Math.random();
-  show(target, { item, adjusting, back: stay && positions.get(entry) });
+  show(target, { item: stay ? shownItem : item, adjusting, back: stay && positions.get(entry) });
   entry = state;
   record(target, state);
 }
@@ -116,36 +94,48 @@ const adjust = (settings) => go(address(view, settings), { replace: true, adjust
 // The browser has changed the address: Back, Forward, or one that was typed.
 function onArrival() {
   clearTimeout(retry);
-  positions.set(entry, position());
+  rememberPosition();
   if (history.state === null) history.replaceState(Math.random(), "");
-  show(location.hash, { back: positions.get(history.state) });
+  const back = positions.get(history.state);
+  show(location.hash, { back, item: items[back?.item] });
   entry = history.state;
 }
 
 function onClick(event) {
+  // After the mouse has pressed a button, the space bar should scroll and not press it again.
+  if (event.detail && event.target.closest("header, #filters") && !$("#keys").open) main.focus({ preventScroll: true });
   const target = event.target.closest("a[href]");
   if (!target || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   go(target.getAttribute("href"), { item: items[target.dataset.item] });
 }
 
+// A search is one step of the browser's history, however many letters it has.
+function onSearchInput() {
+  go(address(view, { find: $("#search").value }), { replace: view.find !== "", adjusting: true });
+}
+
 const redrawMap = () => shownFile() || drawMap($("canvas"), $("#under-map"));
 history.scrollRestoration = "manual";
 addEventListener("popstate", onArrival);
+addEventListener("pagehide", saveSession);
 addEventListener("click", onClick);
 addEventListener("keydown", onKey);
 addEventListener("resize", redrawMap);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redrawMap);
-$("#search").addEventListener("input", () => adjust({ find: $("#search").value }));
+$("#search").addEventListener("input", onSearchInput);
+$("#show-files").addEventListener("click", () => showSidebar(!document.body.classList.contains("browsing")));
 $("#layout").addEventListener("click", KEYS.get("s"));
 $("#show-keys").addEventListener("click", KEYS.get("?"));
 $("#keys").addEventListener("click", () => $("#keys").close());
 
-document.title = `${review.subject || "Patch"} – freeze review`;
-$("#subject").textContent = review.subject;
+const subject = isSeries ? `A series of ${review.patches.length} patches` : review.subject;
+document.title = `${subject || "Patch"} – freeze review`;
+$("#subject").textContent = subject;
 fill($("#badge"), { class: review.ok ? "good" : "bad" }, [
   review.ok ? "✓ explained" : review.explained ? "✕ tests failed" : "✕ not explained",
 ]);
 makeFilters();
+resumeSession();
 onArrival();
 performance.mark("ready");

@@ -30,30 +30,34 @@ function codeCell(row, other) {
   return el(`span.code${tone}`, highlighted(row.text, { inComment: row.inComment, other: other?.text, plain }));
 }
 
-// The origin is named where it changes, and its colour runs on below.
-function whyCell(origin, previous) {
+// The origin and the patch are named where they change, and the origin's colour runs on below.
+function whyCell(row, above) {
+  const origin = row?.origin;
   if (!origin) return el("span.why");
   const label = origin.kind === "upstream" ? [el("b", origin.label.slice(0, 8)), origin.detail] : describe(origin);
-  return set(el(`span.why.k-${origin.kind}`, origin === previous ? null : label), { title: `${origin.label}: ${origin.detail}` });
+  const named = origin === above?.origin && row.patch === above.patch;
+  return set(el(`span.why.k-${origin.kind}`, !named && [patchTag(row.patch), label]), { title: `${origin.label}: ${origin.detail}` });
 }
 
-// Side by side, one cell speaks for two lines, so it tells of the less usual one.
-function rarerOrigin(...rows) {
-  const lines = (origin) => review.kinds[origin.kind] ?? 0;
-  return rows.map((row) => row?.origin).filter(Boolean).sort((a, b) => lines(a) - lines(b))[0];
+// Side by side, one cell speaks for two lines: for the one that passes the filter, or else for the
+// one with the less usual origin.
+function spokenFor(...rows) {
+  const lines = (row) => review.kinds[row.origin.kind] ?? 0;
+  return rows.filter((row) => row?.origin).sort((a, b) => passes(b) - passes(a) || lines(a) - lines(b))[0];
 }
 
 function hunkView(rows) {
   const paired = pairs(rows);
   const partner = new Map(paired.filter(([a, b]) => a !== b).flatMap(([a, b]) => [[a, b], [b, a]]));
-  let previous;
+  const hits = new Set(hitsIn(rows[0].file));
+  let above;
   const lines = (view.split ? paired : rows.map((row) => [row, row])).map(([old, now]) => {
-    const origin = rarerOrigin(now, old);
-    const node = el("div.row",
+    const explained = spokenFor(now, old);
+    const node = el(hits.has(old) || hits.has(now) ? "div.row.found" : "div.row",
       numberCell(old, "old"), view.split && codeCell(old, partner.get(old)),
       numberCell(now, "new"), codeCell(now, partner.get(now)),
-      whyCell(origin, previous));
-    previous = origin;
+      whyCell(explained, above));
+    above = explained;
     for (const row of [old, now]) if (row) row.node = node;
     return node;
   });
@@ -86,17 +90,20 @@ function unfold(rows) {
 const unfoldAround = (row) => unfold(row.fold.rows.filter((other) => Math.abs(other.at - row.at) <= CONTEXT));
 
 function showFile(file) {
-  for (const row of file.rows) row.shown = row.unfolded ?? false;
+  for (const row of file.rows) row.shown = row.unfolded || isSearchedFor(row.name);
+  for (const row of hitsIn(file)) row.shown = true;
   for (const hunk of file.hunks.filter((rows) => rows.some((row) => passes(row)))) {
     for (const row of hunk) row.shown = true;
   }
   const signs = (sign) => number(file.changed.filter((row) => row.sign === sign).length);
+  const patches = [...new Set(file.changed.map((row) => row.patch))].sort((a, b) => a - b);
   const about = sections.map((section) => [section, section.points.filter((point) => concerns(point, file))]);
   refill(main, el(`div.file${view.split ? ".split" : ""}`,
     el("div.file-head",
       el("h1", file.path),
       file.status !== "changed" && el("b", file.status),
-      file.patched && [el("span.good", `+${signs("+")}`), el("span.bad", `−${signs("-")}`)]),
+      file.patched && [el("span.good", `+${signs("+")}`), el("span.bad", `−${signs("-")}`)],
+      el("span", patches.map(patchTag))),
     about.filter(([, points]) => points.length).map(([section, points]) => sectionCard(section, points)),
     file.rows.length ? rowsView(file.rows) : el("p.soft", "There are no lines to show.")));
 }

@@ -3,6 +3,7 @@
 const $ = (selector) => document.querySelector(selector);
 const number = (n) => n.toLocaleString("en-US");
 const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
+const shortened = (text, most = 110) => (text.length > most ? `${text.slice(0, most).replace(/\s\S*$/, "")} …` : text);
 
 // Children may be nested in arrays. Those that are empty, false or null are left out.
 function fill(node, attributes, children) {

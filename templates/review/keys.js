@@ -46,21 +46,29 @@ const KEYS = new Map(Object.entries({
   s: () => adjust({ split: !view.split }),
   o: () => moveTo(OVERVIEW),
   a: () => setFilter(NO_FILTER),
-  "/": () => $("#search").select(),
+  "/": () => {
+    showSidebar(true);
+    $("#search").select();
+  },
   "?": () => $("#keys").showModal(),
 }));
 
+const SCROLLING = /^(Page|Arrow)(Up|Down)$|^(Home|End)$/;
+
 function onSearchKey(key) {
-  const [first] = listedFiles();
-  if (key === "Enter" && first) go(address(first));
+  const found = key === "Enter" && bestFind();
+  if (found) go(address(found));
   if (key === "Escape") {
     adjust({ find: "" });
+    showSidebar(false);
     main.focus();
   }
 }
 
 function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey || $("#keys").open) return;
+  // A button has nothing to scroll, so the key is handed to the code.
+  if (SCROLLING.test(event.key) && event.target.closest?.("header, #filters")) main.focus({ preventScroll: true });
   if (event.target === $("#search")) {
     onSearchKey(event.key);
   } else if (KEYS.has(event.key)) {

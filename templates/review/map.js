@@ -39,7 +39,7 @@ function drawMap(canvas, caption) {
   };
   canvas.onmousemove = (event) => {
     const row = under(event);
-    if (row) caption.replaceChildren(el("span.mono", `${placeName(placeOf(row))} `), ...describe(row.origin));
+    if (row) refill(caption, el("span.mono", `${placeName(placeOf(row))} `), patchTag(row.patch), describe(row.origin));
   };
   canvas.onclick = (event) => {
     if (under(event)) go(address(placeOf(under(event))));

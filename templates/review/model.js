@@ -3,22 +3,27 @@
 
 const review = JSON.parse($("#data").textContent);
 const sections = review.needs_eyes.sections;
+const isSeries = review.patches.length > 1;
 
 function rowsOf(file) {
   const next = { old: 1, new: 1 };
-  const [origins, names, inComment] = [new Map(file.origins), new Map(file.names), new Set(file.comments)];
+  const [origins, patches, names] = [file.origins, file.patches, file.names].map((changes) => new Map(changes));
+  const [inComment, defines] = [new Set(file.comments), new Set(file.definitions)];
   let origin;
+  let patch;
   let name;
   return file.lines.map((line, at) => {
     const sign = line[0];
     if (origins.has(at)) origin = review.origins[origins.get(at)];
+    if (patches.has(at)) patch = patches.get(at);
     if (names.has(at)) name = names.get(at);
     return {
-      file, at, sign, origin, name,
+      file, at, sign, origin, patch, name,
       text: line.slice(1),
       old: sign === "+" ? 0 : next.old++,
       new: sign === "-" ? 0 : next.new++,
       inComment: inComment.has(at),
+      defines: defines.has(at),
     };
   });
 }
@@ -54,5 +59,21 @@ const concerns = (point, file) => point.items.some((item) => item.place.path ===
 function describe(origin) {
   const whose = { upstream: "upstream", rule: "rule", kept: "kernel change", borrowed: "from", dropped: "kernel change", resolution: "resolution" };
   if (origin.kind === "formatting") return [el("b", "formatting"), " alone"];
-  return [el("b", [whose[origin.kind], origin.label].filter(Boolean).join(" ")), " ", origin.detail];
+  return [el("b", [whose[origin.kind], origin.label].filter(Boolean).join(" ")), " ", el("span.detail", origin.detail)];
+}
+
+// Patches count from 1. A review of one patch does not name it.
+function patchTag(patch) {
+  if (!isSeries || !patch) return null;
+  return set(el("span.patch", `${patch}/${review.patches.length}`), { title: review.patches[patch - 1].subject });
+}
+
+const describePatch = (patch) => isSeries && patch > 0 && [patchTag(patch), el("span.detail", review.patches[patch - 1].subject)];
+
+// What the status bar calls an item. A name in a list goes by the words that head the list, as
+// they say more than the section does: "already upstream: f, g" or "removes 2 functions (f, g)".
+function itemTitle({ section, point, place }) {
+  if (!point.links.length) return `${section.title}: ${shortened(point.text)}`;
+  const [, heading] = point.text.match(/^(.*): /) ?? point.text.match(/^(\w*)/);
+  return `${heading.replace(/^./, (first) => first.toUpperCase())}: ${place.name}`;
 }

@@ -1,4 +1,4 @@
-// The first page: the verdict, a map of every changed line, and what needs eyes.
+// The first page: the verdict and any findings, a map of every changed line, and what needs eyes.
 
 function itemLink(item, label) {
   if (!files.has(item.place.path)) return el("span.mono", label);
@@ -46,16 +46,25 @@ function sectionCard(section, points = section.points) {
   return card(sectionKey(section), section.title, number(points.length), () => points.map(pointView), { open, fails: section.fails });
 }
 
-// To the origin's first line, with only its lines shown.
-function originLink(origin, label) {
-  const has = (row) => row.origin === origin;
-  const first = patchedFiles.find((file) => file.changed.some(has)).changed.find(has);
-  return link("a.mono", address(placeOf(first), { ...NO_FILTER, origin }), label);
+// The address of the first line that passes a filter, with only such lines shown.
+function filteredAddress(changes) {
+  const filter = { ...NO_FILTER, ...changes };
+  const first = patchedFiles.find((file) => hasPassing(file, filter)).changed.find((row) => passes(row, filter));
+  return address(placeOf(first), { ...filter, find: "" });
+}
+
+// The diff is that of the whole series, so a patch has no line in it that a later one rewrites.
+function patchesCard() {
+  const rows = () => el("table.patches", review.patches.map(({ subject, lines, files: paths }, at) => el("tr",
+    el("td.tight", patchTag(at + 1)),
+    el("td", lines ? link("a", filteredAddress({ patch: at + 1 }), subject || "(no subject)") : subject),
+    el("td.number.soft", `${count(paths.length, "file")}, `, lines ? count(lines, "line") : "no line left after the later patches"))));
+  return card("patches", `${review.patches.length} patches`, "a link shows only that patch's lines", rows, { open: true });
 }
 
 function originRows(entries) {
   return el("table", entries.map(([origin, label, detail]) => el("tr",
-    el("td.tight", origin ? originLink(origin, label) : el("span.mono.soft", label)),
+    el("td.tight", origin ? link("a.mono", filteredAddress({ origin }), label) : el("span.mono.soft", label)),
     el("td", detail),
     el("td.tight.number.soft", origin ? count(origin.lines, "line") : ""))));
 }
@@ -96,14 +105,17 @@ function showOverview() {
   const ofPatch = eyes.percent <= 100 ? `, ${eyes.percent.toFixed(1)}% of the patch` : "";
   const total = review.added + review.removed;
   const share = (lines) => (lines * 1000 < total ? "" : ` (${(100 * lines / total).toFixed(1)}%)`);
+  const [findings, others] = [true, false].map((fails) => sections.filter((section) => section.fails === fails));
   refill(main, el("div.overview",
     review.caveats.map((caveat) => el("p.caveat", caveat)),
     el(`h1.${review.ok ? "good" : "bad"}`, review.verdict),
+    findings.map((section) => sectionCard(section)),
     el("div.facts",
       fact("Upstream", `${review.base ?? "no base"} → ${review.release} ${review.commit?.slice(0, 12) ?? ""}`),
       fact("Tree", review.kernel && `Linux ${review.kernel}`),
       fact("Size", `${count(patchedFiles.length, "file")}, +${number(review.added)} −${number(review.removed)}`),
       fact("Signature", review.signature)),
+    isSeries && patchesCard(),
     el("h2", "Where the lines come from"),
     canvas,
     el("div.legend", Object.entries(review.kinds).map(([kind, lines]) => (
@@ -111,7 +123,8 @@ function showOverview() {
     ))),
     caption,
     el("h2", "Needs eyes", el("span.soft", `${count(eyes.lines, "line")} as text${ofPatch}`)),
-    sections.map((section) => sectionCard(section)),
+    findings.length > 0 && el("p.soft", "The findings are at the top of the page."),
+    others.map((section) => sectionCard(section)),
     resultsView(),
     el("h2", "Origins"), originCards(),
     el("h2", "Functions"), review.functions.length ? functionCards() : el("p.soft", "None changed."),

@@ -1,4 +1,4 @@
-// The list of files with its search, and the buttons that filter by origin.
+// The list of files, and the buttons that filter by origin and by patch.
 
 function kindBar(rows) {
   const sizes = new Map();
@@ -8,11 +8,6 @@ function kindBar(rows) {
     part.style.flexGrow = sizes.get(kind);
     return part;
   }));
-}
-
-function listedFiles(settings = view) {
-  const found = review.files.filter((file) => file.path.toLowerCase().includes(settings.find.toLowerCase()));
-  return settings.kinds.length || settings.origin ? found.filter((file) => hasPassing(file, settings)) : found;
 }
 
 function flag(file) {
@@ -25,7 +20,7 @@ function fileEntry(file) {
   const rows = file.changed.filter((row) => passes(row));
   const size = file.patched ? [el("span.size", number(rows.length)), kindBar(rows)] : el("span.size", "not in the patch");
   const entry = link("a", address(file), el("span.name", file.path.slice(folderOf(file).length)), flag(file), size);
-  return set(entry, { title: file.path, "data-path": file.path });
+  return [set(entry, { title: file.path, "data-path": file.path }), hitEntries(file)];
 }
 
 function nothingFound() {
@@ -34,7 +29,7 @@ function nothingFound() {
     $("#search").focus();
   };
   return set(el("div.nothing",
-    el("p", "No file", view.find && ` has “${view.find}” in its path`, view.find && filtering() && " and", filtering() && " passes the filter", "."),
+    el("p", "No file", view.find && ` has “${view.find}” in its path or its lines`, view.find && filtering() && " and", filtering() && " passes the filter", "."),
     view.find && button("button", clear({ find: "" }), "Clear the search"),
     filtering() && button("button", clear(NO_FILTER), "Show all origins")), { role: "status" });
 }
@@ -44,7 +39,8 @@ function drawTree() {
     const name = folderOf(some[0]) || "./";
     return foldable("details", `folder ${name}`, name, () => some.map(fileEntry), true);
   });
-  refill($("#tree"), set(link("a.top", address(OVERVIEW), "Overview"), { "data-path": "" }), folders.length ? folders : nothingFound());
+  const overview = set(link("a.top", address(OVERVIEW), "Overview"), { "data-path": "" });
+  refill($("#tree"), overview, definitionEntries(), folders.length ? folders : nothingFound());
   $("#home").href = address(OVERVIEW);
   if ($("#search").value !== view.find) $("#search").value = view.find;
 }
@@ -56,16 +52,24 @@ function markInTree() {
   entry?.scrollIntoView({ block: "nearest" });
 }
 
-// If the file on screen has nothing that passes, the first that has is shown.
-function setFilter(filter) {
-  const [first] = listedFiles({ ...view, ...filter });
-  const leave = shownFile() && first && filter !== NO_FILTER && !hasPassing(shownFile(), filter);
-  go(address(leave ? first : view, filter), { replace: true, adjusting: true });
+// In a small window the code has all the room, and the files and filters open over it.
+function showSidebar(open) {
+  document.body.classList.toggle("browsing", open);
+  set($("#show-files"), { "aria-expanded": open });
+}
+
+// If the file on screen has nothing that passes, the first that has is shown. Each filter is a
+// step of the browser's history, so Back takes it off again.
+function setFilter(changes) {
+  const filter = { ...view, ...changes };
+  const [first] = listedFiles(filter);
+  const leave = shownFile() && first && filtering(filter) && !hasPassing(shownFile(), filter);
+  go(address(leave ? first : view, changes), { adjusting: true });
 }
 
 function toggleKind(kind) {
   const kinds = view.kinds.includes(kind) ? view.kinds.filter((other) => other !== kind) : [...view.kinds, kind];
-  setFilter(kinds.length ? { ...NO_FILTER, kinds } : NO_FILTER);
+  setFilter({ kinds, origin: undefined });
 }
 
 // The buttons are made once and only updated, since replacing one would take the focus from it.
@@ -74,11 +78,11 @@ function makeFilters() {
   const kinds = Object.entries(review.kinds).map(([kind, lines]) => set(
     button("button", () => toggleKind(kind), swatch(kind), kind, el("span.soft", number(lines))),
     { "data-kind": kind, title: review.meanings[kind] }));
-  const chosen = button("button.chosen", () => {
-    setFilter(NO_FILTER);
+  const chosen = (name) => set(button(`button.chosen.one-${name}`, () => {
+    setFilter({ [name]: NO_FILTER[name] });
     all.focus();
-  });
-  refill($("#filters"), all, kinds, set(chosen, { "aria-pressed": true }));
+  }), { "aria-pressed": true });
+  refill($("#filters"), all, kinds, chosen("origin"), chosen("patch"));
 }
 
 function updateFilters() {
@@ -86,5 +90,7 @@ function updateFilters() {
   for (const chip of document.querySelectorAll("#filters [data-kind]")) {
     set(chip, { "aria-pressed": view.kinds.includes(chip.dataset.kind) });
   }
-  refill($("#filters .chosen"), view.origin && ["✕ ", describe(view.origin)]).hidden = !view.origin;
+  refill($("#filters .one-origin"), view.origin && ["✕ ", describe(view.origin)]).hidden = !view.origin;
+  refill($("#filters .one-patch"), "✕ ", describePatch(view.patch)).hidden = !view.patch;
+  $("#show-files").textContent = filtering() ? "Filtered" : "Files";
 }

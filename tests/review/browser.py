@@ -12,7 +12,7 @@ from contextlib import contextmanager
 
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --remote-debugging-pipe"
+    "--disable-component-update --disable-sync --disable-smooth-scrolling --remote-debugging-pipe"
 )
 
 
@@ -61,8 +61,16 @@ class Browser:
                 self._read()
         self.settle()
 
-    def resize(self, width, height):
-        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+    def reload(self):
+        self.events.clear()
+        self.call("Page.reload")
+        while not self.seen("Page.loadEventFired"):
+            self._read()
+        self.settle()
+
+    def resize(self, width, height, zoom=1):
+        size = {"width": width // zoom, "height": height // zoom}
+        size |= {"deviceScaleFactor": zoom, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **size)
 
     def theme(self, name):
@@ -94,7 +102,7 @@ class Browser:
     def press(self, keys):
         for key in keys:
             text = key if len(key) == 1 else {"Enter": "\r"}.get(key, "")
-            code = {"Tab": 9, "Enter": 13}.get(key, 0)
+            code = {"Tab": 9, "Enter": 13, " ": 32, "PageDown": 34}.get(key, 0)
             down = {"key": key, "text": text, "windowsVirtualKeyCode": code}
             self.call("Input.dispatchKeyEvent", type="keyDown", **down)
             self.call("Input.dispatchKeyEvent", type="keyUp", key=key)

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.review.browser import chromium
-from tests.review.support import World, saved_page, small_upstream
+from tests.review.support import World, saved_page, small_upstream, swap
 from tests.support import inputs
 from tests.support.run import slim_kernel
 
@@ -47,6 +47,17 @@ def small_patch(small):
 @pytest.fixture(scope="session")
 def small_review(small, small_patch):
     return small.review(small_patch)
+
+
+@pytest.fixture(scope="session")
+def tampered_html(small, small_patch, tmp_path_factory):
+    result = small.review(swap(small_patch, "return 42", "return 43"))
+    return saved_page(result, tmp_path_factory.mktemp("tampered"))
+
+
+@pytest.fixture
+def tiny(toy):
+    return World(toy.upstream, toy.kernel, toy.root, toy.recipe)
 
 
 @pytest.fixture(scope="session")

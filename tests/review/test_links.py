@@ -1,6 +1,7 @@
 """In real Chromium: from each item and each function to its line."""
 
 import re
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -9,9 +10,10 @@ from freeze_tool.audit.excerpt import visible
 from freeze_tool.kbuild.series import changes_digest
 from freeze_tool.review.run import review
 from freeze_tool.support.errors import Finding
-from tests.review.support import GCC_11, HIST, World, points, saved_page, swap
+from tests.review.support import GCC_11, HIST, points, saved_page, swap
 from tests.review.test_page import results
 from tests.support.run import freeze
+from tests.support.toy import Toy
 
 PACK = "lib/toy/pack.c"
 # What is marked, and whether a reader can see it.
@@ -26,6 +28,8 @@ MARKED = """(() => {
         status: document.querySelector("#status").textContent,
     };
 })()"""
+# A macro, a function or a type, as its definition names it.
+DEFINES = r"^\s*#\s*define {0}\b|^(\w.*\W)?{0}\s*\(|\}} {0};"
 OPEN_ALL = "document.querySelectorAll('details').forEach((node) => { node.open = true; })"
 
 
@@ -61,6 +65,12 @@ def check_links(browser, html, result):
     # A kernel change is named for its function too, but links to its own line.
     api = [link for point in points(result, "api") for link in point.links]
     definitions = {(each.name, each.path, each.line) for each in (*result.functions, *api)}
+    backported = {
+        (link.name, link.path, link.line)
+        for point in points(result, "dropped")
+        for link in point.links
+        if link.name.isidentifier()
+    }
     followed, sample = follow_all(browser, html)
     assert sample and [address for _, address, marked in sample if not marked["seen"]] == []
     for label, address, marked in followed:
@@ -72,6 +82,8 @@ def check_links(browser, html, result):
         # A macro may paste a function's name together, and then the line is the macro's use.
         if (label, path, int(line)) in definitions and re.search(rf"\b{label}\s*[(;,=)]", text):
             assert label in marked["text"] or re.match(r"\s*[A-Z][A-Z_0-9]+\(", marked["text"])
+        if (label, path, int(line)) in backported:
+            assert re.search(DEFINES.format(label), marked["text"]), (label, marked["text"])
     return followed
 
 
@@ -91,6 +103,36 @@ def test_every_link_lands_on_the_line_that_it_names(browser, html, real_review):
     followed = check_links(browser, html, real_review)
     assert len(followed) > len(real_review.functions) > 500
     assert sum("not changed by the patch" in marked["status"] for *_, marked in followed) > 80
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("ZSTD_BT_SEARCH_FN", "#define ZSTD_BT_SEARCH_FN(dictMode, mls)"),
+        ("searchMethod_e", "typedef enum { search_hashChain=0"),
+        ("ZSTD_searchMax", "FORCE_INLINE_TEMPLATE size_t ZSTD_searchMax("),
+        ("ZSTD_LazyVTable", "already upstream, where it is gone: searchMax_f, ZSTD_LazyVTable"),
+    ],
+)
+def test_a_backported_name_opens_at_its_definition_or_says_it_is_gone(browser, html, name, line):
+    browser.open(html)
+    browser.click(".point a", name)
+    marked = browser.run(MARKED)
+    assert marked["file"].endswith("zstd_lazy.c") and marked["seen"] and line in marked["text"]
+
+
+def test_the_status_bar_calls_each_item_what_the_overview_does(browser, html, real_review):
+    browser.open(html)
+    browser.press("e")
+    assert "Kernel changes dropped: FSE_DecompressWksp: superseded" in browser.texts("#status")[0]
+    names = [link.name for point in points(real_review, "dropped") for link in point.links]
+    said = browser.run(f"""Array.from({{length: {len(names)}}}, () => {{
+        dispatchEvent(new KeyboardEvent("keydown", {{key: "e"}}));
+        return document.querySelector("#status div").textContent;
+    }})""")
+    assert len(names) > 20
+    for name, status in zip(names, said, strict=True):
+        assert re.search(rf"\. Already upstream(, where it is gone)?: {name}$", status)
 
 
 def test_a_line_outside_the_diff_is_shown_in_its_context(browser, small_review, tmp_path):
@@ -133,11 +175,6 @@ def test_a_new_wrapper_and_a_removed_export_can_be_clicked(browser, html, name, 
     assert browser.run(MARKED)["text"].startswith(line)
 
 
-@pytest.fixture
-def tiny(toy):
-    return World(toy.upstream, toy.kernel, toy.root, toy.recipe)
-
-
 def test_the_keys_walk_every_item_even_in_a_file_that_the_patch_omits(browser, tiny):
     result = tiny.review(tiny.make("--no-cleanups"))
     assert PACK not in [file.path for file in result.files]
@@ -167,6 +204,18 @@ def test_a_resolution_opens_at_the_authors_text(browser, toy, tiny):
     assert "resolution TOY_pack" in seen[1]["status"]
 
 
+def test_another_kernels_change_opens_at_its_line(browser, toy, tiny):
+    other = Toy(toy.root / "other")
+    shutil.copytree(toy.kernel, other.kernel)
+    other.commit_kernel("Linux 9.5", "Makefile", "PATCHLEVEL = 0", "PATCHLEVEL = 5")
+    other.commit_kernel("Leave some slack", PACK, "return 2 * size;", "return 2 * size + 16;")
+    result = tiny.review(tiny.make("--no-cleanups", "--from-kernel", other.kernel))
+    page = saved_page(result, toy.root)
+    check_links(browser, page, result)
+    (seen,) = (each for each in walk(browser, page, result) if "another kernel" in each["status"])
+    assert seen["text"].strip() == "return 2 * size + 16;" and "from Linux 9.5" in seen["status"]
+
+
 def test_a_series_is_one_page_and_its_cleanups_open_at_their_lines(browser, small, tmp_path):
     freeze("import", *small.words, "--tag", "v1.5.3", "--series", "-o", tmp_path / "s", expect=0)
     result = small.review("".join(mail.read_text() for mail in sorted(tmp_path.glob("s/*.patch"))))
@@ -174,6 +223,13 @@ def test_a_series_is_one_page_and_its_cleanups_open_at_their_lines(browser, smal
     followed = check_links(browser, page, result)
     cleanups = [marked for label, _, marked in followed if label.startswith("fs/")]
     assert len(cleanups) == 2 and all("kmap" in marked["text"] for marked in cleanups)
+    subjects = [subject for subject, _ in result.patches]
+    assert len(subjects) > 1 and all(subjects[0] not in marked["status"] for marked in cleanups)
+    browser.open(page)
+    assert browser.texts(".patches a") == subjects
+    browser.click(".patches a", subjects[-1])
+    assert browser.texts("nav details a") and browser.texts("h1")[0].startswith("fs/")
+    assert not browser.texts('nav a[title^="lib/"]')
 
 
 def test_a_failed_results_line_and_an_unexplained_one(browser, small, small_patch, tmp_path):

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from tests.review.support import GCC_11, saved_page, swap
+from tests.review.support import GCC_11
 from tests.review.test_links import MARKED, OPEN_ALL
 
 LONG = "lib/zstd/common/fse_decompress.c"
@@ -98,6 +98,114 @@ def test_back_returns_to_the_same_place_in_a_file(browser, html):
     assert browser.texts("h1") == [LONG] and browser.run(TOP) == 1500
 
 
+def view(browser):
+    """What is chosen, and where on the screen the first visible line is."""
+    first = """[...document.querySelectorAll(".row, .point")]
+        .map((node) => [node.textContent, Math.round(node.getBoundingClientRect().top)])
+        .find(([, top]) => top > 150)"""
+    return browser.texts("h1, #status, #filters [aria-pressed=true]"), browser.run(first)
+
+
+@pytest.mark.parametrize("kind", ["upstream", "cleanup"], ids=["same file", "another file"])
+def test_back_takes_a_filter_off_and_returns_to_the_same_place(browser, html, kind):
+    browser.open(html)
+    browser.click(f'nav a[title="{LONG}"]')
+    browser.run(f"{TOP} = 1500")
+    before = view(browser)
+    browser.click(f'[data-kind="{kind}"]')
+    assert view(browser) != before
+    browser.back()
+    assert view(browser) == before
+
+
+def test_a_reload_keeps_the_place_the_item_and_the_way_back(browser, html):
+    browser.open(html)
+    browser.click("summary", "changed")
+    browser.run(f"{TOP} += 200")
+    on_the_overview = view(browser)
+    browser.press("eeee")
+    browser.click(".fold")
+    browser.run(f"{TOP} += 700")
+    before = view(browser)
+    browser.reload()
+    assert view(browser) == before
+    browser.press("e")
+    assert "Needs eyes, 5 of" in browser.texts("#status")[0]
+    browser.back()
+    assert view(browser) == on_the_overview
+
+
+@pytest.mark.parametrize(
+    ("by", "key"),
+    [("mouse", "PageDown"), ("mouse", " "), ("key", "PageDown")],
+)
+def test_the_code_scrolls_after_a_filter_is_chosen(browser, html, by, key):
+    browser.open(html, f"#{LONG}")
+    if by == "mouse":
+        browser.click('[data-kind="upstream"]')
+    else:
+        browser.run("document.querySelector('[data-kind=upstream]').focus()")
+        browser.press(["Enter"])
+    browser.press([key])
+    assert browser.run(TOP) > 300 and "kinds=upstream" in browser.run("location.hash")
+
+
+def test_a_search_for_a_function_finds_its_definition_and_its_uses(browser, html, real_review):
+    name = "ZSTD_copyRawBlock"
+    (file,) = (file for file in real_review.files if name in (file.after or ""))
+    browser.open(html)
+    browser.press(f"/{name}")
+    assert browser.texts("nav .name") == [file.path.rpartition("/")[2]]
+    uses = {line.strip() for line in file.after.split("\n") if name in line}
+    assert len(uses) > 2 and uses <= set(browser.texts("nav details .hit .mono"))
+    browser.press(["Enter"])
+    assert browser.run(MARKED)["text"].startswith(f"static size_t {name}(")
+    body = file.after[file.after.index(f"static size_t {name}(") :].partition("\n}")[0]
+    assert body in "\n".join(browser.texts(".code:not(.del)"))
+    last = browser.texts("nav details .hit .mono")[-1]
+    browser.click("nav details .hit", last)
+    assert browser.run(MARKED)["text"].strip() == last
+
+
+# The height that is left for code, and whatever is cut off or would scroll sideways.
+ROOM = """(() => {
+    const box = (selector) => document.querySelector(selector).getBoundingClientRect();
+    const parts = [...document.querySelectorAll("html, header, footer, main, .code, .why")];
+    const sliced = (n) => !n.matches("main") && n.scrollHeight > n.clientHeight;
+    const cut = parts.filter((n) => n.scrollWidth > n.clientWidth || sliced(n));
+    const head = document.querySelector(".file-head")?.offsetHeight ?? 0;
+    return [(box("main").height - head) / innerHeight, cut.map((n) => n.outerHTML.slice(0, 80))];
+})()"""
+
+
+@pytest.mark.parametrize("window", [(390, 844), (1280, 800, 2)], ids=["phone", "200%"])
+def test_a_small_window_shows_code_with_nothing_cut(browser, html, window):
+    browser.resize(*window)
+    browser.open(html)
+    assert browser.run(ROOM)[1] == []
+    # The first item has the longest status.
+    for keys in ("e", "s", "E"):
+        browser.press(keys)
+        share, cut = browser.run(ROOM)
+        assert share > 0.6 and cut == [] and browser.run(MARKED)["seen"]
+    browser.click("#show-files")
+    browser.click('[data-kind="kept"]')
+    browser.click(f'nav a[title="{GCC_11}"]')
+    assert browser.texts("h1") == [GCC_11] and browser.texts("#show-files") == ["Filtered"]
+    assert not browser.run("document.querySelector('nav').checkVisibility()")
+
+
+def test_a_finding_is_on_a_laptops_first_screen(browser, tampered_html):
+    browser.resize(1366, 650)
+    browser.open(tampered_html)
+    assert "return 43" in browser.texts(".card.fails .add")[0]
+    finding, canvas, frame = (
+        browser.run(f"document.querySelector('{selector}').getBoundingClientRect().toJSON()")
+        for selector in (".card.fails", "canvas", "main")
+    )
+    assert finding["bottom"] < min(canvas["top"], frame["bottom"])
+
+
 def test_a_copied_link_gives_the_same_view(browser, html):
     def screen():
         parts = ("nav .name", ".code:not(.muted)", ".here", "#filters [aria-pressed=true]")
@@ -120,7 +228,7 @@ def test_a_search_for_something_absent_says_so_and_offers_a_way_out(browser, htm
     browser.open(html)
     every = browser.texts("nav .name")
     browser.press([*"/<b>nowhere", "Enter"])
-    assert browser.texts(".nothing p") == ["No file has “<b>nowhere” in its path."]
+    assert browser.texts(".nothing p") == ["No file has “<b>nowhere” in its path or its lines."]
     browser.click(".nothing button")
     assert browser.texts("nav .name") == every and not browser.texts(".nothing")
     # The file exists, and it is the filter that hides it.
@@ -151,9 +259,9 @@ def test_a_narrow_window_still_names_the_origins(browser, html, layout):
     assert len(browser.texts(".why b")) > 3 and browser.run(cut_off) == 0
 
 
-def test_all_text_has_a_contrast_of_4_5_to_1(browser, html, small, small_patch, tmp_path):
-    failing = saved_page(small.review(swap(small_patch, "return 42", "return 43")), tmp_path)
-    views = [(html, ""), (html, f"#{LONG}:R20"), (html, f"#{GCC_11}?kinds=kept"), (failing, "")]
+def test_all_text_has_a_contrast_of_4_5_to_1(browser, html, tampered_html):
+    views = [(html, ""), (html, f"#{LONG}:R20"), (html, f"#{GCC_11}?kinds=kept")]
+    views += [(tampered_html, ""), (html, f"#{GCC_11}?find=DYNAMIC_BMI2")]
     for page, address in views:
         browser.open(page, address)
         browser.run(OPEN_ALL)

@@ -183,7 +183,36 @@ def test_results_are_plotted_and_only_for_their_own_diff(browser, small, small_p
     assert "/private" not in (tmp_path / "x.html").read_text()
     browser.open(tmp_path / "x.html")
     assert len(browser.texts("svg")) == 6
-    assert {"<b>btrfs</b>, level 3", "-2.0%", "350,000"} <= set(browser.texts("svg text"))
+    wanted = {"<b>btrfs</b>, level 3", "-2.0%", "300,000 → 350,000", "900 → 900, limit 1,024"}
+    assert wanted <= set(browser.texts("svg text"))
+
+
+def test_real_results_show_their_figures_from_before_and_what_is_flagged(browser, toy):
+    toy.add_kbuild()
+    toy.commit_upstream("Shorten the runs", "src/toy.h", "RUN 255", "RUN 4")
+    toy.run("import", "--tag", "HEAD", "--no-cleanups", "-o", toy.patch, expect=0)
+    (toy.root / "corpus").write_bytes(bytes(range(256)) * 512)
+    patch = "--patch", toy.patch
+    verified = toy.run("verify", *patch, "--json", expect=0)
+    timed = toy.run("bench", *patch, "--corpus", "corpus", "--rounds", "10", "--json", expect=1)
+    (toy.root / "verify.json").write_text(verified.out)
+    (toy.root / "bench.json").write_text(timed.out)
+    attached = "--attach", "verify.json", "--attach", "bench.json"
+    toy.run("review", *patch, *attached, "-o", "page.html", expect=1)
+    browser.open(toy.root / "page.html")
+
+    build = verified.json["builds"][0]
+    sides = build["before"], build["after"]
+    sizes = " → ".join(f"{side['code_bytes']:,}" for side in sides)
+    frames = " → ".join(f"{max(each['bytes'] for each in side['frames']):,}" for side in sides)
+    limit = f"{build['frame_limit']:,}"
+    assert browser.texts(".figures tr:nth-child(2) td")[4:7] == [sizes, frames, limit]
+    assert f"{frames}, limit {limit}" in browser.texts("svg text")
+
+    rows = timed.json["rows"]
+    assert len(browser.texts(".soft + .figures tr")) == 1 + len(rows)
+    ratios = f"{rows[0]['before']['ratio']:.3f} → {rows[0]['after']['ratio']:.3f} flagged"
+    assert ratios in browser.texts(".figures .bad") and ratios in browser.texts("svg .worse text")
 
 
 def test_a_failed_result_is_a_finding_of_its_own(small, small_patch):

@@ -4,7 +4,7 @@ import pytest
 
 from tests.pick.histories import RUN_LENGTH, commit, rework_and_fix
 from tests.review.support import World, points, saved_page, swap
-from tests.review.test_links import MARKED, PACK, check_links
+from tests.review.test_links import MARKED, PACK, check_links, walk
 from tests.support.run import git
 
 
@@ -38,7 +38,54 @@ def test_each_line_is_explained_by_its_commit_and_the_links_land(picked, browser
     assert {"TOY_bound", "TOY_runLength"} <= {label for label, _, _ in followed}
     browser.open(html)
     browser.click(f'.point a[href^="#{PACK}"]')
-    assert "size_t TOY_runLength(" in browser.run(MARKED)["text"]
+    (point,) = points(result, "adapted")
+    assert point.lines[0] == "+if (!left)" == "+" + browser.run(MARKED)["text"].strip()
+    assert "not changed by the patch" not in browser.run(MARKED)["status"]
+
+
+def test_the_page_says_which_of_the_patches_to_one_file_each_line_is_in(picked, browser, tmp_path):
+    _, world, mbox = picked
+    browser.open(saved_page(world.review(mbox), tmp_path))
+    assert browser.texts("#subject") == ["A series of 3 patches"]
+    subjects = ["Add a margin", "Fix the margin", "Fix an empty run"]
+    listed = browser.texts(".patches a")
+    assert [each.rpartition(": ")[2] for each in listed] == subjects
+    lines = [["return 2 * size;"], ["return 2 * size + 2;"], ["if (!left)", "return 0;"]]
+    for number, (subject, own) in enumerate(zip(listed, lines, strict=True), 1):
+        browser.click(".patches a", subject)
+        shown = browser.texts(":is(.code.add, .code.del):not(.muted)")
+        assert [line.strip() for line in shown] == own
+        assert browser.texts(".here .patch") == [f"{number}/3"]
+        assert subject in browser.texts("#status")[0]
+        browser.back()
+
+
+def test_side_by_side_the_origin_is_that_of_the_filtered_line(picked, browser, tmp_path):
+    """The first pick removes the line on the left, and the second writes the one on the right."""
+    _, world, mbox = picked
+    browser.open(saved_page(world.review(mbox), tmp_path), "#?layout=split")
+    for subject in ("Add a margin", "Fix the margin"):
+        browser.click(".overview > .card:last-child tr:has(a) a", picked[0].commit_of(subject)[:12])
+        # The marked line always names its own origin, so the mark is taken off.
+        browser.click(f'nav a[title="{PACK}"]')
+        (why,) = browser.texts(".row:has(.del):has(.add) .why")
+        assert why.endswith(subject)
+        browser.press("o")
+
+
+def test_a_picks_resolution_opens_at_the_authors_text(browser, toy, tiny):
+    toy.commit_kernel("Want more room", PACK, "made < 2", "made < 3")
+    fix = toy.commit_upstream("Want even more", "src/pack.c", "made < 2", "made < 4")
+    answers = toy.root / "resolutions.toml"
+    words = fix, "--resolutions", answers, "-o", toy.patch
+    toy.run("pick", *words, expect=1)
+    head, mark, text = answers.read_text().partition("\ntext = ")
+    answers.write_text(swap(head, 'take = ""', 'take = "text"') + mark + swap(text, "< 4", "< 5"))
+    toy.run("pick", *words, expect=0)
+    result = tiny.review(toy.patch.read_text())
+    seen = walk(browser, saved_page(result, toy.root), result)
+    resolved = [each["text"] for each in seen if "Resolutions" in each["status"]]
+    assert len(resolved) == 2 and all("made < 5" in text for text in resolved)
 
 
 @pytest.mark.parametrize(

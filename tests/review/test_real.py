@@ -45,7 +45,16 @@ def test_every_line_is_explained_and_little_needs_eyes(real_review, real_patch):
     assert f" {added} insertions(+), {removed} deletions(-)" in real_patch
     assert sum(real_review.kinds().values()) == added + removed > 12_000
     assert Kind.UNEXPLAINED not in real_review.kinds()
-    assert 0 < text.eyes_size(real_review)[1] < 2
+    assert 0 < text.eyes_size(real_review)[1] < 1
+
+
+def test_at_most_one_percent_of_the_newest_release_into_mainline_needs_eyes(tmp_path):
+    world = World(inputs.upstream(), slim_kernel("mainline", tmp_path / "linux"), tmp_path)
+    result = world.review(world.make("--tag", "v1.6.0"))
+    lines, share = text.eyes_size(result)
+    printed = text.needs_eyes(result.sections, whole=True).splitlines()
+    assert lines == sum(line.startswith(("* ", "  ")) for line in printed)
+    assert result.ok and 0 < share <= 1
 
 
 def test_what_needs_eyes(real_review):
