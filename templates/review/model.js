@@ -73,7 +73,8 @@ const describePatch = (patch) => isSeries && patch > 0 && [patchTag(patch), el("
 // What the status bar calls an item. A name in a list goes by the words that head the list, as
 // they say more than the section does: "already upstream: f, g" or "removes 2 functions (f, g)".
 function itemTitle({ section, point, place }) {
-  if (!point.links.length) return `${section.title}: ${shortened(point.text)}`;
+  // A last sentence that ends in a colon leads to the quotation, which the bar does not show.
+  if (!point.links.length) return `${section.title}: ${shortened(point.text.replace(/\. [^.]*:$/, ""))}`;
   const [, heading] = point.text.match(/^(.*): /) ?? point.text.match(/^(\w*)/);
   return `${heading.replace(/^./, (first) => first.toUpperCase())}: ${place.name}`;
 }

@@ -5,14 +5,15 @@ function svg(tag, attributes, ...children) {
 }
 
 function table(heads, rows) {
-  const cells = (tag, row) => el("tr", row.map((cell) => el(tag, cell)));
+  // A narrow window stacks the cells, each behind its own heading.
+  const cells = (tag, row) => el("tr", row.map((cell, at) => set(el(tag, cell), { "data-head": heads[at] })));
   return el("div.figures", el("table", cells("th", heads), rows.map((row) => cells("td", row))));
 }
 
 const fromTo = (before, after, format = number) => (before === undefined ? format(after) : `${format(before)} → ${format(after)}`);
 const flaggedIf = (flagged, text) => (flagged ? el("b.bad", `${text} flagged`) : text);
 
-const PLOT = { left: 150, right: 440, barsRight: 350, width: 500, top: 6, step: 18 };
+const PLOT = { left: 150, right: 440, barsRight: 335, width: 500, top: 6, step: 18 };
 const rowMiddle = (at) => PLOT.top + PLOT.step * (at + 0.5);
 
 // A plot with a labelled row for each of `labels`, and `marks` drawn under those labels.
@@ -32,7 +33,9 @@ function barPlot(title, rows, format = number) {
   const marks = rows.map(({ before, after, limit, flagged }, at) => {
     const y = rowMiddle(at);
     const x = PLOT.left + width(limit ?? 0);
-    const figures = `${fromTo(before, after, format)}${limit ? `, limit ${format(limit)}` : ""}${flagged ? " flagged" : ""}`;
+    const change = `${fromTo(before, after, format)}${flagged ? " flagged" : ""}`;
+    // The text stands beside the limit's line, so the limit comes first.
+    const figures = limit ? `limit ${format(limit)} (${change})` : change;
     return svg("g", { class: flagged ? "worse" : "" },
       svg("rect", { class: "before", x: PLOT.left, y: y - 7, width: width(before), height: 6 }),
       svg("rect", { class: "after", x: PLOT.left, y: y - 1, width: width(after), height: 7 }),
@@ -130,8 +133,6 @@ function verifyView(result) {
   const last = Math.max(0, ...result.builds.map((build) => build.step));
   const built = result.builds.filter((build) => build.step === last && build.before.built && build.after.built);
   const bars = (build, of) => ({ label: buildLabel(build), before: of(build.before), after: of(build.after) });
-  // A build of the callers alone measures none of the library.
-  const measured = built.filter((build) => build.after.code_bytes);
   return [
     el("h2", "Verify", el("span.soft", `Linux ${result.kernel}`)),
     buildsTable(result.builds),
@@ -141,9 +142,9 @@ function verifyView(result) {
       [statusWord(boot.status), " ", boot.note],
     ])),
     result.unjudged.map((reason) => el("p.caveat", `Could not judge ${reason}`)),
-    measured.length > 0 && el("div.plots",
-      barPlot("Code size in bytes", measured.map((build) => bars(build, (side) => side.code_bytes))),
-      barPlot("Largest stack frame in bytes", measured.map((build) => ({ ...bars(build, largestFrame), limit: build.frame_limit })))),
+    built.length > 0 && el("div.plots",
+      barPlot("Code size in bytes", built.map((build) => bars(build, (side) => side.code_bytes))),
+      barPlot("Largest stack frame in bytes", built.map((build) => ({ ...bars(build, largestFrame), limit: build.frame_limit })))),
   ];
 }
 

@@ -183,7 +183,7 @@ def test_results_are_plotted_and_only_for_their_own_diff(browser, small, small_p
     assert "/private" not in (tmp_path / "x.html").read_text()
     browser.open(tmp_path / "x.html")
     assert len(browser.texts("svg")) == 6
-    wanted = {"<b>btrfs</b>, level 3", "-2.0%", "300,000 → 350,000", "900 → 900, limit 1,024"}
+    wanted = {"<b>btrfs</b>, level 3", "-2.0%", "300,000 → 350,000", "limit 1,024 (900 → 900)"}
     assert wanted <= set(browser.texts("svg text"))
 
 
@@ -207,12 +207,15 @@ def test_real_results_show_their_figures_from_before_and_what_is_flagged(browser
     frames = " → ".join(f"{max(each['bytes'] for each in side['frames']):,}" for side in sides)
     limit = f"{build['frame_limit']:,}"
     assert browser.texts(".figures tr:nth-child(2) td")[4:7] == [sizes, frames, limit]
-    assert f"{frames}, limit {limit}" in browser.texts("svg text")
+    assert f"limit {limit} ({frames})" in browser.texts("svg text")
 
     rows = timed.json["rows"]
     assert len(browser.texts(".soft + .figures tr")) == 1 + len(rows)
     ratios = f"{rows[0]['before']['ratio']:.3f} → {rows[0]['after']['ratio']:.3f} flagged"
     assert ratios in browser.texts(".figures .bad") and ratios in browser.texts("svg .worse text")
+    browser.resize(390, 844)
+    too_wide = "[...document.querySelectorAll('.figures')].some(n => n.scrollWidth > n.clientWidth)"
+    assert not browser.run(too_wide)
 
 
 def test_a_failed_result_is_a_finding_of_its_own(small, small_patch):
