@@ -151,7 +151,7 @@ def _own_wrappers(update: Update, patch: Changes) -> Point:
 
 
 def _kept(update: Update, patch: Changes) -> Iterator[Point]:
-    """One that was merged by tokens, or that followed its code, is quoted even among many."""
+    """Quote a few kept changes, or list many. One that was merged or moved is always quoted."""
     kept = _having(update, Status.KEPT)
     others = []
     for change in kept:
@@ -175,7 +175,7 @@ def _files(tree: KernelTree, changes: Changes) -> Iterator[Point]:
 
 
 def attention(update: Update, patch: Changes, chosen: Sequence[Point] = ()) -> list[Section]:
-    """The patch's changes may not be the update's. `chosen` is what its trailers choose."""
+    """Make the sections. `patch` may differ from the update, and its trailers ask for `chosen`."""
     faithful = all(patch.get(path, "") == text for path, text in update.library.items())
     kept = "Kernel changes kept" if faithful else "Kernel changes that regeneration keeps"
     api = api_changes(update.tree, patch, update.wired.files)

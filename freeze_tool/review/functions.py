@@ -1,4 +1,4 @@
-"""The library's functions that a patch adds, removes, changes and moves, from libclang."""
+"""Ask libclang which of the library's functions a patch adds, removes, changes and moves."""
 
 import re
 from collections.abc import Iterator
@@ -58,7 +58,7 @@ def _definitions(files_by_path: Changes) -> Definitions:
 
 
 def changed_functions(tree: KernelTree, changes: Changes, rules: Recipe) -> list[Function]:
-    """As they are compiled for x86-64, so with those that macros define."""
+    """Compare the functions as they are compiled for x86-64, including those that macros define."""
     before = read_copy(tree, rules)
     own = (rules.lib.folder, *(rule.to for rule in rules.select), *(r.path for r in rules.owned))
     # The patched files may not even be well formed, so they are not read as a tree's copy.
