@@ -55,7 +55,7 @@ def _describe(rest: Counter[str], old: Entries, new: Entries) -> tuple[str, int]
 
 
 def _not_listed(books: Books, place: Place, what: str, line: int) -> Finding:
-    message = f"the tree's {place[1] or 'file'} {what}, unlike the base's"
+    message = f"{books.names.author}'s {place[1] or 'file'} {what}, unlike the base's"
     message += ", and the report does not list that"
     return disagreement(message, place[0], books.tree_line(place[0], line))
 
@@ -155,7 +155,7 @@ def unbalanced(books: Books, changes: Sequence[Located], heirs: Heirs) -> Iterat
                 yield change.doubt(f"is called kept, but the result's {name} does not have it so")
                 continue
         what, line = _describe(rest, target, result)
-        message = f"the result's {place[1] or 'file'} {what}, unlike upstream's"
+        message = f"the result's {place[1] or 'file'} {what}, unlike {books.names.target}'s"
         yield disagreement(f"{message}, and no kept change says so", place[0], line)
 
 

@@ -65,6 +65,14 @@ class Allowed:
 
 
 @dataclass(frozen=True)
+class Names:
+    """What a finding calls the side that made the changes, and the side that they go into."""
+
+    author: str = "the kernel"
+    target: str = "upstream"
+
+
+@dataclass(frozen=True)
 class Books:
     """Every tree is in the kernel's paths, with Unix line ends."""
 
@@ -85,6 +93,7 @@ class Books:
     """The text of a file at a claim's `ref`."""
     tree_line: Callable[[str, int], int] = lambda _path, line: line
     """Turns a line of a file of `tree` into that of `before`."""
+    names: Names = Names()
 
 
 def disagreement(message: str, path: str, line: int) -> Finding:

@@ -112,7 +112,8 @@ def unfounded(books: Books, changes: Sequence[Located], heirs: Heirs) -> Iterato
     for change in changes:
         fate = change.claim.fate
         if fate in (Fate.UPSTREAM, Fate.REWORDED) and not _is_upstream(books, change, heirs):
-            yield change.doubt("is called already upstream, but upstream's code lacks its effect")
+            target = books.names.target
+            yield change.doubt(f"is called present already, but {target}'s code lacks its effect")
         if fate is Fate.SUPERSEDED and (survivor := _survivor(books, change, heirs)):
             yield change.doubt(f"is called superseded, but the target still has {survivor}")
 

@@ -15,6 +15,7 @@ class Located:
     new: Entries
     around: Entries
     """The statements above and below `new`, in the same definition."""
+    author: str
 
     @property
     def added(self) -> Entries:
@@ -45,7 +46,7 @@ class Located:
         shown += [*self.added, *self.old, *self.new]
         what = "change" if self.new else "deletion of"
         where = f" in {self.claim.where}" if self.claim.where else ""
-        message = f"the kernel's {what} {shown[0].quoted}{where} {problem}"
+        message = f"{self.author}'s {what} {shown[0].quoted}{where} {problem}"
         return disagreement(message, self.claim.path, self.claim.line)
 
 
@@ -78,4 +79,5 @@ def locate(claim: Claim, books: Books) -> Located:
         above = [entry for entry in whole[: in_tree.start] if entry.code][-1:]
         below = [entry for entry in whole[in_tree.stop :] if entry.code][:1]
         around = [entry for entry in (*above, *below) if entry.owner == owner != ""]
-    return Located(claim, side(claim.old, base, in_base), side(claim.new, tree, in_tree), around)
+    old, new = side(claim.old, base, in_base), side(claim.new, tree, in_tree)
+    return Located(claim, old, new, around, books.names.author)

@@ -1,11 +1,7 @@
 """The kernel's changes to upstream's own files, and which release first has each.
 
-This is an import into the newest release that writes nothing. The merge's verdicts say it all:
-
-    already upstream    upstream has it
-    superseded          upstream has moved on
-    kept                upstream lacks it
-    in conflict         upstream lacks it, and has since changed the same lines
+The tree is on the merge's left and the newest release on its right, as in an import, but nothing
+is written and no conflict is settled.
 """
 
 import re
@@ -18,10 +14,12 @@ from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import statements
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge import switches
-from freeze_tool.merge.arbiter import Arbiter
-from freeze_tool.merge.changes import LocalChange, Status, Why
+from freeze_tool.merge.changes import LocalChange
 from freeze_tool.merge.judge import code
-from freeze_tool.merge.library import merge_library, merge_piece
+from freeze_tool.merge.library import merge_library
+from freeze_tool.merge.resolutions import Choices
+from freeze_tool.merge.trees import merge
+from freeze_tool.merge.verdicts import Verdict, Why
 from freeze_tool.passes.run import Transformed, transform
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.text import Tree
@@ -61,16 +59,15 @@ def _same_test(local: LocalChange, base: str, later: Sequence[tuple[str, Tree]])
 @lru_cache(maxsize=64)
 def _taken(path: str, base: str, ours: str, theirs: str) -> set[tuple[str, str]]:
     """The kernel's changes to one file that `theirs` has too."""
-    arbiter = Arbiter()
-    merge_piece(arbiter, path, 1, base, ours, theirs)
-    return {(c.old, c.new) for c in arbiter.changes if c.status == Status.ALREADY_UPSTREAM}
+    changes = merge({path: base}, {path: ours}, {path: theirs}).changes
+    return {(change.old, change.new) for change in changes if change.verdict == Verdict.SAME}
 
 
-def _judged(local: LocalChange, sides: Sides, later: Sequence[tuple[str, Tree]]) -> Change:
+def _as_reported(local: LocalChange, sides: Sides, later: Sequence[tuple[str, Tree]]) -> Change:
     edit = Edit(local.path, local.line, local.old, local.new, local.hunk)
     change = Change(local.where, [edit], Upstream.LACKS, comment_only=local.comment_only)
     base, ours = (side.files.get(local.path, "") for side in (sides.base, sides.ours))
-    if local.status == Status.ALREADY_UPSTREAM:
+    if local.verdict == Verdict.SAME:
         having = (
             name
             for name, files in later
@@ -82,13 +79,13 @@ def _judged(local: LocalChange, sides: Sides, later: Sequence[tuple[str, Tree]])
         return change
     if local.hunk is None:
         return replace(change, upstream=Upstream.KERNEL_ONLY, note=local.reason)
-    if local.status == Status.SUPERSEDED:
+    if local.verdict == Verdict.NO_PLACE:
         return replace(change, upstream=Upstream.SUPERSEDED, note=local.reason)
     since, condition = _same_test(local, base, later)
     if since:
         note = f"upstream adds the test `{condition}` to this function too, in other words"
         return replace(change, upstream=Upstream.SIMILAR, since=since, note=note)
-    if local.status == Status.RESOLVED:
+    if local.verdict == Verdict.CONFLICT:
         return replace(change, note=CLASH, clashes=True)
     return change
 
@@ -110,15 +107,14 @@ def library_changes(
 ) -> tuple[list[Change], Sides]:
     """`later` are the refs after the base. The last of them is what "upstream" means."""
     old, new = transform(base.files, rules), transform(later[-1].files, rules)
-    arbiter = Arbiter(prefer="upstream")
     found = switches.find_switches(tree, copy, old, new, rules)
     names = [switch.name for switch in found]
-    merged = merge_library(copy, old, new, later[:-1], rules, arbiter, names)
+    merged = merge_library(copy, old, new, later[:-1], rules, Choices(marks=False), names)
     sides = Sides(old, merged.normalised, new)
     steps = [(ref.name, transform(ref.files, rules).files) for ref in later[:-1]]
     steps.append((later[-1].name, new.files))
-    ordered = sorted(arbiter.changes, key=lambda local: (local.path, local.line))
-    changes = [_judged(local, sides, steps) for local in ordered]
+    ordered = sorted(merged.changes, key=lambda local: (local.path, local.line))
+    changes = [_as_reported(local, sides, steps) for local in ordered]
     return [*changes, *_switches(found, sides, rules)], sides
 
 

@@ -14,10 +14,10 @@ from freeze_tool.csource.statements import statements
 from freeze_tool.git.commit import Commit
 from freeze_tool.kernel.callers import find_callers
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.changes import Status
 from freeze_tool.merge.judge import code
 from freeze_tool.merge.outline import outline
 from freeze_tool.merge.switches import changed_between, find_switches
+from freeze_tool.merge.verdicts import Verdict
 from freeze_tool.passes.run import transform
 from freeze_tool.patch.mail import wrap
 from freeze_tool.pick.commit import Change
@@ -121,11 +121,11 @@ class _Survey:
         bodies = (side.body(each) for each in side.definitions if each.name == part.where)
         there = {(part.where, key) for body in bodies for key in code(body)}
         is_explained = bool(added & self.rewritten) and added <= self.rewritten | there
-        return part.status == Status.CONFLICT and is_explained
+        return part.verdict == Verdict.CONFLICT and is_explained
 
     def tree_has(self, placed: Placed) -> bool:
         parts = [part for part in placed.parts if not part.comment_only]
-        if not all(p.status == Status.ALREADY_UPSTREAM or self._was_overtaken(p) for p in parts):
+        if not all(p.verdict == Verdict.SAME or self._was_overtaken(p) for p in parts):
             return False
         for part in parts:
             # Any tree "has" the deletion of what it never had, which shows nothing.

@@ -20,11 +20,10 @@ from freeze_tool.audit.model import Edit
 from freeze_tool.audit.owned import shipped_folder
 from freeze_tool.csource import includes, lexer
 from freeze_tool.csource.statements import atoms, join, keys, statements
-from freeze_tool.merge.arbiter import Arbiter
 from freeze_tool.merge.judge import differences
-from freeze_tool.merge.library import merge_piece
 from freeze_tool.merge.regions import patched
 from freeze_tool.merge.tokens import similarity
+from freeze_tool.merge.trees import merge
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import Transformed, run_passes
 from freeze_tool.recipe.schema import Recipe, matches
@@ -39,9 +38,8 @@ class ByHand(Exception):
 
 
 def merged_cleanly(base: str, ours: str, theirs: str) -> str | None:
-    arbiter = Arbiter()
-    text = merge_piece(arbiter, "", 1, base, ours, theirs)
-    return None if arbiter.conflicts else text
+    merged = merge({"": base}, {"": ours}, {"": theirs})
+    return None if merged.clashes else merged.files.get("", theirs)
 
 
 def _headers(source: str, upstream: Tree, rules: Recipe) -> dict[str, str]:

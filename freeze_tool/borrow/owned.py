@@ -10,9 +10,9 @@ from freeze_tool.borrow.report import Borrowed, Borrowing, Fate
 from freeze_tool.csource import includes, lexer
 from freeze_tool.csource.items import items
 from freeze_tool.kernel.probe import Facts
-from freeze_tool.merge.arbiter import Arbiter
-from freeze_tool.merge.changes import Status
-from freeze_tool.merge.library import merge_piece
+from freeze_tool.merge.library import WrapperMerges, merge_wrapper
+from freeze_tool.merge.resolutions import how_settled
+from freeze_tool.merge.verdicts import Verdict
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.text import Tree, line_at, splice, tidy
 from freeze_tool.wiring import deprecated, editing, placing
@@ -49,7 +49,7 @@ class OwnedFiles:
     borrowing: Borrowing
     rules: Recipe
     facts: Facts
-    arbiter: Arbiter
+    wrappers: WrapperMerges
 
     def _changed(self, text: str, item: Item, change: Borrowed) -> str:
         """This tree has the definition too, so the other kernel's is merged into it."""
@@ -58,13 +58,16 @@ class OwnedFiles:
         if lexer.words(ours) in (lexer.words(item.old), lexer.words(theirs)):
             result = ours if lexer.words(ours) == lexer.words(theirs) else theirs
         else:
-            # This tree's edits to a wrapper are reported only if they do not simply stay.
-            own = replace(self.arbiter, changes=[])
-            result = merge_piece(own, item.path, line_at(text, start), item.old, ours, theirs)
-            quiet = (Status.KEPT, Status.ALREADY_UPSTREAM)
-            self.arbiter.changes += [each for each in own.changes if each.status not in quiet]
-            for each in (each for each in own.changes if each.status == Status.RESOLVED):
-                change.status, change.reason = Fate.RESOLVED, each.reason
+            line = line_at(text, start)
+            merged = merge_wrapper(item.path, line, item.old, ours, theirs, self.wrappers.choices)
+            result = merged.text
+            self.wrappers.conflicts += merged.conflicts
+            for each in merged.changes:
+                # This tree's edits to a wrapper are reported only if they do not simply stay.
+                if each.verdict not in (Verdict.MERGES, Verdict.SAME):
+                    self.wrappers.changes.append(each)
+                if each.verdict == Verdict.RESOLVED:
+                    change.status, change.reason = Fate.RESOLVED, how_settled(each)
         if lexer.words(result) == lexer.words(ours):
             return text
         return splice(text, [(start, start + len(ours), tidy(result.rstrip("\n")))])

@@ -10,12 +10,10 @@ from freeze_tool.borrow.record import Edit, Record, damaged
 from freeze_tool.borrow.report import TAG, Borrowed, Borrowing, Fate
 from freeze_tool.csource.statements import join, keys, statements
 from freeze_tool.kernel.probe import Facts
-from freeze_tool.merge.arbiter import Arbiter
 from freeze_tool.merge.base import Base, refs_between
 from freeze_tool.merge.base_branch import shared_with
-from freeze_tool.merge.changes import Status
-from freeze_tool.merge.library import merge_with_history
-from freeze_tool.merge.resolutions import Conflicts
+from freeze_tool.merge.library import Merged, merge_with_history
+from freeze_tool.merge.resolutions import Choices, Conflicts
 from freeze_tool.passes.document import Change, Document
 from freeze_tool.passes.run import Transformed, transform
 from freeze_tool.recipe.schema import Recipe
@@ -24,12 +22,6 @@ from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import Tree, split_lines
 from freeze_tool.upstream.snapshot import Snapshot, Source, Version
 
-_FATES = {
-    Status.KEPT: Fate.TAKEN,
-    Status.RESOLVED: Fate.RESOLVED,
-    Status.ALREADY_UPSTREAM: Fate.UPSTREAM,
-    Status.SUPERSEDED: Fate.SUPERSEDED,
-}
 Places = Mapping[str, Sequence[tuple[int, Edit]]]
 """For each file of the rebuilt copy, the line on which each edit starts."""
 
@@ -68,15 +60,16 @@ def _edit_at(places: Places, path: str, line: int) -> Edit:
     return next((edit for start, edit in reversed(some) if start <= line), some[0][1])
 
 
-def _tagged_changes(borrowing: Borrowing, path: str, old: str) -> Iterator[Change]:
+def _tagged_changes(merged: Merged, path: str, old: str) -> Iterator[Change]:
     """From the release's file to the merged one, with the tag of the change behind each part."""
-    merged, verdicts = borrowing.merged, borrowing.verdicts
     before, after = split_lines(old), split_lines(merged.files[path])
     starts = [0, *accumulate(map(len, before))]
     causes = [origin.cause for origin in merged.origins(path)]
     for hunk in linediff.hunks(before, after):
-        behind = [cause for cause in causes[hunk.new_start : hunk.new_end] if cause in verdicts]
-        tags = tuple(dict.fromkeys(f"{TAG}{verdicts.index(change)}" for change in behind))
+        behind = [
+            cause for cause in causes[hunk.new_start : hunk.new_end] if cause in merged.changes
+        ]
+        tags = tuple(dict.fromkeys(f"{TAG}{merged.changes.index(change)}" for change in behind))
         new = "".join(after[hunk.new_start : hunk.new_end])
         yield Change(starts[hunk.start], starts[hunk.end], new, tags)
 
@@ -86,7 +79,9 @@ def _as_target(borrowing: Borrowing, target: Transformed, own_files: Tree) -> Tr
     for path, text in borrowing.merged.files.items():
         document = documents.get(path) or Document.of(path, "")
         if text != document.text and keys(text) != keys(document.text):
-            documents[path] = document.changed(_tagged_changes(borrowing, path, document.text))
+            documents[path] = document.changed(
+                _tagged_changes(borrowing.merged, path, document.text)
+            )
     for item in (item for item in borrowing.record.items if item.path in own_files):
         text = own_files[item.path]
         tag = borrowing.add(Borrowed(item.path, 0, "", Fate.TAKEN, "", item.commit, "", text))
@@ -100,7 +95,7 @@ def onto_release(
     sources: Sequence[Source],
     rules: Recipe,
     facts: Facts,
-    arbiter: Arbiter,
+    choices: Choices,
 ) -> tuple[Transformed, Borrowing]:
     """`facts` are this tree's, and `rules` are not yet tailored to it. Raises `Conflicts`."""
     tailored = facts.tailor(rules)
@@ -112,24 +107,19 @@ def onto_release(
     copy, places = _rebuilt(old.files, edits)
 
     # --discard-local is about this tree's changes.
-    own = replace(arbiter, discard=False, changes=[], conflicts=[])
+    own = replace(choices, discard=False)
     between = {ref.name: ref for s in sources for ref in refs_between(s, base, release)}
     history = partial(sources[-1].commits_changing, base, release)
     merged = merge_with_history(copy, old, target, [*between.values()], tailored, own, history)
-    if own.conflicts:
+    if unsettled := own.still_open(merged.conflicts):
         conflicts = (
             replace(c, line=_edit_at(places, c.path, c.line).line, why=f"in {record.name}, {c.why}")
-            for c in own.conflicts
+            for c in unsettled
         )
         raise Conflicts(conflicts, merged.files)
 
-    borrowing = Borrowing(record, merged, own.changes)
-    for c in own.changes:
-        edit = _edit_at(places, c.path, c.line)
-        fate = _FATES[c.status]
-        borrowing.add(
-            Borrowed(c.path, edit.line, c.where, fate, c.reason, edit.commit, c.old, c.new)
-        )
+    behind = [_edit_at(places, change.path, change.line) for change in merged.changes]
+    borrowing = Borrowing(record, merged, behind)
     files = {i.path: i.new for i in record.items if i.kind == "file" and i.new}
     taken = {*target.files, *(rule.path for rule in rules.owned)}
     if any(p in taken or not (rules.owns(p) and p.endswith((".c", ".h"))) for p in files):

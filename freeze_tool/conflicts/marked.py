@@ -22,8 +22,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from freeze_tool.csource.statements import keys
-from freeze_tool.merge import marks
-from freeze_tool.merge.resolutions import MARKER, Conflict, Conflicts, Resolution
+from freeze_tool.merge.resolutions import MARKER, Conflict, Conflicts, Resolution, split_at_marks
 from freeze_tool.support import linediff
 from freeze_tool.support.errors import SourceError
 from freeze_tool.support.text import split_lines, tidy
@@ -164,7 +163,7 @@ def marked_files(stop: Conflicts) -> dict[str, MarkedFile]:
     by_key = {conflict.key: conflict for conflict in stop.conflicts}
     found = {}
     for path, text in sorted(stop.files.items()):
-        around, some = marks.split(text)
+        around, some = split_at_marks(text)
         if some:
             found[path] = MarkedFile(around, [by_key[key] for key in some])
     placed = {conflict.key for file in found.values() for conflict in file.conflicts}

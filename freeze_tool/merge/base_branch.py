@@ -92,9 +92,8 @@ def credited(
         old, new = Counter(keys(change.old)), Counter(keys(change.new))
         return old != new and new - old <= whole - trimmed and old - new <= trimmed - whole
 
-    note = f"from {base.name}, and the target never had it"
     return [
-        replace(change, reason="; ".join(filter(None, [note, change.reason])))
+        replace(change, from_branch=base.name)
         if change.status == Status.KEPT and is_the_branchs(change)
         else change
         for change in changes

@@ -1,10 +1,10 @@
 """Keeping the two ends of a block together, though every `}` and `#endif` looks the same.
 
     base     {  step();  }
-    kernel   {  if (ready) {  step();  }  }
-    target   {  step();  done();  }
+    left     {  if (ready) {  step();  }  }
+    right    {  step();  done();  }
 
-A plain diff may say that the kernel added the last brace, which would put `done()` under its
+A plain diff may say that the left side added the last brace, which would put `done()` under its
 test. The end of a block is new if its start is, so it is given a mark that matches nothing.
 """
 

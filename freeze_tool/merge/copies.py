@@ -1,8 +1,8 @@
 """Code that one function had once, and now has several times.
 
     base     n = read(p);  use(n);
-    kernel   n = read(p);  if (!n) return;  use(n);
-    target   #if FAST  n = read(p);  use(n);  #else  n = slow_read(p);  use(n);  #endif
+    left     n = read(p);  if (!n) return;  use(n);
+    right    #if FAST  n = read(p);  use(n);  #else  n = slow_read(p);  use(n);  #endif
 
 A diff pairs the base with one branch, and the test would be lost wherever the other is compiled.
 So the change is a conflict, and each copy gets one, since an answer only reaches as far as that.
@@ -16,6 +16,7 @@ from freeze_tool.csource.statements import code_of
 from freeze_tool.merge.blocks import block_diff, nesting
 from freeze_tool.merge.outline import Outline
 from freeze_tool.merge.site import Site
+from freeze_tool.merge.verdicts import Cause, Problem
 from freeze_tool.support.linediff import Hunk
 
 _NEXT_BRANCH = ("# else", "# elif")
@@ -43,14 +44,14 @@ def _places(site: Site, hunk: Hunk) -> list[int]:
 
 
 def _new_branches(site: Site, hunk: Hunk) -> list[range]:
-    """The branches of a conditional around the change, if upstream added an `#else` to it."""
-    was, now = site.base.keys[slice(*site.span[:2])], site.target.keys[slice(*site.span[2:])]
+    """The branches of a conditional around the change, if the right side added an `#else` to it."""
+    was, now = site.base.keys[slice(*site.span[:2])], site.right.keys[slice(*site.span[2:])]
     before, after = (sum(key.startswith(_NEXT_BRANCH) for key in keys) for keys in (was, now))
     if after <= before:
         return []
     added = {at for theirs in site.theirs for at in range(theirs.new_start, theirs.new_end)}
     places = _places(site, hunk)
-    for directives in _conditionals(site.target, *site.span[2:]):
+    for directives in _conditionals(site.right, *site.span[2:]):
         first, *between, last = directives
         if added.intersection(between) and any(first < at < last for at in places):
             return [range(above + 1, below) for above, below in pairwise(directives)]
@@ -74,7 +75,7 @@ def _repeats(site: Site, hunk: Hunk) -> list[range]:
     anchors = [code_of(site.base.statements[at]) for at in site.anchors(hunk)]
     if not anchors:
         return []
-    now = _occurrences(anchors, site.target, *site.span[2:])
+    now = _occurrences(anchors, site.right, *site.span[2:])
     if len(now) <= max(1, len(_occurrences(anchors, site.base, *site.span[:2]))):
         return []
     starts = [site.span.new_start, *(each.stop for each in now[:-1])]
@@ -82,22 +83,22 @@ def _repeats(site: Site, hunk: Hunk) -> list[range]:
     return list(map(range, starts, ends))
 
 
-def problem(site: Site, hunk: Hunk) -> str:
+def problem(site: Site, hunk: Hunk) -> Problem | None:
     """Why one place may not be enough for the change."""
     if site.definition is None:
-        return ""
+        return None
     if branches := _new_branches(site, hunk):
-        opening = site.target.statements[branches[0].start - 1].text.strip().partition("\n")[0]
-        return f"upstream has split this code with `{opening}`, and each branch may need the change"
+        opening = site.right.statements[branches[0].start - 1].text.strip().partition("\n")[0]
+        return Problem(Cause.NEW_BRANCH, (opening,))
     if found := _repeats(site, hunk):
-        return f"upstream now has this code {len(found)} times here, and each may need the change"
-    return ""
+        return Problem(Cause.REPEATED, (str(len(found)),))
+    return None
 
 
 def _narrowed(site: Site, stretch: range) -> Site:
-    """The match between one stretch of the target and the part of the base that it resembles."""
+    """The match between one stretch of the right side and the part of the base that it resembles."""
     span = site.span._replace(new_start=stretch.start, new_end=stretch.stop)
-    theirs = block_diff(site.base.keys, site.target.keys, span)
+    theirs = block_diff(site.base.keys, site.right.keys, span)
     # What differs at either end is the rest of the function.
     if theirs and theirs[0].start == span.start:
         first = theirs.pop(0)

@@ -1,15 +1,15 @@
-"""The grounds on which a kernel change may be left out. Without one, it is kept or conflicts.
+"""The grounds on which a change may be left out. Without one, it is kept or conflicts.
 
     base     void *get(int n) { p = alloc(n); clear(p, n); return p; }
-    kernel   void *get(int n) { p = alloc(n); return p; }
-    target   (this file has no `get`)
+    left     void *get(int n) { p = alloc(n); return p; }
+    right    (this file has no `get`)
 
-A diff of the file says that upstream deleted `clear(p, n)` too. That counts only if the statement
+A diff of the file says that the right side deleted `clear(p, n)` too. That counts only if the statement
 is absent from every successor of `get`, and not just elsewhere.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,16 +17,14 @@ from freeze_tool.csource import lexer
 from freeze_tool.csource.statements import Statement, code_of
 from freeze_tool.merge import exits, guards, moved
 from freeze_tool.merge.blocks import split_blocks
-from freeze_tool.merge.changes import Destination
 from freeze_tool.merge.judge import code, differences, is_under_new_test, makes_edit
 from freeze_tool.merge.outline import Definition, Outline, aligned, outline
 from freeze_tool.merge.site import Site, is_telling
 from freeze_tool.merge.successors import Lineage
 from freeze_tool.merge.tokens import similarity
+from freeze_tool.merge.verdicts import RIGHT, Destination
 from freeze_tool.support.linediff import Hunk, Pair
-
-Versions = Callable[[], Iterable[tuple[str, str]]]
-"""The name and text of one file in the target, and in each ref on the way there."""
+from freeze_tool.support.text import Tree
 
 _REWORDED = 0.7
 
@@ -43,59 +41,61 @@ class Evidence:
 
     path: str
     base: Outline
-    kernel: Outline
+    left: Outline
     lineage: Lineage
-    versions: Versions
+    history: Mapping[str, Tree]
     seeks_moves: bool = True
 
     def old(self, hunk: Hunk) -> Sequence[Statement]:
         return self.base.statements[hunk.start : hunk.end]
 
     def new(self, hunk: Hunk) -> Sequence[Statement]:
-        return self.kernel.statements[hunk.new_start : hunk.new_end]
+        return self.left.statements[hunk.new_start : hunk.new_end]
 
     def is_comment_only(self, hunk: Hunk) -> bool:
         return code(self.old(hunk)) == code(self.new(hunk))
 
     def rewords_comment(self, hunk: Hunk) -> bool:
-        """Whether it only edits upstream's comments. One of the kernel's own may be a warning."""
+        """Whether it only edits the right side's comments. One of the left side's own may be a warning."""
         return self.is_comment_only(hunk) and any(lexer.comments(s.text) for s in self.old(hunk))
 
     def home(self, hunk: Hunk) -> Definition | None:
         """The definition that the change is inside."""
-        return aligned(self.base, self.kernel).homes.get(hunk)
+        return aligned(self.base, self.left).homes.get(hunk)
 
     def added(self, hunk: Hunk) -> Definition | None:
         """The definition that the change adds, if it does nothing else."""
-        return None if self.old(hunk) or self.home(hunk) else _only(self.kernel, *hunk[2:])
+        return None if self.old(hunk) or self.home(hunk) else _only(self.left, *hunk[2:])
 
     def removed(self, hunk: Hunk) -> Definition | None:
         return None if self.new(hunk) or self.home(hunk) else _only(self.base, *hunk[:2])
 
     @cached_property
     def _block_starts(self) -> dict[Hunk, Hunk]:
-        hunks = differences(self.base.text, self.kernel.text)
-        runs = split_blocks(self.base.keys, self.kernel.keys, hunks)
+        hunks = differences(self.base.text, self.left.text)
+        runs = split_blocks(self.base.keys, self.left.keys, hunks)
         return {hunk: run[0] for run in runs for hunk in run[1:]}
 
     def is_made(self, site: Site, hunk: Hunk) -> bool:
-        """Whether the site's target has the effect of a change."""
-        # Any `}` is like another, so the end of a block is upstream's only if its start is.
+        """Whether the site's right has the effect of a change."""
+        # Any `}` is like another, so the end of a block is the right side's only if its start is.
         start = self._block_starts.get(hunk)
-        if start and not (site.span.start <= start.start and makes_edit(site, self.kernel, start)):
+        if start and not (site.span.start <= start.start and makes_edit(site, self.left, start)):
             return False
-        if not makes_edit(site, self.kernel, hunk) or is_under_new_test(site, self.kernel, hunk):
+        if not makes_edit(site, self.left, hunk) or is_under_new_test(site, self.left, hunk):
             return False
         return not self.survivor(hunk)
 
-    def target_has(self, hunk: Hunk) -> bool:
-        return self._has_edit(hunk, outline(self.lineage.target.get(self.path, "")))
+    def right_has(self, hunk: Hunk) -> bool:
+        return self._has_edit(hunk, outline(self.lineage.right.get(self.path, "")))
 
     def ref_with(self, hunk: Hunk) -> str:
         """The first version that has the change, if one does."""
         for has in (self._has_edit, self._has_definition):
-            for name, text in self.versions():
-                if has(hunk, outline(text)):
+            if has(hunk, outline(self.lineage.right.get(self.path, ""))):
+                return RIGHT
+            for name, files in self.history.items():
+                if (text := files.get(self.path)) and has(hunk, outline(text)):
                     return name
         return ""
 
@@ -103,7 +103,7 @@ class Evidence:
         if self.added(hunk):
             return False
         if gone := self.removed(hunk):
-            return not self.kernel.named(gone) and not version.named(gone) and self._is_gone(gone)
+            return not self.left.named(gone) and not version.named(gone) and self._is_gone(gone)
         home = self.home(hunk)
         if home is None:
             site = Site.of_file(self.path, self.base, version)
@@ -114,11 +114,11 @@ class Evidence:
         return self.is_made(site, hunk)
 
     def _has_definition(self, hunk: Hunk, version: Outline) -> bool:
-        """Whether the version has the whole definition as the kernel has it."""
+        """Whether the version has the whole definition as the left side has it."""
         home, gone = self.home(hunk), self.removed(hunk)
         if home:
-            ours = aligned(self.base, self.kernel).partners[home]
-        elif found := self.added(hunk) or (gone and next(iter(self.kernel.named(gone)), None)):
+            ours = aligned(self.base, self.left).partners[home]
+        elif found := self.added(hunk) or (gone and next(iter(self.left.named(gone)), None)):
             ours = found
         else:
             return False
@@ -130,40 +130,40 @@ class Evidence:
             return not self.is_comment_only(hunk) and all(
                 d.code != ours.code for d in self.base.named(ours)
             )
-        # The kernel moved it. Both halves of that are upstream's, or neither.
+        # The left side moved it. Both halves of that are the right side's, or neither.
         if self.base.named(ours):
-            place = _neighbours(self.kernel, ours)
+            place = _neighbours(self.left, ours)
             return any(_neighbours(version, theirs) == place for theirs in same)
         return True
 
     def _is_gone(self, old: Definition) -> bool:
-        """Whether the target has no successor of a definition but what the kernel has too."""
+        """Whether the right side has no successor of a definition but what the left side has too."""
         for successor in self.lineage.successors(self.path, old):
             name = successor.definition.name
             is_heir = name == old.name or self.lineage.is_new(name)
-            if is_heir and not self.kernel.named(successor.definition):
+            if is_heir and not self.left.named(successor.definition):
                 return False
         return True
 
     def survivor(self, hunk: Hunk) -> str:
-        """Where the target still has a statement that the change takes away, if anywhere."""
+        """Where the right side still has a statement that the change takes away, if anywhere."""
         if self.is_comment_only(hunk):
             kept_comments = {statement.key for statement in self.new(hunk)}
             gone = (old for old in self.old(hunk) if old.key not in kept_comments)
             return next(filter(None, (moved.still_has(self.lineage, old) for old in gone)), "")
         home = self.home(hunk)
         if home is None:
-            left = self.base.within(hunk.start, hunk.end)
-            return next((each.name for each in left if not self._is_gone(each)), "")
+            inside = self.base.within(hunk.start, hunk.end)
+            return next((each.name for each in inside if not self._is_gone(each)), "")
         taken = list(filter(is_telling, self.old(hunk)))
         if not taken:
             return ""
-        ours = self.kernel.body(aligned(self.base, self.kernel).partners[home])
+        ours = self.left.body(aligned(self.base, self.left).partners[home])
         kept, known = Counter(code(ours)), set(code([*ours, *self.base.body(home)]))
-        # What the kernel edited may live on in another copy. What it deleted may be reworded, too.
+        # What the left side edited may live on in another copy. What it deleted may be reworded, too.
         is_deletion = not code(self.new(hunk))
         for successor in self.lineage.successors(self.path, home):
-            body = outline(self.lineage.target[successor.path]).body(successor.definition)
+            body = outline(self.lineage.right[successor.path]).body(successor.definition)
             there = Counter(code(body))
             fresh = [s for s in body if is_deletion and code_of(s) not in known]
             for old in taken:
@@ -173,7 +173,7 @@ class Evidence:
         return ""
 
     def makes_same_test(self, site: Site, hunk: Hunk) -> bool:
-        """Whether the change only adds a test with which the target goes on from that place."""
+        """Whether the change only adds a test with which the right side goes on from that place."""
         home = self.home(hunk)
         if code(self.old(hunk)) or site.definition is None or home is None or site.doubt:
             return False
@@ -183,7 +183,7 @@ class Evidence:
         if at is None or not site.steps(previous[-1] + 1, hunk.end + 1):
             return False
         added = " ".join(code(self.new(hunk)))
-        following = " ".join(code(site.target.statements[at + 1 : site.span.new_end]))
+        following = " ".join(code(site.right.statements[at + 1 : site.span.new_end]))
         if exits.returns_alike(home, site.definition, site.destination.relation, self.lineage):
             return guards.makes_same_test(added, following, self.lineage.bodies)
         return exits.makes_same_test_in_helper(
@@ -191,7 +191,7 @@ class Evidence:
         )
 
     def vanished(self, site: Site, hunk: Hunk) -> tuple[str, ...]:
-        """If upstream removed just what the change edits: the names that went with it.
+        """If the right side removed just what the change edits: the names that went with it.
 
         A statement that was moved or reworded leaves its names behind, so they are the proof.
         """
@@ -203,18 +203,18 @@ class Evidence:
         ]
         if not old or len(new) > len(old) or not steps or isinstance(steps[0], Pair):
             return ()
-        if code(site.target.statements[steps[0].new_start : steps[0].new_end]):
+        if code(site.right.statements[steps[0].new_start : steps[0].new_end]):
             return ()
-        # A test that the kernel put into a condition does not go with that condition.
+        # A test that the left side put into a condition does not go with that condition.
         gained = Counter(" ".join(new).split()) - Counter(" ".join(old).split())
         if not gained.keys().isdisjoint(("||", "&&", "?")) or self.moved_to(site, hunk):
             return ()
         home = self.home(hunk)
         successors = self.lineage.successors(self.path, home) if home else ()
-        left = {name for successor in successors for name in successor.definition.names}
+        remaining = {name for successor in successors for name in successor.definition.names}
         if home is None:
-            left = set(lexer.names(site.target.text))
-        found = [set(lexer.IDENTIFIER.findall(lexer.mask(text))) - left for text in old]
+            remaining = set(lexer.names(site.right.text))
+        found = [set(lexer.IDENTIFIER.findall(lexer.mask(text))) - remaining for text in old]
         return tuple(sorted(set().union(*found))) if all(found) else ()
 
     def moved_to(self, site: Site, hunk: Hunk) -> str:

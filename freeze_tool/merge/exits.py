@@ -1,22 +1,22 @@
-"""What a `return` means once upstream has moved the code around it.
+"""What a `return` means once the right side has moved the code around it.
 
     base     T *make(int n) { if (n < 0) return NULL; p = alloc(n); init(p); return p; }
-    kernel   ... p = alloc(n); if (!p) return NULL; init(p); ...
-    target   int fill(T **out, int n) { FAIL_IF(n < 0, range); p = alloc(n); init(p); ... }
+    left     ... p = alloc(n); if (!p) return NULL; init(p); ...
+    right    int fill(T **out, int n) { FAIL_IF(n < 0, range); p = alloc(n); init(p); ... }
              T *make(int n) { T *p; int err = fill(&p, n); if (failed(err)) return NULL; ... }
 
-The kernel's test merges cleanly into `fill`, where `return NULL` would mean success. So a change
+The left side's test merges cleanly into `fill`, where `return NULL` would mean success. So a change
 that returns follows its code only if the value still reaches the same callers as the same type.
 
-Had upstream written `FAIL_IF(!p, memory)` at that place, it would have the kernel's test: that is
+Had the right side written `FAIL_IF(!p, memory)` at that place, it would have the left side's test: that is
 how it put the base's own `return NULL`, and `make` turns it back into one.
 """
 
 from freeze_tool.csource import lexer
-from freeze_tool.merge.changes import Relation
 from freeze_tool.merge.guards import Tokens, closer, guard_at, is_pure, split, tests_of
 from freeze_tool.merge.outline import Definition
 from freeze_tool.merge.successors import Lineage
+from freeze_tool.merge.verdicts import Relation
 
 _NOT_OF_THE_TYPE = {"static", "inline", "extern", "const", "__inline", "__inline__"}
 
@@ -118,7 +118,7 @@ def makes_same_test_in_helper(
     if tests_of(_first_argument(theirs))[: len(ours.tests)] != ours.tests:
         return False
 
-    # Upstream put one of the base's own tests, with this very outcome, in these same words.
+    # The right side put one of the base's own tests, with this very outcome, in these same words.
     was, now = _tokens(old.code), _tokens(helper.code)
     guards = filter(None, (guard_at(was[at:]) for at in range(len(was)) if was[at] == "if"))
     alike = [_bare(guard.tests) for guard in guards if guard.steps == ours.steps]

@@ -1,7 +1,7 @@
-"""Sending each of the kernel's changes to one file after the code that it changed.
+"""Sending each of the left side's changes to one file after the code that it changed.
 
-    kernel   void *get(int n) { if (!n) return NULL; return alloc(n); }     in common.c
-    target   void *get(int n) { return alloc(n); }                          in alloc.h
+    left     void *get(int n) { if (!n) return NULL; return alloc(n); }     in common.c
+    right    void *get(int n) { return alloc(n); }                          in alloc.h
 
 The change is inside `get`, so it is merged into the successors of `get` and nowhere else. Only
 what lies between definitions, such as an `#include`, is merged by its place in the file.
@@ -11,13 +11,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from freeze_tool.merge.changes import TARGET, Destination, Relation, Why
 from freeze_tool.merge.evidence import Evidence
 from freeze_tool.merge.inside import Outcome, SiteMerge
 from freeze_tool.merge.judge import code
 from freeze_tool.merge.outline import Definition, aligned, outline
 from freeze_tool.merge.site import Site
 from freeze_tool.merge.successors import Successor
+from freeze_tool.merge.verdicts import RIGHT, Cause, Destination, Problem, Relation, Why
 from freeze_tool.support.linediff import Hunk
 
 
@@ -33,15 +33,15 @@ class FileMerge:
 
     @cached_property
     def _whole_file(self) -> Site:
-        return Site.of_file(self.path, self.base, outline(self.lineage.target.get(self.path, "")))
+        return Site.of_file(self.path, self.base, outline(self.lineage.right.get(self.path, "")))
 
     def _site(self, old: Definition, successor: Successor) -> Site:
         if (old, successor) not in self._sites:
-            target, new = outline(self.lineage.target[successor.path]), successor.definition
+            right, new = outline(self.lineage.right[successor.path]), successor.definition
             to = Destination(successor.path, new.name, successor.relation)
-            site = Site.of_definition(self.base, old, target, new, to)
+            site = Site.of_definition(self.base, old, right, new, to)
             if successor.doubt:
-                site.doubt = f"upstream's {successor.place} {successor.doubt}"
+                site.doubt = Problem(successor.doubt, (successor.place,))
             self._sites[old, successor] = site
         return self._sites[old, successor]
 
@@ -56,7 +56,7 @@ class FileMerge:
                 d for d in self.base.definitions if d.top <= hunk.start and hunk.end <= d.start
             )
             owner = next(below, None)
-        stays = owner in aligned(self.base, self._whole_file.target).partners
+        stays = owner in aligned(self.base, self._whole_file.right).partners
         return None if stays or (owner and hunk.start < owner.top) else owner
 
     def _sites_for(self, hunk: Hunk, owner: Definition) -> list[Site]:
@@ -93,17 +93,17 @@ class FileMerge:
         home, added = self.evidence.home(hunk), code(self.evidence.new(hunk))
         if home is None or not added or not added[0].startswith("if (") or self.evidence.old(hunk):
             return False
-        if self.evidence.target_has(hunk):
+        if self.evidence.right_has(hunk):
             return False
         sites = self._sites_for(hunk, home)
         return bool(sites) and all(self.evidence.makes_same_test(site, hunk) for site in sites)
 
     def _has_as_they_were(self, site: Site, hunk: Hunk) -> bool:
         pairs = [(at, site.counterpart(at)) for at in site.anchors(hunk)]
-        return all(j is not None and self.base.keys[i] == site.target.keys[j] for i, j in pairs)
+        return all(j is not None and self.base.keys[i] == site.right.keys[j] for i, j in pairs)
 
     def _rival(self, hunk: Hunk) -> Outcome | None:
-        """For a definition that the kernel added, and that the target has in another form."""
+        """For a definition that the left side added, and that the right side has in another form."""
         ours = self.evidence.added(hunk)
         if ours is None or any(
             ours.name in text and outline(text).named(ours) for text in self.lineage.base.values()
@@ -120,11 +120,11 @@ class FileMerge:
             rivals, key=lambda found: (found[1].code != ours.code, found[0] != self.path)
         )
         if theirs.code == ours.code and path != self.path:
-            return Outcome([hunk], Why.SAME_EDIT, ref=TARGET)
+            return Outcome([hunk], Why.SAME_EDIT, ref=RIGHT)
         span = theirs.top, theirs.end
-        upstream = outline(self.lineage.target[path]).text_of(*span)
-        sides = "", self.evidence.kernel.text_of(hunk.new_start, hunk.new_end), upstream
-        problem = f"upstream adds {ours.name} too, in {path}, but not as the kernel has it"
+        their_text = outline(self.lineage.right[path]).text_of(*span)
+        sides = "", self.evidence.left.text_of(hunk.new_start, hunk.new_end), their_text
+        problem = Problem(Cause.BOTH_ADD, (ours.name, path))
         to = Destination(path, ours.name, Relation.SAME if path == self.path else Relation.MOVED)
         return Outcome([hunk], Why.UNSETTLED, to, span, (), sides, problem)
 
@@ -143,20 +143,20 @@ class FileMerge:
         first, second = owner.tokens[:2]
         names = [owner.name, first] if hunk.start <= owner.start and second == "(" else [owner.name]
         if used := next(filter(self.lineage.mentions, names), ""):
-            problem = f"upstream no longer has this definition, but still uses {used}"
+            problem = Problem(Cause.STILL_USED, (used,))
         elif place := self.evidence.moved_to(site, hunk):
-            problem = f"upstream seems to have moved this to {place}"
+            problem = Problem(Cause.MOVED_AWAY, (place,))
         else:
             return Outcome([hunk], Why.DEFINITION_GONE, vanished=(owner.name,))
-        # Taking the kernel's side brings the whole definition back, where it stood.
+        # Taking the left side's side brings the whole definition back, where it stood.
         steps = self._whole_file.steps(owner.start, owner.start)
         at = next((s.new_start for s in steps if s.start <= owner.start < s.end), None)
         at = self._whole_file.position(owner.start) if at is None else at
-        if inside := self._whole_file.target.owners[at : at + 1]:
+        if inside := self._whole_file.right.owners[at : at + 1]:
             at = inside[0].start if inside[0] else at
-        ours = aligned(self.base, self.evidence.kernel).partners.get(owner)
-        kernel = self.evidence.kernel.text_of(ours.start, ours.end) if ours else ""
-        sides = self.base.text_of(owner.start, owner.end), kernel, ""
+        ours = aligned(self.base, self.evidence.left).partners.get(owner)
+        our_text = self.evidence.left.text_of(ours.start, ours.end) if ours else ""
+        sides = self.base.text_of(owner.start, owner.end), our_text, ""
         to = Destination(self.path, owner.name)
         return Outcome([hunk], Why.UNSETTLED, to, (at, at), (), sides, problem)
 
@@ -166,7 +166,7 @@ class FileMerge:
         explained = []
         orphans: dict[Definition, Outcome] = {}
         for hunk in hunks:
-            # This goes first, since it spares reading every ref on the way to the target.
+            # This goes first, since it spares reading every ref on the way to the right side.
             if self._is_same_test(hunk):
                 yield Outcome([hunk], Why.SAME_TEST)
             elif ref := self.evidence.ref_with(hunk):

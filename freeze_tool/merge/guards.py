@@ -1,9 +1,9 @@
-"""Whether upstream makes, in other words, a test that the kernel added.
+"""Whether the right side makes, in other words, a test that the left side added.
 
-    kernel   if (!p) return NULL;
-    target   if (p == NULL || init(p)) { release(p); return NULL; }
+    left     if (!p) return NULL;
+    right    if (p == NULL || init(p)) { release(p); return NULL; }
 
-Whenever the kernel's test holds, upstream's must hold before it evaluates anything else, and
+Whenever the left side's test holds, the right side's must hold before it evaluates anything else, and
 leave in the same way. Here that needs `release` to begin with `if (!p) return`. Whatever cannot
 be shown from the tokens counts as different.
 """
@@ -17,7 +17,7 @@ from freeze_tool.csource.tokens import OPENING, closing
 
 Tokens = tuple[str, ...]
 Functions = Callable[[str], Sequence[str]]
-"""The code of each definition of a name in the target."""
+"""The code of each definition of a name in the right side."""
 
 _JUMPS = ("return", "goto", "break", "continue")
 _WRITES = {"++", "--", "=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="}
@@ -112,12 +112,12 @@ def _does_nothing(step: Tokens, test: Tokens, functions: Functions) -> bool:
 
 
 def makes_same_test(added: str, following: str, functions: Functions) -> bool:
-    """`added` is all that the kernel put in, and `following` the target's code from there on."""
+    """`added` is all that the left side put in, and `following` the right side's code from there on."""
     ours = guard_at(tuple(lexer.words(added)))
     theirs = guard_at(tuple(lexer.words(following)))
     if not ours or not theirs or ours.rest or not all(map(is_pure, ours.tests)):
         return False
-    # A later operand would run after others, which the kernel's test was there to prevent.
+    # A later operand would run after others, which the left side's test was there to prevent.
     if theirs.tests[: len(ours.tests)] != ours.tests:
         return False
     extra = len(theirs.steps) - len(ours.steps)

@@ -1,12 +1,12 @@
-"""Statements that cannot matter to where a kernel change goes.
+"""Statements that cannot matter to where a change goes.
 
     base     n = read(p);  use(p, n);
-    kernel   n = read(p);  if (!n) return;  use(p, n);
-    target   n = read(p);  TRACE("%d", n);  use(p, n);
+    left     n = read(p);  if (!n) return;  use(p, n);
+    right    n = read(p);  TRACE("%d", n);  use(p, n);
 
 Two additions at one place are a conflict, since their order is anyone's guess. But if a build can
 define `TRACE` as nothing, either order is right. The same goes for an `assert`, and for a local
-variable that the kernel's lines have nothing to do with.
+variable that the left side's lines have nothing to do with.
 """
 
 import re
@@ -31,13 +31,13 @@ def is_declaration(statement: Statement) -> bool:
 
 
 def is_inert(statement: Statement, names: Set[str], lineage: Lineage) -> bool:
-    """For a statement of a function, beside kernel lines that use `names`."""
+    """For a statement of a function, beside lines that use `names`."""
     code = code_of(statement)
     if statement.kind != "code":
         return statement.kind == "comment"
     words = tuple(lexer.words(code))
     if declaration := _DECLARATION.fullmatch(code):
-        # A read through a pointer, or a division, may be just what the kernel's test protects.
+        # A read through a pointer, or a division, may be just what the left side's test protects.
         value = declaration[1] or ""
         is_plain = is_pure(tuple(lexer.words(value))) and not _READS_MEMORY.search(value)
         return is_plain and names.isdisjoint(set(filter(str.isidentifier, words)) - _TYPE_WORDS)

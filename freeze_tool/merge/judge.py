@@ -1,10 +1,10 @@
-"""Whether another version of a file makes a kernel change too.
+"""Whether another version of a file makes a change too.
 
     base     p = alloc(n);
-    kernel   p = alloc(n); if (!p) return NULL;
-    target   p = alloc(n); if (!p) return NULL; clear(p);
+    left     p = alloc(n); if (!p) return NULL;
+    right    p = alloc(n); if (!p) return NULL; clear(p);
 
-The kernel's edit is contained in upstream's, so taking the target loses nothing.
+The left side's edit is contained in the right side's, so taking the right side loses nothing.
 """
 
 from collections.abc import Sequence
@@ -50,9 +50,9 @@ def occurrences(part: Sequence[str], whole: Sequence[str]) -> int:
     return found
 
 
-def makes_edit(site: Site, kernel: Outline, hunk: Hunk) -> bool:
-    """Whether the site's target makes the kernel's token edits, among its own, at that place."""
-    b, k, r = site.base.statements, kernel.statements, site.target.statements
+def makes_edit(site: Site, left: Outline, hunk: Hunk) -> bool:
+    """Whether the site's right makes the left side's token edits, among its own, at that place."""
+    b, k, r = site.base.statements, left.statements, site.right.statements
     start, end = max(site.span.start, hunk.start - 2), min(site.span.end, hunk.end + 2)
     near = [h for h in site.theirs if h.start <= end and start <= h.end]
     if not near:
@@ -90,9 +90,9 @@ def makes_edit(site: Site, kernel: Outline, hunk: Hunk) -> bool:
     return True
 
 
-def is_under_new_test(site: Site, kernel: Outline, hunk: Hunk) -> bool:
-    """Whether the target has what the kernel added only inside an `if` or a loop of its own."""
-    added = code(kernel.statements[hunk.new_start : hunk.new_end])
+def is_under_new_test(site: Site, left: Outline, hunk: Hunk) -> bool:
+    """Whether the right side has what the left side added only inside an `if` or a loop of its own."""
+    added = code(left.statements[hunk.new_start : hunk.new_end])
     if not added or hunk.start < hunk.end:
         return False
     found = []
@@ -101,7 +101,7 @@ def is_under_new_test(site: Site, kernel: Outline, hunk: Hunk) -> bool:
             # A bare block is no condition, and nor is one that the base had in some form.
             known = sum(nesting(key) > 0 for key in site.base.keys[theirs.start : theirs.end])
             is_test: list[bool] = []
-            for key in code(site.target.statements[theirs.new_start : theirs.new_end]):
+            for key in code(site.right.statements[theirs.new_start : theirs.new_end]):
                 if key == added[0]:
                     found.append(sum(is_test) > known)
                 if nesting(key) > 0:
@@ -111,6 +111,6 @@ def is_under_new_test(site: Site, kernel: Outline, hunk: Hunk) -> bool:
     return bool(found) and all(found)
 
 
-def is_contained(base: str, kernel: str, hunk: Hunk, other: str) -> bool:
-    """Whether `other` has one of the `differences` from `base` to `kernel`."""
-    return makes_edit(Site.of_file("", outline(base), outline(other)), outline(kernel), hunk)
+def is_contained(base: str, left: str, hunk: Hunk, other: str) -> bool:
+    """Say whether `other` has one of the `differences` from `base` to `left`."""
+    return makes_edit(Site.of_file("", outline(base), outline(other)), outline(left), hunk)

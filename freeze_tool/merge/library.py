@@ -1,25 +1,26 @@
-"""The merge of all of upstream's files."""
+"""Merge a kernel's copy of a library into a new release, with the kernel on the left."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from freeze_tool.csource import lexer
 from freeze_tool.csource.statements import join, keys, statements
-from freeze_tool.merge.arbiter import Arbiter
-from freeze_tool.merge.changes import STATUS_OF, LocalChange, Status, Why
+from freeze_tool.merge.changes import LocalChange, TreeLine, conflict_of
+from freeze_tool.merge.emit import Piece
 from freeze_tool.merge.judge import code
 from freeze_tool.merge.normalise import normalise
 from freeze_tool.merge.origins import (
-    Piece,
     as_they_stand,
     relaid,
     removed_origins,
     result_origins,
     tree_origins,
 )
-from freeze_tool.merge.resolutions import Conflict
-from freeze_tool.merge.trees import Sides, merge_trees
+from freeze_tool.merge.resolutions import Choices, Conflict
+from freeze_tool.merge.trees import Merge, merge, merge_whole_file
+from freeze_tool.merge.verdicts import Answer, Change, Clash, Verdict, Why
 from freeze_tool.origins import Origin
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import Transformed, run_passes
@@ -30,7 +31,8 @@ from freeze_tool.support.text import Tree
 from freeze_tool.upstream.snapshot import Snapshot
 
 _MOST_SEARCHES = 400
-_EXPLAINED = (Status.ALREADY_UPSTREAM, Status.SUPERSEDED)
+_EXPLAINED = (Verdict.SAME, Verdict.NO_PLACE)
+Pieces = Sequence[Piece[LocalChange]]
 History = Callable[[str, str], Sequence[Snapshot]]
 """The commits from the base to the target that add or remove a line of an upstream file."""
 
@@ -45,12 +47,16 @@ class Merged:
     """The kernel's copy after the passes."""
     base: Transformed | None = None
     target: Transformed | None = None
-    pieces: Mapping[str, Sequence[Piece]] = field(default_factory=dict)
+    pieces: Mapping[str, Pieces] = field(default_factory=dict)
     """What each of `files` was joined from. A file with none is the target's as it stands."""
-    tree_pieces: Mapping[str, Sequence[Piece]] = field(default_factory=dict)
+    tree_pieces: Mapping[str, Pieces] = field(default_factory=dict)
     """The same for each file of `normalised`, in terms of the base."""
     dropped: Sequence[LocalChange] = ()
     """The kernel's own lines that normalising took away."""
+    changes: Sequence[LocalChange] = ()
+    """All of the kernel's changes, `dropped` among them."""
+    conflicts: Sequence[Conflict] = ()
+    """All that came up, settled or not."""
 
     def origins(self, path: str) -> list[Origin]:
         """Give the origin of each line of one of `files`. Line 1 is at index 0."""
@@ -72,53 +78,61 @@ class Merged:
         return removed_origins(origins, ours, self.files.get(path, ""))
 
 
-class _Waypoints:
-    """Files of the refs between the base and the target, transformed only when asked for."""
+class _Transformed(Tree):
+    """The files of a ref after the passes. Few are needed, so each is made when it is asked for."""
 
-    def __init__(self, refs: Sequence[Snapshot], rules: Recipe, undefined: frozenset[str]) -> None:
-        self.refs, self.rules, self.undefined = refs, rules, undefined
-        self._texts: dict[tuple[str, str], str] = {}
-        self._sources: dict[str, dict[str, str]] = {}
+    def __init__(self, ref: Snapshot, rules: Recipe, undefined: frozenset[str]) -> None:
+        self.ref, self.rules, self.undefined = ref, rules, undefined
+        self._texts: dict[str, str] = {}
 
-    def text(self, ref: Snapshot, path: str) -> str:
-        if ref.name not in self._sources:
-            self._sources[ref.name] = select(ref.files, self.rules).sources
-        if (source := self._sources[ref.name].get(path)) is None:
-            return ""
-        if (ref.name, path) not in self._texts:
-            documents = {path: Document.of(f"{ref.name}:{source}", ref.files[source])}
-            done = run_passes(documents, self.rules, self.undefined, infer=False)
-            self._texts[ref.name, path] = done.files[path]
-        return self._texts[ref.name, path]
+    @cached_property
+    def _sources(self) -> Mapping[str, str]:
+        # Not every commit is well-formed. What cannot be read is no evidence of a change.
+        with suppress(SourceError):
+            return select(self.ref.files, self.rules).sources
+        return {}
 
-    def of(self, path: str) -> Iterator[tuple[str, str]]:
-        for ref in self.refs:
-            with suppress(SourceError):  # not every commit is well-formed
-                if text := self.text(ref, path):
-                    yield ref.name, text
+    def __getitem__(self, path: str) -> str:
+        source = self._sources[path]
+        if path not in self._texts:
+            self._texts[path] = ""
+            with suppress(SourceError):
+                documents = {path: Document.of(f"{self.ref.name}:{source}", self.ref.files[source])}
+                done = run_passes(documents, self.rules, self.undefined, infer=False)
+                self._texts[path] = done.files[path]
+        return self._texts[path]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._sources)
+
+    def __len__(self) -> int:
+        return len(self._sources)
 
 
-def _deleted_here(
-    path: str, base: str, target: str | None, pieces: Sequence[Piece], arbiter: Arbiter
-) -> list[Piece]:
-    """A file of the base that the tree lacks. `pieces` are what it would otherwise become."""
-    key = ""
-    if target is None:
-        text, why, reason = "", Why.FILE_REMOVED_UPSTREAM, "the target removes the file too"
-    elif arbiter.discard:
-        text, why, reason = target, Why.DISCARD_LOCAL, "--discard-local brings the file back"
-    elif keys(base) == keys(target):
-        text, why, reason = "", Why.FILE_REMOVED, "the kernel removed the file"
-    else:
-        problem = "the kernel removed this file, and upstream changed it"
-        conflict = Conflict(path, 0, "", base, "", target, problem)
-        text, why, reason = arbiter.settle(conflict)
-        key = conflict.key
-    change = LocalChange(path, 0, "", base, "", STATUS_OF[why], reason, why=why, conflict=key)
-    arbiter.changes.append(change)
-    if text == target:
-        return [piece._replace(change=piece.change or change) for piece in pieces]
-    return [Piece(statement.text, None, change) for statement in statements(text)]
+@dataclass(frozen=True)
+class _KernelOnTheLeft:
+    """Puts a merge's clashes to the user's choices, and reads its result as an import does."""
+
+    choices: Choices
+    tree_line: TreeLine
+
+    def answer(self, clash: Clash) -> Answer:
+        return self.choices.answer(conflict_of(clash, self.tree_line))
+
+    def conflicts(self, result: Merge) -> list[Conflict]:
+        return [conflict_of(clash, self.tree_line) for clash in result.clashes]
+
+    def changes(self, result: Merge) -> list[LocalChange]:
+        return [LocalChange.of(change, self.tree_line) for change in result.changes]
+
+    def pieces(self, files: Mapping[str, Sequence[Piece[Change]]]) -> dict[str, Pieces]:
+        return {
+            path: [
+                Piece(text, source, LocalChange.of(change, self.tree_line) if change else None)
+                for text, source, change in pieces
+            ]
+            for path, pieces in files.items()
+        }
 
 
 def _same_tokens(one: str, other: str) -> bool:
@@ -132,29 +146,43 @@ def merge_library(
     target: Transformed,
     between: Sequence[Snapshot],
     rules: Recipe,
-    arbiter: Arbiter,
+    choices: Choices,
     switches: Collection[str] = (),
 ) -> Merged:
-    """Merge the tree's `copy`. What became of each change is recorded in `arbiter`."""
+    """Merge the tree's `copy` into `target`. `between` are refs on the way there from `base`."""
     paths = sorted(base.files.keys() | target.files.keys())
     ours = normalise(copy, paths, base, rules, switches)
-    arbiter.changes += ours.dropped
     documents = ours.transformed.documents
-    waypoints = _Waypoints(between, rules, base.inferred | target.inferred)
-    sides = Sides(
+    undefined = base.inferred | target.inferred
+    roles = _KernelOnTheLeft(choices, lambda path, line: documents[path].source_line(line))
+    result = merge(
         base.files,
         ours.transformed.files,
         target.files,
-        waypoints.of,
-        lambda path, line: documents[path].source_line(line),
+        roles.answer,
+        history={ref.name: _Transformed(ref, rules, undefined) for ref in between},
+        discard=choices.discard,
     )
-    result = merge_trees(sides, arbiter)
+    changes, conflicts = [*ours.dropped, *roles.changes(result)], roles.conflicts(result)
+
+    edited = roles.pieces(result.pieces)
     merged, emitted = {}, {}
     for path in paths:
         old, new = base.files.get(path, ""), target.files.get(path)
-        pieces = result.pieces.get(path)
+        pieces = edited.get(path)
         if old and path not in documents:
-            pieces = _deleted_here(path, old, new, pieces or as_they_stand(new or ""), arbiter)
+            chosen, removal = merge_whole_file(
+                path, old, "", new or "", roles.answer, discard=choices.discard
+            )
+            (change,) = roles.changes(removal)
+            changes.append(change)
+            conflicts += roles.conflicts(removal)
+            if chosen == new:
+                # Changes to other files may have followed their code into this one.
+                standing = pieces or as_they_stand(chosen)
+                pieces = [piece._replace(change=piece.change or change) for piece in standing]
+            else:
+                pieces = [Piece(statement.text, None, change) for statement in statements(chosen)]
         text = new if pieces is None else join(piece.text for piece in pieces)
         # Comments alone do not keep alive a file that upstream removed.
         if not text or (new is None and not code(statements(text))):
@@ -168,14 +196,18 @@ def merge_library(
             emitted[path] = pieces
     owned = {rule.path for rule in rules.owned}
     extra = {path: text for path, text in copy.items() if path not in {*paths, *owned}}
-    arbiter.changes += [
-        LocalChange(
-            path, 0, "", "", text, Status.KEPT, "a file of the kernel's own", why=Why.OWN_FILE
-        )
-        for path, text in extra.items()
-    ]
+    changes += [LocalChange(path, 0, "", "", text, Why.OWN_FILE) for path, text in extra.items()]
     return Merged(
-        merged, extra, ours.transformed, base, target, emitted, result.tree_pieces, ours.dropped
+        merged,
+        extra,
+        ours.transformed,
+        base,
+        target,
+        emitted,
+        roles.pieces(result.left_pieces),
+        ours.dropped,
+        changes,
+        conflicts,
     )
 
 
@@ -190,7 +222,7 @@ def merge_with_history(
     target: Transformed,
     between: Sequence[Snapshot],
     rules: Recipe,
-    arbiter: Arbiter,
+    choices: Choices,
     history: History,
     switches: Collection[str] = (),
 ) -> Merged:
@@ -198,9 +230,8 @@ def merge_with_history(
 
     A commit that explains one change is then tried for all, so that none is half kept.
     """
-    trial = replace(arbiter, changes=[], conflicts=[], used=[])
-    merged = merge_library(copy, base, target, between, rules, trial, switches)
-    unexplained = (c for c in trial.changes if c.line and c.status not in _EXPLAINED)
+    merged = merge_library(copy, base, target, between, rules, choices, switches)
+    unexplained = (c for c in merged.changes if c.line and c.verdict not in _EXPLAINED)
     searches = sorted({(c.path, line) for c in unexplained for line in _telling_lines(c)})
     found = (
         ref
@@ -209,17 +240,40 @@ def merge_with_history(
     )
     tagged = {ref.commit for ref in between}
     if picks := [ref for ref in dict.fromkeys(found) if ref.commit not in tagged]:
-        return merge_library(copy, base, target, [*between, *picks], rules, arbiter, switches)
-    arbiter.changes += trial.changes
-    arbiter.conflicts += trial.conflicts
-    arbiter.used += trial.used
+        return merge_library(copy, base, target, [*between, *picks], rules, choices, switches)
     return merged
 
 
-def merge_piece(arbiter: Arbiter, path: str, line: int, base: str, kernel: str, target: str) -> str:
-    """Merge one wrapper, which starts on `line` of a file that the kernel owns."""
-    # --discard-local is about upstream's files. The record is shared with the copy.
-    own = replace(arbiter, discard=False)
-    sides = Sides({path: base}, {path: kernel}, {path: target}, tree_line=lambda _, n: n + line - 1)
-    pieces = merge_trees(sides, own).pieces.get(path)
-    return target if pieces is None else join(piece.text for piece in pieces)
+@dataclass(frozen=True)
+class MergedWrapper:
+    text: str
+    changes: Sequence[LocalChange]
+    conflicts: Sequence[Conflict]
+
+
+def merge_wrapper(
+    path: str, line: int, base: str, kernel: str, target: str, choices: Choices
+) -> MergedWrapper:
+    """Merge one wrapper, which starts on `line` of a file that the kernel owns.
+
+    Nothing is discarded here, since --discard-local is about upstream's files.
+    """
+    roles = _KernelOnTheLeft(choices, lambda _path, row: row + line - 1)
+    result = merge({path: base}, {path: kernel}, {path: target}, roles.answer)
+    text = result.files.get(path, target)
+    return MergedWrapper(text, roles.changes(result), roles.conflicts(result))
+
+
+@dataclass
+class WrapperMerges:
+    """Merges each wrapper that an import comes to, and keeps the results for its report."""
+
+    choices: Choices
+    changes: list[LocalChange] = field(default_factory=list)
+    conflicts: list[Conflict] = field(default_factory=list)
+
+    def merge(self, path: str, line: int, base: str, kernel: str, target: str) -> str:
+        merged = merge_wrapper(path, line, base, kernel, target, self.choices)
+        self.changes += merged.changes
+        self.conflicts += merged.conflicts
+        return merged.text

@@ -1,7 +1,7 @@
-"""Looking all over the target for a statement that has left its definition.
+"""Looking all over the right side for a statement that has left its definition.
 
     base     void drop(T *t) { unlink(t->node, t->list); }    void end(T *t) { drop(t); }
-    target   void end(T *t) { unlink(t->node, t->list); }
+    right    void end(T *t) { unlink(t->node, t->list); }
 
 `drop` has no successor, but its code is not gone. A find here never carries a change anywhere.
 It only turns "superseded" into a conflict, and tells the user where to look.
@@ -29,8 +29,8 @@ def _copies(files: Tree, statement: Statement) -> list[str]:
 
 
 def still_has(lineage: Lineage, statement: Statement) -> str:
-    """A file of the target with this very statement, unless upstream removed one like it."""
-    was, now = _copies(lineage.base, statement), _copies(lineage.target, statement)
+    """A file of the right side with this very statement, unless the right side removed one like it."""
+    was, now = _copies(lineage.base, statement), _copies(lineage.right, statement)
     return now[0] if len(now) >= len(was) else ""
 
 
@@ -38,7 +38,7 @@ def _places(
     lineage: Lineage, path: str
 ) -> Iterator[tuple[str, Sequence[Statement], Sequence[Statement]]]:
     """Each definition of a file, and then the rest: its label, and its statements then and now."""
-    before, after = outline(lineage.base.get(path, "")), outline(lineage.target[path])
+    before, after = outline(lineage.base.get(path, "")), outline(lineage.right[path])
     for new in after.definitions:
         was = [statement for old in before.named(new) for statement in before.body(old)]
         yield f"{new.name} in {path}", was, after.body(new)
@@ -47,7 +47,7 @@ def _places(
 
 
 def elsewhere(lineage: Lineage, statement: Statement) -> str:
-    """Where in the target something much like this statement has arrived, if anywhere."""
+    """Where in the right side something much like this statement has arrived, if anywhere."""
     if len(code_of(statement).split()) < _FEWEST_TOKENS:
         return ""
     names = set(lexer.IDENTIFIER.findall(code_of(statement)))
@@ -55,7 +55,7 @@ def elsewhere(lineage: Lineage, statement: Statement) -> str:
     def shares_most(text: str) -> bool:
         return sum(name in text for name in names) * 2 > len(names)
 
-    for path in (path for path, text in lineage.target.items() if shares_most(text)):
+    for path in (path for path, text in lineage.right.items() if shares_most(text)):
         for place, was, now in _places(lineage, path):
             for other in (each for each in now if shares_most(each.key)):
                 score = similarity(statement, other)

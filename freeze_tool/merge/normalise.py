@@ -8,7 +8,8 @@ from freeze_tool.csource import groups, lexer
 from freeze_tool.csource.condition import UNDEFINED, Macros
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge import stripped
-from freeze_tool.merge.changes import LocalChange, Status, Why
+from freeze_tool.merge.changes import LocalChange
+from freeze_tool.merge.verdicts import Why
 from freeze_tool.passes.document import Change, Document
 from freeze_tool.passes.run import Transformed, run_passes
 from freeze_tool.recipe.schema import Recipe
@@ -61,19 +62,9 @@ def _module_lines(document: Document, base: str) -> Iterator[tuple[Change, Local
     for start, end, symbol in spans:
         if (line := text[start:end]) not in base:
             place = document.source, text.count("\n", 0, start) + 1, symbol
-            reason = "exports and module tags are now generated, in the module's own file"
-            yield (
-                Change(start, end, "", ()),
-                LocalChange(
-                    *place,
-                    "",
-                    line,
-                    Status.SUPERSEDED,
-                    reason,
-                    why=Why.GENERATED,
-                    last_line=place[1] + line.rstrip().count("\n"),
-                ),
-            )
+            last_line = place[1] + line.rstrip().count("\n")
+            record = LocalChange(*place, "", line, Why.GENERATED, last_line=last_line)
+            yield Change(start, end, "", ()), record
 
 
 def _after_passes(

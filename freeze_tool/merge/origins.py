@@ -7,31 +7,24 @@ are only a view of that: a line is a kernel change's if any piece on it is.
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
-from typing import NamedTuple
 
 from freeze_tool.csource import lexer
 from freeze_tool.csource.align import align
-from freeze_tool.csource.statements import Statement, needs_newline, statements
+from freeze_tool.csource.statements import needs_newline, statements
 from freeze_tool.merge.changes import LocalChange, Status
+from freeze_tool.merge.emit import Piece
 from freeze_tool.origins import Origin
 from freeze_tool.passes.document import Document
 from freeze_tool.support import linediff
 from freeze_tool.support.text import split_lines
 
 
-class Piece(NamedTuple):
-    text: str
-    source: Statement | None = None
-    """Upstream's statement that it is, or that it was made from."""
-    change: LocalChange | None = None
-
-
-def as_they_stand(text: str) -> list[Piece]:
+def as_they_stand(text: str) -> list[Piece[LocalChange]]:
     """Cut one of upstream's files into pieces."""
     return [Piece(statement.text, statement) for statement in statements(text)]
 
 
-def relaid(pieces: Sequence[Piece], text: str) -> list[Piece]:
+def relaid(pieces: Sequence[Piece[LocalChange]], text: str) -> list[Piece[LocalChange]]:
     """Give the pieces the layout that `text` has for the same statements."""
     own = statements(text)
     if len(own) == len(pieces):
@@ -54,7 +47,7 @@ def _same_tokens(text: str, source: str) -> list[int | None]:
     return found
 
 
-def _rows(piece: Piece) -> Sequence[int | None]:
+def _rows(piece: Piece[LocalChange]) -> Sequence[int | None]:
     """For each line of a piece, which line of its source it is, counting from 0."""
     lines = split_lines(piece.text)
     if piece.source is None:
@@ -68,7 +61,9 @@ def _rows(piece: Piece) -> Sequence[int | None]:
     return [same.get(row) for row in range(len(lines))]
 
 
-def _fragments(pieces: Sequence[Piece], upstream: Document | None) -> Iterator[tuple[str, Origin]]:
+def _fragments(
+    pieces: Sequence[Piece[LocalChange]], upstream: Document | None
+) -> Iterator[tuple[str, Origin]]:
     """Cut the text wherever a piece or a line ends."""
     line_ends = list(accumulate(map(len, split_lines(upstream.text if upstream else ""))))
     before = ""
@@ -87,7 +82,7 @@ def _fragments(pieces: Sequence[Piece], upstream: Document | None) -> Iterator[t
             yield text, origin if is_edited else origin._replace(cause=piece.change)
 
 
-def _line_origins(pieces: Sequence[Piece], upstream: Document | None) -> list[Origin]:
+def _line_origins(pieces: Sequence[Piece[LocalChange]], upstream: Document | None) -> list[Origin]:
     """Give each line of the joined pieces an origin. Their sources are statements of `upstream`."""
     found: list[Origin] = []
     on_line: list[Origin] = []
@@ -104,7 +99,9 @@ def _strongest(origins: Sequence[Origin]) -> Origin:
     return min(origins, key=lambda origin: (origin.cause is None, origin.line != 0))
 
 
-def result_origins(pieces: Sequence[Piece] | None, target: Document | None) -> list[Origin]:
+def result_origins(
+    pieces: Sequence[Piece[LocalChange]] | None, target: Document | None
+) -> list[Origin]:
     """Give each line of a merged file an origin. With no pieces, the file is the target's."""
     if pieces is None:
         return [target.origin(row + 1) for row in range(target.text.count("\n"))] if target else []
@@ -116,7 +113,10 @@ def result_origins(pieces: Sequence[Piece] | None, target: Document | None) -> l
 
 
 def tree_origins(
-    pieces: Sequence[Piece], base: Document | None, ours: Document, dropped: Sequence[LocalChange]
+    pieces: Sequence[Piece[LocalChange]],
+    base: Document | None,
+    ours: Document,
+    dropped: Sequence[LocalChange],
 ) -> list[Origin]:
     """Give each line of the tree's file an origin. `pieces` make up that file after the passes."""
     found = [Origin()] * ours.original.count("\n")

@@ -1,6 +1,6 @@
 """A file as definitions and what stands between them, and a diff that respects both.
 
-A diff of statements aligns whatever looks alike. When upstream deletes `one()` and edits `two()`,
+A diff of statements aligns whatever looks alike. When the right side deletes `one()` and edits `two()`,
 
     int one(char *p) { n = read(p); return decode1(p, n); }
     int two(char *p) { n = read(p); return decode2(p, n); }

@@ -1,12 +1,13 @@
-"""Conflicts, and the file in which people settle them."""
+"""Conflicts as people see them, the choices that settle them, and the file that stores those."""
 
 import json
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from freeze_tool.csource.statements import keys
+from freeze_tool.csource.statements import join, keys, statements
+from freeze_tool.merge.verdicts import Answer, Change, Why
 from freeze_tool.support import cache, files, tomlfile
 from freeze_tool.support.errors import Finding, Refusal
 from freeze_tool.support.text import Tree, count, readable, tidy
@@ -14,6 +15,8 @@ from freeze_tool.support.text import Tree, count, readable, tidy
 SCHEMA = 1
 CHOICES = ("upstream", "kernel", "text")
 MARKER = re.compile(r"(?m)^(?:<{7}|={7}|>{7}|\|{7})(?!\S)")
+_MARK = "#pragma freeze_conflict"
+_MARKED = re.compile(rf"(?ms)^[ \t]*{_MARK} (\w+)\n.*?{_MARK} end_\1\n")
 _HEADER = f"""\
 # Resolutions for `freeze import --resolutions`. Set each `take` to "upstream", "kernel", or
 # "text" for what you write in `text`. The key is made from the three sides, so an entry
@@ -55,7 +58,7 @@ class Resolution:
     key: str
     take: str
     text: str = ""
-    # The rest is for whoever reads the file.
+    # The rest is for whoever reads the file, and for `_narrowed`.
     path: str = ""
     base: str = ""
     kernel: str = ""
@@ -72,7 +75,7 @@ Resolutions = Mapping[str, Resolution]
 
 class Conflicts(Refusal):
     def __init__(self, conflicts: Iterable[Conflict], files: Tree | None = None) -> None:
-        """`files` are the merged ones, with the marks of merge/marks.py."""
+        """`files` are the merged ones, with each open conflict marked in them."""
         self.conflicts, self.files = tuple(conflicts), files or {}
         # Two copies of the same code have the same conflict, and one answer settles both.
         findings = list(dict.fromkeys(conflict.finding() for conflict in self.conflicts))
@@ -82,6 +85,103 @@ class Conflicts(Refusal):
             "Run again with --edit, --mergetool, --conflicts DIR or --resolutions FILE to settle "
             "them, or take one side of all with --prefer upstream|kernel.",
         )
+
+
+def _narrowed(saved: Resolution, conflict: Conflict) -> Resolution | None:
+    """Migrate an entry whose conflict is this one and the statements around it.
+
+    The first release counted upstream's edits beside a conflict as part of it. Such an entry still
+    answers the conflict, provided that its answer leaves those neighbours as upstream has them.
+    """
+    wide = Conflict(saved.path, 0, "", saved.base, saved.kernel, saved.upstream)
+    if not saved.take or saved.path != conflict.path or wide.key != saved.key:
+        return None
+    base, kernel, upstream = keys(wide.base), keys(wide.kernel), keys(wide.upstream)
+    chosen = statements(saved.apply(wide))
+    neighbours = len(base) - len(keys(conflict.base))
+    if len(upstream) != neighbours + len(keys(conflict.upstream)):
+        return None
+    for above in range(neighbours + 1):
+        below = neighbours - above
+        middle = join(each.text for each in chosen[above : len(chosen) - below])
+        if (
+            base == _amid(base, above, below, conflict.base)
+            and kernel == _amid(base, above, below, conflict.kernel)
+            and upstream == _amid(upstream, above, below, conflict.upstream)
+            and [each.key for each in chosen] == _amid(upstream, above, below, middle)
+        ):
+            return replace(saved, key=conflict.key, text=middle)
+    return None
+
+
+def _amid(around: Sequence[str], above: int, below: int, text: str) -> list[str]:
+    """Put the statements of `text` between the first and the last few of `around`."""
+    return [*around[:above], *keys(text), *around[len(around) - below :]]
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user has said about conflicts."""
+
+    resolutions: Resolutions = field(default_factory=dict)
+    prefer: str | None = None
+    discard: bool = False
+    marks: bool = True
+    """Mark each open conflict in the result, which is then good only for showing them."""
+
+    def _saved(self, conflict: Conflict) -> Resolution | None:
+        saved = self.resolutions.get(conflict.key)
+        if saved and saved.take:
+            return saved
+        migrated = list(filter(None, (_narrowed(r, conflict) for r in self.resolutions.values())))
+        # Two old entries that disagree answer nothing.
+        return migrated[0] if len({each.apply(conflict) for each in migrated}) == 1 else None
+
+    def answer(self, conflict: Conflict) -> Answer:
+        """Look up the text that is to stand in a conflict's place."""
+        key = conflict.key
+        if saved := self._saved(conflict):
+            return Answer(saved.apply(conflict), Why.RESOLUTION, key, saved.take)
+        if self.prefer:
+            text = conflict.kernel if self.prefer == "kernel" else conflict.upstream
+            return Answer(text, Why.PREFERRED, key, self.prefer)
+        if not self.marks or _waits(conflict):
+            return Answer(conflict.upstream, key=key)
+        # The two directives pass through the rest of the merge like any statement. They never
+        # reach a patch, since an open conflict stops the run.
+        return Answer(f"{_MARK} {key}\n{tidy(conflict.upstream)}{_MARK} end_{key}\n", key=key)
+
+    def still_open(self, conflicts: Iterable[Conflict]) -> list[Conflict]:
+        """Pick the conflicts that the user must be asked about."""
+        return [c for c in conflicts if self.answer(c).why == Why.UNSETTLED and not _waits(c)]
+
+    def require_settled(self, conflicts: Iterable[Conflict], merged: Tree) -> None:
+        """Raise `Conflicts` if any of these has no answer."""
+        if unsettled := self.still_open(conflicts):
+            raise Conflicts(unsettled, merged)
+
+    def used(self, conflicts: Iterable[Conflict]) -> tuple[Resolution, ...]:
+        """Pick the saved resolutions that settle these conflicts, each once."""
+        return tuple(dict.fromkeys(filter(None, map(self._saved, conflicts))))
+
+
+def _waits(conflict: Conflict) -> bool:
+    """Say whether a conflict holds another, on whose answer its sides and its key depend."""
+    return _MARK in conflict.kernel or _MARK in conflict.upstream
+
+
+def split_at_marks(text: str) -> tuple[list[str], list[str]]:
+    """Give the text around the open conflicts, and their keys. The first list is longer by one."""
+    parts = _MARKED.split(text) if _MARK in text else [text]
+    return parts[::2], parts[1::2]
+
+
+def how_settled(change: Change) -> str:
+    """Say which of the user's choices resolved a change."""
+    if change.why == Why.PREFERRED:
+        return f"conflict {change.conflict}: --prefer {change.choice}"
+    side = "the text given" if change.choice == "text" else f"the {change.choice} side"
+    return f"conflict {change.conflict}: took {side}"
 
 
 def load_resolutions(path: Path) -> dict[str, Resolution]:

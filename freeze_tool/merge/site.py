@@ -1,4 +1,4 @@
-"""One match: a stretch of the base, and the stretch of the target that it became.
+"""One match: a stretch of the base, and the stretch of the right side that it became.
 
 That is a definition and one of its successors, or a whole file for what lies between definitions.
 All numbers count statements, in their whole files.
@@ -10,9 +10,9 @@ from functools import cached_property, lru_cache
 
 from freeze_tool.csource.statements import Statement, code_of
 from freeze_tool.merge.blocks import block_diff, diff
-from freeze_tool.merge.changes import Destination
 from freeze_tool.merge.outline import Definition, Outline, aligned
 from freeze_tool.merge.tokens import refined, similarity
+from freeze_tool.merge.verdicts import Destination, Problem
 from freeze_tool.support.linediff import Hunk, Pair
 
 _MUCH_ALIKE = 0.8
@@ -28,49 +28,49 @@ def is_telling(statement: Statement) -> bool:
 @dataclass(eq=False)
 class Site:
     base: Outline
-    target: Outline
+    right: Outline
     span: Hunk
     theirs: Sequence[Hunk]
-    """What upstream changed in it."""
+    """What the right side changed in it."""
     may_pair: Callable[[int, int], bool]
     destination: Destination
     definition: Definition | None = None
-    """The target's. None for a whole file."""
-    doubt: str = ""
+    """The right side's. None for a whole file."""
+    doubt: Problem | None = None
     """Why every change here is a conflict."""
 
     @classmethod
-    def of_file(cls, path: str, base: Outline, target: Outline) -> "Site":
-        alignment = aligned(base, target)
-        span = Hunk(0, len(base.keys), 0, len(target.keys))
-        return cls(base, target, span, alignment.hunks, alignment.may_pair, Destination(path, ""))
+    def of_file(cls, path: str, base: Outline, right: Outline) -> "Site":
+        alignment = aligned(base, right)
+        span = Hunk(0, len(base.keys), 0, len(right.keys))
+        return cls(base, right, span, alignment.hunks, alignment.may_pair, Destination(path, ""))
 
     @classmethod
     def of_definition(
-        cls, base: Outline, old: Definition, target: Outline, new: Definition, to: Destination
+        cls, base: Outline, old: Definition, right: Outline, new: Definition, to: Destination
     ) -> "Site":
-        above = diff(base.keys, target.keys, Hunk(old.top, old.start, new.top, new.start))
-        inside = block_diff(base.keys, target.keys, Hunk(old.start, old.end, new.start, new.end))
+        above = diff(base.keys, right.keys, Hunk(old.top, old.start, new.top, new.start))
+        inside = block_diff(base.keys, right.keys, Hunk(old.start, old.end, new.start, new.end))
         span = Hunk(old.top, old.end, new.top, new.end)
-        return cls(base, target, span, [*above, *inside], lambda i, j: True, to, new)
+        return cls(base, right, span, [*above, *inside], lambda i, j: True, to, new)
 
     @cached_property
     def _refined(self) -> dict[Hunk, list[Hunk]]:
         return {}
 
     def steps(self, start: int, end: int) -> list[Hunk]:
-        """Upstream's hunks that touch this stretch, cut into edited statements and the rest."""
+        """The right side's hunks that touch this stretch, cut into edited statements and the rest."""
         found = []
         for hunk in self.theirs:
             if hunk.start <= end and start <= hunk.end:
                 if hunk not in self._refined:
-                    sides = self.base.statements, self.target.statements
+                    sides = self.base.statements, self.right.statements
                     self._refined[hunk] = refined(*sides, hunk, self.may_pair)
                 found += self._refined[hunk]
         return found
 
     def position(self, index: int) -> int:
-        """Where the target is, once it is past all that it made of the base before `index`."""
+        """Where the right side is, once it is past all that it made of the base before `index`."""
         passed = [h for h in (*self.theirs, *self.steps(index, index)) if h.end <= index]
         last = max(passed, key=lambda hunk: (hunk.end, hunk.new_end), default=None)
         if last is None:
@@ -78,15 +78,15 @@ class Site:
         return last.new_end + index - last.end
 
     def counterpart(self, index: int) -> int | None:
-        """The target's statement that one of the base's became."""
+        """The right side's statement that one of the base's became."""
         for step in self.steps(index, index):
             if step.start <= index < step.end:
                 return step.new_start if isinstance(step, Pair) else None
         return self.position(index)
 
     def replaces_definitions(self, step: Hunk) -> bool:
-        """Whether upstream took out whole definitions there, and put in nothing but others."""
-        sides = (self.base, *step[:2]), (self.target, *step[2:])
+        """Whether the right side took out whole definitions there, and put in nothing but others."""
+        sides = (self.base, *step[:2]), (self.right, *step[2:])
         return bool(self.base.within(step.start, step.end)) and all(
             side.owners[at] or side.statements[at].kind == "comment"
             for side, start, end in sides
@@ -100,11 +100,11 @@ class Site:
         steps = (s for s in self.steps(self.span.start, self.span.end) if not isinstance(s, Pair))
         added = [at for step in steps for at in range(step.new_start, step.new_end)]
         old = self.base.statements[index]
-        alike = [at for at in added if similarity(old, self.target.statements[at]) >= _MUCH_ALIKE]
+        alike = [at for at in added if similarity(old, self.right.statements[at]) >= _MUCH_ALIKE]
         return alike[0] if len(alike) == 1 else None
 
     def anchors(self, hunk: Hunk) -> list[int]:
-        """The statements that place a kernel change: those that it edits, or lies between."""
+        """The statements that place a change: those that it edits, or lies between."""
         body = range(self.span.start, self.span.end)
         telling = [at for at in body if is_telling(self.base.statements[at])]
         if edited := [at for at in telling if hunk.start <= at < hunk.end]:

@@ -18,7 +18,8 @@ from functools import cached_property
 from freeze_tool.csource import groups, items, lexer, strip
 from freeze_tool.csource.condition import Macros
 from freeze_tool.csource.statements import code_of, statements
-from freeze_tool.merge.changes import LocalChange, Status, Why
+from freeze_tool.merge.changes import LocalChange
+from freeze_tool.merge.verdicts import Why
 from freeze_tool.passes.document import Change, Document, Edit
 from freeze_tool.passes.run import respell
 from freeze_tool.recipe.schema import Recipe
@@ -110,16 +111,14 @@ class Cuts:
             if not old and edit.new.lstrip("# \t").startswith(("if", "elif")):
                 continue
             offset = len(original) - len(original.split("\n", edit.line - 1)[-1])
-            verb = "rewrite" if edit.new else "strip"
             yield LocalChange(
                 self.ours.source,
                 edit.line,
                 items.name_at(original, offset),
                 old,
                 edit.old,
-                Status.SUPERSEDED,
-                f"it is in lines that the rules {verb} ({', '.join(edit.rules)})",
-                why=Why.STRIPPED,
+                Why.STRIPPED,
+                is_rewritten=bool(edit.new),
                 last_line=edit.line + edit.old.count("\n") - 1,
                 rules=edit.rules,
             )

@@ -1,7 +1,7 @@
-"""What became of a definition of the base: which of the target's have its code now.
+"""What became of a definition of the base: which of the right side's have its code now.
 
     base     void fill(T *t) { clear(t); hash(t, 4); }
-    target   void fill_small(T *t) { clear(t); hash(t, 4); }
+    right    void fill_small(T *t) { clear(t); hash(t, 4); }
              void fill_large(T *t) { clear(t); hash(t, 8); }
              void fill(T *t) { if (t->large) fill_large(t); else fill_small(t); }
 
@@ -16,8 +16,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from freeze_tool.csource import groups, lexer
-from freeze_tool.merge.changes import Relation
 from freeze_tool.merge.outline import Definition, aligned, likeness, outline
+from freeze_tool.merge.verdicts import Cause, Relation
 from freeze_tool.support import linediff
 from freeze_tool.support.text import Tree
 
@@ -40,7 +40,7 @@ class Successor:
     path: str
     definition: Definition
     relation: Relation
-    doubt: str = ""
+    doubt: Cause | None = None
     """Why a change cannot simply follow."""
 
     @property
@@ -76,10 +76,10 @@ def _substitutes(name: str, was: Definition, now: Definition) -> Iterator[str]:
 
 
 class Lineage:
-    """Matches definitions only when asked, since a kernel changes few of them."""
+    """Matches definitions only when asked, since a changes few of them."""
 
-    def __init__(self, base: Tree, target: Tree) -> None:
-        self.base, self.target = base, target
+    def __init__(self, base: Tree, right: Tree) -> None:
+        self.base, self.right = base, right
         self._successors: dict[Found, list[Successor]] = {}
 
     @cached_property
@@ -90,13 +90,13 @@ class Lineage:
         return name not in self._old_names
 
     def mentions(self, name: str) -> bool:
-        return any(name in lexer.names(text) for text in self.target.values())
+        return any(name in lexer.names(text) for text in self.right.values())
 
     def defining(self, name: str) -> list[Found]:
-        return _defined(self.target, name)
+        return _defined(self.right, name)
 
     def macros(self, name: str) -> list[Definition]:
-        having = (text for text in self.target.values() if name in _macro_names(text))
+        having = (text for text in self.right.values() if name in _macro_names(text))
         found = (each for text in having for each in outline(text).definitions)
         return [each for each in found if each.kind == "macro" and each.name == name]
 
@@ -123,7 +123,7 @@ class Lineage:
 
     def _namesakes(self, path: str, old: Definition) -> list[Successor]:
         before = outline(self.base[path])
-        partners = aligned(before, outline(self.target.get(path, ""))).partners
+        partners = aligned(before, outline(self.right.get(path, ""))).partners
         is_variant = len(before.named(old)) > 1
         if is_variant and old in partners and partners[old].name == old.name:
             return [Successor(path, partners[old], Relation.SAME)]
@@ -131,7 +131,7 @@ class Lineage:
         taken = {partners.get(other) for other in before.named(old) if other is not old}
         free = [
             (where, new)
-            for where, new in _defined(self.target, old.name)
+            for where, new in _defined(self.right, old.name)
             if new.kind == old.kind and new not in taken
             if where == path or not outline(self.base.get(where, "")).named(old)
         ]
@@ -140,7 +140,7 @@ class Lineage:
         found = []
         for where, new in free:
             is_plain = not is_variant and (len(free) == 1 or new in same)
-            doubt = "" if is_plain or same == [new] else "has several definitions"
+            doubt = None if is_plain or same == [new] else Cause.SEVERAL_DEFINITIONS
             found.append(
                 Successor(where, new, Relation.SAME if where == path else Relation.MOVED, doubt)
             )
@@ -164,17 +164,17 @@ class Lineage:
         return [
             Successor(path, new, relation)
             if new in whole
-            else Successor(path, new, Relation.EXTRACTED, "has part of this code now")
+            else Successor(path, new, Relation.EXTRACTED, Cause.HAS_A_PART)
             for path, new in reached
         ]
 
     def _users(self, name: str) -> list[tuple[Definition, Definition]]:
-        """Some of the base's definitions that use a name, each with its form in the target."""
+        """Some of the base's definitions that use a name, each with its form in the right side."""
         found = []
         for path in (path for path, text in self.base.items() if name in lexer.names(text)):
             before = outline(self.base[path])
             # A user may have been renamed too, which its place in the file shows.
-            partners = aligned(before, outline(self.target.get(path, ""))).partners
+            partners = aligned(before, outline(self.right.get(path, ""))).partners
             for user in (d for d in before.definitions if name in d.names and d.name != name):
                 forms = [partners[user]] if user in partners else self.functions(user.name)
                 found += [(user, now) for now in forms]
@@ -189,17 +189,17 @@ class Lineage:
 
     def _renamed(self, old: Definition) -> list[Successor]:
         # The old name may live on as another kind of thing, such as a macro for the new name.
-        leftovers = [f for f in _defined(self.target, old.name) if f[1].kind != "prototype"]
+        leftovers = [f for f in _defined(self.right, old.name) if f[1].kind != "prototype"]
         aliases = [new.tokens[-1] for _, new in leftovers if new.kind == "macro"]
         users = self._users(old.name)
         substitutes = {name for pair in users for name in _substitutes(old.name, *pair)}
         names = sorted(filter(str.isidentifier, {*substitutes, *aliases}))
         found = []
-        for path, new in (each for name in names for each in _defined(self.target, name)):
+        for path, new in (each for name in names for each in _defined(self.right, name)):
             if (new.kind == "prototype") != (old.kind == "prototype"):
                 continue
             is_renamed = self.is_new(new.name) and likeness(old, new) >= _TIED
-            doubt = "" if is_renamed or self._takes_over(old, new) else "is used in its place now"
+            doubt = None if is_renamed or self._takes_over(old, new) else Cause.USED_INSTEAD
             found.append(Successor(path, new, Relation.RENAMED, doubt))
         # A thin wrapper may have swallowed the function that it called.
         for name in sorted({now.name for _, now in users} - set(names)):
@@ -208,12 +208,12 @@ class Lineage:
         # A user that was rewritten shows no place for the name, but calls the new one somewhere.
         called = {name for _, now in users for name in now.names} - set(names)
         alike = self._lookalikes(old, has_successor=False)
-        found += [replace(each, doubt="") for each in alike if each.definition.name in called]
+        found += [replace(each, doubt=None) for each in alike if each.definition.name in called]
         certain = [successor for successor in found if not successor.doubt]
         if len(certain) > 1:
             return [replace(successor, relation=Relation.SPLIT) for successor in certain]
         if old.kind != "prototype" and not found:
-            return [Successor(*each, Relation.SAME, "is rewritten") for each in leftovers]
+            return [Successor(*each, Relation.SAME, Cause.REWRITTEN) for each in leftovers]
         return certain or found
 
     def _lookalikes(self, old: Definition, has_successor: bool) -> Iterator[Successor]:
@@ -221,10 +221,10 @@ class Lineage:
         least = _UNTIED if has_successor or len(old.tokens) < _FEWEST_TOKENS else _WHOLE_BODY
         if has_successor and len(old.tokens) < _FEWEST_TOKENS:
             return
-        for path, new in _sharing_names(self.target, old):
+        for path, new in _sharing_names(self.right, old):
             if not self.is_new(new.name) or (score := likeness(old, new)) < least:
                 continue
             # It may just as well descend from another of the base's.
             if not any(likeness(other, new) > score for _, other in _sharing_names(self.base, new)):
                 relation = Relation.SPLIT if has_successor else Relation.RENAMED
-                yield Successor(path, new, relation, "is new, and much like it")
+                yield Successor(path, new, relation, Cause.LOOKS_ALIKE)

@@ -1,8 +1,8 @@
 """Merging by tokens, where both sides changed the same statements. Any doubt gives None.
 
     base     copy(dst, src, n);
-    kernel   copy(dst, src, min(n, cap));
-    target   copy(out, src, n);
+    left     copy(dst, src, min(n, cap));
+    right    copy(out, src, n);
     result   copy(out, src, min(n, cap));
 
 Statements are paired up first, so that tokens never move from one statement into another. Two

@@ -1,190 +1,302 @@
-"""The three-way merge of sets of C files, which needs to know nothing of releases or rules.
+"""The three-way merge of sets of C files.
 
-The result is the target's text with edits. Each kernel change is judged, sent to its sites and
-merged there; conflicts are put to the user's answers; then the edits are made, file by file.
+    base     copy(dst, src, n);
+    left     copy(dst, src, min(n, cap));
+    right    copy(out, src, n);
+    result   copy(out, src, min(n, cap));
+
+The merge lists what the left side changed, and carries each change into the right side's text. It
+does not know who the sides are: an import has the kernel on the left and the new release on the
+right, and a pick has the commit on the left and the kernel on the right. It runs no git, reads and
+writes no file, and changes none of its arguments.
+
+It takes four steps. It finds where each change goes and merges it there, asks the caller about
+each clash, gives each change one verdict, and writes the files.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 
-from freeze_tool.csource.statements import join, statements
-from freeze_tool.merge.arbiter import Arbiter
-from freeze_tool.merge.changes import TARGET, LocalChange, Why
-from freeze_tool.merge.emit import Edit, emit, tree_pieces
+from freeze_tool.csource import items
+from freeze_tool.csource.statements import join, keys, statements
+from freeze_tool.merge.emit import Edit, Piece, emit, left_pieces
 from freeze_tool.merge.evidence import Evidence
 from freeze_tool.merge.file import FileMerge
 from freeze_tool.merge.inside import Outcome
 from freeze_tool.merge.judge import differences
-from freeze_tool.merge.origins import Piece
 from freeze_tool.merge.outline import outline
-from freeze_tool.merge.replay import whole_file_conflicts
 from freeze_tool.merge.successors import Lineage
-from freeze_tool.merge.verdicts import Reporter, Settled
+from freeze_tool.merge.verdicts import (
+    RIGHT,
+    VERDICT_OF,
+    Answer,
+    Cause,
+    Change,
+    Clash,
+    Problem,
+    Took,
+    Verdict,
+    Why,
+)
 from freeze_tool.merge.weave import Part
 from freeze_tool.support.linediff import Hunk
-from freeze_tool.support.text import Tree
+from freeze_tool.support.text import Tree, line_at
+
+Answers = Callable[[Clash], Answer]
+"""Gives the caller's answer to a clash. It must only look the answer up, and record nothing."""
 
 _WRITES = (Why.APPLIES, Why.MERGED_BY_TOKENS, Why.UNSETTLED)
+# What most needs a person's attention speaks for a change that went to several places.
+_URGENCY = (
+    Why.UNSETTLED,
+    Why.RESOLUTION,
+    Why.PREFERRED,
+    Why.DISCARDED,
+    Why.MERGED_BY_TOKENS,
+    Why.APPLIES,
+    Why.SAME_TEST,
+    Why.SAME_EDIT,
+    Why.STATEMENT_GONE,
+    Why.DEFINITION_GONE,
+    Why.COMMENT_REWRITTEN,
+)
 
 
 @dataclass(frozen=True)
-class Sides:
-    base: Tree
-    kernel: Tree
-    """A file that is missing here counts as unchanged."""
-    target: Tree
-    between: Callable[[str], Iterable[tuple[str, str]]] = lambda path: ()
-    """The name of each ref on the way to the target, with its text of a file."""
-    tree_line: Callable[[str, int], int] = lambda path, line: line
-    """Turns a line of one of `kernel` into the line of the tree's own file."""
-    seeks_moves: bool = True
-    """Code that moved keeps a change from being superseded. Searching for it is slow, and of no
-    use to a caller that accepts no such verdict."""
+class Merge:
+    changes: Sequence[Change]
+    clashes: Sequence[Clash]
+    """All that were put to the caller, whether it had an answer or not."""
+    pieces: Mapping[str, Sequence[Piece[Change]]] = field(default_factory=dict)
+    """The merged files. One that is missing here is the right side's as it stands."""
+    left_pieces: Mapping[str, Sequence[Piece[Change]]] = field(default_factory=dict)
+    """The left side's files, cut into the base's statements and the changes."""
+
+    @property
+    def files(self) -> Tree:
+        return {path: join(piece.text for piece in some) for path, some in self.pieces.items()}
 
 
-@dataclass
-class Result:
-    pieces: dict[str, list[Piece]] = field(default_factory=dict)
-    """The merged files. One that is missing is the target's as it stands."""
-    tree_pieces: dict[str, list[Piece]] = field(default_factory=dict)
-    """The kernel's files that differ from the base's."""
+def unanswered(clash: Clash) -> Answer:
+    """Leave a clash open, with the right side's text in the result."""
+    return Answer(clash.right)
+
+
+def _took(clash: Clash, answer: Answer) -> Took:
+    if answer.text == clash.right:
+        return Took.RIGHT
+    return Took.LEFT if answer.text == clash.left else Took.OTHER
+
+
+def answered(change: Change, clash: Clash, answer: Answer) -> Change:
+    """Record in a change how its clash was answered."""
+    took = _took(clash, answer)
+    return replace(change, why=answer.why, conflict=answer.key, choice=answer.choice, took=took)
 
 
 @dataclass(eq=False)
 class _Entry:
     """One outcome on its way into the result."""
 
-    reporter: Reporter
-    settled: Settled
+    evidence: Evidence
+    outcome: Outcome
+    why: Why
     parts: Sequence[Part] | None = None
-    """None if the target's text stays."""
+    """What it writes, or None if the right side's text stays."""
+    asked: tuple[Clash, Answer] | None = None
 
 
-def _versions(sides: Sides, path: str) -> Iterator[tuple[str, str]]:
-    yield TARGET, sides.target.get(path, "")
-    yield from sides.between(path)
+def _parts(text: str) -> list[Part]:
+    return [Part(statement.text) for statement in statements(text)]
 
 
-def _outcomes(reporter: Reporter, hunks: Sequence[Hunk], arbiter: Arbiter) -> list[Outcome]:
-    merge = FileMerge(reporter.evidence)
-    found = list(merge.outcomes(hunks))
-    conflicts = [(each, reporter.conflict(each)) for each in found if each.why == Why.UNSETTLED]
-    unsettled = {
-        hunk for each, it in conflicts if not arbiter.has_answer(it) for hunk in each.hunks
-    }
-    if not unsettled or not arbiter.resolutions:
-        return found
-    current = {conflict.key for _, conflict in conflicts}
-    upstreams = {hunk for each in found if each.ref for hunk in each.hunks}
-    replayed = [
-        replace(old, hunks=[hunk for hunk in old.hunks if hunk not in upstreams])
-        for old in whole_file_conflicts(reporter.evidence, hunks, unsettled)
-        if arbiter.has_answer(reporter.conflict(old)) and reporter.conflict(old).key not in current
-    ]
-    answered = {hunk for old in replayed for hunk in old.hunks}
-    return [*replayed, *merge.outcomes([hunk for hunk in hunks if hunk not in answered])]
+def _locate(evidence: Evidence, hunk: Hunk) -> tuple[int, str]:
+    """Find a change's line on the left, and the name of its definition."""
+    line = evidence.left.line(hunk.new_start)
+    if home := evidence.home(hunk):
+        return line, home.name
+    side, some = evidence.left, evidence.new(hunk)
+    if not some:
+        side, some = evidence.base, evidence.old(hunk)
+    first = next((statement for statement in some if statement.kind != "comment"), some[0])
+    return line, items.name_at(side.text, first.start)
 
 
-def _settle(reporter: Reporter, outcome: Outcome, arbiter: Arbiter) -> _Entry:
-    if arbiter.discard and outcome.why in _WRITES:
-        return _Entry(reporter, Settled(outcome, Why.DISCARD_LOCAL))
+def _clash(evidence: Evidence, outcome: Outcome) -> Clash:
+    of_code = (hunk for hunk in outcome.hunks if not evidence.is_comment_only(hunk))
+    line, where = _locate(evidence, next(of_code, outcome.hunks[0]))
+    clash = Clash(evidence.path, line, where, *outcome.sides, outcome.problem or Problem())
+    to, right = outcome.destination, evidence.lineage.right
+    if to is None or to.path not in right:
+        return clash
+    return replace(clash, on_the_right=(to.path, outline(right[to.path]).line(outcome.span[0])))
+
+
+def _entry(evidence: Evidence, outcome: Outcome, answers: Answers, discard: bool) -> _Entry:
+    if outcome.why not in _WRITES:
+        return _Entry(evidence, outcome, outcome.why)
+    if discard:
+        return _Entry(evidence, outcome, Why.DISCARDED)
     if outcome.why != Why.UNSETTLED:
-        parts = outcome.parts if outcome.why in _WRITES else None
-        return _Entry(reporter, Settled(outcome, outcome.why), parts)
-    conflict = reporter.conflict(outcome)
-    text, why, reason = arbiter.settle(conflict)
-    parts = None if text == conflict.upstream else [Part(s.text) for s in statements(text)]
-    return _Entry(reporter, Settled(outcome, why, reason, conflict.key), parts)
+        return _Entry(evidence, outcome, outcome.why, outcome.parts)
+    clash = _clash(evidence, outcome)
+    answer = answers(clash)
+    parts = None if answer.text == clash.right else _parts(answer.text)
+    return _Entry(evidence, outcome, answer.why, parts, (clash, answer))
 
 
 def _collide(one: tuple[int, int], other: tuple[int, int]) -> bool:
     return one == other or (one[0] < other[1] and other[0] < one[1])
 
 
-def _settle_collisions(entries: Sequence[_Entry], text: str, arbiter: Arbiter) -> None:
-    """Where upstream made one function of two, changes to both may want the same statements."""
-    target = outline(text)
+def _settle_collisions(entries: Sequence[_Entry], text: str, answers: Answers) -> list[Clash]:
+    """Make a clash of two entries that write the same statements of one file.
+
+    That happens where the right side made one function of two, and the left side changed both.
+    """
+    right = outline(text)
+
+    def written(entry: _Entry, start: int, end: int) -> str:
+        above, below = entry.outcome.span
+        own = (part.text for part in entry.parts or ())
+        return join([right.text_of(start, above), *own, right.text_of(below, end)])
+
     writing = [entry for entry in entries if entry.parts is not None]
-    writing.sort(key=lambda entry: entry.settled.outcome.span)
+    clashes = []
     group: list[_Entry] = []
-    for entry in writing:
-        first = group[0] if group else None
-        if first is None or not _collide(first.settled.outcome.span, entry.settled.outcome.span):
+    for entry in sorted(writing, key=lambda entry: entry.outcome.span):
+        if not group or not _collide(group[0].outcome.span, entry.outcome.span):
             group = [entry]
             continue
-        spans = first.settled.outcome.span, entry.settled.outcome.span
-        start, end = spans[0][0], max(spans[0][1], spans[1][1])
-        one, other = (
-            join(
-                [
-                    target.text_of(start, a),
-                    *(p.text for p in each.parts or ()),
-                    target.text_of(z, end),
-                ]
-            )
-            for each, (a, z) in zip((first, entry), spans, strict=True)
-        )
+        first = group[0]
+        start, end = first.outcome.span[0], max(first.outcome.span[1], entry.outcome.span[1])
+        one, other = written(first, start, end), written(entry, start, end)
         group.append(entry)
         entry.parts = None
-        if one.split() == other.split() and spans[0] == spans[1]:
+        if one.split() == other.split() and first.outcome.span == entry.outcome.span:
             continue
-        problem = "two of the kernel's changes now meet here, and the second stands as upstream's"
-        sides = target.text_of(start, end), one, other
-        outcome = replace(first.settled.outcome, span=(start, end), sides=sides, problem=problem)
-        conflict = first.reporter.conflict(outcome)
-        chosen, why, reason = arbiter.settle(conflict)
-        first.parts = [Part(statement.text) for statement in statements(chosen)]
-        first.settled = Settled(outcome, why, reason, conflict.key)
-        for each in group[1:]:
-            each.settled = Settled(each.settled.outcome, why, reason, conflict.key)
+        sides = right.text_of(start, end), one, other
+        problem = Problem(Cause.COLLISION)
+        first.outcome = replace(first.outcome, span=(start, end), sides=sides, problem=problem)
+        clash = _clash(first.evidence, first.outcome)
+        clashes.append(clash)
+        answer = answers(clash)
+        first.parts = _parts(answer.text)
+        for each in group:
+            each.why, each.asked = answer.why, (clash, answer)
+    return clashes
 
 
-def _edit(entry: _Entry, verdicts: Mapping[Hunk, LocalChange]) -> Edit:
-    outcome = entry.settled.outcome
-    return Edit(*outcome.span, entry.parts, {hunk: verdicts[hunk] for hunk in outcome.hunks})
+def _change(hunk: Hunk, entries: Sequence[_Entry]) -> Change:
+    """Give one verdict on a change, from what became of it in each place that it went to."""
+    chief = min(entries, key=lambda entry: _URGENCY.index(entry.why))
+    evidence = chief.evidence
+    base, left = evidence.base, evidence.left
+    line, where = _locate(evidence, hunk)
+    new = left.text_of(hunk.new_start, hunk.new_end)
+    last_line = line - 1
+    if new:
+        last_line = line_at(left.text, left.statements[hunk.new_start].start + len(new.rstrip()))
+    landed = (e for e in entries if VERDICT_OF[e.why] in (Verdict.MERGES, Verdict.RESOLVED))
+    places = filter(None, (entry.outcome.destination for entry in landed))
+    change = Change(
+        evidence.path,
+        line,
+        where,
+        base.text_of(hunk.start, hunk.end),
+        new,
+        chief.why,
+        comment_only=evidence.is_comment_only(hunk),
+        last_line=last_line,
+        base_line=base.line(hunk.start),
+        hunk=hunk,
+        went_to=tuple(dict.fromkeys(replace(to, name=to.name or where) for to in places)),
+        ref=(chief.outcome.ref or RIGHT) if VERDICT_OF[chief.why] == Verdict.SAME else "",
+        vanished=chief.outcome.vanished,
+    )
+    return answered(change, *chief.asked) if chief.asked else change
 
 
-def merge_trees(sides: Sides, arbiter: Arbiter) -> Result:
-    """What became of each change is recorded in `arbiter`."""
-    lineage = Lineage(sides.base, sides.target)
+def _changes(entries: Sequence[_Entry]) -> dict[str, dict[Hunk, Change]]:
+    """Gather the changes of each file, in the order in which they stand."""
+    by_hunk: dict[tuple[str, Hunk], list[_Entry]] = defaultdict(list)
+    for entry in entries:
+        for hunk in entry.outcome.hunks:
+            by_hunk[entry.evidence.path, hunk].append(entry)
+    found: dict[str, dict[Hunk, Change]] = defaultdict(dict)
+    for path, hunk in sorted(by_hunk):
+        found[path][hunk] = _change(hunk, by_hunk[path, hunk])
+    return found
+
+
+def _edit(entry: _Entry, changes: Mapping[Hunk, Change]) -> Edit:
+    outcome = entry.outcome
+    return Edit(*outcome.span, entry.parts, {hunk: changes[hunk] for hunk in outcome.hunks})
+
+
+def merge(
+    base: Tree,
+    left: Tree,
+    right: Tree,
+    answers: Answers = unanswered,
+    *,
+    history: Mapping[str, Tree] | None = None,
+    discard: bool = False,
+    seeks_moves: bool = True,
+) -> Merge:
+    """Carry the left side's changes into the right side. A file that `left` lacks is unchanged.
+
+    `history` holds versions on the way from the base to the right side, by name. A change that one
+    of them has is the same on both sides, even if the right side has since reworked it.
+
+    With `discard`, each change is judged and none is made. Without `seeks_moves`, a change has no
+    place even if its code turns up elsewhere. That saves a slow search for a caller which takes
+    "no place" for a conflict anyway.
+    """
+    lineage = Lineage(base, right)
+    differing = sorted(path for path, text in left.items() if text != base.get(path, ""))
     entries: list[_Entry] = []
-    differing = [path for path, text in sides.kernel.items() if text != sides.base.get(path, "")]
-    for path in sorted(differing):
-        base, kernel = sides.base.get(path, ""), sides.kernel[path]
-        if hunks := differences(base, kernel):
-            versions = partial(_versions, sides, path)
-            outlines = outline(base), outline(kernel)
-            evidence = Evidence(path, *outlines, lineage, versions, sides.seeks_moves)
-            reporter = Reporter(evidence, partial(sides.tree_line, path))
-            outcomes = sorted(_outcomes(reporter, hunks, arbiter), key=lambda each: each.hunks[0])
-            entries += [_settle(reporter, outcome, arbiter) for outcome in outcomes]
+    for path in differing:
+        old, new = base.get(path, ""), left[path]
+        if hunks := differences(old, new):
+            sides = outline(old), outline(new)
+            evidence = Evidence(path, *sides, lineage, history or {}, seeks_moves)
+            outcomes = sorted(FileMerge(evidence).outcomes(hunks), key=lambda each: each.hunks[0])
+            entries += [_entry(evidence, outcome, answers, discard) for outcome in outcomes]
+    clashes = [entry.asked[0] for entry in entries if entry.asked]
 
     arriving: dict[str, list[_Entry]] = defaultdict(list)
     for entry in entries:
-        if destination := entry.settled.outcome.destination:
-            arriving[destination.path].append(entry)
+        if entry.outcome.destination:
+            arriving[entry.outcome.destination.path].append(entry)
     for path, some in arriving.items():
-        _settle_collisions(some, sides.target.get(path, ""), arbiter)
+        clashes += _settle_collisions(some, right.get(path, ""), answers)
 
-    verdicts: dict[str, dict[Hunk, LocalChange]] = defaultdict(dict)
-    for entry in entries:
-        reporter = entry.reporter
-        for hunk in entry.settled.outcome.hunks:
-            results = [
-                e.settled
-                for e in entries
-                if e.reporter is reporter and hunk in e.settled.outcome.hunks
-            ]
-            verdicts[reporter.evidence.path][hunk] = reporter.verdict(hunk, results)
-    arbiter.changes += [each[hunk] for each in verdicts.values() for hunk in sorted(each)]
-
-    result = Result()
+    changes = _changes(entries)
+    listed = [change for some in changes.values() for change in some.values()]
+    merged, cut_up = {}, {}
     for path in sorted({*differing, *arriving}):
-        base = sides.base.get(path, "")
-        kernel = sides.kernel.get(path, base)
-        edits = [_edit(entry, verdicts[entry.reporter.evidence.path]) for entry in arriving[path]]
-        result.pieces[path] = emit(base, kernel, sides.target.get(path, ""), edits)
-        result.tree_pieces[path] = tree_pieces(base, kernel, verdicts[path])
-    return result
+        old = base.get(path, "")
+        new = left.get(path, old)
+        edits = [_edit(entry, changes[entry.evidence.path]) for entry in arriving[path]]
+        merged[path] = emit(old, new, right.get(path, ""), edits)
+        cut_up[path] = left_pieces(old, new, changes[path])
+    return Merge(listed, clashes, merged, cut_up)
+
+
+def merge_whole_file(
+    path: str, base: str, left: str, right: str, answers: Answers, *, discard: bool = False
+) -> tuple[str, Merge]:
+    """Merge a file that the left side adds or removes, and give its text. No text is no file."""
+    change = Change(path, 0, "", base, left, Why.APPLIES if left else Why.FILE_REMOVED)
+    if keys(right) == keys(left):
+        why = Why.SAME_EDIT if left else Why.FILE_REMOVED_BY_BOTH
+        return right, Merge([replace(change, why=why)], [])
+    if discard:
+        return right, Merge([replace(change, why=Why.DISCARDED)], [])
+    if keys(right) == keys(base):
+        return left, Merge([change], [])
+    clash = Clash(path, 0, "", base, left, right, Problem(Cause.WHOLE_FILE))
+    answer = answers(clash)
+    return answer.text, Merge([answered(change, clash, answer)], [clash])

@@ -1,141 +1,230 @@
-"""One verdict for each kernel change, from what each of its sites made of it."""
+"""What a merge returns: a verdict on each change, and the places where the two sides clash.
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+These are facts, with no sentences in them. Each command knows who is on the left and who is on
+the right, and puts the facts into its own words when it prints them.
+"""
 
-from freeze_tool.csource import items
-from freeze_tool.merge.changes import (
-    STATUS_OF,
-    TARGET,
-    Destination,
-    LocalChange,
-    Relation,
-    Status,
-    Why,
-)
-from freeze_tool.merge.evidence import Evidence
-from freeze_tool.merge.inside import Outcome
-from freeze_tool.merge.outline import outline
-from freeze_tool.merge.resolutions import Conflict
+from dataclasses import KW_ONLY, dataclass
+from enum import Enum, StrEnum, auto
+from typing import NamedTuple
+
 from freeze_tool.support.linediff import Hunk
-from freeze_tool.support.text import line_at
 
-# What most needs a person's attention speaks for a change that went to several places.
-_ORDER = (
-    Why.UNSETTLED,
-    Why.RESOLUTION,
-    Why.PREFERRED,
-    Why.DISCARD_LOCAL,
-    Why.MERGED_BY_TOKENS,
-    Why.APPLIES,
-    Why.SAME_TEST,
-    Why.SAME_EDIT,
-    Why.STATEMENT_GONE,
-    Why.DEFINITION_GONE,
-    Why.COMMENT_REWRITTEN,
-)
-_FOLLOWED = {
-    Relation.MOVED: "moved to {path}",
-    Relation.RENAMED: "renamed to {name}",
-    Relation.EXTRACTED: "extracted into {name}",
-    Relation.SPLIT: "copied into {name}",
+
+class Verdict(Enum):
+    MERGES = auto()
+    """The result has the change."""
+    SAME = auto()
+    """The right side makes the change too, or made it on its way from the base."""
+    NO_PLACE = auto()
+    """The right side no longer has the code that the change edits."""
+    CONFLICT = auto()
+    RESOLVED = auto()
+    """It was a conflict, and the caller had an answer."""
+    DISCARDED = auto()
+    """The caller asked for the left side's changes to be left out."""
+
+
+class Why(StrEnum):
+    """The ground for a verdict. JSON shows the values, so they cannot change."""
+
+    # The change merges, in each place of `went_to`.
+    APPLIES = "applies"
+    """The right side left these statements and their neighbours alone."""
+    MERGED_BY_TOKENS = "merged-by-tokens"
+    """The right side changed the same statement, or the next."""
+    OWN_FILE = "own-file"
+    FILE_REMOVED = "file-removed"
+
+    # Both sides have it, and `ref` says where it was found.
+    SAME_EDIT = "same-edit"
+    SAME_TEST = "same-test"
+    """It adds a test that the right side makes at the same place, in other words."""
+    FILE_REMOVED_BY_BOTH = "file-removed-upstream"
+
+    # It has no place.
+    DEFINITION_GONE = "definition-gone"
+    """The function, type or macro has no successor on the right."""
+    STATEMENT_GONE = "statement-gone"
+    """The definition lives on, without the edited statement and the names in `vanished`."""
+    COMMENT_REWRITTEN = "comment-rewritten"
+    GENERATED = "generated"
+    """It is an export or a module tag, which the caller took out before the merge."""
+    STRIPPED = "stripped"
+    """It lies in a dead branch, which `rules` took out before the merge."""
+
+    # It is or was a conflict, whose key is `conflict`.
+    RESOLUTION = "resolution"
+    PREFERRED = "preferred"
+    UNSETTLED = "unsettled"
+
+    DISCARDED = "discard-local"
+
+
+VERDICT_OF = {
+    Why.APPLIES: Verdict.MERGES,
+    Why.MERGED_BY_TOKENS: Verdict.MERGES,
+    Why.OWN_FILE: Verdict.MERGES,
+    Why.FILE_REMOVED: Verdict.MERGES,
+    Why.SAME_EDIT: Verdict.SAME,
+    Why.SAME_TEST: Verdict.SAME,
+    Why.FILE_REMOVED_BY_BOTH: Verdict.SAME,
+    Why.DEFINITION_GONE: Verdict.NO_PLACE,
+    Why.STATEMENT_GONE: Verdict.NO_PLACE,
+    Why.COMMENT_REWRITTEN: Verdict.NO_PLACE,
+    Why.GENERATED: Verdict.NO_PLACE,
+    Why.STRIPPED: Verdict.NO_PLACE,
+    Why.RESOLUTION: Verdict.RESOLVED,
+    Why.PREFERRED: Verdict.RESOLVED,
+    Why.UNSETTLED: Verdict.CONFLICT,
+    Why.DISCARDED: Verdict.DISCARDED,
 }
+
+RIGHT = "the target"
+"""The `ref` of a change that the right side itself has. JSON shows it so."""
+
+
+class Relation(StrEnum):
+    """How a definition on the right descends from one of the base."""
+
+    SAME = "same"
+    MOVED = "moved"
+    """It has the same name, in another file."""
+    RENAMED = "renamed"
+    EXTRACTED = "extracted"
+    """It is a new helper, which the old name calls."""
+    SPLIT = "split"
+    """It is one of several that have the code now."""
 
 
 @dataclass(frozen=True)
-class Settled:
-    """An outcome, once the user has had a say."""
+class Destination:
+    """A place in the result."""
 
-    outcome: Outcome
+    path: str
+    name: str
+    """The function, type or macro. It is empty for a place between definitions."""
+    relation: Relation = Relation.SAME
+
+
+class Cause(Enum):
+    """Why a change is a conflict. `Problem.details` holds what each note names, in that order."""
+
+    BOTH_CHANGED = auto()
+    BOTH_CHANGED_ELSEWHERE = auto()
+    """Both changed code that the right side now has under this name, in this path."""
+    BOTH_ADD = auto()
+    """The right side adds another definition of this name, in this path."""
+    WHOLE_FILE = auto()
+    """The left side adds or removes a file, and the right side has other text there."""
+    COLLISION = auto()
+    """Two changes of the left side go to the same statements."""
+
+    # The code is not where it was.
+    STATEMENT_MOVED = auto()
+    MOVED_AWAY = auto()
+    """The edited code seems to have gone to this place."""
+    STILL_THERE = auto()
+    """What the change removes lives on at this place."""
+    STILL_USED = auto()
+    """The edited definition is gone, but this name of it is still used."""
+
+    # The successor at this place is not certain.
+    SEVERAL_DEFINITIONS = auto()
+    HAS_A_PART = auto()
+    USED_INSTEAD = auto()
+    REWRITTEN = auto()
+    LOOKS_ALIKE = auto()
+
+    # The text merges, but the result may be wrong.
+    RETURN_DIFFERS = auto()
+    """The change returns, and that means something else in the function of this name."""
+    ADDED_ELSEWHERE = auto()
+    """The right side adds the same lines at another place in the function."""
+    NEW_BRANCH = auto()
+    """The right side split the code with this directive."""
+    REPEATED = auto()
+    """The right side has the code this many times."""
+
+
+class Problem(NamedTuple):
+    cause: Cause = Cause.BOTH_CHANGED
+    details: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Clash:
+    """A stretch of code that the merge cannot settle, as each of the three sides has it."""
+
+    path: str
+    line: int
+    """The left side's change starts on this line of `path`. It is 0 for a whole file."""
+    where: str
+    base: str
+    left: str
+    right: str
+    problem: Problem
+    on_the_right: tuple[str, int] = ("", 0)
+    """The path and line of `right`, if the right side has that file."""
+
+
+class Answer(NamedTuple):
+    """What the caller makes of a clash."""
+
+    text: str
+    """It takes the place of the right side's text."""
+    why: Why = Why.UNSETTLED
+    key: str = ""
+    choice: str = ""
+    """The key and the choice are the caller's own words, which the merge only hands back."""
+
+
+class Took(Enum):
+    """Whose text an answer put into the result."""
+
+    LEFT = auto()
+    RIGHT = auto()
+    OTHER = auto()
+
+
+@dataclass(frozen=True)
+class Change:
+    """One edit that the left side made to the base, and what became of it."""
+
+    path: str
+    line: int
+    """Where it starts on the left. It is 0 for a whole file."""
+    where: str
+    """The function, type or macro."""
+    old: str
+    new: str
+    """The base's text, and the left side's."""
     why: Why
-    reason: str = ""
+    _: KW_ONLY
+    comment_only: bool = False
+    last_line: int = 0
+    """`new` stands on the lines from `line` to this. For a deletion it is `line - 1`."""
+    base_line: int = 0
+    """Where `old` starts in the base."""
+    hunk: Hunk | None = None
+    """`old` and `new` as statements of their files, if the change is a run of statements."""
+    went_to: tuple[Destination, ...] = ()
+    """Where the result has the change, or the answer to its conflict."""
+    ref: str = ""
+    """What else has the change: `RIGHT`, or the name of a version on the way to it."""
+    vanished: tuple[str, ...] = ()
+    """Names that the edited code used and that the right side has dropped."""
+    rules: tuple[str, ...] = ()
     conflict: str = ""
+    choice: str = ""
+    """The `key` and the `choice` of the answer to its conflict."""
+    took: Took | None = None
 
+    @property
+    def verdict(self) -> Verdict:
+        return VERDICT_OF[self.why]
 
-def _followed(path: str, went_to: Sequence[Destination]) -> list[str]:
-    found = []
-    for to in went_to:
-        if to.relation != Relation.SAME:
-            words = _FOLLOWED[to.relation].format(path=to.path, name=to.name)
-            is_away = to.path != path and to.relation != Relation.MOVED
-            found.append(f"{words} in {to.path}" if is_away else words)
-    return [f"follows its code, which upstream {' and '.join(found)}"] if found else []
-
-
-def _reason(chief: Settled, path: str, went_to: Sequence[Destination]) -> str:
-    outcome = chief.outcome
-    if STATUS_OF[chief.why] == Status.KEPT:
-        notes = ["merged by tokens"] if chief.why == Why.MERGED_BY_TOKENS else []
-        return ", ".join([*notes, *_followed(path, went_to)])
-    return {
-        Why.SAME_EDIT: f"{outcome.ref or TARGET} has it",
-        Why.SAME_TEST: f"{TARGET} makes the same test there, with the same outcome",
-        Why.DEFINITION_GONE: "what it edited is gone, and has no successor",
-        Why.STATEMENT_GONE: f"what it edited is gone, and with it {', '.join(outcome.vanished)}",
-        Why.COMMENT_REWRITTEN: "upstream rewrote the lines of this comment",
-        Why.DISCARD_LOCAL: "--discard-local",
-    }.get(chief.why, chief.reason)
-
-
-@dataclass
-class Reporter:
-    """Speaks of one file's changes as the tree has them."""
-
-    evidence: Evidence
-    tree_line: Callable[[int], int]
-
-    def _locate(self, hunk: Hunk) -> tuple[int, str]:
-        evidence = self.evidence
-        line = self.tree_line(evidence.kernel.line(hunk.new_start))
-        if home := evidence.home(hunk):
-            return line, home.name
-        side, some = evidence.kernel, evidence.new(hunk)
-        if not some:
-            side, some = evidence.base, evidence.old(hunk)
-        first = next((statement for statement in some if statement.kind != "comment"), some[0])
-        return line, items.name_at(side.text, first.start)
-
-    def conflict(self, outcome: Outcome) -> Conflict:
-        of_code = (hunk for hunk in outcome.hunks if not self.evidence.is_comment_only(hunk))
-        place = self._locate(next(of_code, outcome.hunks[0]))
-        conflict = Conflict(
-            self.evidence.path, *place, *outcome.sides, outcome.problem or Conflict.why
-        )
-        to, target = outcome.destination, self.evidence.lineage.target
-        if to is None or to.path not in target:
-            return conflict
-        return replace(
-            conflict, in_target=(to.path, outline(target[to.path]).line(outcome.span[0]))
-        )
-
-    def verdict(self, hunk: Hunk, results: Sequence[Settled]) -> LocalChange:
-        path, base, kernel = self.evidence.path, self.evidence.base, self.evidence.kernel
-        chief = min(results, key=lambda result: _ORDER.index(result.why))
-        line, where = self._locate(hunk)
-        new = kernel.text_of(hunk.new_start, hunk.new_end)
-        last = line - 1
-        if new:
-            end = kernel.statements[hunk.new_start].start + len(new.rstrip())
-            last = self.tree_line(line_at(kernel.text, end))
-        landed = (r for r in results if STATUS_OF[r.why] in (Status.KEPT, Status.RESOLVED))
-        places = filter(None, (result.outcome.destination for result in landed))
-        went_to = tuple(dict.fromkeys(replace(to, name=to.name or where) for to in places))
-        status = STATUS_OF[chief.why]
-        return LocalChange(
-            path,
-            line,
-            where,
-            base.text_of(hunk.start, hunk.end),
-            new,
-            status,
-            _reason(chief, path, went_to),
-            self.evidence.is_comment_only(hunk),
-            why=chief.why,
-            last_line=last,
-            base_line=base.line(hunk.start),
-            hunk=hunk,
-            went_to=went_to,
-            ref=(chief.outcome.ref or TARGET) if status == Status.ALREADY_UPSTREAM else "",
-            vanished=chief.outcome.vanished,
-            conflict=chief.conflict,
-        )
+    @property
+    def place(self) -> str:
+        place = f"{self.path}:{self.line}" if self.line else self.path
+        return f"{place} ({self.where})" if self.where else place

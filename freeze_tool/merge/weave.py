@@ -1,8 +1,8 @@
 """Weaving both sides' statements together, in a region where their changes meet.
 
     base     open(f);  read(f, n);  close(f);
-    kernel   open(f);  if (!n) return;  read(f, n);  close(f);
-    target   open(f);  read(f, n, 0);  sync(f);  close(f);
+    left     open(f);  if (!n) return;  read(f, n);  close(f);
+    right    open(f);  read(f, n, 0);  sync(f);  close(f);
     result   open(f);  if (!n) return;  read(f, n, 0);  sync(f);  close(f);
 
 Each statement of the base, and each gap between two, is settled on its own. Any doubt gives None:
@@ -27,8 +27,8 @@ class Part(NamedTuple):
     """One statement of the merged text, with the index of each statement that it is made from."""
 
     text: str
-    kernel: int | None = None
-    target: int | None = None
+    left: int | None = None
+    right: int | None = None
 
 
 class _Script:
@@ -60,23 +60,23 @@ class _Script:
 
 def _merge_gap(gap: int, ours: _Script, theirs: _Script) -> list[Part] | None:
     """What goes between two statements of the base."""
-    mine = [Part(ours.side[at].text, kernel=at) for at in ours.before.get(gap, [])]
-    other = [Part(theirs.side[at].text, target=at) for at in theirs.before.get(gap, [])]
+    mine = [Part(ours.side[at].text, left=at) for at in ours.before.get(gap, [])]
+    other = [Part(theirs.side[at].text, right=at) for at in theirs.before.get(gap, [])]
     our_code, their_code = ([s.key for s in side.added(gap)] for side in (ours, theirs))
     if our_code and their_code:
         if our_code == their_code:
             return other
-        # The kernel took upstream's lines, and then put its own above or below them.
-        # An `#endif` or a brace that closes a block of the kernel's own is not upstream's.
+        # The left side took the right side's lines, and then put its own above or below them.
+        # An `#endif` or a brace that closes a block of the left side's own is not the right side's.
         is_whole = sum(map(nesting, their_code)) in (0, sum(map(nesting, our_code)))
         if is_whole and their_code in (our_code[: len(their_code)], our_code[-len(their_code) :]):
             return mine if (gap in ours.cut) == (gap in theirs.cut) else None
         if gap in ours.cut | theirs.cut:
             return None
-        # The kernel's block ends with the statement that it was put around.
+        # The left side's block ends with the statement that it was put around.
         if all(nesting(key) < 0 for key in our_code):
             return [*mine, *other]
-        # A whole conditional of the kernel's stays outside one that upstream ends there.
+        # A whole conditional of the left side's stays outside one that the right side ends there.
         is_conditional = our_code[0].startswith("# if") and not sum(map(nesting, our_code))
         if is_conditional and all(key.startswith("# endif") for key in their_code):
             return [*other, *mine]
@@ -84,7 +84,7 @@ def _merge_gap(gap: int, ours: _Script, theirs: _Script) -> list[Part] | None:
             return None
         if not all(map(theirs.is_inert, theirs.added(gap))):
             return None
-        # Declarations lead a block. An `assert` may hold only once the kernel's test has passed.
+        # Declarations lead a block. An `assert` may hold only once the left side's test has passed.
         return [*other, *mine] if all(map(is_declaration, theirs.added(gap))) else [*mine, *other]
     if (our_code and gap in theirs.cut) or (their_code and gap in ours.cut):
         return None
@@ -113,10 +113,10 @@ def _braces_add_up(
 def weave(
     sides: tuple[Statements, Statements, Statements], region: Region, at: int, is_inert: IsInert
 ) -> list[Part] | None:
-    """The merged statements of a region of refined hunks, which starts `at` in the target."""
-    base, kernel, target = sides
-    ours = _Script(base, kernel, region.ours, lambda statement: False)
-    theirs = _Script(base, target, region.theirs, is_inert)
+    """The merged statements of a region of refined hunks, which starts `at` in the right side."""
+    base, left, right = sides
+    ours = _Script(base, left, region.ours, lambda statement: False)
+    theirs = _Script(base, right, region.theirs, is_inert)
     result: list[Part] = []
     for index in range(region.start, region.end + 1):
         if (inserted := _merge_gap(index, ours, theirs)) is None:
@@ -129,13 +129,13 @@ def weave(
         at += other is not None
         if index not in ours.became:
             if other is not None:
-                result.append(Part(target[other].text, target=other))
+                result.append(Part(right[other].text, right=other))
             continue
         mine = ours.became[index]
         if mine is not None and other is not None:
-            if (text := merge_statement(base[index], kernel[mine], target[other])) is None:
+            if (text := merge_statement(base[index], left[mine], right[other])) is None:
                 return None
             result.append(Part(text, mine, other))
-        elif mine is not None or (other is not None and target[other].key != base[index].key):
+        elif mine is not None or (other is not None and right[other].key != base[index].key):
             return None  # One side removed what the other edited.
     return result if _braces_add_up(sides, region, result) else None

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 
-from freeze_tool.accounting.books import Books, Claim, Fate
+from freeze_tool.accounting.books import Books, Claim, Fate, Names
 from freeze_tool.accounting.run import account, of_the_merge
 from freeze_tool.judge.judge import Judgement, judge
 from freeze_tool.judge.macros import own_names
 from freeze_tool.judge.patched import Patched
 from freeze_tool.kbuild.build import is_whole
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.changes import Status, Why
+from freeze_tool.merge.verdicts import Took, Verdict, Why
 from freeze_tool.passes.leftovers import leftovers
 from freeze_tool.pick.commit import Change
 from freeze_tool.pick.place import Part, Placed, applied
@@ -24,17 +24,17 @@ from freeze_tool.wiring.adapt import Existing, Wired
 from freeze_tool.wiring.symbols import libc_names
 
 _FATES = {
-    Status.KEPT: Fate.KEPT,
-    Status.ALREADY_UPSTREAM: Fate.UPSTREAM,
-    Status.SUPERSEDED: Fate.GIVEN_UP,  # only a comment, and the patch says that it is left out
-    "tree": Fate.GIVEN_UP,
-    "commit": Fate.INSISTED,
-    "other": Fate.REWRITTEN,
+    Verdict.MERGES: Fate.KEPT,
+    Verdict.SAME: Fate.UPSTREAM,
+    Verdict.NO_PLACE: Fate.GIVEN_UP,  # only a comment, and the patch says that it is left out
+    Took.RIGHT: Fate.GIVEN_UP,
+    Took.LEFT: Fate.INSISTED,
+    Took.OTHER: Fate.REWRITTEN,
 }
 
 
-def _claim(part: Part, placed: Placed) -> Claim:
-    fate = _FATES[placed.taken[part.conflict] if part.status == Status.RESOLVED else part.status]
+def _claim(part: Part) -> Claim:
+    fate = _FATES[part.took if part.took and part.verdict == Verdict.RESOLVED else part.verdict]
     if part.why == Why.SAME_TEST:
         fate = Fate.REWORDED
     went_to = tuple((to.path, to.name) for to in part.went_to)
@@ -43,16 +43,17 @@ def _claim(part: Part, placed: Placed) -> Claim:
 
 
 def confirm(change: Change, placed: Placed, copy: Tree, wired: Wired | None, result: Tree) -> None:
-    """Stop unless the files bear out each verdict. The accounts are turned as the merge was."""
+    """Stop unless the files bear out each verdict."""
     merged = applied(copy, placed.files)
     whole = {part.path for part in placed.parts if not part.line}
 
     def edited(files: Tree) -> Tree:
         return {path: text for path, text in change.counterpart(files).items() if path not in whole}
 
-    claims = [_claim(part, placed) for part in placed.parts if part.line]
+    claims = [_claim(part) for part in placed.parts if part.line]
     old, new = edited(change.old), edited(change.new)
-    findings = of_the_merge(Books(old, new, edited(copy), new, edited(merged), claims))
+    names = Names(author="the commit", target="the tree")
+    findings = of_the_merge(Books(old, new, edited(copy), new, edited(merged), claims, names=names))
     if wired:
         allowed = accounts.allowed_by_path(wired.adaptations)
         findings += account(Books({}, {}, {}, merged, result, (), allowed))
@@ -62,7 +63,7 @@ def confirm(change: Change, placed: Placed, copy: Tree, wired: Wired | None, res
             f"{count(len(findings), 'place')}",
             findings,
             "Nothing was written. This is a bug in freeze: please report it, and backport this "
-            'commit by hand. In these lines, "the kernel" is the commit and "upstream" the tree.',
+            "commit by hand.",
         )
 
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from freeze_tool import __version__
 from freeze_tool.git.commit import Commit
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.changes import Status
-from freeze_tool.merge.resolutions import Resolution
+from freeze_tool.merge.resolutions import Resolution, how_settled
+from freeze_tool.merge.verdicts import Verdict
 from freeze_tool.patch import mail, provenance, words
 from freeze_tool.patch.diff import make_diff
 from freeze_tool.patch.mail import WIDTH, paragraphs, wrap
@@ -115,11 +115,11 @@ def _broken(line: str, first: str, rest: str) -> list[str]:
 def remark(part: Part) -> str:
     """What a reader of upstream's commit would not expect of one of its parts, if anything."""
     name = part.where or part.path
-    if part.status == Status.RESOLVED:
-        return f"{name}: {part.reason}"
-    if part.status == Status.SUPERSEDED:
+    if part.verdict == Verdict.RESOLVED:
+        return f"{name}: {how_settled(part)}"
+    if part.verdict == Verdict.NO_PLACE:
         return f"{name}: a change to a comment is left out, as the tree lacks that comment"
-    if part.status == Status.ALREADY_UPSTREAM:
+    if part.verdict == Verdict.SAME:
         return "" if part.comment_only else f"{name}: the tree already has part of the change"
     elsewhere = [to for to in part.went_to if (to.path, to.name) != (part.path, part.where)]
     places = " and ".join(f"{to.name} in {to.path}" for to in elsewhere)

@@ -15,8 +15,8 @@ from functools import lru_cache
 
 from freeze_tool.csource import groups, includes, lexer
 from freeze_tool.csource.items import name_at
-from freeze_tool.merge.changes import Status
 from freeze_tool.merge.outline import outline
+from freeze_tool.merge.verdicts import Verdict
 from freeze_tool.pick.commit import Change
 from freeze_tool.pick.place import Part, Placed, applied
 from freeze_tool.support.errors import Finding
@@ -126,7 +126,7 @@ def obstacles(change: Change, placed: Placed, copy: Tree) -> list[Obstacle]:
     result = applied(copy, placed.files)
     by_message: dict[str, Obstacle] = {}
     for part in placed.parts:
-        if part.status == Status.KEPT and not part.comment_only:
+        if part.verdict == Verdict.MERGES and not part.comment_only:
             for each in (*_lacking(part, change, copy, result), *_stranded(part, change, result)):
                 by_message.setdefault(each.finding.message, each)
     return list(by_message.values())

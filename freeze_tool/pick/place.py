@@ -1,31 +1,31 @@
-"""Merging one upstream commit into a tree's copy, which may be releases behind its parent.
+"""Merge one upstream commit into a tree's copy, which may be releases behind the commit's parent.
 
     parent   size_t get(T *t, int mode) { n = head(t, mode); return body(t, n); }
     commit   size_t get(T *t, int mode) { n = head(t, mode); CHECK(n); return body(t, n); }
     tree     size_t get(T *t) { n = head(t); return body(t, n); }
     result   size_t get(T *t) { n = head(t); CHECK(n); return body(t, n); }
 
-An import's merge sends each of the kernel's changes after its code, into upstream's text. Here the
-roles are turned round: the commit is the change, and the tree is the text. So the tree's bytes
-stay wherever the commit has no business. People still see the tree as "kernel", and the commit as
-"upstream". One verdict does not carry over: an edit to code that the other side lacks is not
-superseded, as the tree may have the same fault in older words. It is a conflict.
+The parent is the merge's base, the commit is on the left and the tree is on the right. So each of
+the commit's edits gets a verdict, and the tree's bytes stay wherever the commit has no business.
+
+An edit that has no place in the tree is put to the user as a conflict, since the tree may have the
+same fault in older words.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-from freeze_tool.csource.statements import join, keys
-from freeze_tool.merge.arbiter import Arbiter
-from freeze_tool.merge.changes import STATUS_OF, Destination, LocalChange, Status, Why
-from freeze_tool.merge.resolutions import Conflict, Resolution
-from freeze_tool.merge.trees import Sides, merge_trees
+from freeze_tool.csource.statements import keys
+from freeze_tool.merge import verdicts
+from freeze_tool.merge.resolutions import Choices, Conflict, Resolution
+from freeze_tool.merge.trees import merge, merge_whole_file
+from freeze_tool.merge.verdicts import Answer, Clash, Destination, Took, Verdict, Why
 from freeze_tool.pick.commit import Change
 from freeze_tool.pipeline.options import Options
 from freeze_tool.support.text import Changes, Tree
 
-Part = LocalChange
-"""One edit of the commit's. `ALREADY_UPSTREAM` means that the tree has it."""
+Part = verdicts.Change
+"""One edit of the commit's."""
 
 _DIFFERS = "the tree does not have this as the commit's parent does"
 _UNSURE = "the tree has this code in another setting, so the change may not belong here"
@@ -38,107 +38,80 @@ class Placed:
     """Those that change, with Unix line ends. Any open conflict is marked in them."""
     parts: Sequence[Part]
     conflicts: Sequence[Conflict]
+    """Those that are still open."""
     resolutions: Sequence[Resolution]
-    taken: dict[str, str]
-    """For each settled part's `conflict`, whose text stands: "tree", "commit" or "other"."""
 
     @property
     def tree_has_it(self) -> bool:
-        """A backport often has the code without the comments."""
+        """Say whether the tree has all of the commit's code. A backport often lacks comments."""
         deciding = [part for part in self.parts if not part.comment_only] or self.parts
-        return bool(deciding) and all(part.status == Status.ALREADY_UPSTREAM for part in deciding)
+        return bool(deciding) and all(part.verdict == Verdict.SAME for part in deciding)
 
 
-@dataclass
-class _TurnedArbiter(Arbiter):
-    """Takes the merge's conflicts, and puts them to the user with the sides changed over."""
-
-    user: Arbiter = field(default_factory=Arbiter)
-    taken: dict[str, str] = field(default_factory=dict)
-
-    def _turned(self, conflict: Conflict) -> Conflict:
-        why = _UNSURE if keys(conflict.base) == keys(conflict.upstream) else _DIFFERS
-        path, line = conflict.in_target if conflict.in_target[0] else (conflict.path, 0)
-        sides = conflict.base, conflict.upstream, conflict.kernel
-        return Conflict(path, line, conflict.where, *sides, why)
-
-    def has_answer(self, conflict: Conflict) -> bool:
-        return self.user.has_answer(self._turned(conflict))
-
-    def settle(self, conflict: Conflict) -> tuple[str, Why, str]:
-        text, why, reason = self.user.settle(self._turned(conflict))
-        sides = {conflict.kernel: "commit", conflict.upstream: "tree"}
-        self.taken[conflict.key] = sides.get(text, "other")
-        return text, why, reason
-
-    def left_out(self, part: Part) -> bool:
-        return self.taken.get(part.conflict) == "tree"
-
-    def without_a_place(self, part: Part) -> Part:
-        """The one answer to such a conflict is to leave the part out."""
-        conflict = Conflict(part.path, 0, part.where, part.old, "", part.new, _ABSENT)
-        text, why, reason = self.user.settle(conflict)
-        if text and why != Why.UNSETTLED:
-            self.user.conflicts.append(conflict)
-            why = Why.UNSETTLED
-        self.taken[conflict.key] = "tree"
-        status = STATUS_OF[why]
-        return replace(
-            part, status=status, why=why, reason=reason, conflict=conflict.key, went_to=()
-        )
+def _conflict_of(clash: Clash) -> Conflict:
+    """Show a clash as a conflict at the tree's code."""
+    why = _UNSURE if keys(clash.base) == keys(clash.right) else _DIFFERS
+    path, line = clash.on_the_right if clash.on_the_right[0] else (clash.path, 0)
+    return Conflict(
+        path, line, clash.where, clash.base, kernel=clash.right, upstream=clash.left, why=why
+    )
 
 
-def _whole_file(
-    path: str, ours: str, change: Change, arbiter: _TurnedArbiter
-) -> tuple[str | None, Part]:
-    """For a file that the commit adds or removes: its text afterwards, and the verdict."""
-    old, new = change.old.get(path, ""), change.new.get(path, "")
-    reason = key = ""
-    if keys(ours) == keys(new):
-        text, why = ours, Why.SAME_EDIT
-    elif keys(ours) == keys(old):
-        text, why = new, Why.APPLIES
-    else:
-        conflict = Conflict(path, 0, "", old, new, ours)
-        text, why, reason = arbiter.settle(conflict)
-        key = conflict.key
-    to = (Destination(path, ""),)
-    part = Part(path, 0, "", old, new, STATUS_OF[why], reason, why=why, went_to=to, conflict=key)
-    return text or None, part
+def _has_no_place(part: Part, copy: Tree) -> bool:
+    if part.verdict == Verdict.CONFLICT:
+        return False
+    return part.verdict == Verdict.NO_PLACE or any(to.path not in copy for to in part.went_to)
+
+
+def _left_out(part: Part, answer: Answer) -> Part:
+    """Apply the answer for a part that has no place. Only leaving it out settles that."""
+    why = Why.UNSETTLED if answer.text else answer.why
+    return replace(
+        part, why=why, conflict=answer.key, choice=answer.choice, took=Took.RIGHT, went_to=()
+    )
 
 
 def place(change: Change, copy: Tree, options: Options) -> Placed:
-    user = Arbiter(options.resolutions, options.prefer, marking=True)
-    arbiter = _TurnedArbiter(user=user)
+    choices = Choices(options.resolutions, options.prefer)
+
+    def answers(clash: Clash) -> Answer:
+        return choices.answer(_conflict_of(clash))
+
     edited = [path for path in change.paths if path in change.old and path in change.new]
     commit = {path: change.new[path] for path in edited}
-    sides = Sides(change.old, commit, change.counterpart(copy), seeks_moves=False)
-    merged = merge_trees(sides, arbiter)
-    files: dict[str, str | None] = {
-        path: join(piece.text for piece in pieces)
-        for path, pieces in merged.pieces.items()
-        if path in copy
-    }
+    merged = merge(change.old, commit, change.counterpart(copy), answers, seeks_moves=False)
+    files: dict[str, str | None] = {p: text for p, text in merged.files.items() if p in copy}
+    asked = [_conflict_of(clash) for clash in merged.clashes]
+    unsettled = choices.still_open(asked)
+
     parts = []
-    for part in arbiter.changes:
-        is_lost = part.status == Status.SUPERSEDED or any(t.path not in copy for t in part.went_to)
-        if is_lost and part.comment_only and part.status != Status.CONFLICT:
-            why = Why.COMMENT_REWRITTEN
-            part = replace(part, status=Status.SUPERSEDED, why=why, went_to=())
-        elif is_lost and part.status != Status.CONFLICT and not arbiter.left_out(part):
-            part = arbiter.without_a_place(part)
+    for part in merged.changes:
+        if _has_no_place(part, copy) and part.comment_only:
+            part = replace(part, why=Why.COMMENT_REWRITTEN, went_to=())
+        elif _has_no_place(part, copy) and part.took != Took.RIGHT:
+            conflict = Conflict(part.path, 0, part.where, part.old, "", part.new, _ABSENT)
+            part = _left_out(part, choices.answer(conflict))
+            asked.append(conflict)
+            if part.verdict == Verdict.CONFLICT:
+                unsettled.append(conflict)
         parts.append(part)
+
     for path in (path for path in change.paths if path not in edited):
         # Code that the tree keeps in this file may just have taken one of the edits.
         ours = files.get(path) or copy.get(path, "")
-        files[path], part = _whole_file(path, ours, change, arbiter)
-        parts.append(part)
+        old, new = change.old.get(path, ""), change.new.get(path, "")
+        text, whole = merge_whole_file(path, old, new, ours, answers)
+        files[path] = text or None
+        parts += [replace(part, went_to=(Destination(path, ""),)) for part in whole.changes]
+        conflicts = [_conflict_of(clash) for clash in whole.clashes]
+        asked += conflicts
+        unsettled += choices.still_open(conflicts)
+
     return Placed(
         {path: text for path, text in files.items() if text != copy.get(path)},
         parts,
-        list({conflict.key: conflict for conflict in user.conflicts}.values()),
-        list(dict.fromkeys(user.used)),
-        arbiter.taken,
+        list({conflict.key: conflict for conflict in unsettled}.values()),
+        choices.used(asked),
     )
 
 

@@ -12,7 +12,8 @@ from freeze_tool.accounting.run import account
 from freeze_tool.borrow import report
 from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.changes import TARGET, LocalChange, Status, Why
+from freeze_tool.merge.changes import LocalChange
+from freeze_tool.merge.verdicts import RIGHT, Verdict, Why
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import run_passes
 from freeze_tool.pipeline.options import Options
@@ -25,33 +26,30 @@ if TYPE_CHECKING:
     from freeze_tool.pipeline.update import Update
 
 _BY_GROUND = {
-    Why.SAME_EDIT: Fate.UPSTREAM,  # whatever its status: another kernel's are part of the target
     Why.SAME_TEST: Fate.REWORDED,
     Why.STRIPPED: Fate.STRIPPED,
     Why.GENERATED: Fate.GENERATED,
 }
 _DROPPED_BY_MERGE = (Why.SAME_EDIT, Why.SAME_TEST, Why.DEFINITION_GONE, Why.STATEMENT_GONE)
 _BY_SIDE = {"upstream": Fate.GIVEN_UP, "kernel": Fate.INSISTED}
-_BY_STATUS = {
-    Status.KEPT: Fate.KEPT,
-    Status.ALREADY_UPSTREAM: Fate.UPSTREAM,
-    Status.SUPERSEDED: Fate.SUPERSEDED,
-    Status.DISCARDED: Fate.GIVEN_UP,
+_BY_VERDICT = {
+    Verdict.MERGES: Fate.KEPT,
+    Verdict.SAME: Fate.UPSTREAM,
+    Verdict.NO_PLACE: Fate.SUPERSEDED,
+    Verdict.DISCARDED: Fate.GIVEN_UP,
 }
 
 
 def claim_of(change: LocalChange, options: Options) -> Claim:
-    if change.status is Status.RESOLVED:
-        is_saved = change.why is Why.RESOLUTION
-        side = options.resolutions[change.conflict].take if is_saved else options.prefer
-        fate = _BY_SIDE.get(side or "", Fate.REWRITTEN)
+    if change.verdict is Verdict.RESOLVED:
+        fate = _BY_SIDE.get(change.choice, Fate.REWRITTEN)
     elif options.discard_local and change.why in _DROPPED_BY_MERGE:
         # The user gives up all of these, so the ground for one makes no difference.
         fate = Fate.GIVEN_UP
     else:
-        fate = _BY_GROUND.get(change.why) or _BY_STATUS[change.status]
+        fate = _BY_GROUND.get(change.why) or _BY_VERDICT[change.verdict]
     went_to = tuple((place.path, place.name) for place in change.went_to)
-    ref = "" if change.ref == TARGET else change.ref
+    ref = "" if change.ref == RIGHT else change.ref
     place = change.path, change.line, change.where
     return Claim(*place, change.old, change.new, fate, went_to, ref, change.base_line)
 
@@ -109,7 +107,7 @@ def _borrowed(update: "Update", result: Tree, at_ref: Callable[[str, str], str])
         target=merged.target.files,
         before=merged.normalised.files,
         result={path: text for path, text in update.transformed.files.items() if path in paths},
-        claims=[claim_of(change, options) for change in update.borrowing.verdicts],
+        claims=[claim_of(change, options) for change in merged.changes],
         shipped={path: doc.original for path, doc in merged.base.documents.items()},
         at_ref=at_ref,
     )

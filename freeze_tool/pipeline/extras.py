@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from freeze_tool.borrow import meeting
 from freeze_tool.borrow.owned import OwnedFiles
 from freeze_tool.borrow.record import Record
 from freeze_tool.borrow.report import Borrowing
 from freeze_tool.borrow.sources import onto_release
 from freeze_tool.kernel.probe import Facts
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.arbiter import Arbiter
 from freeze_tool.merge.changes import LocalChange
-from freeze_tool.merge.library import Merged
+from freeze_tool.merge.library import Merged, WrapperMerges
 from freeze_tool.merge.normalise import read_copy
+from freeze_tool.merge.resolutions import Conflict
 from freeze_tool.passes.run import Transformed, transform
 from freeze_tool.pipeline.options import Options
 from freeze_tool.recipe.schema import Recipe
@@ -31,7 +30,7 @@ class Extras:
     rules: Recipe
     facts: Facts
     options: Options
-    arbiter: Arbiter
+    wrappers: WrapperMerges
     borrowing: Borrowing | None = None
 
     @cached_property
@@ -43,14 +42,14 @@ class Extras:
         if not self.options.from_kernel:
             return transform(release.files, self.facts.tailor(self.rules))
         record = Record.unpacked(self.options.from_kernel)
-        inputs = record, release, sources, self.rules, self.facts, self.arbiter
+        inputs = record, release, sources, self.rules, self.facts, self.wrappers.choices
         target, self.borrowing = onto_release(*inputs)
         return target
 
     def amending(self, existing: Existing) -> Existing:
         steps = list(existing.amendments)
         if self.borrowing:
-            steps.append(OwnedFiles(self.borrowing, self.rules, self.facts, self.arbiter).amend)
+            steps.append(OwnedFiles(self.borrowing, self.rules, self.facts, self.wrappers).amend)
         if not self.options.keep_exports:
             return replace(existing, amendments=steps)
         steps.append(partial(frozen.out_of_line, self._before, self.rules))
@@ -68,7 +67,7 @@ class Extras:
         """`found`, and what the options add to them."""
         result = list(found)
         if self.borrowing:
-            result = [*meeting.blamed(self.borrowing, found, target), *self.borrowing.warnings()]
+            result = [*self.borrowing.blamed(found, target), *self.borrowing.warnings()]
         if self.options.keep_exports:
             result += frozen.lost(self._before, after, wired.symbols)
         return result
@@ -77,7 +76,12 @@ class Extras:
     def borrowed_text(self) -> str:
         return "".join(item.new for item in self.borrowing.record.items) if self.borrowing else ""
 
-    def local(self, target: Transformed, merged: Merged) -> Sequence[LocalChange]:
-        if self.borrowing is None:
-            return self.arbiter.changes
-        return meeting.reconciled(self.borrowing, self.arbiter.changes, target, merged)
+    def local(self, merged: Merged) -> Sequence[LocalChange]:
+        """List this tree's own changes."""
+        changes = [*merged.changes, *self.wrappers.changes]
+        return list(map(self.borrowing.credited, changes)) if self.borrowing else changes
+
+    def conflicts(self, merged: Merged) -> Sequence[Conflict]:
+        """List the conflicts of all the import's merges, in the order in which they came up."""
+        theirs = self.borrowing.merged.conflicts if self.borrowing else ()
+        return [*theirs, *merged.conflicts, *self.wrappers.conflicts]

@@ -13,8 +13,8 @@ from freeze_tool.judge.patched import Patched
 from freeze_tool.kbuild.build import is_whole
 from freeze_tool.kernel.probe import has_header
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.changes import LocalChange, Status
 from freeze_tool.merge.library import Merged
+from freeze_tool.merge.verdicts import Change, Verdict
 from freeze_tool.origins import to_upstream
 from freeze_tool.passes.leftovers import leftovers, stale_rules
 from freeze_tool.passes.run import Transformed
@@ -93,9 +93,10 @@ def stranded_callers(
             yield Finding("caller", message, path, line_of_use(text, name, 1), hint, "warning")
 
 
-def after_resolutions(findings: Sequence[Finding], changes: Sequence[LocalChange]) -> list[Finding]:
+def after_resolutions(findings: Sequence[Finding], changes: Sequence[Change]) -> list[Finding]:
     """Taking one side of a conflict drops all of the other, which is the likelier cause."""
-    if not (settled := [change.place for change in changes if change.status == Status.RESOLVED]):
+    settled = [change.place for change in changes if change.verdict == Verdict.RESOLVED]
+    if not settled:
         return list(findings)
     hint = (
         f"A conflict's resolution may have removed or broken this. Check {', '.join(settled[:5])}."

@@ -1,18 +1,18 @@
 """What an import starts from: a copy that can be merged, or an old one that is replaced."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from freeze_tool import libraries
 from freeze_tool.kernel import replaced
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge import switches
-from freeze_tool.merge.arbiter import Arbiter
 from freeze_tool.merge.base import Base, find_base, header_path, refs_between
 from freeze_tool.merge.base_branch import credited, shared_with
 from freeze_tool.merge.library import Merged, merge_with_history
 from freeze_tool.merge.normalise import read_copy
+from freeze_tool.merge.resolutions import Choices
 from freeze_tool.passes.run import Transformed, transform
 from freeze_tool.patch.step import Step
 from freeze_tool.pipeline.options import Options
@@ -58,7 +58,7 @@ def _refuse_downgrade(base: Base, release: Snapshot, source: Source) -> None:
 
 
 def by_merging(
-    tree: KernelTree, new: Incoming, sources: Sequence[Source], arbiter: Arbiter
+    tree: KernelTree, new: Incoming, sources: Sequence[Source], choices: Choices
 ) -> Start:
     """The last of `sources` is the release's. The base is looked for in each."""
     release, rules = new.release, new.rules
@@ -81,8 +81,8 @@ def by_merging(
     switches.refuse(switches.changed_between(staying, old, new.target, rules), release.name, rules)
     names = [each.name for each in found_switches]
     commits = partial(sources[-1].commits_changing, base.snapshot, release)
-    merged = merge_with_history(copy, old, new.target, between, rules, arbiter, commits, names)
-    arbiter.changes[:] = credited(arbiter.changes, base.snapshot, old, rules)
+    merged = merge_with_history(copy, old, new.target, between, rules, choices, commits, names)
+    merged = replace(merged, changes=credited(merged.changes, base.snapshot, old, rules))
     return Start(merged, tuple(copy), copy, base, warnings=base.warnings)
 
 

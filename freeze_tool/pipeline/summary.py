@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import asdict
 
-from freeze_tool.merge.changes import LocalChange, Status
+from freeze_tool.merge.changes import Status
 from freeze_tool.pipeline import message
 from freeze_tool.pipeline.update import Update
 from freeze_tool.support.text import count
@@ -56,11 +56,6 @@ def as_text(update: Update, signature: Signature) -> str:
     return "\n".join(lines)
 
 
-def _change_as_json(change: LocalChange) -> dict[str, object]:
-    """Its statements' numbers mean nothing outside the merge."""
-    return {key: value for key, value in asdict(change).items() if key != "hunk"}
-
-
 def as_json(update: Update, signature: Signature) -> dict[str, object]:
     base = update.base
     return {
@@ -71,7 +66,7 @@ def as_json(update: Update, signature: Signature) -> dict[str, object]:
         and {"name": base.snapshot.name, "commit": base.snapshot.commit, "how": base.how},
         "judged": update.judgement.as_json(),
         "files": sorted(update.changes),
-        "kernel_changes": [_change_as_json(change) for change in update.local],
+        "kernel_changes": [change.as_json() for change in update.local],
         "kernel_wrappers": update.wired.own_wrappers,
         "adaptations": [asdict(note) for note in update.adaptations],
         "from_kernel": update.borrowing and update.borrowing.as_json(),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 from freeze_tool.borrow.report import Borrowing
 from freeze_tool.cleanup.outcome import Cleanup
@@ -12,11 +12,10 @@ from freeze_tool.judge.judge import Judgement
 from freeze_tool.kernel.callers import find_callers, with_module_siblings
 from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.arbiter import Arbiter
 from freeze_tool.merge.base import Base, header_path
-from freeze_tool.merge.changes import LocalChange, Status
-from freeze_tool.merge.library import Merged, merge_piece
-from freeze_tool.merge.resolutions import Conflicts, Resolution
+from freeze_tool.merge.changes import LocalChange
+from freeze_tool.merge.library import Merged, WrapperMerges
+from freeze_tool.merge.resolutions import Choices, Resolution
 from freeze_tool.passes.run import Transformed
 from freeze_tool.patch.diff import effective
 from freeze_tool.patch.step import Step
@@ -119,14 +118,9 @@ def as_the_tree_has_them(tree: KernelTree, files: Changes) -> Changes:
 
 
 def _labelled(changes: Sequence[LocalChange], base: Base | None) -> tuple[LocalChange, ...]:
-    def label(change: LocalChange) -> LocalChange:
-        if not (base and base.doubtful and change.status in (Status.KEPT, Status.DISCARDED)):
-            return change
-        return replace(
-            change, reason=", ".join(filter(None, [change.reason, "possibly upstream's"]))
-        )
-
-    return tuple(sorted(map(label, changes), key=lambda change: (change.path, change.line)))
+    if base and base.doubtful:
+        changes = [replace(change, base_is_doubtful=True) for change in changes]
+    return tuple(sorted(changes, key=lambda change: (change.path, change.line)))
 
 
 def _cleanups(
@@ -149,20 +143,20 @@ def _plan(
     given = tree
     facts = probe(tree, rules)
     tailored = facts.tailor(rules)
-    arbiter = Arbiter(options.resolutions, options.prefer, options.discard_local, marking=True)
+    choices = Choices(options.resolutions, options.prefer, options.discard_local)
+    wrappers = WrapperMerges(choices)
     progress(f"transforming {release.name}")
-    extras = Extras(tree, rules, facts, options, arbiter)
+    extras = Extras(tree, rules, facts, options, wrappers)
     target = extras.target(release, sources)
     incoming = Incoming(release, target, tailored, options, progress)
     if tree.exists(header_path(rules)):
-        start = by_merging(tree, incoming, sources, arbiter)
+        start = by_merging(tree, incoming, sources, choices)
     else:
         start = by_replacing(tree, incoming)
     for step in start.preparation:
         tree = tree.overlaid(step.changes)
     merged = start.merged
-    if arbiter.conflicts:
-        raise Conflicts(arbiter.conflicts, merged.files)
+    choices.require_settled(merged.conflicts, merged.files)
     refuse_errors(inspection.unbalanced(merged.files), release)
 
     progress("fitting the wrappers, exports and object lists")
@@ -171,13 +165,12 @@ def _plan(
         merged.extra,
         start.base.snapshot.files if start.base else {},
         facts,
-        partial(merge_piece, arbiter),
+        wrappers.merge,
         lambda name: any(name in lexer.names(tree.read(path) or "") for path in callers()),
         start.port,
     )
     wired = wire(merged.files, release.files, tailored, extras.amending(existing))
-    if arbiter.conflicts:
-        raise Conflicts(arbiter.conflicts, wired.files)
+    choices.require_settled(wrappers.conflicts, wired.files)
     files = {**merged.files, **wired.files}
     removed = dict.fromkeys(path for path in start.obsolete if path not in merged.extra)
     symbols, notes = kconfig.add_symbols(tidy(tree.read(kconfig.PATH) or ""), rules.module)
@@ -186,7 +179,7 @@ def _plan(
     after = after.overlaid(cleanup.changes)
     result = inspection.Result(given, after, existing, target, merged, wired, tailored)
     judgement, findings = inspection.inspect(result, options.compiles, progress)
-    findings = inspection.after_resolutions(findings, arbiter.changes)
+    findings = inspection.after_resolutions(findings, [*merged.changes, *wrappers.changes])
     findings += ported.lost_exports(start.port, files)
     findings = extras.findings(findings, target, {**merged.extra, **files}, wired)
     refuse_errors(findings, release)
@@ -215,13 +208,13 @@ def _plan(
         start.preparation,
         library,
         cleanup,
-        _labelled(extras.local(target, merged), start.base),
-        tuple(dict.fromkeys(arbiter.used)),
+        _labelled(extras.local(merged), start.base),
+        choices.used(extras.conflicts(merged)),
         (*wired.adaptations, *notes),
         start.history,
         (*start.warnings, *findings),
         judgement,
-        extras.borrowing,
+        extras.borrowing and replace(extras.borrowing, ours=merged),
         compared,
     )
 

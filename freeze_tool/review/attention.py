@@ -6,7 +6,8 @@ from freeze_tool.audit.excerpt import excerpt, excerpts
 from freeze_tool.csource.align import same_lines
 from freeze_tool.csource.items import items
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.changes import LocalChange, Relation, Status, Why
+from freeze_tool.merge.changes import LocalChange, Status
+from freeze_tool.merge.verdicts import Relation, Why
 from freeze_tool.pipeline.message import NO_BASE
 from freeze_tool.pipeline.update import Update
 from freeze_tool.review import borrowed, places

@@ -9,8 +9,8 @@ from freeze_tool import __version__
 from freeze_tool.audit.excerpt import excerpt
 from freeze_tool.git.commit import Commit
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.changes import Destination, Status, Why
 from freeze_tool.merge.resolutions import CHOICES
+from freeze_tool.merge.verdicts import Destination, Verdict, Why
 from freeze_tool.patch.provenance import MARK as IMPORT_MARK
 from freeze_tool.patch.reader import Patch
 from freeze_tool.pick import message
@@ -142,7 +142,7 @@ class PickReview:
                 remark = message.remark(edit)
                 if edit.why == Why.MERGED_BY_TOKENS and not edit.comment_only:
                     remark = remark or f"{edit.where}: the tree differs here from upstream's parent"
-                if remark and resolved == (edit.status == Status.RESOLVED):
+                if remark and resolved == (edit.verdict == Verdict.RESOLVED):
                     text = f"{remark}. The change in {pick.commit.hash[:12]}:"
                     yield self._at(edit, text, excerpt(edit.old, edit.new))
             for answer in pick.placed.resolutions if resolved else ():

@@ -15,7 +15,7 @@ from tests.merge.test_cases import CASES, read
 def test_no_alarm(path, side):
     case = read(path)
     base, tree, target = case["base"], case["kernel"], case["target"]
-    result, arbiter = merge_files(base, tree, target, prefer=side)
-    claims = [claim_of(change, Options(prefer=side)) for change in arbiter.changes]
+    result, report = merge_files(base, tree, target, prefer=side)
+    claims = [claim_of(change, Options(prefer=side)) for change in report.changes]
     books = Books(base, tree, target, tree, result, claims)
     assert [finding.message for finding in account(books)] == []

@@ -9,7 +9,7 @@ from unittest.mock import patch
 import pytest
 
 from freeze_tool.cli.main import main
-from freeze_tool.merge.changes import Status, Why
+from freeze_tool.merge.verdicts import Why
 from freeze_tool.pipeline import accounts, start, update
 from tests.support import inputs
 from tests.support.run import edit, slim_kernel, snapshot
@@ -35,7 +35,7 @@ EDITS = [
 FINDINGS = {
     "dropped": (HIST, "`(void)7001;` in HIST_count_simple is called kept"),
     "misplaced": (HIST, "`(void)7002;` in HIST_count_parallel_wksp is called kept"),
-    "falsely upstream": (HIST, "`(void)7003;` in HIST_isError is called already upstream"),
+    "falsely upstream": (HIST, "`(void)7003;` in HIST_isError is called present already"),
     "falsely superseded": (COMMON, "`(void)7004;` in ZSTD_versionNumber is called superseded"),
     "unlisted": (COMMON, "ZSTD_versionString has `(void)7009;`"),
     "lost comment": (ERRORS, "`/* Note 7005. */` in ERR_getErrorString is called kept"),
@@ -55,15 +55,16 @@ def swapped(files, *swaps):
 
 
 def faulty_merge(merge):
-    def run(copy, base, target, between, rules, arbiter, *rest):
-        merged = merge(copy, base, target, between, rules, arbiter, *rest)
-        lies = {
-            "7003": {"status": Status.ALREADY_UPSTREAM, "why": Why.SAME_EDIT},
-            "7004": {"status": Status.SUPERSEDED, "why": Why.DEFINITION_GONE},
-        }
-        for at, change in enumerate(arbiter.changes):
-            for mark in (mark for mark in lies if mark in change.new):
-                arbiter.changes[at] = replace(change, went_to=(), **lies[mark])
+    lies = {"7003": Why.SAME_EDIT, "7004": Why.DEFINITION_GONE}
+
+    def misreported(change):
+        for mark, why in lies.items():
+            if mark in change.new:
+                return replace(change, why=why, went_to=())
+        return change
+
+    def run(*arguments):
+        merged = merge(*arguments)
         files = swapped(
             merged.files,
             *((HIST, f"(void){mark};", "") for mark in (7001, 7002, 7003)),
@@ -72,7 +73,7 @@ def faulty_merge(merge):
             (COMMON, "return ZSTD_VERSION_STRING;", "(void)7009; return ZSTD_VERSION_STRING;"),
             (ERRORS, "/* Note 7005. */", ""),
         )
-        return replace(merged, files=files)
+        return replace(merged, files=files, changes=list(map(misreported, merged.changes)))
 
     return run
 

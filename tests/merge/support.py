@@ -1,21 +1,40 @@
-"""Merging a few lines of made-up C."""
+"""Merging a few lines of made-up C, with the kernel on the left as in an import."""
 
-from freeze_tool.csource.statements import join
-from freeze_tool.merge.arbiter import Arbiter
-from freeze_tool.merge.trees import Sides, merge_trees
+from typing import NamedTuple
 
-
-def merge_files(base, kernel, target, between=(), **choices):
-    """The merged files, and the arbiter with its record. `between` are sets of files too."""
-    arbiter = Arbiter(**choices)
-    sides = Sides(base, kernel, target, lambda path: [("v2", ref[path]) for ref in between])
-    pieces = merge_trees(sides, arbiter).pieces
-    merged = {path: join(piece.text for piece in some) for path, some in pieces.items()}
-    return {**target, **merged}, arbiter
+from freeze_tool.merge import trees
+from freeze_tool.merge.changes import LocalChange, conflict_of
+from freeze_tool.merge.resolutions import Choices
 
 
-def merge(base, kernel, target, between=(), elsewhere="", **choices):
-    """For one file: its text, each change's status, and the arbiter."""
+class Report(NamedTuple):
+    changes: list
+    conflicts: list
+    """Those that are still open."""
+
+
+def _same_line(_path, line):
+    return line
+
+
+def merge_files(base, kernel, target, between=(), **chosen):
+    """Give the merged files, and the report. `between` are sets of files too."""
+    choices = Choices(marks=False, **chosen)
+    result = trees.merge(
+        base,
+        kernel,
+        target,
+        lambda clash: choices.answer(conflict_of(clash, _same_line)),
+        history={f"v{number}": files for number, files in enumerate(between, 2)},
+        discard=choices.discard,
+    )
+    changes = [LocalChange.of(change, _same_line) for change in result.changes]
+    conflicts = choices.still_open(conflict_of(clash, _same_line) for clash in result.clashes)
+    return {**target, **result.files}, Report(changes, conflicts)
+
+
+def merge(base, kernel, target, between=(), elsewhere="", **chosen):
+    """Merge one file. Give its text, each change's status, and the report."""
     sides = {"a.c": base}, {"a.c": kernel}, {"a.c": target, "b.c": elsewhere}
-    files, arbiter = merge_files(*sides, [{"a.c": text} for text in between], **choices)
-    return files["a.c"], [str(change.status) for change in arbiter.changes], arbiter
+    files, report = merge_files(*sides, [{"a.c": text} for text in between], **chosen)
+    return files["a.c"], [str(change.status) for change in report.changes], report

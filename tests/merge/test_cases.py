@@ -8,12 +8,16 @@ file, `a.c` unless a name follows. A file with no result must come out as the ta
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
+from types import MappingProxyType
 
 import pytest
 
 from freeze_tool.csource.statements import keys
+from freeze_tool.merge.changes import conflict_of
 from freeze_tool.merge.resolutions import load_resolutions
+from freeze_tool.merge.trees import merge
 from tests.merge.support import merge_files
 
 CASES = sorted(Path(__file__).with_name("cases").glob("*.txt"))
@@ -41,41 +45,75 @@ def tokens(files):
 def test_case(path):
     case = read(path)
     sides = case["base"], case["kernel"], case["target"]
-    files, arbiter = merge_files(*sides)
-    assert [told(change) for change in arbiter.changes] == case["verdicts"]["a.c"].splitlines()
+    files, report = merge_files(*sides)
+    assert [told(change) for change in report.changes] == case["verdicts"]["a.c"].splitlines()
     assert tokens(files) == tokens({**case["target"], **case["result"]})
 
-    in_conflict = {change.where for change in arbiter.changes if change.why == "unsettled"}
-    assert {conflict.where for conflict in arbiter.conflicts} <= in_conflict
+    in_conflict = {change.where for change in report.changes if change.why == "unsettled"}
+    assert {conflict.where for conflict in report.conflicts} <= in_conflict
     if in_conflict:
         # Taking the kernel's side must leave whole blocks.
-        files, arbiter = merge_files(*sides, prefer="kernel")
+        files, report = merge_files(*sides, prefer="kernel")
         text = "".join(files.values())
-        assert not arbiter.conflicts
+        assert not report.conflicts
         assert (text.count("{"), text.count("#if")) == (text.count("}"), text.count("#endif"))
         assert tokens(files) != tokens(case["target"])
         assert tokens(files) == tokens({**files, **case["preferred"]})
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        # These reach less far than they did then, or stand in another file.
-        "conflict-among-edited-neighbours",
-        "moved-and-changed",
-        # These have the same key.
-        "two-fields-at-one-place",
-        "inlined",
-        "edited-backport",
-        "beside-a-read",
-    ],
-)
-def test_a_resolution_saved_by_the_first_release_replays(name):
+def with_first_releases_answers(name, change=lambda entry: entry):
     """36fea58 wrote the entries. Each was then set to upstream's text below a comment."""
     saved = load_resolutions(Path(__file__).with_name("fixtures") / "resolutions-36fea58.toml")
     case = read(CASES[0].with_stem(name))
-    files, arbiter = merge_files(case["base"], case["kernel"], case["target"], resolutions=saved)
-    assert {change.why for change in arbiter.changes} == {"resolution"}
+    changed = {key: change(entry) for key, entry in saved.items()}
+    files, report = merge_files(case["base"], case["kernel"], case["target"], resolutions=changed)
+    return case, files, {change.why for change in report.changes}
+
+
+@pytest.mark.parametrize(
+    "name", ["two-fields-at-one-place", "inlined", "edited-backport", "beside-a-read"]
+)
+def test_a_resolution_saved_by_the_first_release_replays(name):
+    case, files, grounds = with_first_releases_answers(name)
+    assert grounds == {"resolution"}
     assert files["a.c"].count("/* Settled. */") == 1
     files["a.c"] = files["a.c"].replace("/* Settled. */", "")
     assert tokens(files) == tokens(case["target"])
+
+
+@pytest.mark.parametrize(("take", "result"), [("text", "n + 3"), ("upstream", "n + 2")])
+def test_an_entry_for_a_wider_conflict_is_migrated(take, result):
+    def answer(entry):
+        return replace(entry, take=take, text=entry.upstream.replace("n + 2", "n + 3"))
+
+    case, files, grounds = with_first_releases_answers("conflict-among-edited-neighbours", answer)
+    assert grounds == {"resolution"}
+    assert keys(files["a.c"]) == keys(case["target"]["a.c"].replace("n + 2", result))
+
+
+@pytest.mark.parametrize(
+    ("name", "fields"),
+    [
+        # These answers reach beyond today's conflict.
+        ("conflict-among-edited-neighbours", {}),
+        ("conflict-among-edited-neighbours", {"take": "kernel"}),
+        # These sides are not the ones that the key was made from.
+        ("conflict-among-edited-neighbours", {"take": "upstream", "key": "0" * 16}),
+        # This conflict stood in the file that the code has left.
+        ("moved-and-changed", {}),
+    ],
+)
+def test_an_entry_that_cannot_be_migrated_is_asked_again(name, fields):
+    _, _, grounds = with_first_releases_answers(name, lambda entry: replace(entry, **fields))
+    assert grounds == {"unsettled"}
+
+
+@pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
+def test_the_merge_changes_no_argument_and_words_each_clash(path):
+    case = read(path)
+    sides = [MappingProxyType(case[side]) for side in ("base", "kernel", "target")]
+    result = merge(*sides)
+    assert merge(*sides) == result
+    for clash in result.clashes:
+        why = conflict_of(clash, lambda _path, line: line).why
+        assert all(detail in why for detail in clash.problem.details)

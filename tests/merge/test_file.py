@@ -69,9 +69,9 @@ def test_kept(name):
 @pytest.mark.parametrize("name", CONFLICTS)
 def test_conflict(name):
     base, kernel, target = map(function, CONFLICTS[name])
-    _, statuses, arbiter = merge(base, kernel, target)
+    _, statuses, report = merge(base, kernel, target)
     assert statuses == ["in conflict"]
-    assert arbiter.conflicts[0].where == "f"
+    assert report.conflicts[0].where == "f"
     assert keys(merge(base, kernel, target, prefer="upstream")[0]) == keys(target)
 
 
@@ -95,11 +95,11 @@ def test_an_edit_of_what_has_moved_is_a_conflict():
     base, kernel = (function(f"if (n {op} limit(p)) fail(p, n);", "g") for op in ("<", "<="))
     rest = "int unrelated;\n"
     assert merge(rest + base, rest + kernel, rest)[1] == ["superseded"]
-    _, statuses, arbiter = merge(
+    _, statuses, report = merge(
         rest + base, rest + kernel, rest, elsewhere=base.replace("g(", "h(")
     )
     assert statuses == ["in conflict"]
-    assert "h in b.c" in arbiter.conflicts[0].why
+    assert "h in b.c" in report.conflicts[0].why
 
 
 def test_the_trees_layout_stays_where_upstream_changed_nothing():

@@ -1,6 +1,7 @@
 """`freeze pick`, on the toy's history."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -222,8 +223,18 @@ def test_the_accounting_stops_a_merge_that_loses_an_edit(toy, run, monkeypatch):
         ("src/unpack.c", ODD, "    if (size & 1)\n"),
         ("src/pack.c", "2 * size", "4 * size"),
     )
-    join = place.join
-    monkeypatch.setattr(place, "join", lambda texts: join(texts).replace("4 * size", "2 * size"))
+    merge = place.merge
+
+    def faulty_merge(*sides, **options):
+        result = merge(*sides, **options)
+        pieces = {
+            path: [each._replace(text=each.text.replace("4 * size", "2 * size")) for each in some]
+            for path, some in result.pieces.items()
+        }
+        return replace(result, pieces=pieces)
+
+    monkeypatch.setattr(place, "merge", faulty_merge)
     done = run("pick", fix, "-o", toy.patch, "--json", expect=1).json
     assert {finding["kind"] for finding in done["findings"]} == {"accounting"}
+    assert any("the commit's change" in finding["message"] for finding in done["findings"])
     assert not toy.patch.exists()

@@ -1,11 +1,9 @@
-from functools import partial
-
 import pytest
 
 from freeze_tool.kernel.probe import Facts, probe
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.arbiter import Arbiter
-from freeze_tool.merge.library import merge_piece
+from freeze_tool.merge.library import WrapperMerges
+from freeze_tool.merge.resolutions import Choices
 from freeze_tool.recipe.load import load_recipe
 from freeze_tool.wiring import deprecated, kconfig, shims, wrappers
 from freeze_tool.wiring.adapt import template
@@ -74,18 +72,14 @@ def test_a_wrapper_that_the_kernel_removed_does_not_come_back():
 
 
 def test_a_wrapper_that_both_changed_is_merged():
-    arbiter = Arbiter()
+    merges = WrapperMerges(Choices())
     base, kernel, target = (
         f"int f(void)\n{{\n\treturn g({a}, 0, {b});\n}}\n" for a, b in ("11", "21", "12")
     )
-    text, _ = wrappers.merge_changed(
-        WRAPPER, kernel, base, target, partial(merge_piece, arbiter), str
-    )
+    text, _ = wrappers.merge_changed(WRAPPER, kernel, base, target, merges.merge, str)
     assert "g(2, 0, 2)" in text
-    wrappers.merge_changed(
-        WRAPPER, kernel, base, base.replace("(1", "(3"), partial(merge_piece, arbiter), str
-    )
-    assert [str(change.status) for change in arbiter.changes] == ["kept", "in conflict"]
+    wrappers.merge_changed(WRAPPER, kernel, base, base.replace("(1", "(3"), merges.merge, str)
+    assert [str(change.status) for change in merges.changes] == ["kept", "in conflict"]
 
 
 def test_a_shim_gains_only_an_include_that_a_source_relies_on():
