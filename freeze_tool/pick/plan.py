@@ -10,6 +10,7 @@ from freeze_tool.judge.judge import Judgement
 from freeze_tool.kernel.callers import find_callers
 from freeze_tool.kernel.probe import Facts, probe
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.merge import switches
 from freeze_tool.merge.base import find_base, header_path
 from freeze_tool.merge.normalise import read_copy
 from freeze_tool.merge.resolutions import Conflicts
@@ -118,6 +119,13 @@ class Picker:
         in_base = place(change, transform(self.base.files, self.rules).files, Options())
         return bool(placed.conflicts) or not in_base.tree_has_it
 
+    def _refuse_switches(self, change: Change, tree: KernelTree, copy: Tree) -> None:
+        """Stop if the passes would hide an edit to code that this tree turns on."""
+        base = transform(self.base.files, self.rules)
+        found = switches.find_switches(tree, copy, base, change.after, self.rules)
+        hidden = switches.changed_between(found, change.before, change.after, self.rules)
+        switches.refuse(hidden, "the commit", self.rules)
+
     def merge(self, commit: Commit, copy: Tree, options: Options) -> Pick:
         """The text alone, in `placed`. Raises `Blocked`."""
         change = self.change(commit)
@@ -133,6 +141,7 @@ class Picker:
         """`tree` has the picks before this one. Raises `Blocked`, or another `Refusal`."""
         self.progress(f"picking {commit}")
         rules, copy = self.rules, read_copy(tree, self.rules)
+        self._refuse_switches(self.change(commit), tree, copy)
         trial = self.merge(commit, copy, options)
         change, placed = trial.change, trial.placed
         merged = applied(copy, placed.files)

@@ -173,6 +173,18 @@ def test_audit_lists_a_switch_and_the_fix_under_it(wide):
     assert fix in [row["commit"] for row in missing]
 
 
+def test_a_pick_stops_if_the_commit_changes_what_the_tree_turns_on(wide):
+    set_in(wide, SETTINGS["under an option"])
+    fix = release(wide, "size += 16", "size += 32")
+    (finding,) = switch_findings(wide.run("pick", fix, "-o", wide.patch, "--json", expect=1))
+    assert "TOY_WIDE" in finding["message"]
+    assert not wide.patch.exists()
+
+    other = wide.commit_upstream("Mend a run", "src/pack.c", "run = 1;", "run = 1u;")
+    wide.run("pick", other, "--apply", expect=0)
+    assert WIDE in (wide.kernel / PACK).read_text()
+
+
 def test_another_kernels_switch_is_not_taken_without_its_code(wide, tmp_path):
     other = wide.copy(tmp_path / "other")
     set_in(other, {MAKEFILE: "ccflags-y += -DTOY_WIDE\n"})
