@@ -41,17 +41,18 @@ class Item(NamedTuple):
 
     @property
     def tokens(self) -> list[str]:
-        return _tokens(self.parts)
+        return tokens_of(self.parts)
 
 
 @lru_cache(maxsize=1 << 14)
-def _tokens_of(kind: str, text: str) -> list[str]:
+def _statement_tokens(kind: str, text: str) -> list[str]:
     # The last word of a directive's program only marks the end of its line.
     return lexer.program(text)[:-1] if kind == "directive" else lexer.words(text)
 
 
-def _tokens(parts: Sequence[Statement]) -> list[str]:
-    return [token for part in parts for token in _tokens_of(part.kind, part.text)]
+def tokens_of(parts: Sequence[Statement]) -> list[str]:
+    """List the tokens that the compiler sees in these statements."""
+    return [token for part in parts for token in _statement_tokens(part.kind, part.text)]
 
 
 def _outer(tokens: Sequence[str]) -> list[int]:
@@ -85,7 +86,7 @@ def _declarator(tokens: Sequence[str]) -> tuple[int, int] | None:
 
 def _describe(parts: Sequence[Statement]) -> tuple[str, str]:
     """Give the kind and name of what ends with a semicolon, or of a function up to its brace."""
-    tokens, code = _tokens(parts), " ".join(map(code_of, parts))
+    tokens, code = tokens_of(parts), " ".join(map(code_of, parts))
     outer = [tokens[at] for at in _outer(tokens)]
     has_body = outer[-1:] == ["{"]
     pointer = re.match(r"[^(){}=]*?(\w*) ?\( \* (?:const )?(\w+)( \()?", code)

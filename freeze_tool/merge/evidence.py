@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from freeze_tool.csource import lexer
+from freeze_tool.csource.items import tokens_of
 from freeze_tool.csource.statements import Statement, code_of
 from freeze_tool.merge import exits, guards, moved
 from freeze_tool.merge.blocks import split_blocks
@@ -182,8 +183,8 @@ class Evidence:
         at = site.counterpart(previous[-1]) if previous else None
         if at is None or not site.steps(previous[-1] + 1, hunk.end + 1):
             return False
-        added = " ".join(code(self.new(hunk)))
-        following = " ".join(code(site.right.statements[at + 1 : site.span.new_end]))
+        added = tuple(tokens_of(self.new(hunk)))
+        following = tuple(tokens_of(site.right.statements[at + 1 : site.span.new_end]))
         if exits.returns_alike(home, site.definition, site.destination.relation, self.lineage):
             return guards.makes_same_test(added, following, self.lineage.bodies)
         return exits.makes_same_test_in_helper(
@@ -206,7 +207,7 @@ class Evidence:
         if code(site.right.statements[steps[0].new_start : steps[0].new_end]):
             return ()
         # A test that the left side put into a condition does not go with that condition.
-        gained = Counter(" ".join(new).split()) - Counter(" ".join(old).split())
+        gained = Counter(tokens_of(self.new(hunk))) - Counter(tokens_of(self.old(hunk)))
         if not gained.keys().isdisjoint(("||", "&&", "?")) or self.moved_to(site, hunk):
             return ()
         home = self.home(hunk)

@@ -12,25 +12,19 @@ Had the right side written `FAIL_IF(!p, memory)` at that place, it would have th
 how it put the base's own `return NULL`, and `make` turns it back into one.
 """
 
-from freeze_tool.csource import lexer
-from freeze_tool.merge.guards import Tokens, closer, guard_at, is_pure, split, tests_of
-from freeze_tool.merge.outline import Definition
+from freeze_tool.merge.guards import closer, guard_at, is_pure, split, tests_of
+from freeze_tool.merge.outline import Definition, Tokens
 from freeze_tool.merge.successors import Lineage
 from freeze_tool.merge.verdicts import Relation
 
 _NOT_OF_THE_TYPE = {"static", "inline", "extern", "const", "__inline", "__inline__"}
 
 
-def _tokens(code: str) -> Tokens:
-    return tuple(lexer.words(code))
-
-
-def may_return(code: str, lineage: Lineage) -> bool:
+def may_return(tokens: Tokens, lineage: Lineage) -> bool:
     """Whether the code has a `return`, be it in a macro that it uses."""
-    words = _tokens(code)
-    if "return" in words:
+    if "return" in tokens:
         return True
-    called = {word for at, word in enumerate(words) if words[at + 1 : at + 2] == ("(",)}
+    called = {word for at, word in enumerate(tokens) if tokens[at + 1 : at + 2] == ("(",)}
     return any("return" in macro.names for name in called for macro in lineage.macros(name))
 
 
@@ -45,9 +39,9 @@ def _return_type(function: Definition, lineage: Lineage) -> list[str]:
 
 def _after_calls(caller: Definition, name: str) -> list[tuple[Tokens, Tokens]]:
     """For each call of `name`, the caller's tokens before and after it."""
-    words = _tokens(caller.code)
-    calls = [at for at in range(len(words)) if words[at : at + 2] == (name, "(")]
-    return [(words[:at], words[closer(words, at + 1) + 1 :]) for at in calls]
+    tokens = caller.tokens
+    calls = [at for at in range(len(tokens)) if tokens[at : at + 2] == (name, "(")]
+    return [(tokens[:at], tokens[closer(tokens, at + 1) + 1 :]) for at in calls]
 
 
 def _ends_function(after: Tokens) -> bool:
@@ -87,11 +81,11 @@ def returns_alike(old: Definition, new: Definition, relation: Relation, lineage:
 
 def _fails_if_first_argument(macro: Definition) -> bool:
     """Whether it is `M(test, ...) if (test) { ...; return CODE(...); }`."""
-    words = _tokens(macro.code)
-    opening = words.index(macro.name) + 1
-    body = words[closer(words, opening) + 1 :]
+    tokens = macro.tokens
+    opening = tokens.index(macro.name) + 1
+    body = tokens[closer(tokens, opening) + 1 :]
     guard = guard_at(body[2:] if body[:2] == ("do", "{") else body)
-    if guard is None or guard.tests != [words[opening + 1 : opening + 2]]:
+    if guard is None or guard.tests != [tokens[opening + 1 : opening + 2]]:
         return False
     last = guard.steps[-1]
     return last[0] == "return" and last[2:3] == ("(",)
@@ -106,10 +100,10 @@ def _bare(tests: list[Tokens]) -> list[str]:
 
 
 def makes_same_test_in_helper(
-    added: str, following: str, old: Definition, helper: Definition, lineage: Lineage
+    added: Tokens, following: Tokens, old: Definition, helper: Definition, lineage: Lineage
 ) -> bool:
     """As `guards.makes_same_test`, where the code went to a helper that returns an error code."""
-    ours, theirs = guard_at(_tokens(added)), _tokens(following)
+    ours, theirs = guard_at(added), following
     if not ours or ours.rest or not all(map(is_pure, ours.tests)) or theirs[1:2] != ("(",):
         return False
     macros = lineage.macros(theirs[0])
@@ -119,7 +113,7 @@ def makes_same_test_in_helper(
         return False
 
     # The right side put one of the base's own tests, with this very outcome, in these same words.
-    was, now = _tokens(old.code), _tokens(helper.code)
+    was, now = old.tokens, helper.tokens
     guards = filter(None, (guard_at(was[at:]) for at in range(len(was)) if was[at] == "if"))
     alike = [_bare(guard.tests) for guard in guards if guard.steps == ours.steps]
     uses = (now[at:] for at in range(len(now)) if now[at : at + 2] == theirs[:2])

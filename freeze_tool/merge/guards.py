@@ -12,12 +12,11 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from freeze_tool.csource import lexer
 from freeze_tool.csource.tokens import OPENING, closing
+from freeze_tool.merge.outline import Tokens
 
-Tokens = tuple[str, ...]
-Functions = Callable[[str], Sequence[str]]
-"""The code of each definition of a name in the right side."""
+Functions = Callable[[str], Sequence[Tokens]]
+"""Gives the tokens of each definition of a name in the right side."""
 
 _JUMPS = ("return", "goto", "break", "continue")
 _WRITES = {"++", "--", "=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="}
@@ -97,7 +96,7 @@ def _does_nothing(step: Tokens, test: Tokens, functions: Functions) -> bool:
     """Whether `step` is `f(p)`, where `test` says that `p` is null and `f` then just returns."""
     if test[:1] != ("!",) or not _is_operand(test[1:]) or step[1:] != ("(", *test[1:], ")"):
         return False
-    bodies = [tuple(lexer.words(code)) for code in functions(step[0])]
+    bodies = functions(step[0])
     for tokens in bodies:
         if "{" not in tokens or tokens[0] == "#":
             return False
@@ -111,10 +110,10 @@ def _does_nothing(step: Tokens, test: Tokens, functions: Functions) -> bool:
     return bool(bodies)
 
 
-def makes_same_test(added: str, following: str, functions: Functions) -> bool:
+def makes_same_test(added: Tokens, following: Tokens, functions: Functions) -> bool:
     """`added` is all that the left side put in, and `following` the right side's code from there on."""
-    ours = guard_at(tuple(lexer.words(added)))
-    theirs = guard_at(tuple(lexer.words(following)))
+    ours = guard_at(added)
+    theirs = guard_at(following)
     if not ours or not theirs or ours.rest or not all(map(is_pure, ours.tests)):
         return False
     # A later operand would run after others, which the left side's test was there to prevent.

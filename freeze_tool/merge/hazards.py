@@ -10,6 +10,8 @@ for one such hazard, and the first that finds one makes the change a conflict.
 
 from collections.abc import Sequence
 
+from freeze_tool.csource.items import tokens_of
+from freeze_tool.csource.statements import code_of
 from freeze_tool.merge import copies, exits
 from freeze_tool.merge.evidence import Evidence
 from freeze_tool.merge.judge import code, occurrences
@@ -23,8 +25,9 @@ def _return_differs(site: Site, evidence: Evidence, hunk: Hunk) -> Problem | Non
     old, new = evidence.home(hunk), site.definition
     if old is None or new is None:
         return None
-    gained = set(code(evidence.new(hunk))) - set(code(evidence.old(hunk)))
-    if not exits.may_return(" ".join(gained), evidence.lineage):
+    known = code(evidence.old(hunk))
+    gained = [statement for statement in evidence.new(hunk) if code_of(statement) not in known]
+    if not exits.may_return(tuple(tokens_of(gained)), evidence.lineage):
         return None
     if exits.returns_alike(old, new, site.destination.relation, evidence.lineage):
         return None

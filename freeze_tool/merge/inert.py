@@ -12,7 +12,7 @@ variable that the left side's lines have nothing to do with.
 import re
 from collections.abc import Set
 
-from freeze_tool.csource import lexer
+from freeze_tool.csource.items import tokens_of
 from freeze_tool.csource.statements import Statement, code_of
 from freeze_tool.merge.guards import closer, is_pure
 from freeze_tool.merge.successors import Lineage
@@ -35,14 +35,14 @@ def is_inert(statement: Statement, names: Set[str], lineage: Lineage) -> bool:
     code = code_of(statement)
     if statement.kind != "code":
         return statement.kind == "comment"
-    words = tuple(lexer.words(code))
+    tokens = tuple(tokens_of([statement]))
     if declaration := _DECLARATION.fullmatch(code):
         # A read through a pointer, or a division, may be just what the left side's test protects.
-        value = declaration[1] or ""
-        is_plain = is_pure(tuple(lexer.words(value))) and not _READS_MEMORY.search(value)
-        return is_plain and names.isdisjoint(set(filter(str.isidentifier, words)) - _TYPE_WORDS)
-    if words[1:2] == ("(",) and words[closer(words, 1) + 1 :] == (";",):
-        macros = lineage.macros(words[0])
-        is_assertion = words[0] == "assert" or words[0].lower().endswith("static_assert")
+        value = tokens[tokens.index("=") + 1 : -1] if declaration[1] else ()
+        is_plain = is_pure(value) and not _READS_MEMORY.search(declaration[1] or "")
+        return is_plain and names.isdisjoint(set(filter(str.isidentifier, tokens)) - _TYPE_WORDS)
+    if tokens[1:2] == ("(",) and tokens[closer(tokens, 1) + 1 :] == (";",):
+        macros = lineage.macros(tokens[0])
+        is_assertion = tokens[0] == "assert" or tokens[0].lower().endswith("static_assert")
         return is_assertion or any(_EMPTY_MACRO.fullmatch(macro.code) for macro in macros)
     return bool(_UNUSED.fullmatch(code))

@@ -11,13 +11,13 @@ from collections.abc import Iterator, Sequence
 
 from freeze_tool.csource import lexer
 from freeze_tool.csource.statements import Statement, code_of
-from freeze_tool.merge.outline import outline
+from freeze_tool.merge.outline import outline, words
 from freeze_tool.merge.successors import Lineage
 from freeze_tool.merge.tokens import similarity
 from freeze_tool.support.text import Tree
 
 _MUCH_ALIKE = 0.8
-_FEWEST_TOKENS = 4
+_FEWEST_TO_RECOGNISE = 4
 """`int n;` and `return p;` stand everywhere."""
 
 
@@ -48,7 +48,7 @@ def _places(
 
 def elsewhere(lineage: Lineage, statement: Statement) -> str:
     """Where in the right side something much like this statement has arrived, if anywhere."""
-    if len(code_of(statement).split()) < _FEWEST_TOKENS:
+    if len(words(statement)) < _FEWEST_TO_RECOGNISE:
         return ""
     names = set(lexer.IDENTIFIER.findall(code_of(statement)))
 

@@ -16,7 +16,7 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from freeze_tool.csource import items
-from freeze_tool.csource.statements import Statement, join, statements
+from freeze_tool.csource.statements import Statement, code_of, join, statements
 from freeze_tool.merge.blocks import block_diff, diff, marked, nesting
 from freeze_tool.support import linediff
 from freeze_tool.support.linediff import Hunk
@@ -24,6 +24,17 @@ from freeze_tool.support.text import line_at
 
 _NAMED = ("function", "prototype", "declaration", "macro")
 _RENAMED_IN_PLACE = 0.6
+
+Tokens = tuple[str, ...]
+
+
+def words(statement: Statement) -> list[str]:
+    """Cut a statement into the words by which likeness is measured.
+
+    These are its tokens, except that a string counts by its words, so that a reworded message is
+    still alike. Likeness decides how far a conflict reaches, and so the keys that users store.
+    """
+    return code_of(statement).split()
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,19 +48,25 @@ class Definition:
     start: int
     end: int
     code: str
+    parts: Sequence[Statement]
+    """The statements that `code` is made of. They leave out comments and directives in a body."""
 
     @cached_property
-    def tokens(self) -> list[str]:
-        return self.code.split()
+    def tokens(self) -> Tokens:
+        return tuple(items.tokens_of(self.parts))
+
+    @cached_property
+    def words(self) -> list[str]:
+        return [word for statement in self.parts for word in words(statement)]
 
     @cached_property
     def names(self) -> frozenset[str]:
-        return frozenset(token for token in self.tokens if token.isidentifier())
+        return frozenset(word for word in self.words if word.isidentifier())
 
     @cached_property
     def shape(self) -> Counter[tuple[str, str]]:
-        """Its pairs of neighbouring tokens, whatever it is called."""
-        return Counter(pairwise("" if token == self.name else token for token in self.tokens))
+        """Its pairs of neighbouring words, whatever it is called."""
+        return Counter(pairwise("" if word == self.name else word for word in self.words))
 
 
 def likeness(one: Definition, other: Definition) -> float:
@@ -57,7 +74,7 @@ def likeness(one: Definition, other: Definition) -> float:
     if one.kind != other.kind:
         return 0
     shared = sum(min(one.shape[pair], other.shape[pair]) for pair in one.shape.keys() & other.shape)
-    return 2 * shared / max(1, len(one.tokens) + len(other.tokens) - 2)
+    return 2 * shared / max(1, len(one.words) + len(other.words) - 2)
 
 
 class Outline:
@@ -76,7 +93,7 @@ class Outline:
                 while self.statements[end - 1].kind == "comment":
                     end -= 1
                 span = index[item.start], index[item.code_start], end
-                found.append(Definition(item.kind, item.name, *span, item.code))
+                found.append(Definition(item.kind, item.name, *span, item.code, item.parts))
         return found
 
     @cached_property

@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from freeze_tool.csource.statements import Statement, code_of
+from freeze_tool.csource.statements import Statement
 from freeze_tool.merge.blocks import block_diff, diff
-from freeze_tool.merge.outline import Definition, Outline, aligned
+from freeze_tool.merge.outline import Definition, Outline, aligned, words
 from freeze_tool.merge.tokens import refined, similarity
 from freeze_tool.merge.verdicts import Destination, Problem
 from freeze_tool.support.linediff import Hunk, Pair
@@ -21,8 +21,8 @@ _MUCH_ALIKE = 0.8
 @lru_cache(maxsize=1 << 14)
 def is_telling(statement: Statement) -> bool:
     """Whether it can mark a place. Braces and `#endif` stand everywhere."""
-    words = set(code_of(statement).split()) - {"else", "endif", "break", "do"}
-    return any(word.isidentifier() for word in words)
+    own = set(words(statement)) - {"else", "endif", "break", "do"}
+    return any(word.isidentifier() for word in own)
 
 
 @dataclass(eq=False)

@@ -16,7 +16,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from freeze_tool.csource import groups, lexer
-from freeze_tool.merge.outline import Definition, aligned, likeness, outline
+from freeze_tool.merge.outline import Definition, Tokens, aligned, likeness, outline
 from freeze_tool.merge.verdicts import Cause, Relation
 from freeze_tool.support import linediff
 from freeze_tool.support.text import Tree
@@ -25,7 +25,7 @@ from freeze_tool.support.text import Tree
 _TIED = 0.5
 _WHOLE_BODY = 0.6
 _UNTIED = 0.75
-_FEWEST_TOKENS = 12
+_FEWEST_WORDS = 12
 """Shorter definitions all look alike."""
 _NAMES_IN_FILE = 0.6
 _MOST_USERS = 12
@@ -69,8 +69,8 @@ def _sharing_names(files: Tree, like: Definition) -> Iterator[Found]:
 
 def _substitutes(name: str, was: Definition, now: Definition) -> Iterator[str]:
     """The tokens that stand where a definition had `name`."""
-    for hunk in linediff.hunks(was.tokens, now.tokens):
-        old, new = was.tokens[hunk.start : hunk.end], now.tokens[hunk.new_start : hunk.new_end]
+    for hunk in linediff.hunks(was.words, now.words):
+        old, new = was.words[hunk.start : hunk.end], now.words[hunk.new_start : hunk.new_end]
         if name in old and max(len(old), len(new)) <= _LONGEST_SUBSTITUTE:
             yield from new
 
@@ -103,8 +103,8 @@ class Lineage:
     def functions(self, name: str) -> list[Definition]:
         return [each for _, each in self.defining(name) if each.kind == "function"]
 
-    def bodies(self, name: str) -> list[str]:
-        return [each.code for _, each in self.defining(name) if each.kind != "prototype"]
+    def bodies(self, name: str) -> list[Tokens]:
+        return [each.tokens for _, each in self.defining(name) if each.kind != "prototype"]
 
     def successors(self, path: str, old: Definition) -> Sequence[Successor]:
         if (path, old) not in self._successors:
@@ -190,7 +190,7 @@ class Lineage:
     def _renamed(self, old: Definition) -> list[Successor]:
         # The old name may live on as another kind of thing, such as a macro for the new name.
         leftovers = [f for f in _defined(self.right, old.name) if f[1].kind != "prototype"]
-        aliases = [new.tokens[-1] for _, new in leftovers if new.kind == "macro"]
+        aliases = [new.words[-1] for _, new in leftovers if new.kind == "macro"]
         users = self._users(old.name)
         substitutes = {name for pair in users for name in _substitutes(old.name, *pair)}
         names = sorted(filter(str.isidentifier, {*substitutes, *aliases}))
@@ -218,8 +218,8 @@ class Lineage:
 
     def _lookalikes(self, old: Definition, has_successor: bool) -> Iterator[Successor]:
         """New definitions that may be a copy of `old`, or `old` under another name."""
-        least = _UNTIED if has_successor or len(old.tokens) < _FEWEST_TOKENS else _WHOLE_BODY
-        if has_successor and len(old.tokens) < _FEWEST_TOKENS:
+        least = _UNTIED if has_successor or len(old.words) < _FEWEST_WORDS else _WHOLE_BODY
+        if has_successor and len(old.words) < _FEWEST_WORDS:
             return
         for path, new in _sharing_names(self.right, old):
             if not self.is_new(new.name) or (score := likeness(old, new)) < least:
