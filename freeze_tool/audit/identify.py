@@ -7,7 +7,7 @@ from freeze_tool.csource import lexer
 from freeze_tool.csource.statements import keys
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.base import Base, find_base, tree_version
-from freeze_tool.merge.judge import differences
+from freeze_tool.merge.outline import differences
 from freeze_tool.passes.select import select
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import FreezeError

@@ -15,10 +15,10 @@ from freeze_tool.csource.statements import statements
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge import switches
 from freeze_tool.merge.changes import LocalChange
-from freeze_tool.merge.judge import code
 from freeze_tool.merge.library import merge_library
+from freeze_tool.merge.outline import code
 from freeze_tool.merge.resolutions import Choices
-from freeze_tool.merge.trees import merge
+from freeze_tool.merge.three_way import merge
 from freeze_tool.merge.verdicts import Verdict, Why
 from freeze_tool.passes.run import Transformed, transform
 from freeze_tool.recipe.schema import Recipe

@@ -14,8 +14,7 @@ from freeze_tool.csource.statements import statements
 from freeze_tool.git.commit import Commit
 from freeze_tool.kernel.callers import find_callers
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.judge import code
-from freeze_tool.merge.outline import outline
+from freeze_tool.merge.outline import code, outline
 from freeze_tool.merge.switches import changed_between, find_switches
 from freeze_tool.merge.verdicts import Verdict
 from freeze_tool.passes.run import transform

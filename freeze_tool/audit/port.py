@@ -20,10 +20,8 @@ from freeze_tool.audit.model import Edit
 from freeze_tool.audit.owned import shipped_folder
 from freeze_tool.csource import includes, lexer
 from freeze_tool.csource.statements import atoms, join, keys, statements
-from freeze_tool.merge.judge import differences
-from freeze_tool.merge.regions import patched
-from freeze_tool.merge.tokens import similarity
-from freeze_tool.merge.trees import merge
+from freeze_tool.merge.outline import differences, patched, similarity
+from freeze_tool.merge.three_way import merge
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import Transformed, run_passes
 from freeze_tool.recipe.schema import Recipe, matches

@@ -12,8 +12,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from freeze_tool.csource.statements import keys
-from freeze_tool.merge.judge import differences, is_contained
+from freeze_tool.merge.evidence import is_contained
 from freeze_tool.merge.normalise import normalise
+from freeze_tool.merge.outline import differences
 from freeze_tool.passes.run import Transformed, transform
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.linediff import Hunk

@@ -15,19 +15,113 @@ from functools import cached_property
 
 from freeze_tool.csource import lexer
 from freeze_tool.csource.items import tokens_of
-from freeze_tool.csource.statements import Statement, code_of
-from freeze_tool.merge import exits, guards, moved
-from freeze_tool.merge.blocks import split_blocks
-from freeze_tool.merge.judge import code, differences, is_under_new_test, makes_edit
-from freeze_tool.merge.outline import Definition, Outline, aligned, outline
+from freeze_tool.csource.statements import Statement, atoms, code_of
+from freeze_tool.merge import guards
+from freeze_tool.merge.outline import (
+    Definition,
+    Outline,
+    Statements,
+    aligned,
+    code,
+    differences,
+    nesting,
+    outline,
+    patched,
+    similarity,
+    split_blocks,
+)
 from freeze_tool.merge.site import Site, is_telling
-from freeze_tool.merge.successors import Lineage
-from freeze_tool.merge.tokens import similarity
+from freeze_tool.merge.successors import Lineage, elsewhere, still_has
 from freeze_tool.merge.verdicts import RIGHT, Destination
+from freeze_tool.support import linediff
 from freeze_tool.support.linediff import Hunk, Pair
 from freeze_tool.support.text import Tree
 
 _REWORDED = 0.7
+
+
+def _stream(some: Statements, *, comments: bool) -> list[str]:
+    """Tokens, with a mark between statements so that a match cannot straddle their ends."""
+    result = ["\1"]
+    for statement in some:
+        words = [atom.key for atom in atoms(statement.text) if comments or atom.key[0] != "\0"]
+        if comments or statement.kind != "comment":
+            result += [*words, "\1"]
+    return result
+
+
+def occurrences(part: Sequence[str], whole: Sequence[str]) -> int:
+    text, wanted = (f"\2{chr(2).join(words)}\2" for words in (whole, part))
+    found, at = 0, text.find(wanted)
+    while at >= 0:
+        found, at = found + 1, text.find(wanted, at + 1)
+    return found
+
+
+def makes_edit(site: Site, left: Outline, hunk: Hunk) -> bool:
+    """Whether the site's right makes the left side's token edits, among its own, at that place."""
+    b, k, r = site.base.statements, left.statements, site.right.statements
+    start, end = max(site.span.start, hunk.start - 2), min(site.span.end, hunk.end + 2)
+    near = [h for h in site.theirs if h.start <= end and start <= h.end]
+    if not near:
+        return False
+    start, end = min(start, hunk.start, near[0].start), max(end, near[-1].end)
+    comments = code(b[hunk.start : hunk.end]) == code(k[hunk.new_start : hunk.new_end])
+    was, ours, theirs = (
+        _stream(some, comments=comments)
+        for some in (
+            b[start:end],
+            patched(b, k, [hunk], start, end),
+            patched(b, r, near, start, end),
+        )
+    )
+
+    def gained(part: Sequence[str]) -> int:
+        return occurrences(part, theirs) - occurrences(part, was)
+
+    whole = _stream(k[hunk.new_start : hunk.new_end], comments=comments)
+    removed = _stream(b[hunk.start : hunk.end], comments=comments)
+    touching = any(h.start <= hunk.end and hunk.start <= h.end for h in near)
+    if (
+        touching
+        and len(whole) > 1
+        and gained(whole) > 0
+        and (len(removed) == 1 or gained(removed) < 0)
+    ):
+        return True
+    for edit in linediff.hunks(was, ours):
+        # Two tokens on each side tie the edit to its place.
+        new = ours[max(0, edit.new_start - 2) : edit.new_end + 2]
+        old = was[max(0, edit.start - 2) : edit.end + 2]
+        if gained(new) <= 0 or (edit.start < edit.end and gained(old) >= 0):
+            return False
+    return True
+
+
+def is_under_new_test(site: Site, left: Outline, hunk: Hunk) -> bool:
+    """Whether the right side has what the left side added only inside an `if` or a loop of its own."""
+    added = code(left.statements[hunk.new_start : hunk.new_end])
+    if not added or hunk.start < hunk.end:
+        return False
+    found = []
+    for theirs in site.theirs:
+        if theirs.start <= hunk.start + 2 and hunk.start - 2 <= theirs.end:
+            # A bare block is no condition, and nor is one that the base had in some form.
+            known = sum(nesting(key) > 0 for key in site.base.keys[theirs.start : theirs.end])
+            is_test: list[bool] = []
+            for key in code(site.right.statements[theirs.new_start : theirs.new_end]):
+                if key == added[0]:
+                    found.append(sum(is_test) > known)
+                if nesting(key) > 0:
+                    is_test.append(key != "{")
+                elif nesting(key) < 0:
+                    del is_test[-1:]
+    return bool(found) and all(found)
+
+
+def is_contained(base: str, left: str, hunk: Hunk, other: str) -> bool:
+    """Say whether `other` has one of the `differences` from `base` to `left`."""
+    return makes_edit(Site.of_file("", outline(base), outline(other)), outline(left), hunk)
 
 
 def _neighbours(side: Outline, definition: Definition) -> tuple[str, str]:
@@ -151,7 +245,7 @@ class Evidence:
         if self.is_comment_only(hunk):
             kept_comments = {statement.key for statement in self.new(hunk)}
             gone = (old for old in self.old(hunk) if old.key not in kept_comments)
-            return next(filter(None, (moved.still_has(self.lineage, old) for old in gone)), "")
+            return next(filter(None, (still_has(self.lineage, old) for old in gone)), "")
         home = self.home(hunk)
         if home is None:
             inside = self.base.within(hunk.start, hunk.end)
@@ -185,9 +279,9 @@ class Evidence:
             return False
         added = tuple(tokens_of(self.new(hunk)))
         following = tuple(tokens_of(site.right.statements[at + 1 : site.span.new_end]))
-        if exits.returns_alike(home, site.definition, site.destination.relation, self.lineage):
+        if guards.returns_alike(home, site.definition, site.destination.relation, self.lineage):
             return guards.makes_same_test(added, following, self.lineage.bodies)
-        return exits.makes_same_test_in_helper(
+        return guards.makes_same_test_in_helper(
             added, following, home, site.definition, self.lineage
         )
 
@@ -223,7 +317,7 @@ class Evidence:
         if not self.seeks_moves:
             return ""
         lost = (at for at in site.anchors(hunk) if site.counterpart(at) is None)
-        places = (moved.elsewhere(self.lineage, self.base.statements[at]) for at in lost)
+        places = (elsewhere(self.lineage, self.base.statements[at]) for at in lost)
         return next(filter(None, places), "")
 
 

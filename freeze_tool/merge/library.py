@@ -8,8 +8,6 @@ from functools import cached_property
 from freeze_tool.csource import lexer
 from freeze_tool.csource.statements import join, keys, statements
 from freeze_tool.merge.changes import LocalChange, TreeLine, conflict_of
-from freeze_tool.merge.emit import Piece
-from freeze_tool.merge.judge import code
 from freeze_tool.merge.normalise import normalise
 from freeze_tool.merge.origins import (
     as_they_stand,
@@ -18,8 +16,9 @@ from freeze_tool.merge.origins import (
     result_origins,
     tree_origins,
 )
+from freeze_tool.merge.outline import code
 from freeze_tool.merge.resolutions import Choices, Conflict
-from freeze_tool.merge.trees import Merge, merge, merge_whole_file
+from freeze_tool.merge.three_way import Merge, Piece, merge, merge_whole_file
 from freeze_tool.merge.verdicts import Answer, Change, Clash, Verdict, Why
 from freeze_tool.origins import Origin
 from freeze_tool.passes.document import Document

@@ -12,7 +12,7 @@ from freeze_tool.csource import lexer
 from freeze_tool.csource.align import align
 from freeze_tool.csource.statements import needs_newline, statements
 from freeze_tool.merge.changes import LocalChange, Status
-from freeze_tool.merge.emit import Piece
+from freeze_tool.merge.three_way import Piece
 from freeze_tool.origins import Origin
 from freeze_tool.passes.document import Document
 from freeze_tool.support import linediff

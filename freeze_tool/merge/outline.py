@@ -10,22 +10,128 @@ statements are aligned only within a pair.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 from itertools import pairwise
+from typing import TypeVar
 
 from freeze_tool.csource import items
 from freeze_tool.csource.statements import Statement, code_of, join, statements
-from freeze_tool.merge.blocks import block_diff, diff, marked, nesting
 from freeze_tool.support import linediff
 from freeze_tool.support.linediff import Hunk
 from freeze_tool.support.text import line_at
 
+Keys = Sequence[str]
+T = TypeVar("T")
 _NAMED = ("function", "prototype", "declaration", "macro")
 _RENAMED_IN_PLACE = 0.6
+_MOST_PAIRS = 2500
+
+Statements = Sequence[Statement]
 
 Tokens = tuple[str, ...]
+
+
+def nesting(key: str) -> int:
+    """1 for a statement that opens a block or a conditional, and -1 for one that closes it."""
+    code = key.partition("\0")[0]
+    if code.startswith("# "):
+        return int(code.startswith("# if")) - int(code.startswith("# endif"))
+    return int(code.endswith("{")) - int(code.endswith("}"))
+
+
+def diff(old: Sequence[Hashable], new: Sequence[Hashable], span: Hunk) -> list[Hunk]:
+    """The differences within `span`, numbered as in the whole."""
+    a, c = span.start, span.new_start
+    found = linediff.hunks(old[a : span.end], new[c : span.new_end])
+    return [Hunk(a + h.start, a + h.end, c + h.new_start, c + h.new_end) for h in found]
+
+
+def _left_open(keys: Keys, start: int, end: int) -> int:
+    """How many blocks a stretch opens and does not close."""
+    depth = 0
+    for key in keys[start:end]:
+        depth = max(0, depth + nesting(key))
+    return depth
+
+
+def _mark_ends(keys: list[str], at: int, blocks: int, mark: str) -> None:
+    """Mark the ends of the innermost `blocks` that are open at a place."""
+    depth = 0
+    for index in range(at, len(keys)):
+        depth += nesting(keys[index])
+        if depth < 0:
+            keys[index] += f"\0{mark}"
+            depth, blocks = 0, blocks - 1
+        if not blocks:
+            return
+
+
+def marked(old: Keys, new: Keys, hunks: Sequence[Hunk]) -> tuple[list[str], list[str]]:
+    """Both sides, with a mark on the end of each block whose start the other side lacks."""
+    was, now = list(old), list(new)
+    for hunk in hunks:
+        removed, added = _left_open(old, *hunk[:2]), _left_open(new, *hunk[2:])
+        if removed and not added:
+            _mark_ends(was, hunk.end, removed, "removed")
+        elif added and not removed:
+            _mark_ends(now, hunk.new_end, added, "added")
+    return was, now
+
+
+def block_diff(old: Keys, new: Keys, span: Hunk) -> list[Hunk]:
+    """As `diff`, with each end of a block that was added or removed in its true place."""
+    if old[span.start : span.end] == new[span.new_start : span.new_end]:
+        return []
+    first = diff(old, new, span)
+    if not any(_left_open(old, *hunk[:2]) != _left_open(new, *hunk[2:]) for hunk in first):
+        return first
+    return diff(*marked(old[: span.end], new[: span.new_end], first), span)
+
+
+def split_blocks(old: Keys, new: Keys, hunks: Sequence[Hunk]) -> Iterator[list[Hunk]]:
+    """Each run of hunks that balances only as a whole, such as `#ifdef X` and its `#endif`."""
+    run, depth = [], 0
+    for hunk in sorted(hunks):
+        gained = sum(map(nesting, new[hunk.new_start : hunk.new_end]))
+        if change := gained - sum(map(nesting, old[hunk.start : hunk.end])):
+            run.append(hunk)
+            depth += change
+        if run and not depth:
+            yield run
+            run = []
+
+
+@dataclass
+class Region:
+    start: int
+    end: int
+    ours: list[Hunk] = field(default_factory=list)
+    theirs: list[Hunk] = field(default_factory=list)
+
+
+def regions(ours: Sequence[Hunk], theirs: Sequence[Hunk]) -> list[Region]:
+    """Hunks that overlap or touch, gathered."""
+    found: list[Region] = []
+    for hunk, is_ours in sorted([*((h, True) for h in ours), *((h, False) for h in theirs)]):
+        if not found or hunk.start > found[-1].end:
+            found.append(Region(hunk.start, hunk.end))
+        found[-1].end = max(found[-1].end, hunk.end)
+        (found[-1].ours if is_ours else found[-1].theirs).append(hunk)
+    return found
+
+
+def patched(
+    base: Sequence[T], side: Sequence[T], hunks: Sequence[Hunk], start: int, end: int
+) -> list[T]:
+    """`base[start:end]` with these hunks of `side` made in it."""
+    result: list[T] = []
+    for hunk in hunks:
+        result += [*base[start : hunk.start], *side[hunk.new_start : hunk.new_end]]
+        start = hunk.end
+    return [*result, *base[start:end]]
 
 
 def words(statement: Statement) -> list[str]:
@@ -236,3 +342,38 @@ def separately(alignment: Alignment) -> list[Hunk]:
             found += [Hunk(*span, hunk.new_start, hunk.new_start) for span in removed]
             found += [Hunk(hunk.end, hunk.end, *span) for span in added]
     return found
+
+
+@lru_cache(maxsize=256)
+def differences(old: str, new: str) -> Sequence[Hunk]:
+    """The changed statements, in order. No hunk reaches from one definition into another."""
+    if old == new or outline(old).keys == outline(new).keys:
+        return []
+    return separately(aligned(outline(old), outline(new)))
+
+
+def code(some: Statements) -> list[str]:
+    return [code_of(statement) for statement in some if statement.kind != "comment"]
+
+
+@lru_cache(maxsize=1 << 14)
+def similarity(one: Statement, other: Statement) -> float:
+    if one.kind != other.kind:
+        return 0
+    a, b = (s.text.split() if s.kind == "comment" else s.key.split(" ") for s in (one, other))
+    matcher = SequenceMatcher(None, a, b, autojunk=False)
+    return 0 if matcher.quick_ratio() < 0.5 else matcher.ratio()
+
+
+def refined(
+    old: Statements, new: Statements, hunk: Hunk, may_pair: Callable[[int, int], bool]
+) -> list[Hunk]:
+    """A hunk cut into edited statements, and the runs that are removed or added between them."""
+    olds, news = range(hunk.start, hunk.end), range(hunk.new_start, hunk.new_end)
+    if sum(may_pair(i, j) for i in olds for j in news) >= _MOST_PAIRS:
+        return [hunk]
+
+    def score(i: int, j: int) -> float:
+        return similarity(old[i], new[j]) if may_pair(i, j) else 0
+
+    return linediff.paired(hunk, score, 0.5)

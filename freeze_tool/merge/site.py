@@ -9,9 +9,16 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from freeze_tool.csource.statements import Statement
-from freeze_tool.merge.blocks import block_diff, diff
-from freeze_tool.merge.outline import Definition, Outline, aligned, words
-from freeze_tool.merge.tokens import refined, similarity
+from freeze_tool.merge.outline import (
+    Definition,
+    Outline,
+    aligned,
+    block_diff,
+    diff,
+    refined,
+    similarity,
+    words,
+)
 from freeze_tool.merge.verdicts import Destination, Problem
 from freeze_tool.support.linediff import Hunk, Pair
 

@@ -172,7 +172,7 @@ def _never_defined(
 ) -> Iterator[Switch]:
     """Find upstream's conditionals on a macro that a rule defines and the tree does not.
 
-    A conditional in the kernel's own words is an ordinary change; stripped.py looks after it.
+    A conditional in the kernel's own words is an ordinary change; normalise.py looks after it.
     """
     upstreams = [set(groups.tested(directive)) for directive in lexer.directives(original)]
     for name in sorted(lexer.names(text).intersection(by_rule)):

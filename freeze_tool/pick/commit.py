@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from freeze_tool.git.commit import Commit
-from freeze_tool.merge.judge import code, differences
-from freeze_tool.merge.outline import Outline, outline
+from freeze_tool.merge.outline import Outline, code, differences, outline
 from freeze_tool.passes.run import Transformed, transform
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import FreezeError

@@ -18,7 +18,7 @@ from dataclasses import dataclass, replace
 from freeze_tool.csource.statements import keys
 from freeze_tool.merge import verdicts
 from freeze_tool.merge.resolutions import Choices, Conflict, Resolution
-from freeze_tool.merge.trees import merge, merge_whole_file
+from freeze_tool.merge.three_way import merge, merge_whole_file
 from freeze_tool.merge.verdicts import Answer, Clash, Destination, Took, Verdict, Why
 from freeze_tool.pick.commit import Change
 from freeze_tool.pipeline.options import Options

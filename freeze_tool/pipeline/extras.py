@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from freeze_tool.borrow.owned import OwnedFiles
 from freeze_tool.borrow.record import Record
 from freeze_tool.borrow.report import Borrowing
-from freeze_tool.borrow.sources import onto_release
+from freeze_tool.borrow.take import OwnedFiles, onto_release
 from freeze_tool.kernel.probe import Facts
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import LocalChange

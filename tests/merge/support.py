@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from freeze_tool.merge import trees
+from freeze_tool.merge import three_way
 from freeze_tool.merge.changes import LocalChange, conflict_of
 from freeze_tool.merge.resolutions import Choices
 
@@ -20,7 +20,7 @@ def _same_line(_path, line):
 def merge_files(base, kernel, target, between=(), **chosen):
     """Give the merged files, and the report. `between` are sets of files too."""
     choices = Choices(marks=False, **chosen)
-    result = trees.merge(
+    result = three_way.merge(
         base,
         kernel,
         target,

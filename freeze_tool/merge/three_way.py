@@ -17,15 +17,14 @@ each clash, gives each change one verdict, and writes the files.
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Generic, NamedTuple, TypeVar
 
 from freeze_tool.csource import items
-from freeze_tool.csource.statements import join, keys, statements
-from freeze_tool.merge.emit import Edit, Piece, emit, left_pieces
+from freeze_tool.csource.statements import Statement, join, keys, statements
 from freeze_tool.merge.evidence import Evidence
-from freeze_tool.merge.file import FileMerge
-from freeze_tool.merge.inside import Outcome
-from freeze_tool.merge.judge import differences
-from freeze_tool.merge.outline import outline
+from freeze_tool.merge.outline import Outline, differences, outline
+from freeze_tool.merge.placement import FileMerge, Outcome
+from freeze_tool.merge.statements import Part
 from freeze_tool.merge.successors import Lineage
 from freeze_tool.merge.verdicts import (
     RIGHT,
@@ -39,10 +38,11 @@ from freeze_tool.merge.verdicts import (
     Verdict,
     Why,
 )
-from freeze_tool.merge.weave import Part
+from freeze_tool.support import linediff
 from freeze_tool.support.linediff import Hunk
 from freeze_tool.support.text import Tree, line_at
 
+C = TypeVar("C", bound=Change)
 Answers = Callable[[Clash], Answer]
 """Gives the caller's answer to a clash. It must only look the answer up, and record nothing."""
 
@@ -61,6 +61,78 @@ _URGENCY = (
     Why.DEFINITION_GONE,
     Why.COMMENT_REWRITTEN,
 )
+
+
+class Piece(NamedTuple, Generic[C]):
+    """One statement of a file, and where it came from."""
+
+    text: str
+    source: Statement | None = None
+    """The statement that it is, or that it was made from."""
+    change: C | None = None
+
+
+class _Edit(NamedTuple):
+    start: int
+    end: int
+    parts: Sequence[Part] | None
+    """What replaces those statements of the right side. None if they stay, in place of the changes."""
+    changes: Mapping[Hunk, Change]
+
+    def change_of(self, part: Part) -> Change | None:
+        if part.left is None and part.right is not None:
+            return None
+        at = -1 if part.left is None else part.left
+        own = (c for hunk, c in self.changes.items() if hunk.new_start <= at < hunk.new_end)
+        return next(own, next(iter(self.changes.values())))
+
+
+def _laid_out(base: Outline, left: Outline, right: Outline) -> list[Piece[Change]]:
+    """The right side's statements. The tree's bytes stay unless the right side moved them."""
+    pieces: list[Piece[Change]] = [
+        Piece(statement.text, statement) for statement in right.statements
+    ]
+    if left.text != base.text:
+        on_the_left = {old: new for new, old in linediff.matches(base.keys, left.keys).items()}
+        for new, old in linediff.matches(base.keys, right.keys).items():
+            if old in on_the_left and base.statements[old].text == pieces[new].text:
+                pieces[new] = pieces[new]._replace(text=left.statements[on_the_left[old]].text)
+    return pieces
+
+
+def emit(base: str, left: str, right: str, edits: Sequence[_Edit]) -> list[Piece[Change]]:
+    """The edits that have parts must not overlap."""
+    theirs = outline(right).statements
+    pieces = _laid_out(outline(base), outline(left), outline(right))
+    for edit in edits:
+        change = next(iter(edit.changes.values()))
+        if edit.parts is None and change.verdict != Verdict.MERGES:
+            for at in range(edit.start, edit.end):
+                pieces[at] = Piece(theirs[at].text, theirs[at], change)
+    for edit in sorted(edits, key=lambda edit: edit[:2], reverse=True):
+        if edit.parts is not None:
+            pieces[edit.start : edit.end] = [
+                Piece(
+                    part.text,
+                    None if part.right is None else theirs[part.right],
+                    edit.change_of(part),
+                )
+                for part in edit.parts
+            ]
+    return pieces
+
+
+def left_pieces(base: str, left: str, verdicts: Mapping[Hunk, Change]) -> list[Piece[Change]]:
+    """The left side's file, as the base's statements and its own changes."""
+    old, ours = outline(base).statements, outline(left).statements
+    pieces: list[Piece[Change]] = []
+    done = 0
+    for hunk in [*sorted(verdicts), Hunk(len(old), len(old), len(ours), len(ours))]:
+        same = zip(ours[len(pieces) : hunk.new_start], old[done : hunk.start], strict=True)
+        pieces += [Piece(mine.text, source) for mine, source in same]
+        pieces += [Piece(s.text, None, verdicts[hunk]) for s in ours[hunk.new_start : hunk.new_end]]
+        done = hunk.end
+    return pieces
 
 
 @dataclass(frozen=True)
@@ -230,9 +302,9 @@ def _changes(entries: Sequence[_Entry]) -> dict[str, dict[Hunk, Change]]:
     return found
 
 
-def _edit(entry: _Entry, changes: Mapping[Hunk, Change]) -> Edit:
+def _edit(entry: _Entry, changes: Mapping[Hunk, Change]) -> _Edit:
     outcome = entry.outcome
-    return Edit(*outcome.span, entry.parts, {hunk: changes[hunk] for hunk in outcome.hunks})
+    return _Edit(*outcome.span, entry.parts, {hunk: changes[hunk] for hunk in outcome.hunks})
 
 
 def merge(

@@ -9,18 +9,98 @@ Each statement of the base, and each gap between two, is settled on its own. Any
 code that both sides put in one gap, or an addition beside code that the other side removed.
 """
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Sequence, Set
 from typing import NamedTuple
 
 from freeze_tool.csource import lexer
-from freeze_tool.csource.statements import Statement, join, keys
-from freeze_tool.merge.blocks import nesting
-from freeze_tool.merge.inert import is_declaration
-from freeze_tool.merge.regions import Region, patched
-from freeze_tool.merge.tokens import Statements, merge_statement
+from freeze_tool.csource.items import tokens_of
+from freeze_tool.csource.statements import Atom, Statement, atoms, code_of, join, keys
+from freeze_tool.merge.guards import closer, is_pure
+from freeze_tool.merge.outline import Region, Statements, nesting, patched
+from freeze_tool.merge.successors import Lineage
+from freeze_tool.support import linediff
 from freeze_tool.support.linediff import Hunk, Pair
 
+# These match tokens with a space between each two.
+_NOTHING = r"(?:\{ \} |do \{ \} while \( 0 \) |(?:\( )?\( void \) 0 (?:\) )?)?"
+_EMPTY_MACRO = re.compile(rf"# define \w+ \( [^()]*\) {_NOTHING}\(\)\s*")
+_UNUSED = re.compile(r"\( void \) \w+ ;")
+_DECLARATION = re.compile(r"(?!(?:return|goto|else|do|case)\b)\w+ (?:[\w*]+ )+(?:= (.*) )?;")
+_READS_MEMORY = re.compile(r"->|\[|(?:^|[^\w)] )\* [\w(]|\) \* \w|[/%]")
+_TYPE_WORDS = {"const", "void", "char", "short", "int", "long", "unsigned", "signed", "size_t"}
 IsInert = Callable[[Statement], bool]
+
+
+def _reach(hunk: Hunk, old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
+    """All the places where an edit could equally be said to be, since tokens repeat."""
+    start, end, i, j = hunk.start, hunk.end, hunk.new_start, hunk.new_end
+    if start != end and i != j:
+        return start, end
+    text, low, high = (new, i, j) if start == end else (old, start, end)
+    left = right = 0
+    while low - left > 0 and text[low - left - 1] == text[high - left - 1]:
+        left += 1
+    while high + right < len(text) and text[low + right] == text[high + right]:
+        right += 1
+    return start - left, end + right
+
+
+def _includes(theirs: Hunk, their_text: Sequence[str], ours: Hunk, text: Sequence[str]) -> bool:
+    """Whether their edit is ours, but for tokens beside it that they swap one for one."""
+    before, after = ours.start - theirs.start, theirs.end - ours.end
+    if before < 0 or after < 0 or len(their_text) != before + len(text) + after:
+        return False
+    return their_text[before : before + len(text)] == text and (bool(text) or not their_text)
+
+
+def merge_statement(base: Statement, ours: Statement, theirs: Statement) -> str | None:
+    if ours.key in (base.key, theirs.key):
+        return theirs.text
+    if theirs.key == base.key:
+        return ours.text
+    sides = [atoms(statement.text) for statement in (base, ours, theirs)]
+    b, k, t = ([atom.key for atom in side] for side in sides)
+    their_hunks = linediff.hunks(b, t)
+    position = {old: new for new, old in linediff.matches(b, t).items()}
+    result: list[Atom] = list(sides[2])
+    for hunk in reversed(linediff.hunks(b, k)):
+        new = k[hunk.new_start : hunk.new_end]
+        if any(_includes(h, t[h.new_start : h.new_end], hunk, new) for h in their_hunks):
+            continue
+        low, high = _reach(hunk, b, k)
+        if any(a <= high and low <= z for a, z in (_reach(h, b, t) for h in their_hunks)):
+            return None
+        at = position.get(hunk.start, len(t))
+        result[at : at + hunk.end - hunk.start] = sides[1][hunk.new_start : hunk.new_end]
+    tail = theirs.text[sum(len(atom.lead + atom.text) for atom in sides[2]) :]
+    for gap in ("", " "):
+        text = "".join((atom.lead or gap) + atom.text for atom in result) + tail
+        if [atom.key for atom in atoms(text)] == [atom.key for atom in result]:
+            return text if not gap or base.kind == "code" else None
+    return None
+
+
+def is_declaration(statement: Statement) -> bool:
+    return bool(_DECLARATION.fullmatch(code_of(statement)))
+
+
+def is_inert(statement: Statement, names: Set[str], lineage: Lineage) -> bool:
+    """For a statement of a function, beside lines that use `names`."""
+    code = code_of(statement)
+    if statement.kind != "code":
+        return statement.kind == "comment"
+    tokens = tuple(tokens_of([statement]))
+    if declaration := _DECLARATION.fullmatch(code):
+        # A read through a pointer, or a division, may be just what the left side's test protects.
+        value = tokens[tokens.index("=") + 1 : -1] if declaration[1] else ()
+        is_plain = is_pure(value) and not _READS_MEMORY.search(declaration[1] or "")
+        return is_plain and names.isdisjoint(set(filter(str.isidentifier, tokens)) - _TYPE_WORDS)
+    if tokens[1:2] == ("(",) and tokens[closer(tokens, 1) + 1 :] == (";",):
+        macros = lineage.macros(tokens[0])
+        is_assertion = tokens[0] == "assert" or tokens[0].lower().endswith("static_assert")
+        return is_assertion or any(_EMPTY_MACRO.fullmatch(macro.code) for macro in macros)
+    return bool(_UNUSED.fullmatch(code))
 
 
 class Part(NamedTuple):
@@ -110,7 +190,7 @@ def _braces_add_up(
     return depth == ours + theirs - was or depth == ours == theirs
 
 
-def weave(
+def merge_region(
     sides: tuple[Statements, Statements, Statements], region: Region, at: int, is_inert: IsInert
 ) -> list[Part] | None:
     """The merged statements of a region of refined hunks, which starts `at` in the right side."""

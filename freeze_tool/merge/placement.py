@@ -1,0 +1,414 @@
+"""Sending each of the left side's changes to one file after the code that it changed.
+
+    left     void *get(int n) { if (!n) return NULL; return alloc(n); }     in common.c
+    right    void *get(int n) { return alloc(n); }                          in alloc.h
+
+The change is inside `get`, so it is merged into the successors of `get` and nowhere else. Only
+what lies between definitions, such as an `#include`, is merged by its place in the file.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from freeze_tool.csource import lexer
+from freeze_tool.csource.statements import Statement, join, keys
+from freeze_tool.merge import hazards
+from freeze_tool.merge.evidence import Evidence
+from freeze_tool.merge.outline import (
+    Definition,
+    Region,
+    aligned,
+    code,
+    outline,
+    patched,
+    refined,
+    regions,
+    split_blocks,
+)
+from freeze_tool.merge.site import Site, is_telling
+from freeze_tool.merge.statements import Part, is_inert, merge_region
+from freeze_tool.merge.successors import Successor
+from freeze_tool.merge.verdicts import (
+    RIGHT,
+    VERDICT_OF,
+    Cause,
+    Destination,
+    Problem,
+    Relation,
+    Verdict,
+    Why,
+)
+from freeze_tool.support.linediff import Hunk, Pair
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one site makes of one or more neighbouring changes."""
+
+    hunks: Sequence[Hunk]
+    why: Why
+    destination: Destination | None = None
+    span: tuple[int, int] = (0, 0)
+    """The statements of the destination's file that are replaced."""
+    parts: Sequence[Part] = ()
+    sides: tuple[str, str, str] = ("", "", "")
+    """Of a conflict: the base's text, the left side's and the right side's."""
+    problem: Problem | None = None
+    ref: str = ""
+    vanished: tuple[str, ...] = ()
+
+
+def _overlap(one: Hunk, other: Hunk) -> bool:
+    return one.start < other.end and other.start < one.end
+
+
+def _around(hunks: Sequence[Hunk]) -> Hunk:
+    first, last = min(hunks), max(hunks)
+    return Hunk(first.start, last.end, first.new_start, last.new_end)
+
+
+@dataclass
+class SiteMerge:
+    site: Site
+    evidence: Evidence
+
+    def run(self, pending: Sequence[Hunk], explained: Sequence[Hunk]) -> Iterator[Outcome]:
+        """`explained` are the right side's own changes, which a conflict shows on the left side's side."""
+        outcomes = list(self._each(pending, explained))
+        for run in split_blocks(
+            self.evidence.base.keys, self.evidence.left.keys, [*pending, *explained]
+        ):
+            outcomes = self._all_or_nothing(run, outcomes, explained)
+        yield from outcomes
+        for outcome in outcomes:
+            if outcome.why == Why.UNSETTLED:
+                yield from self._in_other_copies(outcome, explained)
+
+    def _in_other_copies(self, conflict: Outcome, explained: Sequence[Hunk]) -> Iterator[Outcome]:
+        """The same conflict, wherever else the function now has its code."""
+        whole = _around(conflict.hunks)
+        ours = sorted([*conflict.hunks, *(hunk for hunk in explained if _overlap(hunk, whole))])
+        problem = hazards.copied(self.site, whole)
+        for site in hazards.other_copies(self.site, whole):
+            there = SiteMerge(site, self.evidence)
+            region = next(each for each in there._regions([whole]) if each.ours)
+            other = there._conflict(replace(region, ours=ours), conflict.hunks, problem)
+            if other.span[1] <= conflict.span[0] or conflict.span[1] <= other.span[0]:
+                yield other
+
+    def _each(self, pending: Sequence[Hunk], explained: Sequence[Hunk]) -> Iterator[Outcome]:
+        unmade = []
+        for hunk in pending:
+            if self.evidence.makes_same_test(self.site, hunk):
+                yield Outcome([hunk], Why.SAME_TEST)
+            elif self._has(hunk):
+                yield Outcome([hunk], Why.SAME_EDIT)
+            else:
+                unmade.append(hunk)
+        for region in self._regions([*unmade, *explained]):
+            if hunks := [hunk for hunk in region.ours if hunk in unmade]:
+                yield from self._region(region, hunks)
+
+    def _all_or_nothing(
+        self, ends: Sequence[Hunk], outcomes: Sequence[Outcome], explained: Sequence[Hunk]
+    ) -> list[Outcome]:
+        """The hunks with the two `ends` of a block share one fate, or are one conflict."""
+        fates = [VERDICT_OF[each.why] for each in outcomes if set(each.hunks) & set(ends)]
+        if set(ends) & set(explained):
+            fates.append(Verdict.SAME)
+        if len(fates) == 1 or (len(set(fates)) == 1 and Verdict.CONFLICT not in fates):
+            return list(outcomes)
+        every = sorted({*explained, *(hunk for each in outcomes for hunk in each.hunks)})
+        block = _around(ends)
+        # An outcome that this conflict replaces, such as another block's, comes into it whole.
+        wholes = [block, *(_around(each.hunks) for each in outcomes), *every]
+        region = next(r for r in self._regions(wholes) if block in r.ours)
+        region.ours = [hunk for hunk in every if hunk in region.ours]
+        hunks = [hunk for hunk in region.ours if hunk not in explained]
+        rest = [each for each in outcomes if not set(each.hunks) & set(hunks)]
+        return [*rest, self._conflict(region, hunks, self.site.doubt or self._what_happened(hunks))]
+
+    def _has(self, hunk: Hunk) -> bool:
+        evidence = self.evidence
+        if evidence.added(hunk) or evidence.removed(hunk):
+            return False
+        return evidence.is_made(self.site, hunk)
+
+    def _regions(self, ours: Sequence[Hunk]) -> list[Region]:
+        """Each as small as can be, so that a resolution outlives the right side's edits beside it."""
+        steps = {step for hunk in ours for step in self.site.steps(hunk.start, hunk.end)}
+        edits_comments = any(s.kind == "comment" for hunk in ours for s in self.evidence.new(hunk))
+
+        def matters(step: Hunk) -> bool:
+            if any(_overlap(step, hunk) for hunk in ours):
+                return True
+            old = self.site.base.statements[step.start : step.end]
+            new = self.site.right.statements[step.new_start : step.new_end]
+            return not isinstance(step, Pair) and (edits_comments or bool(code([*old, *new])))
+
+        return regions(ours, list(filter(matters, steps)))
+
+    def _span(self, region: Region) -> tuple[int, int]:
+        """The region's statements in the right side."""
+        if region.theirs:
+            start = region.theirs[0].new_start - (region.theirs[0].start - region.start)
+        else:
+            start = self.site.position(region.start)
+        growth = sum(h.new_end - h.new_start - (h.end - h.start) for h in region.theirs)
+        return start, start + region.end - region.start + growth
+
+    def _merge(self, region: Region, hunks: Sequence[Hunk]) -> list[Part] | None:
+        base, left = self.evidence.base, self.evidence.left
+        may_pair = aligned(base, left).may_pair
+        sides = base.statements, left.statements, self.site.right.statements
+        steps = [step for hunk in hunks for step in refined(*sides[:2], hunk, may_pair)]
+        names = lexer.names(join(s.text for hunk in hunks for s in self.evidence.new(hunk)))
+        definition = self.site.definition
+        is_apart = all(map(self.evidence.added, hunks)) and all(
+            map(self.site.replaces_definitions, region.theirs)
+        )
+
+        def can_go_either_way(statement: Statement) -> bool:
+            # A new definition does not depend on its neighbours. A field does: that is the layout.
+            if definition is None or definition.kind != "function":
+                return is_apart
+            return is_inert(statement, names, self.evidence.lineage)
+
+        return merge_region(
+            sides, replace(region, ours=steps), self._span(region)[0], can_go_either_way
+        )
+
+    def _without_a_place(self, hunk: Hunk) -> Outcome | None:
+        if self.evidence.rewords_comment(hunk):
+            return Outcome([hunk], Why.COMMENT_REWRITTEN)
+        names = () if self.site.doubt else self.evidence.vanished(self.site, hunk)
+        return Outcome([hunk], Why.STATEMENT_GONE, vanished=names) if names else None
+
+    def _region(self, region: Region, hunks: Sequence[Hunk]) -> Iterator[Outcome]:
+        site, span = self.site, self._span(region)
+        parts = self._merge(region, hunks)
+        if parts is None:
+            failing = [hunk for hunk in hunks if self._merge(region, [hunk]) is None]
+            dropped = list(filter(None, map(self._without_a_place, failing)))
+            yield from dropped
+            hunks = [hunk for hunk in hunks if not any(hunk in each.hunks for each in dropped)]
+            if not hunks:
+                return
+            parts = self._merge(region, hunks)
+        if parts is not None and keys(join(p.text for p in parts)) == site.right.keys[slice(*span)]:
+            if place := next(filter(None, map(self.evidence.survivor, hunks)), ""):
+                yield self._conflict(region, hunks, Problem(Cause.STILL_THERE, (place,)))
+            else:
+                yield Outcome(hunks, Why.SAME_EDIT)
+        elif site.doubt or parts is None:
+            yield self._conflict(region, hunks, site.doubt or self._what_happened(hunks))
+        elif problem := hazards.first(site, self.evidence, hunks):
+            yield self._conflict(region, hunks, problem)
+        else:
+            is_near = any(site.steps(hunk.start, hunk.end) for hunk in hunks)
+            why = Why.MERGED_BY_TOKENS if is_near else Why.APPLIES
+            yield Outcome(hunks, why, site.destination, span, parts)
+
+    def _what_happened(self, hunks: Sequence[Hunk]) -> Problem:
+        site, to = self.site, self.site.destination
+        if to.relation != Relation.SAME:
+            return Problem(Cause.BOTH_CHANGED_ELSEWHERE, (to.name, to.path))
+        if problem := hazards.copied(site, _around(hunks)):
+            return problem
+        place = next(filter(None, (self.evidence.moved_to(site, hunk) for hunk in hunks)), "")
+        return Problem(Cause.MOVED_AWAY, (place,)) if place else Problem(Cause.BOTH_CHANGED)
+
+    def _conflict(self, region: Region, hunks: Sequence[Hunk], problem: Problem | None) -> Outcome:
+        base, left, span = self.evidence.base, self.evidence.left, self._span(region)
+        # A statement that the right side moved is settled at its new place, or it would be there twice.
+        (first, *others) = region.ours
+        is_one_statement = not others and first.end - first.start == 1
+        at = self.site.moved_within(first.start) if is_one_statement else None
+        if at is not None and is_telling(base.statements[first.start]):
+            region, span = Region(first.start, first.end, [first]), (at, at + 1)
+            problem = self.site.doubt or Problem(Cause.STATEMENT_MOVED)
+        ours = patched(base.statements, left.statements, region.ours, region.start, region.end)
+        sides = (
+            base.text_of(region.start, region.end),
+            join(statement.text for statement in ours),
+            self.site.right.text_of(*span),
+        )
+        return Outcome(hunks, Why.UNSETTLED, self.site.destination, span, (), sides, problem)
+
+
+@dataclass
+class FileMerge:
+    evidence: Evidence
+
+    def __post_init__(self) -> None:
+        self.path = self.evidence.path
+        self.base = self.evidence.base
+        self.lineage = self.evidence.lineage
+        self._sites: dict[tuple[Definition, Successor], Site] = {}
+
+    @cached_property
+    def _whole_file(self) -> Site:
+        return Site.of_file(self.path, self.base, outline(self.lineage.right.get(self.path, "")))
+
+    def _site(self, old: Definition, successor: Successor) -> Site:
+        if (old, successor) not in self._sites:
+            right, new = outline(self.lineage.right[successor.path]), successor.definition
+            to = Destination(successor.path, new.name, successor.relation)
+            site = Site.of_definition(self.base, old, right, new, to)
+            if successor.doubt:
+                site.doubt = Problem(successor.doubt, (successor.place,))
+            self._sites[old, successor] = site
+        return self._sites[old, successor]
+
+    def _owner(self, hunk: Hunk) -> Definition | None:
+        """The definition that a change must follow."""
+        if home := self.evidence.home(hunk):
+            return home
+        # A removed definition, and a comment above one, go by their place while that has it.
+        owner = self.evidence.removed(hunk)
+        if self.evidence.is_comment_only(hunk):
+            below = (
+                d for d in self.base.definitions if d.top <= hunk.start and hunk.end <= d.start
+            )
+            owner = next(below, None)
+        stays = owner in aligned(self.base, self._whole_file.right).partners
+        return None if stays or (owner and hunk.start < owner.top) else owner
+
+    def _sites_for(self, hunk: Hunk, owner: Definition) -> list[Site]:
+        """Those of a definition's successors that the change concerns."""
+        sites = [self._site(owner, each) for each in self.lineage.successors(self.path, owner)]
+        if self.evidence.rewords_comment(hunk):
+            sites = [site for site in sites if not site.doubt]
+        # Three kinds: those with its name, those that surely have its code, and those that may.
+        named = [s for s in sites if s.destination.relation in (Relation.SAME, Relation.MOVED)]
+        heirs = [site for site in sites if site not in named and not site.doubt]
+        possible = [s for s in sites if s not in named and s.doubt and s.holds(hunk)]
+        if not named and not heirs:
+            return possible or sites[:1]
+        if not self.evidence.home(hunk):
+            return named or heirs
+
+        # A helper shares a statement or two with anything, so it must have more of the change's
+        # place than the others do. For a copy, as much is enough.
+        best = max(site.holds(hunk) for site in (*named, *heirs))
+        doubtful = [
+            site
+            for site in possible
+            if site.holds(hunk) > best
+            or (site.destination.relation == Relation.SPLIT and site.holds(hunk) == best)
+        ]
+        holding = [site for site in named if site.holds(hunk)]
+        if heirs and (not holding or any(site.holds(hunk) for site in heirs)):
+            # The old name keeps a change only if it kept the very statements too.
+            unchanged = [site for site in holding if self._has_as_they_were(site, hunk)]
+            return [*unchanged, *heirs, *doubtful]
+        return [*holding, *doubtful] or named[:1]
+
+    def _is_same_test(self, hunk: Hunk) -> bool:
+        home, added = self.evidence.home(hunk), code(self.evidence.new(hunk))
+        if home is None or not added or not added[0].startswith("if (") or self.evidence.old(hunk):
+            return False
+        if self.evidence.right_has(hunk):
+            return False
+        sites = self._sites_for(hunk, home)
+        return bool(sites) and all(self.evidence.makes_same_test(site, hunk) for site in sites)
+
+    def _has_as_they_were(self, site: Site, hunk: Hunk) -> bool:
+        pairs = [(at, site.counterpart(at)) for at in site.anchors(hunk)]
+        return all(j is not None and self.base.keys[i] == site.right.keys[j] for i, j in pairs)
+
+    def _rival(self, hunk: Hunk) -> Outcome | None:
+        """For a definition that the left side added, and that the right side has in another form."""
+        ours = self.evidence.added(hunk)
+        if ours is None or any(
+            ours.name in text and outline(text).named(ours) for text in self.lineage.base.values()
+        ):
+            return None
+        rivals = [
+            (path, new)
+            for path, new in self.lineage.defining(ours.name)
+            if new.kind == ours.kind and (path == self.path or path.endswith(".h"))
+        ]
+        if not rivals:
+            return None
+        path, theirs = min(
+            rivals, key=lambda found: (found[1].code != ours.code, found[0] != self.path)
+        )
+        if theirs.code == ours.code and path != self.path:
+            return Outcome([hunk], Why.SAME_EDIT, ref=RIGHT)
+        span = theirs.top, theirs.end
+        their_text = outline(self.lineage.right[path]).text_of(*span)
+        sides = "", self.evidence.left.text_of(hunk.new_start, hunk.new_end), their_text
+        problem = Problem(Cause.BOTH_ADD, (ours.name, path))
+        to = Destination(path, ours.name, Relation.SAME if path == self.path else Relation.MOVED)
+        return Outcome([hunk], Why.UNSETTLED, to, span, (), sides, problem)
+
+    def _orphan(self, hunk: Hunk, owner: Definition) -> Outcome:
+        """For a change to a definition that has no successor."""
+        is_gone = not self.lineage.successors(self.path, owner)
+        if self.evidence.rewords_comment(hunk):
+            return Outcome([hunk], Why.DEFINITION_GONE if is_gone else Why.COMMENT_REWRITTEN)
+        site = replace(
+            self._whole_file,
+            span=Hunk(owner.start, owner.end, 0, 0),
+            theirs=[Hunk(owner.start, owner.end, 0, 0)],
+            definition=owner,
+        )
+        # A macro call with no semicolon reads as part of the head below it, and may outlive that.
+        first, second = owner.tokens[:2]
+        names = [owner.name, first] if hunk.start <= owner.start and second == "(" else [owner.name]
+        if used := next(filter(self.lineage.mentions, names), ""):
+            problem = Problem(Cause.STILL_USED, (used,))
+        elif place := self.evidence.moved_to(site, hunk):
+            problem = Problem(Cause.MOVED_AWAY, (place,))
+        else:
+            return Outcome([hunk], Why.DEFINITION_GONE, vanished=(owner.name,))
+        # Taking the left side's side brings the whole definition back, where it stood.
+        steps = self._whole_file.steps(owner.start, owner.start)
+        at = next((s.new_start for s in steps if s.start <= owner.start < s.end), None)
+        at = self._whole_file.position(owner.start) if at is None else at
+        if inside := self._whole_file.right.owners[at : at + 1]:
+            at = inside[0].start if inside[0] else at
+        ours = aligned(self.base, self.evidence.left).partners.get(owner)
+        our_text = self.evidence.left.text_of(ours.start, ours.end) if ours else ""
+        sides = self.base.text_of(owner.start, owner.end), our_text, ""
+        to = Destination(self.path, owner.name)
+        return Outcome([hunk], Why.UNSETTLED, to, (at, at), (), sides, problem)
+
+    def outcomes(self, hunks: Sequence[Hunk]) -> Iterator[Outcome]:
+        """At least one for each change, and one for each site that it goes to."""
+        pending: dict[Site, list[Hunk]] = {}
+        explained = []
+        orphans: dict[Definition, Outcome] = {}
+        for hunk in hunks:
+            # This goes first, since it spares reading every ref on the way to the right side.
+            if self._is_same_test(hunk):
+                yield Outcome([hunk], Why.SAME_TEST)
+            elif ref := self.evidence.ref_with(hunk):
+                explained.append(hunk)
+                yield Outcome([hunk], Why.SAME_EDIT, ref=ref)
+            elif rival := self._rival(hunk):
+                yield rival
+            elif (owner := self._owner(hunk)) is None:
+                pending.setdefault(self._whole_file, []).append(hunk)
+            elif sites := self._sites_for(hunk, owner):
+                for site in sites:
+                    pending.setdefault(site, []).append(hunk)
+            elif (orphan := self._orphan(hunk, owner)).why != Why.UNSETTLED:
+                yield orphan
+            else:
+                # One conflict holds all the changes to the definition.
+                earlier = orphans[owner].hunks if owner in orphans else ()
+                orphans[owner] = replace(orphan, hunks=[*earlier, hunk])
+        yield from orphans.values()
+        for site, some in pending.items():
+            home = self.evidence.home(some[0])
+            beside = [
+                h
+                for h in explained
+                if self.evidence.home(h) is home
+                and site.span.start <= h.start
+                and h.end <= site.span.end
+            ]
+            yield from SiteMerge(site, self.evidence).run(some, beside)
