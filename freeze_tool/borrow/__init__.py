@@ -1,8 +1,9 @@
-"""Taking the changes that another kernel made to its own copy: `import --from-kernel`.
+"""Take the changes that another kernel made to its own copy, for `import --from-kernel`.
 
-    other kernel ─► read ─► record ─► onto the release ─► the usual merge with this tree
+`read` finds them in the other tree, and writes them down as a `record`. `take` merges them into
+the release, which then is the target of this tree's ordinary merge. That is why a change that both
+kernels have is made once. `report` says what became of each.
 
-The import works from the record alone, and the record travels in the patch. So a review repeats
-the import without the other tree. This tree's merge then meets the other kernel's changes as part
-of its target, which is why one that both have is made once.
+The import works from the record alone, and the record travels in the patch. So a review can repeat
+the import without the other tree.
 """

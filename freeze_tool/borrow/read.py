@@ -1,4 +1,9 @@
-"""Finding what another kernel changed in its copy."""
+"""Find what another kernel changed in its copy.
+
+Upstream's files are compared with that kernel's base. The files that a kernel owns have no exact
+base, and each tree keeps them in its own order. So they are compared definition by definition: one
+that is in no form that upstream ships, or that an import writes, is that kernel's own.
+"""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -33,6 +38,8 @@ _OBJECTS = re.compile(r"(?:obj-\$\(\w+\)|\w+-(?:y|objs))\s*[:+]?=(?:\s*[\w/.-]+\
 
 @dataclass
 class Commits:
+    """Finds the other kernel's commit behind a change, where that tree has history."""
+
     tree: KernelTree
     paths: Sequence[str]
     warnings: list[str] = field(default_factory=list)
@@ -43,7 +50,7 @@ class Commits:
 
     @cached_property
     def _candidates(self) -> list[str]:
-        """A kernel's history is long, so it is walked once. Imports only carry changes along."""
+        """List the commits once, as history is long. An import only carries changes along."""
         some = ("--min-parents=1", "--max-parents=1", "--invert-grep", f"--grep=^{MARK}:")
         return self._repository.hashes(*some, "HEAD", paths=self.paths)
 
@@ -52,7 +59,7 @@ class Commits:
         return self._repository.uncommitted_files(self.paths)
 
     def behind(self, path: str, old: str, new: str) -> str:
-        """The latest commit to add or remove the change's longest line. Empty if none is known."""
+        """Cite the latest commit to add or remove a change's longest line, if one is known."""
         was, now = ({line.strip() for line in text.split("\n")} - {""} for text in (old, new))
         line = max(sorted(now - was or was - now), key=len, default="")
         if not (line and self._has_history) or self.warnings:
@@ -85,7 +92,7 @@ def _codes(text: str, key: tuple[str, str]) -> list[str]:
 
 
 def _under_its_conditions(text: str, start: int, code: str) -> str:
-    """`code`, in the branches that stand around `start`."""
+    """Wrap `code` in the conditionals that stand around `start`."""
     around = [g for g in groups.walk(groups.parse(text)) if g.head.start < start < g.endif.start]
     for group in sorted(around, key=lambda group: -group.head.start):
         if group != editing.guard(text):
@@ -95,7 +102,7 @@ def _under_its_conditions(text: str, start: int, code: str) -> str:
 
 
 def _definition(path: str, text: str, item: items.Item, old: str, ours: str) -> Item:
-    """`old` is the file that the other kernel started from, and `ours` is this tree's."""
+    """Record a definition. `old` is the file that it started from, and `ours` is this tree's."""
     key = item.kind, item.name
     line = line_at(text, item.code_start)
     code = _under_its_conditions(text, item.start, tidy(text[item.start : item.end].strip("\n")))
@@ -111,7 +118,10 @@ def _definition(path: str, text: str, item: items.Item, old: str, ours: str) -> 
 def _in_source(
     rule: Owned, text: str, ours: str, shipped: Sequence[str], usual: str
 ) -> Iterator[Item]:
-    """`shipped` are upstream's forms of the file, oldest first, and `usual` is the template."""
+    """Find the other kernel's own items in one C file.
+
+    `shipped` are upstream's forms of the file, oldest first, and `usual` is the template.
+    """
     path, guard = rule.path, editing.guard(text)
     for key, found in by_name(text).items():
         codes, line = _codes(text, key), line_at(text, found[0].code_start)
@@ -189,7 +199,10 @@ def owned_items(
     release: Snapshot,
     rules: Recipe,
 ) -> Iterator[Item]:
-    """`copy` and `base` are the other kernel's, and `ours` is this tree's copy."""
+    """Find the other kernel's changes outside upstream's files.
+
+    `copy` and `base` are the other kernel's, and `ours` is this tree's copy.
+    """
     yield from _own_files(copy, ours, upstreams, rules)
     for rule in (rule for rule in rules.owned if rule.path in copy):
         text, here, usual = copy[rule.path], ours.get(rule.path, ""), rules.template(rule.template)
@@ -229,7 +242,7 @@ def _base(other: KernelTree, release: Snapshot, sources: Sequence[Source], rules
 
 
 def _edits(path: str, base: str, document: Document, commits: Commits) -> Iterator[Edit]:
-    """By statements, so that the other tree's layout stays behind."""
+    """Record one file's changes by statements, so that the other tree's layout stays behind."""
     for hunk in differences(base, document.text):
         theirs = outline(document.text)
         old = outline(base).text_of(hunk.start, hunk.end)
@@ -245,7 +258,7 @@ def read_other(
     sources: Sequence[Source],
     rules: Recipe,
 ) -> tuple[Record, list[str]]:
-    """The record for an import of `release` into `tree`, and warnings."""
+    """Make the record for an import of `release` into `tree`, and give it with any warnings."""
     facts = probe(other, rules)
     tailored = facts.tailor(rules)
     found = _base(other, release, sources, tailored)

@@ -1,4 +1,4 @@
-"""All that an import needs of another kernel, in a form that fits into trailers."""
+"""Hold all that an import needs of another kernel, in a form that fits into trailers."""
 
 import base64
 import json
@@ -15,7 +15,7 @@ T = TypeVar("T", "Edit", "Item")
 
 @dataclass(frozen=True)
 class Edit:
-    """To one of upstream's files: `new` stands for the base's statements from `start` to `end`."""
+    """An edit to one of upstream's files: `new` replaces the statements from `start` to `end`."""
 
     path: str
     line: int
@@ -66,7 +66,7 @@ class Record:
 
     @property
     def code(self) -> object:
-        """What decides the result. Lines move, and clones differ in their history."""
+        """Give what decides the result. Lines move, and clones differ in their history."""
         parts: list[Edit | Item] = [*self.edits, *self.items]
         return self.base.digest, [replace(part, line=0, commit="") for part in parts]
 
@@ -76,7 +76,7 @@ class Record:
 
     @classmethod
     def unpacked(cls, text: str) -> "Record":
-        """It may be a stranger's."""
+        """Decode the trailers of an untrusted patch, and raise if they are malformed."""
         try:
             packed = base64.b64decode(text, validate=True)
             data = zlib.decompressobj().decompress(packed, limits.FILE_BYTES)

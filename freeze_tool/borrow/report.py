@@ -180,7 +180,7 @@ class Borrowing:
         return f"{self.record.name}, whose copy is {self.record.base.name}"
 
     def listed(self, *fates: Fate) -> list[str]:
-        """For a message: one item for each file and reason."""
+        """List the changes with these fates for a message, one item for each file and reason."""
         found = []
         ordered = sorted(self.having(*fates), key=lambda change: (change.path, change.note))
         for (path, note), some in groupby(ordered, lambda change: (change.path, change.note)):

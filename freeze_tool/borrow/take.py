@@ -1,4 +1,8 @@
-"""Merging another kernel's changes into the release, which then is this tree's target."""
+"""Make another kernel's changes in the release, and in the files that this kernel owns.
+
+The other kernel's copy is on the merge's left and the release on its right. The result is this
+tree's target, with a tag on each line that the other kernel wrote.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -33,7 +37,10 @@ Places = Mapping[str, Sequence[tuple[int, Edit]]]
 
 
 def fitted(code: str, facts: Facts, probes: Sequence[Probe]) -> str:
-    """Moved headers and the probes' replacements. All else is for the tree's headers to judge."""
+    """Spell another kernel's code with the headers and names that this tree has.
+
+    Only moved headers and the probes' replacements change. The compiler judges all else.
+    """
     lacking = (probe for probe in probes if probe.macro in facts.lacking)
     names = {name: other for probe in lacking for name, other in probe.otherwise.items()}
     words = lexer.IDENTIFIER.finditer(lexer.mask(code))
@@ -59,7 +66,7 @@ def _base(record: Record, release: Snapshot, sources: Sequence[Source], rules: R
 
 
 def _rebuilt(base: Tree, edits: Sequence[Edit]) -> tuple[Tree, Places]:
-    """The other kernel's copy, in the base's layout."""
+    """Make the other kernel's copy again from the record, in the base's layout."""
     copy = dict(base)
     places: dict[str, list[tuple[int, Edit]]] = {}
     for path, some in groupby(edits, lambda edit: edit.path):
@@ -81,7 +88,7 @@ def _edit_at(places: Places, path: str, line: int) -> Edit:
 
 
 def _tagged_changes(merged: Merged, path: str, old: str) -> Iterator[Change]:
-    """From the release's file to the merged one, with the tag of the change behind each part."""
+    """List the edits from the release's file to the merged one, each tagged with its change."""
     before, after = split_lines(old), split_lines(merged.files[path])
     starts = [0, *accumulate(map(len, before))]
     causes = [origin.cause for origin in merged.origins(path)]
@@ -117,7 +124,10 @@ def onto_release(
     facts: Facts,
     choices: Choices,
 ) -> tuple[Transformed, Borrowing]:
-    """`facts` are this tree's, and `rules` are not yet tailored to it. Raises `Conflicts`."""
+    """Merge the other kernel's changes into the release, or raise `Conflicts`.
+
+    `facts` are this tree's, and `rules` are not yet tailored to it.
+    """
     tailored = facts.tailor(rules)
     base, target = _base(record, release, sources, rules), transform(release.files, tailored)
     old = transform(base.files, Facts(frozenset(record.lacking)).tailor(rules))
@@ -149,7 +159,7 @@ def onto_release(
 
 
 def _bare(text: str, item: Item) -> str:
-    """The definition alone, without its comment, its export and its conditions."""
+    """Cut out a definition, without its comment, its export and its conditions."""
     found = by_name(text).get((item.kind, item.name))
     if not found:
         raise damaged()
@@ -157,7 +167,7 @@ def _bare(text: str, item: Item) -> str:
 
 
 def _added(text: str, item: Item, previous: str) -> str:
-    """It goes below the definition that it follows in the other tree."""
+    """Insert a definition below the one that it follows in the other tree."""
     names = (previous, item.after)
     above = [i for name in names for i in items(text) if i.kind in NAMED and i.name == name]
     at = above[0].end if above else 0
@@ -174,13 +184,15 @@ def _included(text: str, item: Item) -> str:
 
 @dataclass
 class OwnedFiles:
+    """Makes the other kernel's changes in this tree's wrappers, shims and Makefile."""
+
     borrowing: Borrowing
     rules: Recipe
     facts: Facts
     wrappers: WrapperMerges
 
     def _changed(self, text: str, item: Item, change: Borrowed) -> str:
-        """This tree has the definition too, so the other kernel's is merged into it."""
+        """Merge the other kernel's form of a definition into this tree's."""
         start = by_name(text)[item.kind, item.name][0].code_start
         ours, theirs = _bare(text, item), _bare(item.new, item)
         if lexer.words(ours) in (lexer.words(item.old), lexer.words(theirs)):
@@ -223,7 +235,7 @@ class OwnedFiles:
         return _added(text, item, previous), Kind.WRAPPER_ADDED
 
     def amend(self, tree: Tree) -> Iterator[Amendment]:
-        """`tree` is the new library, with upstream's wrappers in place."""
+        """Yield each edit to `tree`, which is the new library with upstream's wrappers in place."""
         tree, record = dict(tree), self.borrowing.record
         owned = {rule.path for rule in self.rules.owned}
         last_added: dict[tuple[str, str], str] = {}

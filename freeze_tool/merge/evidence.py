@@ -1,11 +1,17 @@
-"""The grounds on which a change may be left out. Without one, it is kept or conflicts.
+"""Find the grounds on which a change may be left out. Without one, it merges or conflicts.
+
+    base     p = alloc(n);
+    left     p = alloc(n); if (!p) return NULL;
+    right    p = alloc(n); if (!p) return NULL; clear(p);
+
+The left side's edit is contained in the right side's, so taking the right side loses nothing.
 
     base     void *get(int n) { p = alloc(n); clear(p, n); return p; }
     left     void *get(int n) { p = alloc(n); return p; }
     right    (this file has no `get`)
 
-A diff of the file says that the right side deleted `clear(p, n)` too. That counts only if the statement
-is absent from every successor of `get`, and not just elsewhere.
+A diff of the file says that the right side deleted `clear(p, n)` too. That counts only if the
+statement is absent from every successor of `get`, and has not merely gone to another file.
 """
 
 from collections import Counter
@@ -41,7 +47,7 @@ _REWORDED = 0.7
 
 
 def _stream(some: Statements, *, comments: bool) -> list[str]:
-    """Tokens, with a mark between statements so that a match cannot straddle their ends."""
+    """List the tokens, with a mark between statements so that no match straddles their ends."""
     result = ["\1"]
     for statement in some:
         words = [atom.key for atom in atoms(statement.text) if comments or atom.key[0] != "\0"]
@@ -59,7 +65,7 @@ def occurrences(part: Sequence[str], whole: Sequence[str]) -> int:
 
 
 def makes_edit(site: Site, left: Outline, hunk: Hunk) -> bool:
-    """Whether the site's right makes the left side's token edits, among its own, at that place."""
+    """Say whether the right side makes a change's token edits at that place, among its own."""
     b, k, r = site.base.statements, left.statements, site.right.statements
     start, end = max(site.span.start, hunk.start - 2), min(site.span.end, hunk.end + 2)
     near = [h for h in site.theirs if h.start <= end and start <= h.end]
@@ -99,7 +105,7 @@ def makes_edit(site: Site, left: Outline, hunk: Hunk) -> bool:
 
 
 def is_under_new_test(site: Site, left: Outline, hunk: Hunk) -> bool:
-    """Whether the right side has what the left side added only inside an `if` or a loop of its own."""
+    """Say whether the right side has the added code only inside an `if` or loop of its own."""
     added = code(left.statements[hunk.new_start : hunk.new_end])
     if not added or hunk.start < hunk.end:
         return False
@@ -132,7 +138,7 @@ def _neighbours(side: Outline, definition: Definition) -> tuple[str, str]:
 
 @dataclass
 class Evidence:
-    """For the changes to one file."""
+    """Answers questions about the left side's changes to one file."""
 
     path: str
     base: Outline
@@ -151,15 +157,15 @@ class Evidence:
         return code(self.old(hunk)) == code(self.new(hunk))
 
     def rewords_comment(self, hunk: Hunk) -> bool:
-        """Whether it only edits the right side's comments. One of the left side's own may be a warning."""
+        """Say whether a change only edits the base's comments. A new one may be a warning."""
         return self.is_comment_only(hunk) and any(lexer.comments(s.text) for s in self.old(hunk))
 
     def home(self, hunk: Hunk) -> Definition | None:
-        """The definition that the change is inside."""
+        """Find the definition that a change is inside."""
         return aligned(self.base, self.left).homes.get(hunk)
 
     def added(self, hunk: Hunk) -> Definition | None:
-        """The definition that the change adds, if it does nothing else."""
+        """Find the definition that a change adds, if it does nothing else."""
         return None if self.old(hunk) or self.home(hunk) else _only(self.left, *hunk[2:])
 
     def removed(self, hunk: Hunk) -> Definition | None:
@@ -172,7 +178,7 @@ class Evidence:
         return {hunk: run[0] for run in runs for hunk in run[1:]}
 
     def is_made(self, site: Site, hunk: Hunk) -> bool:
-        """Whether the site's right has the effect of a change."""
+        """Say whether the right side has the effect of a change at this site."""
         # Any `}` is like another, so the end of a block is the right side's only if its start is.
         start = self._block_starts.get(hunk)
         if start and not (site.span.start <= start.start and makes_edit(site, self.left, start)):
@@ -185,7 +191,7 @@ class Evidence:
         return self._has_edit(hunk, outline(self.lineage.right.get(self.path, "")))
 
     def ref_with(self, hunk: Hunk) -> str:
-        """The first version that has the change, if one does."""
+        """Name the first version that has a change: the right side, or one on the way to it."""
         for has in (self._has_edit, self._has_definition):
             if has(hunk, outline(self.lineage.right.get(self.path, ""))):
                 return RIGHT
@@ -209,7 +215,7 @@ class Evidence:
         return self.is_made(site, hunk)
 
     def _has_definition(self, hunk: Hunk, version: Outline) -> bool:
-        """Whether the version has the whole definition as the left side has it."""
+        """Say whether a version has the whole definition as the left side has it."""
         home, gone = self.home(hunk), self.removed(hunk)
         if home:
             ours = aligned(self.base, self.left).partners[home]
@@ -232,7 +238,7 @@ class Evidence:
         return True
 
     def _is_gone(self, old: Definition) -> bool:
-        """Whether the right side has no successor of a definition but what the left side has too."""
+        """Say whether a definition has no successor but those that the left side has too."""
         for successor in self.lineage.successors(self.path, old):
             name = successor.definition.name
             is_heir = name == old.name or self.lineage.is_new(name)
@@ -241,7 +247,7 @@ class Evidence:
         return True
 
     def survivor(self, hunk: Hunk) -> str:
-        """Where the right side still has a statement that the change takes away, if anywhere."""
+        """Say where the right side still has a statement that a change removes, if anywhere."""
         if self.is_comment_only(hunk):
             kept_comments = {statement.key for statement in self.new(hunk)}
             gone = (old for old in self.old(hunk) if old.key not in kept_comments)
@@ -255,7 +261,7 @@ class Evidence:
             return ""
         ours = self.left.body(aligned(self.base, self.left).partners[home])
         kept, known = Counter(code(ours)), set(code([*ours, *self.base.body(home)]))
-        # What the left side edited may live on in another copy. What it deleted may be reworded, too.
+        # An edited statement may live on in another copy. A deleted one may be reworded, too.
         is_deletion = not code(self.new(hunk))
         for successor in self.lineage.successors(self.path, home):
             body = outline(self.lineage.right[successor.path]).body(successor.definition)
@@ -268,7 +274,7 @@ class Evidence:
         return ""
 
     def makes_same_test(self, site: Site, hunk: Hunk) -> bool:
-        """Whether the change only adds a test with which the right side goes on from that place."""
+        """Say whether a change only adds a test that the right side makes at that place too."""
         home = self.home(hunk)
         if code(self.old(hunk)) or site.definition is None or home is None or site.doubt:
             return False
@@ -286,7 +292,7 @@ class Evidence:
         )
 
     def vanished(self, site: Site, hunk: Hunk) -> tuple[str, ...]:
-        """If the right side removed just what the change edits: the names that went with it.
+        """List the names that went when the right side removed just what a change edits.
 
         A statement that was moved or reworded leaves its names behind, so they are the proof.
         """
@@ -313,7 +319,7 @@ class Evidence:
         return tuple(sorted(set().union(*found))) if all(found) else ()
 
     def moved_to(self, site: Site, hunk: Hunk) -> str:
-        """Where the code at the change seems to have gone, if anywhere."""
+        """Say where the code at a change seems to have gone, if anywhere."""
         if not self.seeks_moves:
             return ""
         lost = (at for at in site.anchors(hunk) if site.counterpart(at) is None)
@@ -322,7 +328,7 @@ class Evidence:
 
 
 def _only(side: Outline, start: int, end: int) -> Definition | None:
-    """The definition that a stretch consists of, comments aside."""
+    """Find the definition that a stretch consists of, comments aside."""
     found = side.within(start, end)
     if len(found) == 1 and code(side.statements[start:end]) == code(side.body(found[0])):
         return found[0]

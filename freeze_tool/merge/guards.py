@@ -1,11 +1,21 @@
-"""Whether the right side makes, in other words, a test that the left side added.
+"""Reason about early returns: whether two tests are the same, and what a `return` means.
 
     left     if (!p) return NULL;
     right    if (p == NULL || init(p)) { release(p); return NULL; }
 
-Whenever the left side's test holds, the right side's must hold before it evaluates anything else, and
-leave in the same way. Here that needs `release` to begin with `if (!p) return`. Whatever cannot
-be shown from the tokens counts as different.
+The right side makes the left side's test if, whenever that holds, its own holds before it
+evaluates anything else, and it leaves in the same way. Here that needs `release` to begin with
+`if (!p) return`. Whatever cannot be shown from the tokens counts as different.
+
+    base     T *make(int n) { if (n < 0) return NULL; p = alloc(n); init(p); return p; }
+    left     ... p = alloc(n); if (!p) return NULL; init(p); ...
+    right    int fill(T **out, int n) { FAIL_IF(n < 0, range); p = alloc(n); init(p); ... }
+             T *make(int n) { T *p; int err = fill(&p, n); if (failed(err)) return NULL; ... }
+
+This test merges cleanly into `fill`, where `return NULL` would mean success. So a change that
+returns follows its code only if the value still reaches the same callers as the same type. Had
+the right side written `FAIL_IF(!p, memory)` at that place, it would have the test: that is how it
+put the base's own `return NULL`, and `make` turns it back into one.
 """
 
 from collections.abc import Callable, Sequence
@@ -34,7 +44,7 @@ class Guard(NamedTuple):
 
 
 def closer(tokens: Tokens, opening: int) -> int:
-    """The index of the matching bracket, or the length if there is none."""
+    """Find the index of the matching bracket, or the length if there is none."""
     if tokens[opening : opening + 1] and tokens[opening] not in OPENING:
         return opening
     distance = closing(tokens[opening:])
@@ -42,7 +52,7 @@ def closer(tokens: Tokens, opening: int) -> int:
 
 
 def split(tokens: Tokens, mark: str) -> list[Tokens]:
-    """The parts between the marks that stand outside all brackets."""
+    """Cut the tokens at each mark that stands outside all brackets."""
     parts, start, at = [], 0, 0
     while at < len(tokens):
         if tokens[at] == mark:
@@ -57,7 +67,7 @@ def _is_operand(tokens: Tokens) -> bool:
 
 
 def tests_of(condition: Tokens) -> list[Tokens]:
-    """The operands of `||`, with one spelling for a test against null."""
+    """List the operands of `||`, with one spelling for a test against null."""
     if condition[:1] == ("(",) and closer(condition, 0) == len(condition) - 1:
         return tests_of(condition[1:-1])
     # These bind less tightly than `||`, so its operands would not decide the whole.
@@ -72,7 +82,7 @@ def tests_of(condition: Tokens) -> list[Tokens]:
 
 
 def guard_at(tokens: Tokens) -> Guard | None:
-    """The `if` that `tokens` start with, provided that it ends by jumping."""
+    """Read the `if` that `tokens` start with, provided that it ends by jumping."""
     if tokens[:2] != ("if", "("):
         return None
     close = closer(tokens, 1)
@@ -89,14 +99,14 @@ def guard_at(tokens: Tokens) -> Guard | None:
 
 
 def is_pure(tokens: Tokens) -> bool:
-    """Whether it neither writes nor calls anything."""
+    """Say whether an expression neither writes nor calls anything."""
     before_brackets = (word for word, after in pairwise(tokens) if after == "(")
     has_call = any(word.isidentifier() or word in (")", "]") for word in before_brackets)
     return _WRITES.isdisjoint(tokens) and not has_call
 
 
 def _does_nothing(step: Tokens, test: Tokens, functions: Functions) -> bool:
-    """Whether `step` is `f(p)`, where `test` says that `p` is null and `f` then just returns."""
+    """Say whether `step` is `f(p)`, where `test` says that `p` is null and `f` then returns."""
     if test[:1] != ("!",) or not _is_operand(test[1:]) or step[1:] != ("(", *test[1:], ")"):
         return False
     bodies = functions(step[0])
@@ -114,7 +124,7 @@ def _does_nothing(step: Tokens, test: Tokens, functions: Functions) -> bool:
 
 
 def makes_same_test(added: Tokens, following: Tokens, functions: Functions) -> bool:
-    """`added` is all that the left side put in, and `following` the right side's code from there on."""
+    """Say whether the right side's code, from the place of an added test on, begins with it."""
     ours = guard_at(added)
     theirs = guard_at(following)
     if not ours or not theirs or ours.rest or not all(map(is_pure, ours.tests)):
@@ -131,7 +141,7 @@ def makes_same_test(added: Tokens, following: Tokens, functions: Functions) -> b
 
 
 def may_return(tokens: Tokens, lineage: Lineage) -> bool:
-    """Whether the code has a `return`, be it in a macro that it uses."""
+    """Say whether the code has a `return`, be it in a macro that it uses."""
     if "return" in tokens:
         return True
     called = {word for at, word in enumerate(tokens) if tokens[at + 1 : at + 2] == ("(",)}
@@ -148,14 +158,14 @@ def _return_type(function: Definition, lineage: Lineage) -> list[str]:
 
 
 def _after_calls(caller: Definition, name: str) -> list[tuple[Tokens, Tokens]]:
-    """For each call of `name`, the caller's tokens before and after it."""
+    """Give the caller's tokens before and after each call of `name`."""
     tokens = caller.tokens
     calls = [at for at in range(len(tokens)) if tokens[at : at + 2] == (name, "(")]
     return [(tokens[:at], tokens[closer(tokens, at + 1) + 1 :]) for at in calls]
 
 
 def _ends_function(after: Tokens) -> bool:
-    """Whether nothing runs after a call but the ends of blocks. Other branches do not run."""
+    """Say whether nothing runs after a call but the ends of blocks. Other branches do not."""
     while after[:1] in ((";",), ("}",), ("else",)):
         if after[0] != "else":
             after = after[1:]
@@ -167,7 +177,7 @@ def _ends_function(after: Tokens) -> bool:
 
 
 def _passes_on(caller: Definition, helper: Definition) -> bool:
-    """Whether the caller returns as soon as the helper does, and with its value."""
+    """Say whether the caller returns as soon as the helper does, and with its value."""
     is_loop_free = caller.names.isdisjoint(("for", "while"))
     calls = _after_calls(caller, helper.name)
     for before, after in calls:
@@ -179,7 +189,7 @@ def _passes_on(caller: Definition, helper: Definition) -> bool:
 
 
 def returns_alike(old: Definition, new: Definition, relation: Relation, lineage: Lineage) -> bool:
-    """Whether a `return` in `new` is to the callers of `old` what it was."""
+    """Say whether a `return` in `new` is to the callers of `old` what it was."""
     if old.kind != "function" or new.kind != "function":
         return old.kind == new.kind
     if _return_type(old, lineage) != _return_type(new, lineage):
@@ -190,7 +200,7 @@ def returns_alike(old: Definition, new: Definition, relation: Relation, lineage:
 
 
 def _fails_if_first_argument(macro: Definition) -> bool:
-    """Whether it is `M(test, ...) if (test) { ...; return CODE(...); }`."""
+    """Say whether a macro is `M(test, ...) if (test) { ...; return CODE(...); }`."""
     tokens = macro.tokens
     opening = tokens.index(macro.name) + 1
     body = tokens[closer(tokens, opening) + 1 :]
@@ -212,7 +222,7 @@ def _bare(tests: list[Tokens]) -> list[str]:
 def makes_same_test_in_helper(
     added: Tokens, following: Tokens, old: Definition, helper: Definition, lineage: Lineage
 ) -> bool:
-    """As `guards.makes_same_test`, where the code went to a helper that returns an error code."""
+    """Ask what `makes_same_test` does, of code now in a helper that returns an error code."""
     ours, theirs = guard_at(added), following
     if not ours or ours.rest or not all(map(is_pure, ours.tests)) or theirs[1:2] != ("(",):
         return False

@@ -25,7 +25,7 @@ _NEXT_BRANCH = ("# else", "# elif")
 
 
 def _conditionals(side: Outline, start: int, end: int) -> list[list[int]]:
-    """For each whole conditional in a stretch, where its directives stand."""
+    """List where the directives stand, for each whole conditional in a stretch."""
     found, unclosed = [], []
     for at in range(start, end):
         key = side.keys[at]
@@ -41,12 +41,12 @@ def _conditionals(side: Outline, start: int, end: int) -> list[list[int]]:
 
 
 def _places(site: Site, hunk: Hunk) -> list[int]:
-    """Where the diff puts the statements that place the change."""
+    """Find where the diff puts the statements that place a change."""
     return [site.counterpart(at) or site.position(at) for at in site.anchors(hunk)]
 
 
 def _new_branches(site: Site, hunk: Hunk) -> list[range]:
-    """The branches of a conditional around the change, if the right side added an `#else` to it."""
+    """List the branches of a conditional around a change, if the right side added an `#else`."""
     was, now = site.base.keys[slice(*site.span[:2])], site.right.keys[slice(*site.span[2:])]
     before, after = (sum(key.startswith(_NEXT_BRANCH) for key in keys) for keys in (was, now))
     if after <= before:
@@ -61,7 +61,7 @@ def _new_branches(site: Site, hunk: Hunk) -> list[range]:
 
 
 def _occurrences(wanted: Sequence[str], side: Outline, start: int, end: int) -> list[range]:
-    """Where these statements follow one another, comments and braces aside."""
+    """Find where these statements follow one another, comments and braces aside."""
     code = {
         at: code_of(side.statements[at])
         for at in range(start, end)
@@ -73,7 +73,7 @@ def _occurrences(wanted: Sequence[str], side: Outline, start: int, end: int) -> 
 
 
 def _repeats(site: Site, hunk: Hunk) -> list[range]:
-    """If the statements that place the change have multiplied: each, with the room around it."""
+    """List each copy of a change's anchors with the room around it, if they have multiplied."""
     anchors = [code_of(site.base.statements[at]) for at in site.anchors(hunk)]
     if not anchors:
         return []
@@ -86,7 +86,15 @@ def _repeats(site: Site, hunk: Hunk) -> list[range]:
 
 
 def copied(site: Site, hunk: Hunk) -> Problem | None:
-    """Why one place may not be enough for the change."""
+    """Find code that a function had once, and now has several times.
+
+        base     n = read(p);  use(n);
+        left     n = read(p);  if (!n) return;  use(n);
+        right    #if FAST  n = read(p);  use(n);  #else  n = slow_read(p);  use(n);  #endif
+
+    A diff pairs the base with one branch, and the test would be lost wherever the other is built.
+    So each copy gets a conflict, since an answer reaches only as far as its own conflict.
+    """
     if site.definition is None:
         return None
     if branches := _new_branches(site, hunk):
@@ -98,7 +106,7 @@ def copied(site: Site, hunk: Hunk) -> Problem | None:
 
 
 def _narrowed(site: Site, stretch: range) -> Site:
-    """The match between one stretch of the right side and the part of the base that it resembles."""
+    """Match one stretch of the right side with the part of the base that it resembles."""
     span = site.span._replace(new_start=stretch.start, new_end=stretch.stop)
     theirs = block_diff(site.base.keys, site.right.keys, span)
     # What differs at either end is the rest of the function.
@@ -112,7 +120,7 @@ def _narrowed(site: Site, stretch: range) -> Site:
 
 
 def other_copies(site: Site, hunk: Hunk) -> list[Site]:
-    """A match for each copy that has the change's place, but for the one that the diff chose."""
+    """Make a site of each copy that has a change's place, but for the one that the diff chose."""
     if site.definition is None:
         return []
     places = _places(site, hunk)

@@ -38,6 +38,8 @@ History = Callable[[str, str], Sequence[Snapshot]]
 
 @dataclass(frozen=True)
 class Merged:
+    """The result of merging a kernel's copy into a release."""
+
     files: Tree
     """Upstream's files, with the kernel's changes."""
     extra: Tree
@@ -225,9 +227,10 @@ def merge_with_history(
     history: History,
     switches: Collection[str] = (),
 ) -> Merged:
-    """As `merge_library`, but a backport counts as upstream's even if no tag has it as it was.
+    """Merge as `merge_library` does, and again with the commits that may explain what is left.
 
-    A commit that explains one change is then tried for all, so that none is half kept.
+    So a backport counts as upstream's even if no tag has it as it was. A commit that explains one
+    change is then tried for all, so that none is half kept.
     """
     merged = merge_library(copy, base, target, between, rules, choices, switches)
     unexplained = (c for c in merged.changes if c.line and c.verdict not in _EXPLAINED)

@@ -1,4 +1,16 @@
-"""The kernel's copy after the same passes as upstream, so that only its own changes differ."""
+"""Put the kernel's copy through upstream's passes, so that only its own changes differ.
+
+The passes must not take away a change of the kernel's that is live in the tree:
+
+    #if !defined(LIB_NO_ASM) && defined(CONFIG_VENDOR_ASM)
+    #define LIB_ASM 1
+    #endif
+
+A rule may say that `LIB_NO_ASM` is defined, but that is how upstream's files are read. Nothing
+defines it when the tree is compiled. So such a conditional is hidden from the passes, and then
+merges like any other change. Only an edit in a branch of upstream's that is dead in the tree as
+well may be dropped.
+"""
 
 import re
 from collections import Counter
@@ -42,7 +54,10 @@ def _directives_and_code(text: str) -> tuple[list[str], Counter[str]]:
 
 
 class _Cuts:
-    """For one file. `ours` has been through the passes, and `dead` is what holds in the tree."""
+    """What the passes took out of one file of the tree.
+
+    `ours` has been through the passes, and `dead` holds the macros that the tree fixes.
+    """
 
     def __init__(self, ours: Document, base: Document, rules: Recipe, dead: Macros) -> None:
         self.ours, self.base, self.rules, self.dead = ours, base, rules, dead
@@ -61,7 +76,7 @@ class _Cuts:
         return _is_test(key) and any(_operands(key) <= _operands(test) for test in tests)
 
     def _cuts(self) -> Iterator[tuple[Edit, list[str]]]:
-        """What the passes took out on the kernel's side alone, with the kernel's own part of it."""
+        """Yield what the passes cut on the kernel's side alone, with its own part of that."""
         for edit in self.ours.edits:
             if not edit.rules or "\n" not in edit.old or edit.old in self.base.original:
                 continue
@@ -70,7 +85,7 @@ class _Cuts:
                 yield edit, own
 
     def _thinned(self) -> Iterator[tuple[Edit, str]]:
-        """Stripped branches from which the kernel only deleted, each with the base's text."""
+        """Yield each stripped branch that the kernel only deleted from, with the base's text."""
         for edit in self.ours.edits:
             if not edit.rules or "\n" not in edit.old or edit.old in self.base.original:
                 continue
@@ -100,10 +115,11 @@ class _Cuts:
         return any(self._compiled[key] > left[key] for key in own)
 
     def live(self) -> list[int]:
-        """The lines of the tree's file on which the passes cut into live kernel changes."""
+        """List the lines of the tree's file on which the passes cut into live kernel changes."""
         return [edit.line for edit, own in self._cuts() if self._is_live(edit, own)]
 
     def stripped(self) -> Iterator[LocalChange]:
+        """Yield the kernel's changes that went with dead branches."""
         original = self.ours.original
         for edit, old in (*((edit, "") for edit, _ in self._cuts()), *self._thinned()):
             if not old and edit.new.lstrip("# \t").startswith(("if", "elif")):
@@ -123,7 +139,7 @@ class _Cuts:
 
 
 def _covered(document: Document, lines: Collection[int]) -> Document:
-    """With other names in each conditional that has a directive on one of the tree's `lines`."""
+    """Disguise the names in each conditional that has a directive on one of these lines."""
     masked, changes = lexer.mask(document.text), []
     for group in groups.walk(groups.parse(document.text)):
         heads = [branch.head for branch in group.branches]
@@ -140,7 +156,7 @@ def _uncovered(document: Document) -> Document:
 
 
 def read_copy(tree: KernelTree, rules: Recipe) -> Tree:
-    """Read the library's sources and makefiles, with Unix line ends and no build output."""
+    """Read every source file of the tree's library, with Unix line ends and no build output."""
     below = [
         path
         for path in tree.below(rules.lib.folder)
@@ -165,7 +181,7 @@ class Normalised:
 
 
 def _module_lines(document: Document, base: str) -> Iterator[tuple[Change, LocalChange]]:
-    """Exports and module tags in upstream's files. The module's own file now holds them."""
+    """Find the exports and module tags in upstream's files. The module's own file takes them."""
     text = document.text
     exports = exports_in(text)
     # One under a condition is a change like any other: the condition may mean nothing elsewhere.
@@ -210,7 +226,7 @@ def _macros(texts: Iterable[str]) -> set[str]:
 def _true_in_tree(
     copy: Tree, base: Transformed, rules: Recipe, switches: Collection[str]
 ) -> Macros:
-    """What the rules assume that also holds when the tree's copy is compiled as it stands."""
+    """Pick the rules' assumptions that also hold when the tree is compiled as it stands."""
     assumed = {**dict.fromkeys(base.inferred, UNDEFINED), **rules.macros}
     by_rule = {name for rule in rules.resolve for name in rule.define}
     otherwise = set(switches) | by_rule | _macros(copy.values())
@@ -224,7 +240,7 @@ def normalise(
     rules: Recipe,
     switches: Collection[str] = (),
 ) -> Normalised:
-    """`paths` are the files of `copy` that came from upstream.
+    """Run the passes on the `paths` of `copy`, which are the files that came from upstream.
 
     `switches` are the macros that the tree sets in its own way, which the passes leave alone.
     """

@@ -1,12 +1,12 @@
-"""A file as definitions and what stands between them, and a diff that respects both.
+"""Read a file as definitions and what stands between them, and diff two files that way.
 
-A diff of statements aligns whatever looks alike. When the right side deletes `one()` and edits `two()`,
+A plain diff aligns whatever looks alike. When one side deletes `one()` and edits `two()`,
 
     int one(char *p) { n = read(p); return decode1(p, n); }
     int two(char *p) { n = read(p); return decode2(p, n); }
 
 it may well align the body of `one` with the new `two`. Here definitions are paired first, and
-statements are aligned only within a pair.
+statements are aligned only within a pair. Every number counts statements, not lines.
 """
 
 from collections import Counter
@@ -35,7 +35,7 @@ Tokens = tuple[str, ...]
 
 
 def nesting(key: str) -> int:
-    """1 for a statement that opens a block or a conditional, and -1 for one that closes it."""
+    """Give 1 for a statement that opens a block or a conditional, and -1 for its end."""
     code = key.partition("\0")[0]
     if code.startswith("# "):
         return int(code.startswith("# if")) - int(code.startswith("# endif"))
@@ -43,14 +43,14 @@ def nesting(key: str) -> int:
 
 
 def diff(old: Sequence[Hashable], new: Sequence[Hashable], span: Hunk) -> list[Hunk]:
-    """The differences within `span`, numbered as in the whole."""
+    """Find the differences within `span`, numbered as in the whole."""
     a, c = span.start, span.new_start
     found = linediff.hunks(old[a : span.end], new[c : span.new_end])
     return [Hunk(a + h.start, a + h.end, c + h.new_start, c + h.new_end) for h in found]
 
 
 def _left_open(keys: Keys, start: int, end: int) -> int:
-    """How many blocks a stretch opens and does not close."""
+    """Count the blocks that a stretch opens and does not close."""
     depth = 0
     for key in keys[start:end]:
         depth = max(0, depth + nesting(key))
@@ -70,7 +70,7 @@ def _mark_ends(keys: list[str], at: int, blocks: int, mark: str) -> None:
 
 
 def marked(old: Keys, new: Keys, hunks: Sequence[Hunk]) -> tuple[list[str], list[str]]:
-    """Both sides, with a mark on the end of each block whose start the other side lacks."""
+    """Mark the end of each block whose start the other side lacks, and give both sides."""
     was, now = list(old), list(new)
     for hunk in hunks:
         removed, added = _left_open(old, *hunk[:2]), _left_open(new, *hunk[2:])
@@ -82,7 +82,15 @@ def marked(old: Keys, new: Keys, hunks: Sequence[Hunk]) -> tuple[list[str], list
 
 
 def block_diff(old: Keys, new: Keys, span: Hunk) -> list[Hunk]:
-    """As `diff`, with each end of a block that was added or removed in its true place."""
+    """Diff as `diff` does, but keep the two ends of a block together.
+
+        old   {  step();  }
+        new   {  if (ready) {  step();  }  }
+
+    Every `}` and `#endif` looks the same, so a plain diff may say that the last brace is the new
+    one. Whatever the other side adds after `step()` would then land under the test. The end of a
+    block is new if its start is, so it is given a mark that matches nothing.
+    """
     if old[span.start : span.end] == new[span.new_start : span.new_end]:
         return []
     first = diff(old, new, span)
@@ -92,7 +100,7 @@ def block_diff(old: Keys, new: Keys, span: Hunk) -> list[Hunk]:
 
 
 def split_blocks(old: Keys, new: Keys, hunks: Sequence[Hunk]) -> Iterator[list[Hunk]]:
-    """Each run of hunks that balances only as a whole, such as `#ifdef X` and its `#endif`."""
+    """Find each run of hunks that balances only as a whole, such as `#if X` and `#endif`."""
     run, depth = [], 0
     for hunk in sorted(hunks):
         gained = sum(map(nesting, new[hunk.new_start : hunk.new_end]))
@@ -106,6 +114,8 @@ def split_blocks(old: Keys, new: Keys, hunks: Sequence[Hunk]) -> Iterator[list[H
 
 @dataclass
 class Region:
+    """A stretch of the base in which the left side's hunks (ours) meet the right side's."""
+
     start: int
     end: int
     ours: list[Hunk] = field(default_factory=list)
@@ -113,7 +123,7 @@ class Region:
 
 
 def regions(ours: Sequence[Hunk], theirs: Sequence[Hunk]) -> list[Region]:
-    """Hunks that overlap or touch, gathered."""
+    """Gather the hunks that overlap or touch."""
     found: list[Region] = []
     for hunk, is_ours in sorted([*((h, True) for h in ours), *((h, False) for h in theirs)]):
         if not found or hunk.start > found[-1].end:
@@ -126,7 +136,7 @@ def regions(ours: Sequence[Hunk], theirs: Sequence[Hunk]) -> list[Region]:
 def patched(
     base: Sequence[T], side: Sequence[T], hunks: Sequence[Hunk], start: int, end: int
 ) -> list[T]:
-    """`base[start:end]` with these hunks of `side` made in it."""
+    """Make these hunks of `side` in `base[start:end]`."""
     result: list[T] = []
     for hunk in hunks:
         result += [*base[start : hunk.start], *side[hunk.new_start : hunk.new_end]]
@@ -171,12 +181,12 @@ class Definition:
 
     @cached_property
     def shape(self) -> Counter[tuple[str, str]]:
-        """Its pairs of neighbouring words, whatever it is called."""
+        """Count its pairs of neighbouring words, whatever it is called."""
         return Counter(pairwise("" if word == self.name else word for word in self.words))
 
 
 def likeness(one: Definition, other: Definition) -> float:
-    """From 0 to 1: how much of their code two definitions share."""
+    """Measure how much of their code two definitions share, from 0 to 1."""
     if one.kind != other.kind:
         return 0
     shared = sum(min(one.shape[pair], other.shape[pair]) for pair in one.shape.keys() & other.shape)
@@ -184,6 +194,8 @@ def likeness(one: Definition, other: Definition) -> float:
 
 
 class Outline:
+    """The statements and definitions of one version of a file."""
+
     def __init__(self, text: str) -> None:
         self.text = text
         self.statements = statements(text)
@@ -204,7 +216,7 @@ class Outline:
 
     @cached_property
     def owners(self) -> list[Definition | None]:
-        """For each statement, the definition that it is part of."""
+        """Give each statement the definition that it is part of, if any."""
         found: list[Definition | None] = [None] * len(self.statements)
         for each in self.definitions:
             found[each.start : each.end] = [each] * (each.end - each.start)
@@ -212,7 +224,7 @@ class Outline:
 
     @cached_property
     def units(self) -> list[int]:
-        """Where each definition starts, and each statement outside one, and then the end."""
+        """List where each definition starts, and each statement outside one, and then the end."""
         starts = [at for at, owner in enumerate(self.owners) if not owner or owner.start == at]
         return [*starts, len(self.statements)]
 
@@ -253,7 +265,7 @@ class Alignment:
     """For a hunk inside a pair of partners, the old one."""
 
     def may_pair(self, old: int, new: int) -> bool:
-        """Whether one statement can be an edited form of the other."""
+        """Say whether one statement can be an edited form of the other."""
         was, now = self.old.owners[old], self.new.owners[new]
         return now is None if was is None else now is not None and self.partners.get(was) is now
 
@@ -270,7 +282,7 @@ def _unit_keys(side: Outline, exact: set[str]) -> list[str]:
 
 
 def _unpaired_units(old: Outline, new: Outline) -> Iterator[Hunk]:
-    """Runs of units that have no partner."""
+    """Find the runs of units that have no partner."""
     # A name with a definition in each branch of a conditional does not say which is which.
     counts = [Counter((d.kind, d.name) for d in side.definitions) for side in (old, new)]
     repeated = {name for count in counts for (_, name), times in count.items() if times > 1}
@@ -315,7 +327,7 @@ def aligned(old: Outline, new: Outline) -> Alignment:
 
 
 def _chunks(side: Outline, start: int, end: int) -> list[tuple[int, int]] | None:
-    """A run of units, cut after each definition. None if it holds part of a conditional."""
+    """Cut a run of units after each definition. Give None if it splits a conditional."""
     cuts, depth = [start], 0
     for at in range(start, end):
         owner, key = side.owners[at], side.keys[at]
@@ -329,7 +341,7 @@ def _chunks(side: Outline, start: int, end: int) -> list[tuple[int, int]] | None
 
 
 def separately(alignment: Alignment) -> list[Hunk]:
-    """The hunks, with each definition that is added or removed in a hunk of its own."""
+    """List the hunks, with each definition that is added or removed in a hunk of its own."""
     old, new = alignment.old, alignment.new
     found = []
     for hunk in alignment.hunks:
@@ -346,18 +358,20 @@ def separately(alignment: Alignment) -> list[Hunk]:
 
 @lru_cache(maxsize=256)
 def differences(old: str, new: str) -> Sequence[Hunk]:
-    """The changed statements, in order. No hunk reaches from one definition into another."""
+    """List the changed statements. No hunk reaches from one definition into another."""
     if old == new or outline(old).keys == outline(new).keys:
         return []
     return separately(aligned(outline(old), outline(new)))
 
 
 def code(some: Statements) -> list[str]:
+    """List the code of each statement, leaving out the comments."""
     return [code_of(statement) for statement in some if statement.kind != "comment"]
 
 
 @lru_cache(maxsize=1 << 14)
 def similarity(one: Statement, other: Statement) -> float:
+    """Measure how alike two statements are, from 0 to 1."""
     if one.kind != other.kind:
         return 0
     a, b = (s.text.split() if s.kind == "comment" else s.key.split(" ") for s in (one, other))
@@ -368,7 +382,7 @@ def similarity(one: Statement, other: Statement) -> float:
 def refined(
     old: Statements, new: Statements, hunk: Hunk, may_pair: Callable[[int, int], bool]
 ) -> list[Hunk]:
-    """A hunk cut into edited statements, and the runs that are removed or added between them."""
+    """Cut a hunk into edited statements, and the runs that are removed or added between them."""
     olds, news = range(hunk.start, hunk.end), range(hunk.new_start, hunk.new_end)
     if sum(may_pair(i, j) for i in olds for j in news) >= _MOST_PAIRS:
         return [hunk]

@@ -1,10 +1,12 @@
-"""Sending each of the left side's changes to one file after the code that it changed.
+"""Send each of the left side's changes after the code that it changed, and merge it there.
 
+    base     void *get(int n) { return alloc(n); }                          in common.c
     left     void *get(int n) { if (!n) return NULL; return alloc(n); }     in common.c
     right    void *get(int n) { return alloc(n); }                          in alloc.h
 
 The change is inside `get`, so it is merged into the successors of `get` and nowhere else. Only
 what lies between definitions, such as an `#include`, is merged by its place in the file.
+`FileMerge` chooses the sites of each change, and `SiteMerge` merges at one of them.
 """
 
 from collections.abc import Iterator, Sequence
@@ -53,7 +55,7 @@ class Outcome:
     """The statements of the destination's file that are replaced."""
     parts: Sequence[Part] = ()
     sides: tuple[str, str, str] = ("", "", "")
-    """Of a conflict: the base's text, the left side's and the right side's."""
+    """The base's text, the left side's and the right side's, if it is a conflict."""
     problem: Problem | None = None
     ref: str = ""
     vanished: tuple[str, ...] = ()
@@ -70,11 +72,21 @@ def _around(hunks: Sequence[Hunk]) -> Hunk:
 
 @dataclass
 class SiteMerge:
+    """The three-way merge inside one site.
+
+        base     n = read(p);  use(p, n);
+        left     n = read(p);  if (!n) return;  use(p, n);
+        right    n = read(p, 0);  use(p, n);
+
+    The test goes between the statements that its neighbours became. Had the right side replaced
+    either of them, or put a statement of its own there, nothing would say where the test belongs.
+    """
+
     site: Site
     evidence: Evidence
 
     def run(self, pending: Sequence[Hunk], explained: Sequence[Hunk]) -> Iterator[Outcome]:
-        """`explained` are the right side's own changes, which a conflict shows on the left side's side."""
+        """Merge the `pending` changes. The `explained` ones are only shown in conflicts."""
         outcomes = list(self._each(pending, explained))
         for run in split_blocks(
             self.evidence.base.keys, self.evidence.left.keys, [*pending, *explained]
@@ -86,7 +98,7 @@ class SiteMerge:
                 yield from self._in_other_copies(outcome, explained)
 
     def _in_other_copies(self, conflict: Outcome, explained: Sequence[Hunk]) -> Iterator[Outcome]:
-        """The same conflict, wherever else the function now has its code."""
+        """Repeat a conflict wherever else the function now has its code."""
         whole = _around(conflict.hunks)
         ours = sorted([*conflict.hunks, *(hunk for hunk in explained if _overlap(hunk, whole))])
         problem = hazards.copied(self.site, whole)
@@ -113,7 +125,7 @@ class SiteMerge:
     def _all_or_nothing(
         self, ends: Sequence[Hunk], outcomes: Sequence[Outcome], explained: Sequence[Hunk]
     ) -> list[Outcome]:
-        """The hunks with the two `ends` of a block share one fate, or are one conflict."""
+        """Make one conflict of the hunks with the two `ends` of a block, unless they fare alike."""
         fates = [VERDICT_OF[each.why] for each in outcomes if set(each.hunks) & set(ends)]
         if set(ends) & set(explained):
             fates.append(Verdict.SAME)
@@ -136,7 +148,7 @@ class SiteMerge:
         return evidence.is_made(self.site, hunk)
 
     def _regions(self, ours: Sequence[Hunk]) -> list[Region]:
-        """Each as small as can be, so that a resolution outlives the right side's edits beside it."""
+        """Make each region small, so that a resolution outlives later edits beside it."""
         steps = {step for hunk in ours for step in self.site.steps(hunk.start, hunk.end)}
         edits_comments = any(s.kind == "comment" for hunk in ours for s in self.evidence.new(hunk))
 
@@ -150,7 +162,7 @@ class SiteMerge:
         return regions(ours, list(filter(matters, steps)))
 
     def _span(self, region: Region) -> tuple[int, int]:
-        """The region's statements in the right side."""
+        """Find a region's statements on the right."""
         if region.theirs:
             start = region.theirs[0].new_start - (region.theirs[0].start - region.start)
         else:
@@ -221,7 +233,7 @@ class SiteMerge:
 
     def _conflict(self, region: Region, hunks: Sequence[Hunk], problem: Problem | None) -> Outcome:
         base, left, span = self.evidence.base, self.evidence.left, self._span(region)
-        # A statement that the right side moved is settled at its new place, or it would be there twice.
+        # A statement that has moved is settled at its new place, or it would be there twice.
         (first, *others) = region.ours
         is_one_statement = not others and first.end - first.start == 1
         at = self.site.moved_within(first.start) if is_one_statement else None
@@ -239,6 +251,8 @@ class SiteMerge:
 
 @dataclass
 class FileMerge:
+    """Chooses the sites for the changes to one file."""
+
     evidence: Evidence
 
     def __post_init__(self) -> None:
@@ -262,7 +276,7 @@ class FileMerge:
         return self._sites[old, successor]
 
     def _owner(self, hunk: Hunk) -> Definition | None:
-        """The definition that a change must follow."""
+        """Find the definition that a change must follow."""
         if home := self.evidence.home(hunk):
             return home
         # A removed definition, and a comment above one, go by their place while that has it.
@@ -276,7 +290,7 @@ class FileMerge:
         return None if stays or (owner and hunk.start < owner.top) else owner
 
     def _sites_for(self, hunk: Hunk, owner: Definition) -> list[Site]:
-        """Those of a definition's successors that the change concerns."""
+        """Choose those of a definition's successors that a change concerns."""
         sites = [self._site(owner, each) for each in self.lineage.successors(self.path, owner)]
         if self.evidence.rewords_comment(hunk):
             sites = [site for site in sites if not site.doubt]
@@ -319,7 +333,7 @@ class FileMerge:
         return all(j is not None and self.base.keys[i] == site.right.keys[j] for i, j in pairs)
 
     def _rival(self, hunk: Hunk) -> Outcome | None:
-        """For a definition that the left side added, and that the right side has in another form."""
+        """Judge a definition that the left side adds, if the right side adds it too."""
         ours = self.evidence.added(hunk)
         if ours is None or any(
             ours.name in text and outline(text).named(ours) for text in self.lineage.base.values()
@@ -345,7 +359,7 @@ class FileMerge:
         return Outcome([hunk], Why.UNSETTLED, to, span, (), sides, problem)
 
     def _orphan(self, hunk: Hunk, owner: Definition) -> Outcome:
-        """For a change to a definition that has no successor."""
+        """Judge a change to a definition that has no successor."""
         is_gone = not self.lineage.successors(self.path, owner)
         if self.evidence.rewords_comment(hunk):
             return Outcome([hunk], Why.DEFINITION_GONE if is_gone else Why.COMMENT_REWRITTEN)
@@ -364,7 +378,7 @@ class FileMerge:
             problem = Problem(Cause.MOVED_AWAY, (place,))
         else:
             return Outcome([hunk], Why.DEFINITION_GONE, vanished=(owner.name,))
-        # Taking the left side's side brings the whole definition back, where it stood.
+        # Taking the left side brings the whole definition back, where it stood.
         steps = self._whole_file.steps(owner.start, owner.start)
         at = next((s.new_start for s in steps if s.start <= owner.start < s.end), None)
         at = self._whole_file.position(owner.start) if at is None else at
@@ -377,7 +391,7 @@ class FileMerge:
         return Outcome([hunk], Why.UNSETTLED, to, (at, at), (), sides, problem)
 
     def outcomes(self, hunks: Sequence[Hunk]) -> Iterator[Outcome]:
-        """At least one for each change, and one for each site that it goes to."""
+        """Yield at least one outcome for each change, and one for each site that it goes to."""
         pending: dict[Site, list[Hunk]] = {}
         explained = []
         orphans: dict[Definition, Outcome] = {}

@@ -27,6 +27,8 @@ schema = {SCHEMA}
 
 @dataclass(frozen=True)
 class Conflict:
+    """A clash as people see it and store it: between the kernel and upstream, whoever is left."""
+
     path: str
     line: int
     where: str
@@ -75,7 +77,7 @@ Resolutions = Mapping[str, Resolution]
 
 class Conflicts(Refusal):
     def __init__(self, conflicts: Iterable[Conflict], files: Tree | None = None) -> None:
-        """`files` are the merged ones, with each open conflict marked in them."""
+        """Take the open conflicts, and the merged files in which each is marked."""
         self.conflicts, self.files = tuple(conflicts), files or {}
         # Two copies of the same code have the same conflict, and one answer settles both.
         findings = list(dict.fromkeys(conflict.finding() for conflict in self.conflicts))
@@ -185,7 +187,7 @@ def how_settled(change: Change) -> str:
 
 
 def load_resolutions(path: Path) -> dict[str, Resolution]:
-    """Every entry, undecided ones too. A file that is absent has none yet."""
+    """Read every entry, undecided ones too. A file that is absent has none yet."""
     if not path.exists() or not (text := files.read_text(path)).strip():
         return {}
     document = tomlfile.document(str(path), text)
@@ -237,7 +239,7 @@ def save_conflicts(path: Path, conflicts: Iterable[Conflict]) -> None:
 
 
 def save_answers(path: Path, answers: Iterable[Resolution]) -> None:
-    """Each takes the place of any entry with its key. All else stays, comments included."""
+    """Write each answer in place of any entry with its key. All else stays, comments too."""
     new = {answer.key: answer for answer in answers}
     replaced = new.keys() & load_resolutions(path).keys()
     kept = ""

@@ -1,7 +1,8 @@
-"""One match: a stretch of the base, and the stretch of the right side that it became.
+"""Match a stretch of the base with the stretch of the right side that it became.
 
-That is a definition and one of its successors, or a whole file for what lies between definitions.
-All numbers count statements, in their whole files.
+Such a match is a site, and the left side's changes are merged into sites. It pairs a definition
+with one of its successors, or two whole files for what lies between definitions. Every number
+counts statements, from the start of its file.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,7 +28,7 @@ _MUCH_ALIKE = 0.8
 
 @lru_cache(maxsize=1 << 14)
 def is_telling(statement: Statement) -> bool:
-    """Whether it can mark a place. Braces and `#endif` stand everywhere."""
+    """Say whether a statement can mark a place. Braces and `#endif` stand everywhere."""
     own = set(words(statement)) - {"else", "endif", "break", "do"}
     return any(word.isidentifier() for word in own)
 
@@ -66,7 +67,7 @@ class Site:
         return {}
 
     def steps(self, start: int, end: int) -> list[Hunk]:
-        """The right side's hunks that touch this stretch, cut into edited statements and the rest."""
+        """List the right side's hunks that touch a stretch, with each edited statement apart."""
         found = []
         for hunk in self.theirs:
             if hunk.start <= end and start <= hunk.end:
@@ -77,7 +78,7 @@ class Site:
         return found
 
     def position(self, index: int) -> int:
-        """Where the right side is, once it is past all that it made of the base before `index`."""
+        """Find where the right side is, once past all that it made of the base before `index`."""
         passed = [h for h in (*self.theirs, *self.steps(index, index)) if h.end <= index]
         last = max(passed, key=lambda hunk: (hunk.end, hunk.new_end), default=None)
         if last is None:
@@ -85,14 +86,14 @@ class Site:
         return last.new_end + index - last.end
 
     def counterpart(self, index: int) -> int | None:
-        """The right side's statement that one of the base's became."""
+        """Find the statement on the right that one of the base's became."""
         for step in self.steps(index, index):
             if step.start <= index < step.end:
                 return step.new_start if isinstance(step, Pair) else None
         return self.position(index)
 
     def replaces_definitions(self, step: Hunk) -> bool:
-        """Whether the right side took out whole definitions there, and put in nothing but others."""
+        """Say whether a step takes out whole definitions, and puts in nothing but others."""
         sides = (self.base, *step[:2]), (self.right, *step[2:])
         return bool(self.base.within(step.start, step.end)) and all(
             side.owners[at] or side.statements[at].kind == "comment"
@@ -101,7 +102,7 @@ class Site:
         )
 
     def moved_within(self, index: int) -> int | None:
-        """Where a statement that lost its place seems to stand now, in the same definition."""
+        """Find where a statement that lost its place seems to stand in the same definition."""
         if self.definition is None or self.counterpart(index) is not None:
             return None
         steps = (s for s in self.steps(self.span.start, self.span.end) if not isinstance(s, Pair))
@@ -111,7 +112,7 @@ class Site:
         return alike[0] if len(alike) == 1 else None
 
     def anchors(self, hunk: Hunk) -> list[int]:
-        """The statements that place a change: those that it edits, or lies between."""
+        """List the statements that place a change: those that it edits, or lies between."""
         body = range(self.span.start, self.span.end)
         telling = [at for at in body if is_telling(self.base.statements[at])]
         if edited := [at for at in telling if hunk.start <= at < hunk.end]:
@@ -122,5 +123,5 @@ class Site:
         return before[-1:] + [at for at in inside if at >= hunk.end][:1]
 
     def holds(self, hunk: Hunk) -> int:
-        """How many of the change's anchors are here."""
+        """Count the change's anchors that the right side still has here."""
         return sum(self.counterpart(at) is not None for at in self.anchors(hunk))

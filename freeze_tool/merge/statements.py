@@ -1,12 +1,12 @@
-"""Weaving both sides' statements together, in a region where their changes meet.
+"""Merge both sides' statements in a region where their changes meet. Any doubt gives None.
 
     base     open(f);  read(f, n);  close(f);
     left     open(f);  if (!n) return;  read(f, n);  close(f);
     right    open(f);  read(f, n, 0);  sync(f);  close(f);
     result   open(f);  if (!n) return;  read(f, n, 0);  sync(f);  close(f);
 
-Each statement of the base, and each gap between two, is settled on its own. Any doubt gives None:
-code that both sides put in one gap, or an addition beside code that the other side removed.
+Each statement of the base, and each gap between two, is settled on its own. It is a doubt if both
+sides put code in one gap, or if one adds code beside code that the other removed.
 """
 
 import re
@@ -33,7 +33,7 @@ IsInert = Callable[[Statement], bool]
 
 
 def _reach(hunk: Hunk, old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
-    """All the places where an edit could equally be said to be, since tokens repeat."""
+    """Find all the places where an edit could equally be said to be, since tokens repeat."""
     start, end, i, j = hunk.start, hunk.end, hunk.new_start, hunk.new_end
     if start != end and i != j:
         return start, end
@@ -47,7 +47,7 @@ def _reach(hunk: Hunk, old: Sequence[str], new: Sequence[str]) -> tuple[int, int
 
 
 def _includes(theirs: Hunk, their_text: Sequence[str], ours: Hunk, text: Sequence[str]) -> bool:
-    """Whether their edit is ours, but for tokens beside it that they swap one for one."""
+    """Say whether their edit is ours, but for tokens beside it that they swap one for one."""
     before, after = ours.start - theirs.start, theirs.end - ours.end
     if before < 0 or after < 0 or len(their_text) != before + len(text) + after:
         return False
@@ -55,6 +55,13 @@ def _includes(theirs: Hunk, their_text: Sequence[str], ours: Hunk, text: Sequenc
 
 
 def merge_statement(base: Statement, ours: Statement, theirs: Statement) -> str | None:
+    """Merge two edits of one statement, if an untouched token stands between them.
+
+    base     copy(dst, src, n);
+    left     copy(dst, src, min(n, cap));
+    right    copy(out, src, n);
+    result   copy(out, src, min(n, cap));
+    """
     if ours.key in (base.key, theirs.key):
         return theirs.text
     if theirs.key == base.key:
@@ -86,7 +93,16 @@ def is_declaration(statement: Statement) -> bool:
 
 
 def is_inert(statement: Statement, names: Set[str], lineage: Lineage) -> bool:
-    """For a statement of a function, beside lines that use `names`."""
+    """Say whether a statement of a function cannot matter to added lines that use `names`.
+
+        base     n = read(p);  use(p, n);
+        left     n = read(p);  if (!n) return;  use(p, n);
+        right    n = read(p);  TRACE("%d", n);  use(p, n);
+
+    Two additions at one place are a conflict, since their order is anyone's guess. But if a build
+    can define `TRACE` as nothing, either order is right. The same goes for an `assert`, and for a
+    local variable that the added lines have nothing to do with.
+    """
     code = code_of(statement)
     if statement.kind != "code":
         return statement.kind == "comment"
@@ -133,13 +149,13 @@ class _Script:
                 self.cut.update(range(step.start, step.end + 1))
 
     def added(self, gap: int) -> list[Statement]:
-        """The code in a gap, without comments."""
+        """List the code in a gap, without comments."""
         every = (self.side[at] for at in self.before.get(gap, []))
         return [statement for statement in every if statement.kind != "comment"]
 
 
 def _merge_gap(gap: int, ours: _Script, theirs: _Script) -> list[Part] | None:
-    """What goes between two statements of the base."""
+    """Decide what goes between two statements of the base."""
     mine = [Part(ours.side[at].text, left=at) for at in ours.before.get(gap, [])]
     other = [Part(theirs.side[at].text, right=at) for at in theirs.before.get(gap, [])]
     our_code, their_code = ([s.key for s in side.added(gap)] for side in (ours, theirs))
@@ -180,7 +196,7 @@ def _depth(text: str) -> int:
 def _braces_add_up(
     sides: tuple[Statements, Statements, Statements], region: Region, merged: Sequence[Part]
 ) -> bool:
-    """Both sides may have removed one block, but each with a different one of its braces."""
+    """Check the braces, since both sides may have removed a block by a different brace."""
     base, span = sides[0], (region.start, region.end)
     was, ours, theirs = (
         _depth("".join(statement.text for statement in patched(base, side, hunks, *span)))
@@ -193,7 +209,7 @@ def _braces_add_up(
 def merge_region(
     sides: tuple[Statements, Statements, Statements], region: Region, at: int, is_inert: IsInert
 ) -> list[Part] | None:
-    """The merged statements of a region of refined hunks, which starts `at` in the right side."""
+    """Merge a region whose hunks are refined, and which starts `at` on the right."""
     base, left, right = sides
     ours = _Script(base, left, region.ours, lambda statement: False)
     theirs = _Script(base, right, region.theirs, is_inert)

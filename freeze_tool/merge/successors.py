@@ -1,4 +1,4 @@
-"""What became of a definition of the base: which of the right side's have its code now.
+"""Find what became of a definition of the base: which of the right side's have its code now.
 
     base     void fill(T *t) { clear(t); hash(t, 4); }
     right    void fill_small(T *t) { clear(t); hash(t, 4); }
@@ -71,7 +71,7 @@ def _macro_names(text: str) -> frozenset[str]:
 
 
 def _sharing_names(files: Tree, like: Definition) -> Iterator[Found]:
-    """The definitions that have half of `like`'s names. Most files are ruled out unparsed."""
+    """Find the definitions with half of `like`'s names. Most files are ruled out unparsed."""
     for path, text in files.items():
         if len(like.names & lexer.names(text)) >= _NAMES_IN_FILE * len(like.names):
             for each in outline(text).definitions:
@@ -80,7 +80,7 @@ def _sharing_names(files: Tree, like: Definition) -> Iterator[Found]:
 
 
 def _substitutes(name: str, was: Definition, now: Definition) -> Iterator[str]:
-    """The tokens that stand where a definition had `name`."""
+    """Yield the words that stand where a definition had `name`."""
     for hunk in linediff.hunks(was.words, now.words):
         old, new = was.words[hunk.start : hunk.end], now.words[hunk.new_start : hunk.new_end]
         if name in old and max(len(old), len(new)) <= _LONGEST_SUBSTITUTE:
@@ -88,7 +88,7 @@ def _substitutes(name: str, was: Definition, now: Definition) -> Iterator[str]:
 
 
 class Lineage:
-    """Matches definitions only when asked, since a changes few of them."""
+    """Matches the base's definitions with the right side's, but only those that are asked for."""
 
     def __init__(self, base: Tree, right: Tree) -> None:
         self.base, self.right = base, right
@@ -134,6 +134,7 @@ class Lineage:
         return self._successors[path, old]
 
     def _namesakes(self, path: str, old: Definition) -> list[Successor]:
+        """Find the definitions that have the old name, in its own file or in another."""
         before = outline(self.base[path])
         partners = aligned(before, outline(self.right.get(path, ""))).partners
         is_variant = len(before.named(old)) > 1
@@ -159,7 +160,7 @@ class Lineage:
         return [s for s in found if not s.doubt] if is_variant and len(same) == 1 else found
 
     def _helpers(self, old: Definition, namesake: Definition) -> list[Successor]:
-        """New functions that the old name calls, directly or through others of them."""
+        """Find the new functions that the old name calls, directly or through one another."""
         reached: list[Found] = []
         callers, seen = [namesake], set[str]()
         while callers:
@@ -181,7 +182,7 @@ class Lineage:
         ]
 
     def _users(self, name: str) -> list[tuple[Definition, Definition]]:
-        """Some of the base's definitions that use a name, each with its form in the right side."""
+        """Find some of the base's definitions that use a name, each with its form on the right."""
         found = []
         for path in (path for path, text in self.base.items() if name in lexer.names(text)):
             before = outline(self.base[path])
@@ -195,11 +196,12 @@ class Lineage:
         return found[:_MOST_USERS]
 
     def _takes_over(self, old: Definition, new: Definition) -> bool:
-        """Whether a name that the base had too now has `old`'s code, rather than its own."""
+        """Say whether a name that the base had too now has `old`'s code, and not its own."""
         own = (likeness(was, new) for _, was in _defined(self.base, new.name))
         return likeness(old, new) > max([_UNTIED, *own])
 
     def _renamed(self, old: Definition) -> list[Successor]:
+        """Find the definitions that the users of the old name use in its place."""
         # The old name may live on as another kind of thing, such as a macro for the new name.
         leftovers = [f for f in _defined(self.right, old.name) if f[1].kind != "prototype"]
         aliases = [new.words[-1] for _, new in leftovers if new.kind == "macro"]
@@ -229,7 +231,7 @@ class Lineage:
         return certain or found
 
     def _lookalikes(self, old: Definition, has_successor: bool) -> Iterator[Successor]:
-        """New definitions that may be a copy of `old`, or `old` under another name."""
+        """Find new definitions that may be a copy of `old`, or `old` under another name."""
         least = _UNTIED if has_successor or len(old.words) < _FEWEST_WORDS else _WHOLE_BODY
         if has_successor and len(old.words) < _FEWEST_WORDS:
             return
@@ -243,14 +245,14 @@ class Lineage:
 
 
 def _copies(files: Tree, statement: Statement) -> list[str]:
-    """The path of each copy of a statement."""
+    """List the path of each copy of a statement."""
     word = max(statement.text.split(), key=len)
     having = (path for path, text in files.items() if word in text)
     return [path for path in having for key in outline(files[path]).keys if key == statement.key]
 
 
 def still_has(lineage: Lineage, statement: Statement) -> str:
-    """A file of the right side with this very statement, unless the right side removed one like it."""
+    """Name a file on the right with this very statement, unless one like it was removed."""
     was, now = _copies(lineage.base, statement), _copies(lineage.right, statement)
     return now[0] if len(now) >= len(was) else ""
 
@@ -258,7 +260,7 @@ def still_has(lineage: Lineage, statement: Statement) -> str:
 def _places(
     lineage: Lineage, path: str
 ) -> Iterator[tuple[str, Sequence[Statement], Sequence[Statement]]]:
-    """Each definition of a file, and then the rest: its label, and its statements then and now."""
+    """Yield each definition of a file, and then the rest, with its statements then and now."""
     before, after = outline(lineage.base.get(path, "")), outline(lineage.right[path])
     for new in after.definitions:
         was = [statement for old in before.named(new) for statement in before.body(old)]
@@ -268,7 +270,14 @@ def _places(
 
 
 def elsewhere(lineage: Lineage, statement: Statement) -> str:
-    """Where in the right side something much like this statement has arrived, if anywhere."""
+    """Say where on the right something much like this statement has arrived, if anywhere.
+
+        base     void drop(T *t) { unlink(t->node, t->list); }    void end(T *t) { drop(t); }
+        right    void end(T *t) { unlink(t->node, t->list); }
+
+    `drop` has no successor, but its code is not gone. A find here never carries a change anywhere.
+    It only turns "has no place" into a conflict, and tells the user where to look.
+    """
     if len(words(statement)) < _FEWEST_TO_RECOGNISE:
         return ""
     names = set(lexer.IDENTIFIER.findall(code_of(statement)))

@@ -73,10 +73,12 @@ class Piece(NamedTuple, Generic[C]):
 
 
 class _Edit(NamedTuple):
+    """What some changes make of a run of the right side's statements."""
+
     start: int
     end: int
     parts: Sequence[Part] | None
-    """What replaces those statements of the right side. None if they stay, in place of the changes."""
+    """What replaces those statements. It is None if they stay, in place of the changes."""
     changes: Mapping[Hunk, Change]
 
     def change_of(self, part: Part) -> Change | None:
@@ -88,7 +90,7 @@ class _Edit(NamedTuple):
 
 
 def _laid_out(base: Outline, left: Outline, right: Outline) -> list[Piece[Change]]:
-    """The right side's statements. The tree's bytes stay unless the right side moved them."""
+    """List the right side's statements, in the left side's layout where only that changed it."""
     pieces: list[Piece[Change]] = [
         Piece(statement.text, statement) for statement in right.statements
     ]
@@ -101,7 +103,7 @@ def _laid_out(base: Outline, left: Outline, right: Outline) -> list[Piece[Change
 
 
 def emit(base: str, left: str, right: str, edits: Sequence[_Edit]) -> list[Piece[Change]]:
-    """The edits that have parts must not overlap."""
+    """Write one file: the right side's statements, with edits that must not overlap."""
     theirs = outline(right).statements
     pieces = _laid_out(outline(base), outline(left), outline(right))
     for edit in edits:
@@ -123,7 +125,7 @@ def emit(base: str, left: str, right: str, edits: Sequence[_Edit]) -> list[Piece
 
 
 def left_pieces(base: str, left: str, verdicts: Mapping[Hunk, Change]) -> list[Piece[Change]]:
-    """The left side's file, as the base's statements and its own changes."""
+    """Cut the left side's file into the base's statements and its own changes."""
     old, ours = outline(base).statements, outline(left).statements
     pieces: list[Piece[Change]] = []
     done = 0
