@@ -103,7 +103,12 @@ class _Survey:
 
     def __init__(self, picker: Picker, newest: Snapshot) -> None:
         self.picker = picker
-        old, new = (transform(ref.files, picker.rules) for ref in (picker.base, newest))
+        old = transform(picker.base.files, picker.rules)
+        try:
+            new = transform(newest.files, picker.rules)
+        except SourceError:
+            # The commit at fault gets a row of its own. The rules and the base still show switches.
+            new = old
         self.switches = find_switches(picker.tree, picker.copy, old, new, picker.rules)
         self.reached = _reachable(picker.tree, picker.copy, picker.rules)
         self.defined = {d.name for text in picker.copy.values() for d in outline(text).definitions}
