@@ -1,4 +1,4 @@
-"""Two sums that must come out even, token for token, comments included.
+"""Check that two sums come out even, token for token, with comments included.
 
     tree   - base   = all the changes in the report      in each file
     result - target = the changes that it calls kept     in each definition
@@ -29,6 +29,7 @@ from freeze_tool.support.errors import Finding
 
 
 def _differing(old: str, new: str) -> list[str]:
+    """Name the definitions that differ between two versions of a file."""
     if old == new:
         return []
     one, other = parts(old), parts(new)
@@ -37,7 +38,7 @@ def _differing(old: str, new: str) -> list[str]:
 
 
 def _uneven(old: Entries, new: Entries, changes: Sequence[Located]) -> Counter[str]:
-    """The difference from `old` to `new` that the changes do not make up."""
+    """Count the tokens by which `old` and `new` differ, beyond what the changes explain."""
     rest = difference(old, new)
     for change in changes:
         rest.subtract(difference(change.old, change.new))
@@ -45,7 +46,7 @@ def _uneven(old: Entries, new: Entries, changes: Sequence[Located]) -> Counter[s
 
 
 def _describe(rest: Counter[str], old: Entries, new: Entries) -> tuple[str, int]:
-    """The statement that best shows an uneven sum, and a line of `new` for it."""
+    """Name the statement that best shows an uneven sum, and a line of `new` for it."""
     if entry := showing(+rest, without(new, old)):
         return f"has {entry.quoted}", entry.line
     line = new[0].line if new else 0
@@ -61,7 +62,7 @@ def _not_listed(books: Books, place: Place, what: str, line: int) -> Finding:
 
 
 def unlisted(books: Books, changes: Sequence[Located]) -> Iterator[Finding]:
-    """The differences between the base and the tree that are not in the report."""
+    """Check the first sum: the report lists every difference between the base and the tree."""
     for path in sorted(books.base.keys() | books.tree.keys()):
         base, tree = books.base.get(path, ""), books.tree.get(path, "")
         listed = [change for change in changes if change.claim.path == path]
@@ -79,7 +80,7 @@ def unlisted(books: Books, changes: Sequence[Located]) -> Iterator[Finding]:
 
 
 def destinations(change: Located) -> list[Place]:
-    """Where the report says that a change went."""
+    """List the definitions to which the report says that a change went."""
     claim = change.claim
     if len(change.places) == 1 and change.places[0][1]:
         return [place for place in claim.went_to if place[1]] or change.places
@@ -87,7 +88,7 @@ def destinations(change: Located) -> list[Place]:
 
 
 def _pooled(changes: Sequence[Located]) -> set[Place]:
-    """A change that spans definitions is summed with them all, and with the rest of the file."""
+    """Find the definitions that are summed with their file, as one change spans several."""
     pooled: set[Place] = set()
     for change in (change for change in changes if len(change.places) > 1):
         pooled.update(change.claim.went_to)
@@ -96,7 +97,7 @@ def _pooled(changes: Sequence[Located]) -> set[Place]:
 
 
 def _rewritten(books: Books, changes: Sequence[Located], heirs: Heirs) -> set[Place]:
-    """Where a person's own text stands, which no sum can foretell."""
+    """Find the places that hold a user's own text, which no sum can predict."""
     free: set[Place] = set()
     for change in (change for change in changes if change.claim.is_settled_freely):
         free.update(change.claim.went_to)
@@ -110,21 +111,21 @@ def _rewritten(books: Books, changes: Sequence[Located], heirs: Heirs) -> set[Pl
 
 
 def _is_verbatim(books: Books, change: Located, result: Entries) -> bool:
-    """Whether the result has each statement of a change just as often as the tree has."""
+    """Say whether the result has each statement of a change as often as the tree has."""
     tree = keys([entry for place in change.places for entry in part(books.tree, place)])
     edited = keys([*change.added, *change.removed])
     return all(keys(result).count(key) == tree.count(key) for key in edited)
 
 
 def _was_made_in_part(rest: Counter[str], changes: Sequence[Located]) -> bool:
-    """A change that is plainly there falls short in the sum if upstream made part of it too."""
+    """Say whether the sum falls short only because upstream made part of the change too."""
     added = tokens(entry for change in changes for entry in change.added)
     removed = tokens(entry for change in changes for entry in change.removed)
     return -rest <= added and +rest <= removed
 
 
 def unbalanced(books: Books, changes: Sequence[Located], heirs: Heirs) -> Iterator[Finding]:
-    """Kept changes that the result lacks, and what the result has for no listed reason."""
+    """Check the second sum: the result differs from the target by just the kept changes."""
     kept = [change for change in changes if change.claim.fate is Fate.KEPT]
     pooled, free = _pooled(kept), _rewritten(books, changes, heirs)
 
@@ -160,6 +161,6 @@ def unbalanced(books: Books, changes: Sequence[Located], heirs: Heirs) -> Iterat
 
 
 def _blame(change: Located, rest: Counter[str]) -> float:
-    """The share of a change's tokens that the sum is short of, from 0 to 1."""
+    """Measure the share of a change's tokens that the sum is short of, from 0 to 1."""
     worth = {token: n for token, n in difference(change.old, change.new).items() if n}
     return sum(n * rest[token] < 0 for token, n in worth.items()) / max(1, len(worth))

@@ -1,4 +1,10 @@
-"""What the accounting is given: four versions of a library, and what the report claims."""
+"""Describe what the accounting is given: four versions of a library, and the report's claims.
+
+base      the release that the tree came from
+tree      the kernel's copy
+target    the release that is being imported
+result    what the patch produces
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +18,8 @@ Place = tuple[str, str]
 
 
 class Fate(Enum):
+    """A fate is what the report says became of one change."""
+
     KEPT = auto()
     UPSTREAM = auto()
     REWORDED = auto()
@@ -31,7 +39,7 @@ class Fate(Enum):
 
 @dataclass(frozen=True)
 class Claim:
-    """One entry of the report: the kernel made `old` into `new`, and this became of it."""
+    """A claim says that the kernel made `old` into `new`, and what became of that change."""
 
     path: str
     line: int
@@ -41,7 +49,7 @@ class Claim:
     fate: Fate
     went_to: tuple[Place, ...] = ()
     ref: str = ""
-    """What has the change, if it is upstream's but the target has since changed it again."""
+    """The tag or commit that has the change, if upstream made it and then changed it again."""
     base_line: int = 0
 
     @property
@@ -51,7 +59,7 @@ class Claim:
 
 @dataclass(frozen=True)
 class Allowed:
-    """What the report says was done to one of the kernel's own files, by name."""
+    """These are the names that the report lists for one of the kernel's own files."""
 
     added: frozenset[str] = frozenset()
     removed: frozenset[str] = frozenset()
@@ -74,7 +82,7 @@ class Names:
 
 @dataclass(frozen=True)
 class Books:
-    """Every tree is in the kernel's paths, with Unix line ends."""
+    """These are the versions and the claims. All have the kernel's paths and Unix line ends."""
 
     # Upstream's files, after the passes.
     base: Tree

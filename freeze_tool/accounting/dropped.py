@@ -25,7 +25,7 @@ from freeze_tool.support.text import Tree
 
 
 def _inheritance(books: Books, change: Located, heirs: Heirs) -> Entries:
-    """The target's version of the definitions that a change touches."""
+    """Give the target's version of the definitions that a change touches."""
     pairs = {heir: place for place in change.places for heir in heirs.of(place)}
     found: list[Entry] = []
     for heir, place in pairs.items():
@@ -36,7 +36,7 @@ def _inheritance(books: Books, change: Located, heirs: Heirs) -> Entries:
 
 
 def _has_effect(change: Located, base: Entries, tree: Entries, other: Entries) -> bool:
-    """Whether `other`, a later version of `base`, has what the change adds and not what it cuts.
+    """Say whether `other`, a later version of `base`, makes the change's additions and cuts.
 
     Upstream may have made more edits to the same statements, so it is enough that the added
     tokens are in statements which are new there.
@@ -72,7 +72,7 @@ def _is_upstream(books: Books, change: Located, heirs: Heirs) -> bool:
     )
 
     def has_it(version: Tree) -> bool:
-        """Whether a version shows the change without a search for heirs."""
+        """Say whether a version shows the change in the very definitions that it edits."""
         then = [entry for place in change.places for entry in part(version, place)]
         # That a definition has left its file does not delete a statement of it.
         is_in_sight = change.added or then or not tree
@@ -91,7 +91,7 @@ def _is_upstream(books: Books, change: Located, heirs: Heirs) -> bool:
 
 
 def _survivor(books: Books, change: Located, heirs: Heirs) -> str:
-    """A statement that a superseded change rests on, and that the target has after all."""
+    """Quote a statement that a superseded change rests on, if the target still has one."""
     now = _inheritance(books, change, heirs)
     base = [entry for place in change.places for entry in part(books.base, place)]
     if base and keys(base) == keys(now):
@@ -109,6 +109,7 @@ def _survivor(books: Books, change: Located, heirs: Heirs) -> str:
 
 
 def unfounded(books: Books, changes: Sequence[Located], heirs: Heirs) -> Iterator[Finding]:
+    """Find the changes that were dropped for a reason which does not hold."""
     for change in changes:
         fate = change.claim.fate
         if fate in (Fate.UPSTREAM, Fate.REWORDED) and not _is_upstream(books, change, heirs):
@@ -119,7 +120,7 @@ def unfounded(books: Books, changes: Sequence[Located], heirs: Heirs) -> Iterato
 
 
 def _is_dead(claim: Claim, before: str, known: frozenset[str]) -> bool:
-    """Stripped code is in a branch, and no switch of the kernel's own decides on that branch."""
+    """Say whether stripped code is in a branch that no macro of the kernel's own decides."""
     cut = [entry for entry in entries(claim.new) if entry.code]
     if cut and cut[0].code.startswith(("# if", "# el")):
         return {word for word in cut[0].code.split() if word.isidentifier()} <= known
@@ -128,7 +129,7 @@ def _is_dead(claim: Claim, before: str, known: frozenset[str]) -> bool:
 
 
 def stripped(books: Books) -> Iterator[Finding]:
-    """What the passes take from the tree's files, before the merge can see it."""
+    """Check what the passes took out of the tree's files before the merge could see it."""
     known = frozenset().union(*map(lexer.names, (*books.shipped.values(), *books.base.values())))
     for path, text in books.tree.items():
         before = books.before.get(path, text)

@@ -1,11 +1,11 @@
-"""Where the target may have the code of one of the base's definitions.
+"""Find where the target may have the code of one of the base's definitions.
 
     base     fill(t) { A; B; }
     target   fill_dict(t) { A; B; }   fill_plain(t) { A; B; }
              fill(t) { if (dict) fill_dict(t); else fill_plain(t); }
 
-The heirs of `fill` are itself and the new functions that it calls. An old function that merely
-looks alike is none. The merge matches definitions with far more care; this only has to tell a
+The successors of `fill` are itself and the new functions that it calls. An old function that only
+looks like it is not one. The merge matches definitions with far more care; this only has to tell a
 possible answer from an impossible one.
 """
 
@@ -19,7 +19,7 @@ from freeze_tool.csource import lexer
 
 @lru_cache(maxsize=4096)
 def _phrases(text: str, name: str) -> set[tuple[str, ...]]:
-    """Each run of three tokens in a definition."""
+    """Collect each run of three tokens in a definition."""
     words = " ".join(entry.code for entry in parts(text).get(name, ())).split()
     return set(zip(words, words[1:], words[2:], strict=False))
 
@@ -39,7 +39,7 @@ class Heirs:
         return _phrases(side.get(old[0], ""), old[1])
 
     def share(self, old: Place, new: Place) -> float:
-        """How much of the old definition's wording the new one has, from 0 to 1."""
+        """Measure how much of the old definition's wording the new one has, from 0 to 1."""
         was, now = self._wording(old), _phrases(self.books.target.get(new[0], ""), new[1])
         return len(was & now) / max(1, len(was))
 
@@ -48,12 +48,12 @@ class Heirs:
         return [(p, name) for p, text in files if name in lexer.names(text) and name in parts(text)]
 
     def _namesakes(self, old: Place) -> list[Place]:
-        """The same name, in the same file or in one that it is new to."""
+        """Find the same name, either in the same file or in a file that it is new to."""
         places = self._named(old[1])
         return [new for new in places if new == old or not part(self.books.base, new)]
 
     def _renamed(self, old: Place) -> list[Place]:
-        """The new or changed definition that is closest, by its wording and its name."""
+        """Find the new or changed definition that is closest in wording and in name."""
         scores = {}
         names = {word for phrase in self._wording(old) for word in phrase if word.isidentifier()}
         for path, text in self.books.target.items():
@@ -66,6 +66,7 @@ class Heirs:
         return [new for new, score in scores.items() if score > max(scores.values()) - 0.02]
 
     def _of(self, old: Place) -> list[Place]:
+        """List the successors of a definition, with the definition itself or its new name first."""
         if not old[1]:
             return [old]
         found = self._namesakes(old) or self._renamed(old)
@@ -76,7 +77,7 @@ class Heirs:
         return found
 
     def _replaces(self, old: Place, name: str) -> bool:
-        """Whether something that used the old definition uses `name` now, and did not before."""
+        """Say whether something that used the old definition has started to use `name`."""
         for path, text in self.books.base.items():
             for user, body in parts(text).items() if old[1] in lexer.names(text) else ():
                 was, now = tokens(body), tokens(part(self.books.target, (path, user)))
@@ -85,7 +86,7 @@ class Heirs:
         return False
 
     def may_be(self, old: Place, new: Place) -> bool:
-        """Whether a change to the old definition can belong in the new one."""
+        """Say whether a change to the old definition can belong in the new one."""
         if new == old or new in self.of(old):
             return True
         if new[1] not in self._old_names:
@@ -94,7 +95,7 @@ class Heirs:
         return self._replaces(old, new[1])
 
     def inherited(self, old: Place, new: Place) -> Entries:
-        """The statements of an heir that can have come from the old definition."""
+        """Give the statements of a successor that can have come from the old definition."""
         body = part(self.books.target, new)
         if new[1] == old[1]:
             return body
@@ -102,6 +103,6 @@ class Heirs:
         return without(body, part(self.books.base, new)) if is_close else ()
 
     def twins(self, old: Place, new: Place) -> list[Place]:
-        """The other new definitions that have most of the old one's code, if `new` has."""
+        """If `new` has most of the old definition's code, find the others that have it too."""
         copies = [h for h in self.of(old) if h[1] != old[1] and self.share(old, h) >= 0.7]
         return [twin for twin in copies if twin[1] != new[1]] if new in copies else []

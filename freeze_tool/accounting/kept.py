@@ -11,7 +11,7 @@ from freeze_tool.support.errors import Finding
 
 
 def _is_displaced(books: Books, change: Located, home: Place, place: Place) -> bool:
-    """Whether the change is at another statement of its definition."""
+    """Say whether the change has moved to another statement of its definition."""
     base, tree = keys(part(books.base, home)), keys(part(books.tree, home))
     target, result = keys(part(books.target, place)), keys(part(books.result, place))
     for key in keys(change.removed):
@@ -30,6 +30,7 @@ def _is_displaced(books: Books, change: Located, home: Place, place: Place) -> b
 
 
 def _problem(books: Books, change: Located, heirs: Heirs, all_kept: bool) -> str:
+    """Say what is wrong with the place of a kept change, or return "" if nothing is."""
     (home,) = change.places
     places = destinations(change)
     for place in places:
@@ -49,6 +50,8 @@ def _problem(books: Books, change: Located, heirs: Heirs, all_kept: bool) -> str
 
 
 def misplaced(books: Books, changes: Sequence[Located], heirs: Heirs) -> Iterator[Finding]:
+    """Find the kept changes that are in the wrong definition, or at the wrong place in it."""
+
     def is_plain(change: Located) -> bool:
         return change.claim.fate is Fate.KEPT and len(change.places) == 1
 
@@ -69,7 +72,7 @@ def misplaced(books: Books, changes: Sequence[Located], heirs: Heirs) -> Iterato
 
 
 def unheeded(books: Books, changes: Sequence[Located]) -> Iterator[Finding]:
-    """Where the user took the kernel's side of a conflict, and the result has not."""
+    """Find the conflicts where the user chose the kernel's side, and the result lacks it."""
     for change in changes:
         claim = change.claim
         if claim.fate is Fate.INSISTED:
@@ -79,7 +82,7 @@ def unheeded(books: Books, changes: Sequence[Located]) -> Iterator[Finding]:
 
 
 def _guarded(text: str, test: str) -> dict[tuple[str, str], bool]:
-    """For each definition and statement, whether it stands only under this `#if`."""
+    """Say, for each definition and statement, whether it stands only under this `#if`."""
     found: dict[tuple[str, str], bool] = {}
     for entry, around in conditions(text):
         if entry.owner and entry.is_telling:
@@ -89,7 +92,7 @@ def _guarded(text: str, test: str) -> dict[tuple[str, str], bool]:
 
 
 def unguarded(books: Books, changes: Sequence[Located], heirs: Heirs) -> Iterator[Finding]:
-    """Code that the kernel put under an `#if`, and that has left it behind."""
+    """Find code that the kernel put under an `#if`, and that is no longer under it."""
     for change in changes:
         path = change.claim.path
         # A condition that was only edited may have been edited by upstream too.

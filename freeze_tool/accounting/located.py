@@ -10,6 +10,8 @@ from freeze_tool.support.errors import Finding
 
 @dataclass(frozen=True)
 class Located:
+    """This is a claim, with its code as the accounting itself found it in the files."""
+
     claim: Claim
     old: Entries
     new: Entries
@@ -37,11 +39,12 @@ class Located:
 
     @property
     def footing(self) -> Entries:
-        """The code that the change rests on: what it edits, or else what it is put between."""
+        """Give the code that the change edits, or else the code that it is put between."""
         edited = [entry for entry in self.removed if entry.code]
         return [entry for entry in edited or self.around if entry.is_telling]
 
     def doubt(self, problem: str) -> Finding:
+        """Make a finding that quotes the change, and ends with `problem`."""
         shown = [entry for entry in self.added or self.removed or self.new if entry.is_telling]
         shown += [*self.added, *self.old, *self.new]
         what = "change" if self.new else "deletion of"
@@ -51,7 +54,7 @@ class Located:
 
 
 def _find(piece: str, text: str, distance: Callable[[int], int]) -> slice | None:
-    """The nearest run of the file's entries that spells `piece`."""
+    """Find the nearest run of the file's entries that spells `piece`."""
     whole, wanted = entries(text), keys(entries(piece))
     starts = [
         at
@@ -63,6 +66,7 @@ def _find(piece: str, text: str, distance: Callable[[int], int]) -> slice | None
 
 
 def locate(claim: Claim, books: Books) -> Located:
+    """Find a claim's code in the base and the tree, since the report may give a wrong place."""
     base, tree = books.base.get(claim.path, ""), books.tree.get(claim.path, "")
     in_base = _find(claim.old, base, lambda line: abs(line - claim.base_line))
     in_tree = _find(claim.new, tree, lambda n: abs(books.tree_line(claim.path, n) - claim.line))

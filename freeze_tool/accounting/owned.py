@@ -1,4 +1,4 @@
-"""The kernel's own sources, such as wrappers and shims, change only as the report says."""
+"""Check that the kernel's own files, such as wrappers, change only as the report says."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -36,7 +36,7 @@ def _gained(entry: Entry, place: Place) -> Finding:
 
 
 def _lost_in_rewrite(books: Books, place: Place, allowed: Allowed) -> Entry | None:
-    """A rewritten wrapper keeps all that is the kernel's own, unless a verdict gives that up."""
+    """Find code of the kernel's own that a rewritten wrapper lost, with no verdict for it."""
     old, new = part(books.before, place), part(books.result, place)
     theirs = set(books.replacements)
     if place[1] in allowed.updated:
@@ -54,7 +54,7 @@ def _lost_in_rewrite(books: Books, place: Place, allowed: Allowed) -> Entry | No
 
 
 def _revived(books: Books, place: Place) -> Entry | None:
-    """A statement of upstream's wrapper that the kernel deleted, and that is back."""
+    """Find a statement of upstream's wrapper that the kernel deleted, and that is back."""
     old = part(books.before, place)
     deleted = set(keys(without(part(books.shipped, place), old)))
     for claim in books.claims:
@@ -86,7 +86,7 @@ def _definition(books: Books, place: Place, allowed: Allowed) -> Iterator[Findin
 
 
 def _between_definitions(books: Books, path: str, allowed: Allowed) -> Iterator[Finding]:
-    """Comments, includes and other directives. `exports` sees to the exports."""
+    """Check the comments, includes and other directives. `exports` checks the exports."""
     place = path, ""
     old, new = part(books.before, place), part(books.result, place)
     whole = entries(books.before[path])
@@ -117,7 +117,7 @@ def source(books: Books, path: str, allowed: Allowed) -> Iterator[Finding]:
 
 
 def absent(taken: Iterable[tuple[str, str, str, str]], result: Tree) -> Iterator[Finding]:
-    """For each path, name, old and new text taken from another kernel, the result has its words."""
+    """Check that each change taken from another kernel (path, name, old, new) is there."""
     for path, name, old, new in taken:
         now = part(result, (path, name))
         if name not in parts(new):
@@ -137,7 +137,7 @@ def _exports(files: Tree) -> dict[str, list[tuple[str, Entry, tuple[str, ...]]]]
 
 
 def _may_lapse(books: Books, claim: Claim) -> bool:
-    """An export in upstream's file goes with its function, or with the library's own use of it."""
+    """Say whether an export in upstream's file may go, with its function or with its users."""
     symbol = claim.where
     naming = [path for path, text in books.before.items() if symbol in lexer.names(text)]
     if any(path != claim.path and not path.startswith("include/") for path in naming):
@@ -148,7 +148,7 @@ def _may_lapse(books: Books, claim: Claim) -> bool:
 
 
 def exports(books: Books) -> Iterator[Finding]:
-    """Each export stays, of its kind and under its conditions, in whichever file."""
+    """Check that each export stays, of its kind and under its conditions, in whichever file."""
     before, after = _exports(books.before), _exports(books.result)
     dropped = {name for allowed in books.allowed.values() for name in allowed.removed}
     moved = [claim for claim in books.claims if claim.fate is Fate.GENERATED]

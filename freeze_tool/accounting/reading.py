@@ -1,4 +1,4 @@
-"""C as the accounting sees it: statements, each in a definition, and bags of their tokens."""
+"""Read C as the accounting needs it: as statements by definition, and as counts of tokens."""
 
 import re
 from collections import Counter
@@ -13,24 +13,25 @@ from freeze_tool.csource.statements import code_of, statements
 from freeze_tool.support.text import Tree
 
 COMMENT = "\0"
-"""What starts a comment in a statement's key, and a word of a comment among tokens."""
+"""This character marks a comment in a statement's key, and a comment's word among tokens."""
 _DEFINITIONS = ("function", "prototype", "declaration", "macro")
 
 
 class Entry(NamedTuple):
-    """A statement, a directive or a comment."""
+    """An entry is one statement, directive or comment of a file."""
 
     key: str
-    """The same for any layout."""
+    """Its tokens and comments, in a form that is the same for any layout."""
     text: str
     line: int
     owner: str
+    """The name of the definition that it is in, or "" between definitions."""
     code: str
     """The key without any comment."""
 
     @property
     def is_telling(self) -> bool:
-        """Whether finding it somewhere means anything, as finding `}` or `return 0;` does not."""
+        """Say whether finding this somewhere proves anything. `}` and `return 0;` do not."""
         return self.code.count(" ") > 2
 
     @property
@@ -63,7 +64,7 @@ def entries(text: str) -> Entries:
 
 @lru_cache(maxsize=512)
 def parts(text: str) -> Mapping[str, Entries]:
-    """By definition. Those of one name, as in the branches of an `#if`, count as one."""
+    """Group a file's entries by definition. Two branches of an `#if` may define one name."""
     found: dict[str, list[Entry]] = {}
     for entry in entries(text):
         found.setdefault(entry.owner, []).append(entry)
@@ -79,7 +80,7 @@ def keys(some: Entries) -> list[str]:
 
 
 def without(some: Entries, others: Entries) -> list[Entry]:
-    """What is left of `some` when each of `others` cancels one of its like."""
+    """Take from `some` one equal entry for each of `others`, and return the rest."""
     spare = Counter(keys(others))
     left = []
     for entry in some:
@@ -90,6 +91,7 @@ def without(some: Entries, others: Entries) -> list[Entry]:
 
 
 def tokens(some: Iterable[Entry]) -> Counter[str]:
+    """Count the tokens of some entries, and the words of their comments."""
     bag: Counter[str] = Counter()
     for entry in some:
         bag.update(entry.code.split(" ") if entry.code else ())
@@ -99,26 +101,27 @@ def tokens(some: Iterable[Entry]) -> Counter[str]:
 
 
 def difference(old: Entries, new: Entries) -> Counter[str]:
-    """How many more of each token `new` has. Fewer is negative."""
+    """Count how many more of each token `new` has. The count is negative if it has fewer."""
     bag = tokens(without(new, old))
     bag.subtract(tokens(without(old, new)))
     return bag
 
 
 def showing(wanted: Iterable[str], some: Entries) -> Entry | None:
-    """The entry that has the most of these tokens, to quote in a message."""
+    """Pick the entry that has the most of these tokens, to quote it in a message."""
     wanted = set(wanted)
     best = max(some, key=lambda entry: len(wanted & tokens([entry]).keys()), default=None)
     return best if best and wanted & tokens([best]).keys() else None
 
 
 def resembles(one: Entry, other: Entry) -> bool:
+    """Say whether two statements have nearly the same tokens."""
     mine, theirs = (Counter(entry.code.split(" ")) for entry in (one, other))
     return 2 * (mine & theirs).total() >= 0.85 * (mine.total() + theirs.total())
 
 
 def conditions(text: str) -> Iterable[tuple[Entry, tuple[str, ...]]]:
-    """Each entry, with the directives of the conditional branches that it stands in."""
+    """Give each entry with the directives of the conditional branches around it."""
     stack: list[str] = []
     for entry in entries(text):
         keyword = entry.code.split(" ")[1] if entry.code.startswith("# ") else ""

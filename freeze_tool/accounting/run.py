@@ -1,4 +1,4 @@
-"""The whole accounting of an import."""
+"""Run every check of the accounting."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,6 +12,7 @@ from freeze_tool.support.errors import Finding
 
 
 def _own_files(books: Books) -> Iterator[Finding]:
+    """Check each changed file that is in neither of upstream's releases."""
     upstreams = books.base.keys() | books.target.keys()
     for path in sorted((books.before.keys() | books.result.keys()) - upstreams):
         allowed = books.allowed.get(path, Allowed())
@@ -28,10 +29,11 @@ def _own_files(books: Books) -> Iterator[Finding]:
 
 
 def _as_settled(claims: Sequence[Claim]) -> Iterator[Claim]:
-    """A choice of side says what the result has only if it joins one definition to one.
+    """Treat a chosen side as free text, unless it takes one definition to one definition.
 
-    Of a change that went to twins, one copy may be given up and the other kept. Where upstream
-    made one function of two, both sides of a conflict may be the kernel's.
+    If a change went to two copies of a function, the user may give up one and keep the other. If
+    upstream made one function of two, both sides of a conflict may be the kernel's. In neither
+    case does the choice say what the result must have.
     """
     chosen = [claim for claim in claims if claim.fate in (Fate.GIVEN_UP, Fate.INSISTED)]
     for claim in claims:
@@ -41,7 +43,7 @@ def _as_settled(claims: Sequence[Claim]) -> Iterator[Claim]:
 
 
 def of_the_merge(books: Books) -> list[Finding]:
-    """Where upstream's files, after the passes, contradict the report."""
+    """Find where upstream's files, after the passes, contradict the report."""
     upstreams = books.base.keys() | books.target.keys()
     changes = [
         locate(claim, books)
@@ -61,6 +63,6 @@ def of_the_merge(books: Books) -> list[Finding]:
 
 
 def account(books: Books) -> list[Finding]:
-    """Every way in which the files contradict the report."""
+    """Find every place where the files contradict the report."""
     merge = [*dropped.stripped(books), *of_the_merge(books)]
     return [*merge, *_own_files(books), *owned.exports(books)]

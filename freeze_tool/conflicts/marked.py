@@ -1,4 +1,4 @@
-"""A file with conflict markers, and the answers in what a person made of it.
+"""Write a file with conflict markers, and read the answers from what a person made of it.
 
     written                  edited              answer
     n = read(p);             n = read(p);
@@ -33,7 +33,7 @@ _OF_BASE = "@@@ base: "
 
 
 def _solid(text: str) -> list[str]:
-    """The lines that count. Editors trim white space at the ends of lines and files."""
+    """Give the lines that count. Editors trim white space at the ends of lines and files."""
     return [line.rstrip() for line in split_lines(text) if line.strip()]
 
 
@@ -47,7 +47,7 @@ def _with_markers(conflict: Conflict) -> str:
 
 
 def _for_a_tool(conflict: Conflict, side: str) -> str:
-    """One side, in a form that no three-way merge can settle.
+    """Write one side in a form that no three-way merge can settle.
 
     A tool takes whichever side differs from the base, line by line. But freeze also stops where
     only one side changed these lines, because the other changed what they mean. So each side gets
@@ -64,7 +64,7 @@ def _for_a_tool(conflict: Conflict, side: str) -> str:
 
 
 def _without_labels(line: str) -> str:
-    """A side that was chosen in a merge tool brings its labels along."""
+    """Remove the labels that came along with a side that was chosen in a merge tool."""
     return "" if _LABEL.fullmatch(line) else re.sub(rf"^{_OF_BASE}?", "", line)
 
 
@@ -90,11 +90,11 @@ class MarkedFile:
         return self._joined([_with_markers(conflict) for conflict in self.conflicts])
 
     def for_a_tool(self, side: str) -> str:
-        """The file with one of the `SIDES` of each conflict, labelled for a merge tool."""
+        """Write the file with one of the `SIDES` of each conflict, labelled for a merge tool."""
         return self._joined([_for_a_tool(conflict, side) for conflict in self.conflicts])
 
     def _refuse_markers(self, lines: Sequence[str]) -> None:
-        """A comment may have a line like a marker, so the lines that were written are spared."""
+        """Raise if a marker is left. A comment of the file that only looks like one may stay."""
         if not any(map(MARKER.match, lines)):
             return
         around = [line.rstrip() for line in split_lines("".join(self.around))]
@@ -105,7 +105,7 @@ class MarkedFile:
                 raise SourceError("a conflict marker is left", number, hint=hint)
 
     def _gaps(self, edited: Sequence[str]) -> list[tuple[int, int]] | None:
-        """Where each answer lies in `edited`. None unless all the text around them is there."""
+        """Find where each answer lies in `edited`, or None if the text around them changed."""
         first, *middle, last = map(_solid, self.around)
         at, end = len(first), len(edited) - len(last)
         if at > end or edited[:at] != first or edited[end:] != last:
@@ -124,7 +124,7 @@ class MarkedFile:
         return [*gaps, (at, end)]
 
     def _stray_edit(self, edited: Sequence[str]) -> int:
-        """The index of the first line that differs, away from any conflict."""
+        """Find the index of the first edited line that is not part of a conflict."""
         written: list[str | None] = []
         for text in self.around:
             written += [*_solid(text), None]
@@ -138,7 +138,7 @@ class MarkedFile:
         return 0
 
     def answers(self, text: str) -> list[Resolution]:
-        """One for each conflict. Raises a `SourceError` that still lacks the file's name."""
+        """Read an answer for each conflict, or raise a `SourceError` without the file's name."""
         lines = split_lines(tidy(text))
         self._refuse_markers(lines)
         lines = [_without_labels(line) for line in lines]
@@ -159,7 +159,7 @@ class MarkedFile:
 
 
 def marked_files(stop: Conflicts) -> dict[str, MarkedFile]:
-    """By the path that each has in the result."""
+    """Make a marked file for each path of the result that has a conflict."""
     by_key = {conflict.key: conflict for conflict in stop.conflicts}
     found = {}
     for path, text in sorted(stop.files.items()):
