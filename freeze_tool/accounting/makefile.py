@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from freeze_tool.accounting.books import Allowed, Books, disagreement
+from freeze_tool.accounting.claims import Allowed, Books, disagreement
 from freeze_tool.support.errors import Finding
 
 _ASSIGNMENT = re.compile(r"((?:\w+\s+)?[^\s:=]+?)\s*(?::{0,2}|[+?])=")

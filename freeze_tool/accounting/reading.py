@@ -6,12 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from freeze_tool.accounting.books import Place
 from freeze_tool.csource import lexer
 from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import code_of, statements
 from freeze_tool.support.text import Tree
 
+Place = tuple[str, str]
+"""A path, and the name of a definition there. The name "" is all that is outside definitions."""
 COMMENT = "\0"
 """This character marks a comment in a statement's key, and a comment's word among tokens."""
 _DEFINITIONS = ("function", "prototype", "declaration", "macro")

@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from freeze_tool.accounting import balance, dropped, kept, owned
-from freeze_tool.accounting.books import Allowed, Books, Claim, Fate, disagreement
-from freeze_tool.accounting.heirs import Heirs
-from freeze_tool.accounting.located import locate
+from freeze_tool.accounting import own_files, sums, verdicts
+from freeze_tool.accounting.claims import Allowed, Books, Claim, Fate, disagreement, locate
 from freeze_tool.accounting.makefile import makefile
+from freeze_tool.accounting.renames import Heirs
 from freeze_tool.support.errors import Finding
 
 
@@ -23,7 +22,7 @@ def _own_files(books: Books) -> Iterator[Finding]:
             message = f"the library {verb} this file, and the report does not say so"
             yield disagreement(message, path, 0)
         elif path.endswith((".c", ".h")):
-            yield from owned.source(books, path, allowed)
+            yield from own_files.source(books, path, allowed)
         else:
             yield from makefile(books, path, allowed)
 
@@ -53,16 +52,16 @@ def of_the_merge(books: Books) -> list[Finding]:
     changes = [change for change in changes if change.places]
     heirs = Heirs(books)
     return [
-        *balance.unlisted(books, changes),
-        *balance.unbalanced(books, changes, heirs),
-        *kept.misplaced(books, changes, heirs),
-        *kept.unheeded(books, changes),
-        *kept.unguarded(books, changes, heirs),
-        *dropped.unfounded(books, changes, heirs),
+        *sums.unlisted(books, changes),
+        *sums.unbalanced(books, changes, heirs),
+        *verdicts.misplaced(books, changes, heirs),
+        *verdicts.unheeded(books, changes),
+        *verdicts.unguarded(books, changes, heirs),
+        *verdicts.unfounded(books, changes, heirs),
     ]
 
 
 def account(books: Books) -> list[Finding]:
     """Find every place where the files contradict the report."""
-    merge = [*dropped.stripped(books), *of_the_merge(books)]
-    return [*merge, *_own_files(books), *owned.exports(books)]
+    merge = [*verdicts.stripped(books), *of_the_merge(books)]
+    return [*merge, *_own_files(books), *own_files.exports(books)]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 
-from freeze_tool.accounting.books import Books, Claim, Fate, Names
+from freeze_tool.accounting.claims import Books, Claim, Fate, Names
 from freeze_tool.accounting.run import account, of_the_merge
 from freeze_tool.judge.judge import Judgement, judge
 from freeze_tool.judge.macros import own_names

@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
-from freeze_tool.accounting.books import Allowed, Books, Claim, Fate
-from freeze_tool.accounting.owned import absent
+from freeze_tool.accounting.claims import Allowed, Books, Claim, Fate
+from freeze_tool.accounting.own_files import absent
 from freeze_tool.accounting.run import account
 from freeze_tool.borrow import report
 from freeze_tool.kernel.probe import probe

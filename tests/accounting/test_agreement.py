@@ -2,7 +2,7 @@
 
 import pytest
 
-from freeze_tool.accounting.books import Books
+from freeze_tool.accounting.claims import Books
 from freeze_tool.accounting.run import account
 from freeze_tool.pipeline.accounts import claim_of
 from freeze_tool.pipeline.options import SIDES, Options

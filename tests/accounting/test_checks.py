@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from freeze_tool.accounting.books import Allowed, Books, Claim, Fate
+from freeze_tool.accounting.claims import Allowed, Books, Claim, Fate
 from freeze_tool.accounting.run import account
 
 READ, USE, CLEAR = "n = read(p, 4);", "use(p, n + 1);", "clear(p, n, 0);"

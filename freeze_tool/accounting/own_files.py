@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from freeze_tool.accounting.books import Allowed, Books, Claim, Fate, Place, disagreement
+from freeze_tool.accounting.claims import Allowed, Books, Claim, Fate, disagreement
 from freeze_tool.accounting.reading import (
     COMMENT,
     Entry,
+    Place,
     conditions,
     difference,
     entries,

@@ -12,8 +12,8 @@ possible answer from an impossible one.
 from difflib import SequenceMatcher
 from functools import cache, cached_property, lru_cache
 
-from freeze_tool.accounting.books import Books, Place
-from freeze_tool.accounting.reading import Entries, keys, part, parts, tokens, without
+from freeze_tool.accounting.claims import Books
+from freeze_tool.accounting.reading import Entries, Place, keys, part, parts, tokens, without
 from freeze_tool.csource import lexer
 
 

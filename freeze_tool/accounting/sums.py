@@ -11,11 +11,10 @@ that. A sum needs no alignment, and so cannot repeat a mistake in the merge's.
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from freeze_tool.accounting.books import Books, Fate, Place, disagreement
-from freeze_tool.accounting.heirs import Heirs
-from freeze_tool.accounting.located import Located
+from freeze_tool.accounting.claims import Books, Fate, Located, disagreement
 from freeze_tool.accounting.reading import (
     Entries,
+    Place,
     difference,
     entries,
     keys,
@@ -25,6 +24,7 @@ from freeze_tool.accounting.reading import (
     tokens,
     without,
 )
+from freeze_tool.accounting.renames import Heirs
 from freeze_tool.support.errors import Finding
 
 
