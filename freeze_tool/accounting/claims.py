@@ -27,9 +27,9 @@ class Fate(Enum):
     """It is in a dead branch, which the passes remove before the merge."""
     GENERATED = auto()
     """An export or a module tag, taken out of upstream's file before the merge."""
-    GIVEN_UP = auto()
+    CHOSE_UPSTREAM = auto()
     """The user chose upstream's code."""
-    INSISTED = auto()
+    CHOSE_KERNEL = auto()
     """The user chose the kernel's code."""
     REWRITTEN = auto()
     """The user wrote other code."""
@@ -52,7 +52,7 @@ class Claim:
 
     @property
     def is_settled_freely(self) -> bool:
-        return self.fate in (Fate.INSISTED, Fate.REWRITTEN)
+        return self.fate in (Fate.CHOSE_KERNEL, Fate.REWRITTEN)
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Names:
 
 
 @dataclass(frozen=True)
-class Books:
+class Inputs:
     """These are the versions and the claims. All have the kernel's paths and Unix line ends."""
 
     # Upstream's files, after the passes.
@@ -107,7 +107,7 @@ def disagreement(message: str, path: str, line: int) -> Finding:
 
 
 @dataclass(frozen=True)
-class Located:
+class LocatedClaim:
     """This is a claim, with its code as the accounting itself found it in the files."""
 
     claim: Claim
@@ -136,14 +136,14 @@ class Located:
         return old == new
 
     @property
-    def footing(self) -> Entries:
+    def anchors(self) -> Entries:
         """Give the code that the change edits, or else the code that it is put between."""
         edited = [entry for entry in self.removed if entry.code]
-        return [entry for entry in edited or self.around if entry.is_telling]
+        return [entry for entry in edited or self.around if entry.is_distinctive]
 
-    def doubt(self, problem: str) -> Finding:
+    def finding(self, problem: str) -> Finding:
         """Make a finding that quotes the change, and ends with `problem`."""
-        shown = [entry for entry in self.added or self.removed or self.new if entry.is_telling]
+        shown = [entry for entry in self.added or self.removed or self.new if entry.is_distinctive]
         shown += [*self.added, *self.old, *self.new]
         what = "change" if self.new else "deletion of"
         where = f" in {self.claim.where}" if self.claim.where else ""
@@ -163,11 +163,11 @@ def _find(piece: str, text: str, distance: Callable[[int], int]) -> slice | None
     return None if start is None else slice(start, start + len(wanted))
 
 
-def locate(claim: Claim, books: Books) -> Located:
+def locate(claim: Claim, inputs: Inputs) -> LocatedClaim:
     """Find a claim's code in the base and the tree, since the report may give a wrong place."""
-    base, tree = books.base.get(claim.path, ""), books.tree.get(claim.path, "")
+    base, tree = inputs.base.get(claim.path, ""), inputs.tree.get(claim.path, "")
     in_base = _find(claim.old, base, lambda line: abs(line - claim.base_line))
-    in_tree = _find(claim.new, tree, lambda n: abs(books.tree_line(claim.path, n) - claim.line))
+    in_tree = _find(claim.new, tree, lambda n: abs(inputs.tree_line(claim.path, n) - claim.line))
 
     def side(piece: str, text: str, span: slice | None) -> Entries:
         # Between a backport and an edit of it, there is text that neither version has.
@@ -182,4 +182,4 @@ def locate(claim: Claim, books: Books) -> Located:
         below = [entry for entry in whole[in_tree.stop :] if entry.code][:1]
         around = [entry for entry in (*above, *below) if entry.owner == owner != ""]
     old, new = side(claim.old, base, in_base), side(claim.new, tree, in_tree)
-    return Located(claim, old, new, around, books.names.author)
+    return LocatedClaim(claim, old, new, around, inputs.names.author)

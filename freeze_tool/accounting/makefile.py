@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from freeze_tool.accounting.claims import Allowed, Books, disagreement
+from freeze_tool.accounting.claims import Allowed, Inputs, disagreement
 from freeze_tool.support.errors import Finding
 
 _ASSIGNMENT = re.compile(r"((?:\w+\s+)?[^\s:=]+?)\s*(?::{0,2}|[+?])=")
@@ -48,13 +48,13 @@ def _facts(text: str, listed: Collection[str]) -> dict[_Fact, int]:
     return found
 
 
-def makefile(books: Books, path: str, allowed: Allowed) -> Iterator[Finding]:
+def makefile(inputs: Inputs, path: str, allowed: Allowed) -> Iterator[Finding]:
     listed = allowed.added | allowed.removed
-    before, after = _facts(books.before[path], listed), _facts(books.result[path], listed)
+    before, after = _facts(inputs.before[path], listed), _facts(inputs.result[path], listed)
 
     def has_source(word: str) -> bool:
         source = re.sub(r"\.[oc]$", "", word) + ".c"
-        return bool(word) and posixpath.join(posixpath.dirname(path), source) in books.result
+        return bool(word) and posixpath.join(posixpath.dirname(path), source) in inputs.result
 
     for fact in sorted(before.keys() - after.keys()):
         if fact.file not in allowed.removed or has_source(fact.file):

@@ -3,18 +3,18 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from freeze_tool.accounting.claims import Allowed, Books, Claim, Fate, disagreement
+from freeze_tool.accounting.claims import Allowed, Claim, Fate, Inputs, disagreement
 from freeze_tool.accounting.reading import (
     COMMENT,
     Entry,
     Place,
+    best_example,
+    by_definition,
     conditions,
+    definition,
     difference,
     entries,
     keys,
-    part,
-    parts,
-    showing,
     tokens,
     without,
 )
@@ -36,49 +36,49 @@ def _gained(entry: Entry, place: Place) -> Finding:
     return disagreement(f"{message}, and the report does not say so", place[0], entry.line)
 
 
-def _lost_in_rewrite(books: Books, place: Place, allowed: Allowed) -> Entry | None:
+def _lost_in_rewrite(inputs: Inputs, place: Place, allowed: Allowed) -> Entry | None:
     """Find code of the kernel's own that a rewritten wrapper lost, with no verdict for it."""
-    old, new = part(books.before, place), part(books.result, place)
-    theirs = set(books.replacements)
+    old, new = definition(inputs.before, place), definition(inputs.result, place)
+    theirs = set(inputs.replacements)
     if place[1] in allowed.updated:
-        theirs.update(tokens(part(books.shipped, place)))
-        theirs.update(*map(lexer.words, books.replacements.values()))
-    for claim in books.claims:
+        theirs.update(tokens(definition(inputs.shipped, place)))
+        theirs.update(*map(lexer.words, inputs.replacements.values()))
+    for claim in inputs.claims:
         if claim.path == place[0] and claim.fate is not Fate.KEPT:
             theirs.update(tokens(entries(claim.new)))
     gone = without(old, new)
     if place[1] not in allowed.updated:
         for entry in gone:
-            if not _is_deprecated(books, entry):
+            if not _is_deprecated(inputs, entry):
                 return entry
-    return showing(tokens(gone).keys() - tokens(new).keys() - theirs, gone)
+    return best_example(tokens(gone).keys() - tokens(new).keys() - theirs, gone)
 
 
-def _revived(books: Books, place: Place) -> Entry | None:
+def _revived(inputs: Inputs, place: Place) -> Entry | None:
     """Find a statement of upstream's wrapper that the kernel deleted, and that is back."""
-    old = part(books.before, place)
-    deleted = set(keys(without(part(books.shipped, place), old)))
-    for claim in books.claims:
+    old = definition(inputs.before, place)
+    deleted = set(keys(without(definition(inputs.shipped, place), old)))
+    for claim in inputs.claims:
         if claim.path == place[0] and claim.fate is not Fate.KEPT:
             deleted -= set(keys(entries(claim.old)))
     # An earlier import's move off a deprecated call is no deletion of the kernel's.
-    back = (e for e in without(part(books.result, place), old) if e.key in deleted)
-    return next((e for e in back if e.is_telling and not _is_deprecated(books, e)), None)
+    back = (e for e in without(definition(inputs.result, place), old) if e.key in deleted)
+    return next((e for e in back if e.is_distinctive and not _is_deprecated(inputs, e)), None)
 
 
-def _is_deprecated(books: Books, entry: Entry) -> bool:
-    return not books.replacements.keys().isdisjoint(entry.code.split())
+def _is_deprecated(inputs: Inputs, entry: Entry) -> bool:
+    return not inputs.replacements.keys().isdisjoint(entry.code.split())
 
 
-def _definition(books: Books, place: Place, allowed: Allowed) -> Iterator[Finding]:
+def _check_definition(inputs: Inputs, place: Place, allowed: Allowed) -> Iterator[Finding]:
     name = place[1]
-    old, new = part(books.before, place), part(books.result, place)
+    old, new = definition(inputs.before, place), definition(inputs.result, place)
     if (not old and name in allowed.added) or (not new and name in allowed.removed):
         return
     if name in allowed.updated | allowed.migrated:
-        if entry := _lost_in_rewrite(books, place, allowed):
+        if entry := _lost_in_rewrite(inputs, place, allowed):
             yield _lost(entry, place)
-        elif entry := _revived(books, place):
+        elif entry := _revived(inputs, place):
             yield _gained(entry, place)
     elif lost := without(old, new):
         yield _lost(lost[0], place)
@@ -86,11 +86,11 @@ def _definition(books: Books, place: Place, allowed: Allowed) -> Iterator[Findin
         yield _gained((without(new, old) or new)[0], place)
 
 
-def _between_definitions(books: Books, path: str, allowed: Allowed) -> Iterator[Finding]:
+def _between_definitions(inputs: Inputs, path: str, allowed: Allowed) -> Iterator[Finding]:
     """Check the comments, includes and other directives. `exports` checks the exports."""
     place = path, ""
-    old, new = part(books.before, place), part(books.result, place)
-    whole = entries(books.before[path])
+    old, new = definition(inputs.before, place), definition(inputs.result, place)
+    whole = entries(inputs.before[path])
     for entry in without(old, new):
         below = next((e for e in whole[whole.index(entry) :] if e.code), entry)
         if entry.code.startswith("# include"):
@@ -110,18 +110,18 @@ def _between_definitions(books: Books, path: str, allowed: Allowed) -> Iterator[
             yield _gained(entry, place)
 
 
-def source(books: Books, path: str, allowed: Allowed) -> Iterator[Finding]:
-    names = parts(books.before[path]).keys() | parts(books.result[path]).keys()
+def source(inputs: Inputs, path: str, allowed: Allowed) -> Iterator[Finding]:
+    names = by_definition(inputs.before[path]).keys() | by_definition(inputs.result[path]).keys()
     for name in sorted(names - {""}):
-        yield from _definition(books, (path, name), allowed)
-    yield from _between_definitions(books, path, allowed)
+        yield from _check_definition(inputs, (path, name), allowed)
+    yield from _between_definitions(inputs, path, allowed)
 
 
 def absent(taken: Iterable[tuple[str, str, str, str]], result: Tree) -> Iterator[Finding]:
     """Check that each change taken from another kernel (path, name, old, new) is there."""
     for path, name, old, new in taken:
-        now = part(result, (path, name))
-        if name not in parts(new):
+        now = definition(result, (path, name))
+        if name not in by_definition(new):
             now = entries(result.get(path, ""))  # an include, or a line of a Makefile
         if not +difference(entries(old), entries(new)) <= tokens(now):
             message = f"the change to {name} is called taken, but the result does not have it"
@@ -137,28 +137,30 @@ def _exports(files: Tree) -> dict[str, list[tuple[str, Entry, tuple[str, ...]]]]
     return found
 
 
-def _may_lapse(books: Books, claim: Claim) -> bool:
+def _may_go(inputs: Inputs, claim: Claim) -> bool:
     """Say whether an export in upstream's file may go, with its function or with its users."""
     symbol = claim.where
-    naming = [path for path, text in books.before.items() if symbol in lexer.names(text)]
+    naming = [path for path, text in inputs.before.items() if symbol in lexer.names(text)]
     if any(path != claim.path and not path.startswith("include/") for path in naming):
         return True
-    sources = (p for p, text in books.result.items() if p.endswith(".c") and symbol in text)
-    heads = [entry.code for path in sources for entry in part(books.result, (path, symbol))[:1]]
+    sources = (p for p, text in inputs.result.items() if p.endswith(".c") and symbol in text)
+    heads = [
+        entry.code for path in sources for entry in definition(inputs.result, (path, symbol))[:1]
+    ]
     return not any(head.endswith("{") and "static" not in head.split() for head in heads)
 
 
-def exports(books: Books) -> Iterator[Finding]:
+def exports(inputs: Inputs) -> Iterator[Finding]:
     """Check that each export stays, of its kind and under its conditions, in whichever file."""
-    before, after = _exports(books.before), _exports(books.result)
-    dropped = {name for allowed in books.allowed.values() for name in allowed.removed}
-    moved = [claim for claim in books.claims if claim.fate is Fate.GENERATED]
-    dropped |= {c.where for c in moved if c.where in before.keys() - after and _may_lapse(books, c)}
+    before, after = _exports(inputs.before), _exports(inputs.result)
+    dropped = {name for allowed in inputs.allowed.values() for name in allowed.removed}
+    moved = [claim for claim in inputs.claims if claim.fate is Fate.GENERATED]
+    dropped |= {c.where for c in moved if c.where in before.keys() - after and _may_go(inputs, c)}
     # One under a condition is merged like other code, and has a verdict of its own.
-    for claim in books.claims:
+    for claim in inputs.claims:
         if claim.fate not in (Fate.KEPT, Fate.GENERATED):
             dropped.update(_exports({claim.path: claim.new}))
-    added = {name for allowed in books.allowed.values() for name in allowed.added}
+    added = {name for allowed in inputs.allowed.values() for name in allowed.added}
     for symbol, places in before.items():
         now = [(entry.code, around) for _, entry, around in after.get(symbol, ())]
         for path, entry, around in places:
@@ -169,5 +171,5 @@ def exports(books: Books) -> Iterator[Finding]:
                 yield disagreement(message, path, entry.line)
     for symbol in sorted(after.keys() - before.keys() - added):
         path, entry, _ = after[symbol][0]
-        if not books.allowed.get(path, Allowed()).is_new:
+        if not inputs.allowed.get(path, Allowed()).is_new:
             yield _gained(entry, (path, ""))

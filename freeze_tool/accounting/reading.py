@@ -31,7 +31,7 @@ class Entry(NamedTuple):
     """The key without any comment."""
 
     @property
-    def is_telling(self) -> bool:
+    def is_distinctive(self) -> bool:
         """Say whether finding this somewhere proves anything. `}` and `return 0;` do not."""
         return self.code.count(" ") > 2
 
@@ -64,7 +64,7 @@ def entries(text: str) -> Entries:
 
 
 @lru_cache(maxsize=512)
-def parts(text: str) -> Mapping[str, Entries]:
+def by_definition(text: str) -> Mapping[str, Entries]:
     """Group a file's entries by definition. Two branches of an `#if` may define one name."""
     found: dict[str, list[Entry]] = {}
     for entry in entries(text):
@@ -72,8 +72,8 @@ def parts(text: str) -> Mapping[str, Entries]:
     return found
 
 
-def part(tree: Tree, place: Place) -> Entries:
-    return parts(tree.get(place[0], "")).get(place[1], ())
+def definition(tree: Tree, place: Place) -> Entries:
+    return by_definition(tree.get(place[0], "")).get(place[1], ())
 
 
 def keys(some: Entries) -> list[str]:
@@ -108,7 +108,7 @@ def difference(old: Entries, new: Entries) -> Counter[str]:
     return bag
 
 
-def showing(wanted: Iterable[str], some: Entries) -> Entry | None:
+def best_example(wanted: Iterable[str], some: Entries) -> Entry | None:
     """Pick the entry that has the most of these tokens, to quote it in a message."""
     wanted = set(wanted)
     best = max(some, key=lambda entry: len(wanted & tokens([entry]).keys()), default=None)

@@ -12,56 +12,68 @@ possible answer from an impossible one.
 from difflib import SequenceMatcher
 from functools import cache, cached_property, lru_cache
 
-from freeze_tool.accounting.claims import Books
-from freeze_tool.accounting.reading import Entries, Place, keys, part, parts, tokens, without
+from freeze_tool.accounting.claims import Inputs
+from freeze_tool.accounting.reading import (
+    Entries,
+    Place,
+    by_definition,
+    definition,
+    keys,
+    tokens,
+    without,
+)
 from freeze_tool.csource import lexer
 
 
 @lru_cache(maxsize=4096)
 def _phrases(text: str, name: str) -> set[tuple[str, ...]]:
     """Collect each run of three tokens in a definition."""
-    words = " ".join(entry.code for entry in parts(text).get(name, ())).split()
+    words = " ".join(entry.code for entry in by_definition(text).get(name, ())).split()
     return set(zip(words, words[1:], words[2:], strict=False))
 
 
-class Heirs:
-    def __init__(self, books: Books) -> None:
-        self.books = books
+class Successors:
+    def __init__(self, inputs: Inputs) -> None:
+        self.inputs = inputs
         self.of = cache(self._of)
 
     @cached_property
     def _old_names(self) -> frozenset[str]:
-        return frozenset().union(*map(lexer.names, self.books.base.values()))
+        return frozenset().union(*map(lexer.names, self.inputs.base.values()))
 
     def _wording(self, old: Place) -> set[tuple[str, ...]]:
         # A backport is in the tree alone.
-        side = self.books.base if part(self.books.base, old) else self.books.tree
+        side = self.inputs.base if definition(self.inputs.base, old) else self.inputs.tree
         return _phrases(side.get(old[0], ""), old[1])
 
     def share(self, old: Place, new: Place) -> float:
         """Measure how much of the old definition's wording the new one has, from 0 to 1."""
-        was, now = self._wording(old), _phrases(self.books.target.get(new[0], ""), new[1])
+        was, now = self._wording(old), _phrases(self.inputs.target.get(new[0], ""), new[1])
         return len(was & now) / max(1, len(was))
 
     def _named(self, name: str) -> list[Place]:
-        files = self.books.target.items()
-        return [(p, name) for p, text in files if name in lexer.names(text) and name in parts(text)]
+        files = self.inputs.target.items()
+        return [
+            (p, name)
+            for p, text in files
+            if name in lexer.names(text) and name in by_definition(text)
+        ]
 
     def _namesakes(self, old: Place) -> list[Place]:
         """Find the same name, either in the same file or in a file that it is new to."""
         places = self._named(old[1])
-        return [new for new in places if new == old or not part(self.books.base, new)]
+        return [new for new in places if new == old or not definition(self.inputs.base, new)]
 
     def _renamed(self, old: Place) -> list[Place]:
         """Find the new or changed definition that is closest in wording and in name."""
         scores = {}
         names = {word for phrase in self._wording(old) for word in phrase if word.isidentifier()}
-        for path, text in self.books.target.items():
+        for path, text in self.inputs.target.items():
             if len(names & lexer.names(text)) * 2 < len(names):
                 continue  # not worth parsing
-            for name, body in parts(text).items():
+            for name, body in by_definition(text).items():
                 share = self.share(old, (path, name)) if name else 0
-                if share >= 0.4 and keys(body) != keys(part(self.books.base, (path, name))):
+                if share >= 0.4 and keys(body) != keys(definition(self.inputs.base, (path, name))):
                     scores[path, name] = share + SequenceMatcher(None, old[1], name).ratio()
         return [new for new, score in scores.items() if score > max(scores.values()) - 0.02]
 
@@ -70,17 +82,17 @@ class Heirs:
         if not old[1]:
             return [old]
         found = self._namesakes(old) or self._renamed(old)
-        for heir in found:  # which grows, so a helper's helpers are found too
-            names = filter(str.isidentifier, tokens(part(self.books.target, heir)))
+        for successor in found:  # which grows, so a helper's helpers are found too
+            names = filter(str.isidentifier, tokens(definition(self.inputs.target, successor)))
             for name in sorted(set(names) - self._old_names):
                 found += [new for new in self._named(name) if new not in found]
         return found
 
     def _replaces(self, old: Place, name: str) -> bool:
         """Say whether something that used the old definition has started to use `name`."""
-        for path, text in self.books.base.items():
-            for user, body in parts(text).items() if old[1] in lexer.names(text) else ():
-                was, now = tokens(body), tokens(part(self.books.target, (path, user)))
+        for path, text in self.inputs.base.items():
+            for user, body in by_definition(text).items() if old[1] in lexer.names(text) else ():
+                was, now = tokens(body), tokens(definition(self.inputs.target, (path, user)))
                 if old[1] in was and now[name] > was[name]:
                     return True
         return False
@@ -94,13 +106,13 @@ class Heirs:
             return self.share(old, new) > max(rivals)
         return self._replaces(old, new[1])
 
-    def inherited(self, old: Place, new: Place) -> Entries:
+    def taken_over(self, old: Place, new: Place) -> Entries:
         """Give the statements of a successor that can have come from the old definition."""
-        body = part(self.books.target, new)
+        body = definition(self.inputs.target, new)
         if new[1] == old[1]:
             return body
         is_close = self.share(old, new) >= 0.7 or self._namesakes(old)
-        return without(body, part(self.books.base, new)) if is_close else ()
+        return without(body, definition(self.inputs.base, new)) if is_close else ()
 
     def twins(self, old: Place, new: Place) -> list[Place]:
         """If `new` has most of the old definition's code, find the others that have it too."""

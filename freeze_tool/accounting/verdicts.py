@@ -5,33 +5,33 @@ That a kept change is in the result at all is shown by the sums, in sums.py.
 
 from collections.abc import Iterator, Sequence
 
-from freeze_tool.accounting.claims import Books, Claim, Fate, Located, disagreement
+from freeze_tool.accounting.claims import Claim, Fate, Inputs, LocatedClaim, disagreement
 from freeze_tool.accounting.reading import (
     COMMENT,
     Entries,
     Entry,
     Place,
+    best_example,
     conditions,
+    definition,
     difference,
     entries,
     keys,
-    part,
     resembles,
-    showing,
     tokens,
     without,
 )
-from freeze_tool.accounting.renames import Heirs
+from freeze_tool.accounting.renames import Successors
 from freeze_tool.accounting.sums import destinations
 from freeze_tool.csource import lexer
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree
 
 
-def _is_displaced(books: Books, change: Located, home: Place, place: Place) -> bool:
+def _is_displaced(inputs: Inputs, change: LocatedClaim, home: Place, place: Place) -> bool:
     """Say whether the change has moved to another statement of its definition."""
-    base, tree = keys(part(books.base, home)), keys(part(books.tree, home))
-    target, result = keys(part(books.target, place)), keys(part(books.result, place))
+    base, tree = keys(definition(inputs.base, home)), keys(definition(inputs.tree, home))
+    target, result = keys(definition(inputs.target, place)), keys(definition(inputs.result, place))
     for key in keys(change.removed):
         if tree.count(key) < base.count(key) == target.count(key) <= result.count(key):
             return True
@@ -41,36 +41,40 @@ def _is_displaced(books: Books, change: Located, home: Place, place: Place) -> b
 
     # Of the change and its neighbours, those that can be told apart must keep their order.
     ours = [key for key in keys(change.added) if unique(key)]
-    near = [entry.key for entry in change.around if entry.is_telling and unique(entry.key)]
+    near = [entry.key for entry in change.around if entry.is_distinctive and unique(entry.key)]
     if sorted(near, key=tree.index) != sorted(near, key=result.index):
         return False  # upstream swapped them
     return sorted(ours + near, key=tree.index) != sorted(ours + near, key=result.index)
 
 
-def _problem(books: Books, change: Located, heirs: Heirs, all_kept: bool) -> str:
+def _problem(inputs: Inputs, change: LocatedClaim, successors: Successors, all_kept: bool) -> str:
     """Say what is wrong with the place of a kept change, or return "" if nothing is."""
     (home,) = change.places
     places = destinations(change)
     for place in places:
-        if not heirs.may_be(home, place):
+        if not successors.may_be(home, place):
             return f"went to {place[1]}, which is not what became of that definition"
-        for twin in heirs.twins(home, place):
-            theirs = part(books.target, twin)
-            has_code = set(keys(change.footing)) & set(keys(theirs))
+        for twin in successors.twins(home, place):
+            theirs = definition(inputs.target, twin)
+            has_code = set(keys(change.anchors)) & set(keys(theirs))
             has_change = change.added and not without(change.added, theirs)
             if has_code and not has_change and twin not in places:
                 return f"went to {place[1]} alone, but {twin[1]} has that code too"
-        untouched = keys(part(books.base, home)) == keys(part(books.target, place)) != []
-        as_it_was = keys(part(books.tree, home)) == keys(part(books.result, place))
-        if (untouched and all_kept and not as_it_was) or _is_displaced(books, change, home, place):
+        untouched = (
+            keys(definition(inputs.base, home)) == keys(definition(inputs.target, place)) != []
+        )
+        as_it_was = keys(definition(inputs.tree, home)) == keys(definition(inputs.result, place))
+        if (untouched and all_kept and not as_it_was) or _is_displaced(inputs, change, home, place):
             return f"is not at its place in the result's {place[1]}"
     return ""
 
 
-def misplaced(books: Books, changes: Sequence[Located], heirs: Heirs) -> Iterator[Finding]:
+def misplaced(
+    inputs: Inputs, changes: Sequence[LocatedClaim], successors: Successors
+) -> Iterator[Finding]:
     """Find the kept changes that are in the wrong definition, or at the wrong place in it."""
 
-    def is_plain(change: Located) -> bool:
+    def is_plain(change: LocatedClaim) -> bool:
         return change.claim.fate is Fate.KEPT and len(change.places) == 1
 
     mixed = {place for change in changes if not is_plain(change) for place in change.places}
@@ -85,31 +89,33 @@ def misplaced(books: Books, changes: Sequence[Located], heirs: Heirs) -> Iterato
             for other in changes
             if other.claim.fate is Fate.KEPT
         )
-        if problem := _problem(books, change, heirs, home not in mixed and not shared):
-            yield change.doubt(problem)
+        if problem := _problem(inputs, change, successors, home not in mixed and not shared):
+            yield change.finding(problem)
 
 
-def unheeded(books: Books, changes: Sequence[Located]) -> Iterator[Finding]:
+def ignored_choices(inputs: Inputs, changes: Sequence[LocatedClaim]) -> Iterator[Finding]:
     """Find the conflicts where the user chose the kernel's side, and the result lacks it."""
     for change in changes:
         claim = change.claim
-        if claim.fate is Fate.INSISTED:
+        if claim.fate is Fate.CHOSE_KERNEL:
             (path,) = {path for path, _ in claim.went_to} or {claim.path}
-            if without(change.added, entries(books.result.get(path, ""))):
-                yield change.doubt("was chosen in a conflict, but the result does not have it")
+            if without(change.added, entries(inputs.result.get(path, ""))):
+                yield change.finding("was chosen in a conflict, but the result does not have it")
 
 
 def _guarded(text: str, test: str) -> dict[tuple[str, str], bool]:
     """Say, for each definition and statement, whether it stands only under this `#if`."""
     found: dict[tuple[str, str], bool] = {}
     for entry, around in conditions(text):
-        if entry.owner and entry.is_telling:
+        if entry.owner and entry.is_distinctive:
             is_under = any(branch.startswith(test) for branch in around)
             found[entry.owner, entry.code] = is_under and found.get((entry.owner, entry.code), True)
     return found
 
 
-def unguarded(books: Books, changes: Sequence[Located], heirs: Heirs) -> Iterator[Finding]:
+def unguarded(
+    inputs: Inputs, changes: Sequence[LocatedClaim], successors: Successors
+) -> Iterator[Finding]:
     """Find code that the kernel put under an `#if`, and that is no longer under it."""
     for change in changes:
         path = change.claim.path
@@ -117,27 +123,27 @@ def unguarded(books: Books, changes: Sequence[Located], heirs: Heirs) -> Iterato
         if change.claim.fate is not Fate.KEPT or any(e.is_test for e in change.removed):
             continue
         for test in (entry.code.strip() for entry in change.added if entry.is_test):
-            under = [key for key, is_under in _guarded(books.tree[path], test).items() if is_under]
+            under = [key for key, is_under in _guarded(inputs.tree[path], test).items() if is_under]
             for name in sorted({name for name, _ in under}):
-                for new_path, new_name in heirs.of((path, name))[:1]:
-                    now = _guarded(books.result.get(new_path, ""), test)
+                for new_path, new_name in successors.of((path, name))[:1]:
+                    now = _guarded(inputs.result.get(new_path, ""), test)
                     codes = (code for owner, code in under if owner == name)
                     if not all(now.get((new_name, code), True) for code in codes):
-                        yield change.doubt(f"no longer covers the code of {new_name}")
+                        yield change.finding(f"no longer covers the code of {new_name}")
 
 
-def _inheritance(books: Books, change: Located, heirs: Heirs) -> Entries:
+def _in_target(inputs: Inputs, change: LocatedClaim, successors: Successors) -> Entries:
     """Give the target's version of the definitions that a change touches."""
-    pairs = {heir: place for place in change.places for heir in heirs.of(place)}
+    pairs = {successor: place for place in change.places for successor in successors.of(place)}
     found: list[Entry] = []
-    for heir, place in pairs.items():
+    for successor, place in pairs.items():
         # With a backport, the kernel may have moved code to the same helper as upstream did.
-        moved_too = () if heir in change.places else part(books.tree, heir)
-        found += without(heirs.inherited(place, heir), moved_too)
+        moved_too = () if successor in change.places else definition(inputs.tree, successor)
+        found += without(successors.taken_over(place, successor), moved_too)
     return found
 
 
-def _has_effect(change: Located, base: Entries, tree: Entries, other: Entries) -> bool:
+def _has_effect(change: LocatedClaim, base: Entries, tree: Entries, other: Entries) -> bool:
     """Say whether `other`, a later version of `base`, makes the change's additions and cuts.
 
     Upstream may have made more edits to the same statements, so it is enough that the added
@@ -155,7 +161,7 @@ def _has_effect(change: Located, base: Entries, tree: Entries, other: Entries) -
     # A statement that the kernel only moved within its definition has not been added.
     added, cut = without(tree, base), without(base, tree)
     new = [entry for entry in change.added if entry.key in keys(added)]
-    old = [entry for entry in change.removed if entry.key in keys(cut) and entry.is_telling]
+    old = [entry for entry in change.removed if entry.key in keys(cut) and entry.is_distinctive]
     wanted_code = {token for token in +difference(change.old, new) if token[0] != COMMENT}
     if not wanted_code <= tokens(arrived).keys():
         return False
@@ -166,36 +172,36 @@ def _has_effect(change: Located, base: Entries, tree: Entries, other: Entries) -
     return bool(change.added) or not any(resembles(a, b) for a in old for b in foreign)
 
 
-def _is_upstream(books: Books, change: Located, heirs: Heirs) -> bool:
+def _is_upstream(inputs: Inputs, change: LocatedClaim, successors: Successors) -> bool:
     path = change.claim.path
     base, tree = (
-        [entry for place in change.places for entry in part(side, place)]
-        for side in (books.base, books.tree)
+        [entry for place in change.places for entry in definition(side, place)]
+        for side in (inputs.base, inputs.tree)
     )
 
     def has_it(version: Tree) -> bool:
         """Say whether a version shows the change in the very definitions that it edits."""
-        then = [entry for place in change.places for entry in part(version, place)]
+        then = [entry for place in change.places for entry in definition(version, place)]
         # That a definition has left its file does not delete a statement of it.
         is_in_sight = change.added or then or not tree
         return bool(is_in_sight) and _has_effect(change, base, tree, then)
 
-    if change.added and has_it(books.target):
+    if change.added and has_it(inputs.target):
         return True
     # Upstream may have made the change and then gone on.
-    if change.claim.ref and has_it({path: books.at_ref(change.claim.ref, path)}):
+    if change.claim.ref and has_it({path: inputs.at_ref(change.claim.ref, path)}):
         return True
-    # What is added may be in any heir. What is cut is only missed in those that surely are.
-    places = {heir for place in change.places for heir in heirs.of(place)}
-    anywhere = [entry for place in places for entry in part(books.target, place)]
-    views = anywhere, _inheritance(books, change, heirs)
+    # What is added may be in any successor. What is cut is only missed in those that surely are.
+    places = {successor for place in change.places for successor in successors.of(place)}
+    anywhere = [entry for place in places for entry in definition(inputs.target, place)]
+    views = anywhere, _in_target(inputs, change, successors)
     return any(_has_effect(change, base, tree, view) for view in views)
 
 
-def _survivor(books: Books, change: Located, heirs: Heirs) -> str:
+def _still_in_target(inputs: Inputs, change: LocatedClaim, successors: Successors) -> str:
     """Quote a statement that a superseded change rests on, if the target still has one."""
-    now = _inheritance(books, change, heirs)
-    base = [entry for place in change.places for entry in part(books.base, place)]
+    now = _in_target(inputs, change, successors)
+    base = [entry for place in change.places for entry in definition(inputs.base, place)]
     if base and keys(base) == keys(now):
         return "all of its definition"
     if change.is_comment:
@@ -203,22 +209,24 @@ def _survivor(books: Books, change: Located, heirs: Heirs) -> str:
         edited = change.removed or change.around
         return edited[0].quoted if edited and not without(edited, now) else ""
     arrived = without(now, base)
-    for entry in change.footing:
+    for entry in change.anchors:
         is_there = keys(now).count(entry.key) >= max(1, keys(base).count(entry.key))
         if is_there or (change.removed and any(resembles(entry, other) for other in arrived)):
             return entry.quoted
     return ""
 
 
-def unfounded(books: Books, changes: Sequence[Located], heirs: Heirs) -> Iterator[Finding]:
+def wrongly_dropped(
+    inputs: Inputs, changes: Sequence[LocatedClaim], successors: Successors
+) -> Iterator[Finding]:
     """Find the changes that were dropped for a reason which does not hold."""
     for change in changes:
         fate = change.claim.fate
-        if fate in (Fate.UPSTREAM, Fate.REWORDED) and not _is_upstream(books, change, heirs):
-            target = books.names.target
-            yield change.doubt(f"is called present already, but {target}'s code lacks its effect")
-        if fate is Fate.SUPERSEDED and (survivor := _survivor(books, change, heirs)):
-            yield change.doubt(f"is called superseded, but the target still has {survivor}")
+        if fate in (Fate.UPSTREAM, Fate.REWORDED) and not _is_upstream(inputs, change, successors):
+            target = inputs.names.target
+            yield change.finding(f"is called present already, but {target}'s code lacks its effect")
+        if fate is Fate.SUPERSEDED and (survivor := _still_in_target(inputs, change, successors)):
+            yield change.finding(f"is called superseded, but the target still has {survivor}")
 
 
 def _is_dead(claim: Claim, before: str, known: frozenset[str]) -> bool:
@@ -230,12 +238,12 @@ def _is_dead(claim: Claim, before: str, known: frozenset[str]) -> bool:
     return any(around for entry, around in conditions(before) if entry.line in lines)
 
 
-def stripped(books: Books) -> Iterator[Finding]:
+def stripped(inputs: Inputs) -> Iterator[Finding]:
     """Check what the passes took out of the tree's files before the merge could see it."""
-    known = frozenset().union(*map(lexer.names, (*books.shipped.values(), *books.base.values())))
-    for path, text in books.tree.items():
-        before = books.before.get(path, text)
-        claims = [claim for claim in books.claims if claim.path == path]
+    known = frozenset().union(*map(lexer.names, (*inputs.shipped.values(), *inputs.base.values())))
+    for path, text in inputs.tree.items():
+        before = inputs.before.get(path, text)
+        claims = [claim for claim in inputs.claims if claim.path == path]
         for claim in claims:
             if claim.fate is Fate.STRIPPED and not _is_dead(claim, before, known):
                 what = entries(claim.new)[0].quoted
@@ -244,6 +252,6 @@ def stripped(books: Books) -> Iterator[Finding]:
         # A name or a number that upstream never had is the kernel's own for certain.
         own = lexer.names(before) - known - lexer.names(text)
         own = own.difference(*(lexer.names(claim.new) for claim in claims))
-        if own and (entry := showing(own, entries(before))):
+        if own and (entry := best_example(own, entries(before))):
             message = f"the kernel's {entry.quoted} is taken out before the merge"
             yield disagreement(f"{message}, and the report does not list that", path, entry.line)

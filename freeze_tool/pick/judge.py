@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 
-from freeze_tool.accounting.claims import Books, Claim, Fate, Names
+from freeze_tool.accounting.claims import Claim, Fate, Inputs, Names
 from freeze_tool.accounting.run import account, of_the_merge
 from freeze_tool.judge.judge import Judgement, judge
 from freeze_tool.judge.macros import own_names
@@ -26,9 +26,9 @@ from freeze_tool.wiring.symbols import libc_names
 _FATES = {
     Verdict.MERGES: Fate.KEPT,
     Verdict.SAME: Fate.UPSTREAM,
-    Verdict.NO_PLACE: Fate.GIVEN_UP,  # only a comment, and the patch says that it is left out
-    Took.RIGHT: Fate.GIVEN_UP,
-    Took.LEFT: Fate.INSISTED,
+    Verdict.NO_PLACE: Fate.CHOSE_UPSTREAM,  # only a comment, and the patch says that it is left out
+    Took.RIGHT: Fate.CHOSE_UPSTREAM,
+    Took.LEFT: Fate.CHOSE_KERNEL,
     Took.OTHER: Fate.REWRITTEN,
 }
 
@@ -53,10 +53,12 @@ def confirm(change: Change, placed: Placed, copy: Tree, wired: Wired | None, res
     claims = [_claim(part) for part in placed.parts if part.line]
     old, new = edited(change.old), edited(change.new)
     names = Names(author="the commit", target="the tree")
-    findings = of_the_merge(Books(old, new, edited(copy), new, edited(merged), claims, names=names))
+    findings = of_the_merge(
+        Inputs(old, new, edited(copy), new, edited(merged), claims, names=names)
+    )
     if wired:
         allowed = accounts.allowed_by_path(wired.adaptations)
-        findings += account(Books({}, {}, {}, merged, result, (), allowed))
+        findings += account(Inputs({}, {}, {}, merged, result, (), allowed))
     if findings:
         raise Refusal(
             f"the pick of {change.commit} does not match its report, in "

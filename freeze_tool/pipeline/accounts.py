@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
-from freeze_tool.accounting.claims import Allowed, Books, Claim, Fate
+from freeze_tool.accounting.claims import Allowed, Claim, Fate, Inputs
 from freeze_tool.accounting.own_files import absent
 from freeze_tool.accounting.run import account
 from freeze_tool.borrow import report
@@ -31,12 +31,12 @@ _BY_GROUND = {
     Why.GENERATED: Fate.GENERATED,
 }
 _DROPPED_BY_MERGE = (Why.SAME_EDIT, Why.SAME_TEST, Why.DEFINITION_GONE, Why.STATEMENT_GONE)
-_BY_SIDE = {"upstream": Fate.GIVEN_UP, "kernel": Fate.INSISTED}
+_BY_SIDE = {"upstream": Fate.CHOSE_UPSTREAM, "kernel": Fate.CHOSE_KERNEL}
 _BY_VERDICT = {
     Verdict.MERGES: Fate.KEPT,
     Verdict.SAME: Fate.UPSTREAM,
     Verdict.NO_PLACE: Fate.SUPERSEDED,
-    Verdict.DISCARDED: Fate.GIVEN_UP,
+    Verdict.DISCARDED: Fate.CHOSE_UPSTREAM,
 }
 
 
@@ -45,7 +45,7 @@ def claim_of(change: LocalChange, options: Options) -> Claim:
         fate = _BY_SIDE.get(change.choice, Fate.REWRITTEN)
     elif options.discard_local and change.why in _DROPPED_BY_MERGE:
         # The user gives up all of these, so the ground for one makes no difference.
-        fate = Fate.GIVEN_UP
+        fate = Fate.CHOSE_UPSTREAM
     else:
         fate = _BY_GROUND.get(change.why) or _BY_VERDICT[change.verdict]
     went_to = tuple((place.path, place.name) for place in change.went_to)
@@ -94,14 +94,14 @@ def _shipped(update: "Update") -> Tree:
 
 
 def _borrowed(update: "Update", result: Tree, at_ref: Callable[[str, str], str]) -> list[Finding]:
-    """The other kernel's merge has books of its own. Its result is the target of this tree's."""
+    """Check the other kernel's merge too. Its result is the target of this tree's merge."""
     if update.borrowing is None:
         return []
     merged, changes = update.borrowing.merged, update.borrowing.changes
     assert merged.base and merged.target
     paths = merged.files.keys() | merged.target.files.keys()
     options = replace(update.options, discard_local=False)
-    books = Books(
+    inputs = Inputs(
         base=merged.base.files,
         tree=merged.normalised.files,
         target=merged.target.files,
@@ -112,7 +112,7 @@ def _borrowed(update: "Update", result: Tree, at_ref: Callable[[str, str], str])
         at_ref=at_ref,
     )
     taken = [c for c in changes if c.status == report.Fate.TAKEN and c.path in update.wired.files]
-    found = [*account(books), *absent(((c.path, c.where, c.old, c.new) for c in taken), result)]
+    found = [*account(inputs), *absent(((c.path, c.where, c.old, c.new) for c in taken), result)]
     name = update.borrowing.record.name
     return [replace(each, message=f"in {name}, {each.message}") for each in found]
 
@@ -145,7 +145,7 @@ def disagreements(tree: KernelTree, update: "Update", sources: Sequence[Source])
         kept = update.wired.files.keys() - new
         before = {path: text for path, text in before.items() if path in kept}
     return _borrowed(update, result, at_ref) + account(
-        Books(
+        Inputs(
             base=merged.base.files if merged.base else {},
             tree=merged.normalised.files if update.base else {},
             target=update.transformed.files,

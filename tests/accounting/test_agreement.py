@@ -2,7 +2,7 @@
 
 import pytest
 
-from freeze_tool.accounting.claims import Books
+from freeze_tool.accounting.claims import Inputs
 from freeze_tool.accounting.run import account
 from freeze_tool.pipeline.accounts import claim_of
 from freeze_tool.pipeline.options import SIDES, Options
@@ -17,5 +17,5 @@ def test_no_alarm(path, side):
     base, tree, target = case["base"], case["kernel"], case["target"]
     result, report = merge_files(base, tree, target, prefer=side)
     claims = [claim_of(change, Options(prefer=side)) for change in report.changes]
-    books = Books(base, tree, target, tree, result, claims)
-    assert [finding.message for finding in account(books)] == []
+    inputs = Inputs(base, tree, target, tree, result, claims)
+    assert [finding.message for finding in account(inputs)] == []

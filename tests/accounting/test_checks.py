@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from freeze_tool.accounting.claims import Allowed, Books, Claim, Fate
+from freeze_tool.accounting.claims import Allowed, Claim, Fate, Inputs
 from freeze_tool.accounting.run import account
 
 READ, USE, CLEAR = "n = read(p, 4);", "use(p, n + 1);", "clear(p, n, 0);"
@@ -30,8 +30,8 @@ def claim(old, new, fate, *went_to, **more):
 
 def said(base, tree, target, result, *claims, **more):
     base, tree, target, result = map(files, (base, tree, target, result))
-    books = replace(Books(base, tree, target, tree, result, claims), **more)
-    return "\n".join(finding.message for finding in account(books))
+    inputs = replace(Inputs(base, tree, target, tree, result, claims), **more)
+    return "\n".join(finding.message for finding in account(inputs))
 
 
 BASE = f(READ, USE, CLEAR)
@@ -95,7 +95,7 @@ def test_a_change_goes_to_both_twins():
     assert "two has that code too" in said(
         *sides, twins(TREE, BASE), claim("", TEST, Fate.KEPT, "one")
     )
-    assert not said(*sides, twins(TREE, BASE), claim("", TEST, Fate.GIVEN_UP, "one", "two"))
+    assert not said(*sides, twins(TREE, BASE), claim("", TEST, Fate.CHOSE_UPSTREAM, "one", "two"))
 
 
 def test_a_condition_still_covers_its_code():
@@ -132,7 +132,10 @@ def test_superseded_means_no_successor():
 
 
 def test_the_side_that_the_user_took():
-    for fate, right, wrong in (Fate.GIVEN_UP, TARGET, RESULT), (Fate.INSISTED, RESULT, TARGET):
+    for fate, right, wrong in (
+        (Fate.CHOSE_UPSTREAM, TARGET, RESULT),
+        (Fate.CHOSE_KERNEL, RESULT, TARGET),
+    ):
         assert not said(BASE, TREE, TARGET, right, claim("", TEST, fate, "f"))
         assert said(BASE, TREE, TARGET, wrong, claim("", TEST, fate, "f"))
 
