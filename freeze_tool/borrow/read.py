@@ -56,7 +56,7 @@ class Commits:
 
     @cached_property
     def _uncommitted(self) -> list[str]:
-        return self._repository.uncommitted_files(self.paths)
+        return self._repository.files_unlike("HEAD", self.paths)
 
     def behind(self, path: str, old: str, new: str) -> str:
         """Cite the latest commit to add or remove a change's longest line, if one is known."""

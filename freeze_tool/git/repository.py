@@ -270,8 +270,9 @@ class Repository:
         listing = ("diff-tree", "-r", "-z", "-c", "--root", "--name-only", "--no-commit-id")
         return _paths(self.git(*listing, commit, "--", *paths))
 
-    def uncommitted_files(self, paths: Iterable[str]) -> list[str]:
-        return _paths(self.git("diff", "--name-only", "-z", "HEAD", "--", *paths))
+    def files_unlike(self, commit: str, paths: Iterable[str]) -> list[str]:
+        """List the tracked files that the work tree has otherwise than a commit."""
+        return _paths(self.git("diff", "--name-only", "--no-renames", "-z", commit, "--", *paths))
 
     def blame(
         self,

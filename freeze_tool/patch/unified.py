@@ -51,6 +51,8 @@ class FilePatch:
     new_mode: str = ""
     """Set only if the patch gives the file a mode."""
     is_copy: bool = False
+    old_blob: str = ""
+    """The start of the hash of the file that the diff was made from, if it says."""
 
     @property
     def path(self) -> str:
@@ -136,7 +138,8 @@ def _read_file(lines: Sequence[str], at: int) -> tuple[FilePatch, int]:
         hunk, at = _read_hunk(lines, at)
         hunks.append(hunk)
     mode = extended.get("new mode") or extended.get("new file mode", "")
-    return FilePatch(old, new, tuple(hunks), first, mode.strip(), "copy from" in extended), at
+    is_copy, old_blob = "copy from" in extended, extended.get("index", "").partition("..")[0]
+    return FilePatch(old, new, tuple(hunks), first, mode.strip(), is_copy, old_blob), at
 
 
 def _starts_plain(lines: Sequence[str], at: int) -> bool:

@@ -78,7 +78,7 @@ def _part(repo: Repository, commit: str, faults: list[Point]) -> Part:
             changes[path] = repo.read(Entry(path, mode, blob))
     brought = repo.log(f"{commit}^..{commit}")
     subject, _, message = "".join(f"{each.message}\n" for each in brought).partition("\n")
-    return Part(subject, message, changes, f"<{brought[0].author.email}>")
+    return Part(subject, message, changes, brought[0].author.email)
 
 
 def _check_out(repo: Repository, commit: str, folder: Path) -> None:

@@ -14,7 +14,7 @@ The unit of comparison is a statement: a paragraph, or an item of a list. Wrappi
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from freeze_tool.patch.provenance import MARK, TRAILER, Provenance
@@ -23,15 +23,19 @@ from freeze_tool.patch.step import Step
 from freeze_tool.pipeline import commits, message
 from freeze_tool.pipeline.message import HISTORY, SIGNATURE, Unrepeatable
 from freeze_tool.pipeline.update import Update
-from freeze_tool.review import diffstat
+from freeze_tool.review import form
 from freeze_tool.review.model import Point
 from freeze_tool.review.submission import Part, Submission
 from freeze_tool.support import linediff
-from freeze_tool.support.text import one_line, split_lines
+from freeze_tool.support.text import one_line
 from freeze_tool.upstream.snapshot import Signature
 
 _ANY_TRAILER = re.compile(r"[\w-]+: \S.*|\[.*|\(cherry picked .*|[ \t].*")
 _MOST_RESULTS = 100
+
+
+class ChangedText(Point):
+    """A place where a message's generated text is not what regeneration writes."""
 
 
 def _paragraphs(text: str) -> list[str]:
@@ -62,9 +66,18 @@ def body_and_trailers(text: str) -> tuple[list[str], list[str]]:
     return found, []
 
 
-def below_the_line(patch: Patch) -> list[str]:
-    head = "".join(split_lines(patch.body)[: patch.files[0].line - 1])
-    return _paragraphs(head[len(patch.message) :].partition("\n")[2])
+def below_the_line(patch: Patch) -> tuple[list[str], str]:
+    """Give the paragraphs between the message and the diff, and apart from them the diffstat."""
+    # The sender's sections may stand before the generated details or after them. Put them first.
+    sections = sorted(patch.notes, key=lambda section: message.DETAILS in _plain(section))
+    notes = [paragraph for section in sections for paragraph in _paragraphs(section)]
+    stats = [text for text in notes if form.DIFFSTAT_TOTALS.search(text)][-1:]
+    return [text for text in notes if text not in stats], "".join(stats)
+
+
+def false_diffstat(stat: str, patch: Patch, where: str) -> list[Point]:
+    lines = form.untrue_in_diffstat(stat, patch.files) if stat else []
+    return [Point(f"The diffstat of {where} is not its diff's.", lines=lines)] if lines else []
 
 
 def _start(said: Sequence[str], expected: str) -> int:
@@ -82,14 +95,14 @@ def compared(where: str, said: Sequence[str], expected: str) -> tuple[list[Point
     start = _start(said, expected)
     own = [quoted(f"The sender's own words in {where}:", said[:start])] if start else []
     old, new = _statements(_paragraphs(expected)), _statements(said[start:])
-    changed = []
+    changed: list[Point] = []
     for hunk in linediff.hunks(old, new):
         lines = [f"-{line}" for line in old[hunk.start : hunk.end]]
         lines += [f"+{line}" for line in new[hunk.new_start : hunk.new_end]]
         text = f"In {where}, the generated text is changed (- regenerated, + in the patch)."
         if hunk.start == hunk.end:
             text += " Words of the sender's own belong above it."
-        changed.append(Point(text, lines=lines))
+        changed.append(ChangedText(text, lines=lines))
     return own, changed
 
 
@@ -174,9 +187,7 @@ class MessageCheck:
 
     def _part(self, part: Part, patch: Patch | None, where: str, *, stat: bool) -> None:
         body, trailers = body_and_trailers(part.message)
-        notes = below_the_line(patch) if patch else []
-        stats = [text for text in notes if diffstat.TOTALS.search(text)][-1:]
-        notes = [text for text in notes if text not in stats]
+        notes, diffstat = below_the_line(patch) if patch else ([], "")
         step = self._main_step(body, notes) if part is self.main else self._other_step(part)
         if part.subject and not part.subject.endswith(step.subject):
             self.shown.append(quoted(f"The sender's own subject for {where}:", [part.subject]))
@@ -185,27 +196,12 @@ class MessageCheck:
         # `git am` drops the details, so a patch that went through a tree has none.
         has_details = _start(notes, step.notes) < len(notes)
         self._compare(f"{where}, below the ---", notes, step.notes if has_details else "")
-        if patch and stats and stat and (lines := diffstat.untrue(stats[0], patch.files)):
-            self.untrue.append(Point(f"The diffstat of {where} is not its diff's.", lines=lines))
+        if patch and stat:
+            self.untrue += false_diffstat(diffstat, patch, where)
 
     def run(self, *, stat: bool) -> None:
         """Without `stat` the diff has findings, and a diffstat that differs would add nothing."""
         parts, mails = self.submission.parts, self.submission.mails
         for index, part in enumerate(parts):
             where = f"message {index + 1} of {len(parts)}" if len(parts) > 1 else "the message"
-            self._part(part, mails[index][0] if mails else None, where, stat=stat)
-
-
-def unlisted(text: str, update: Update) -> Iterator[Point]:
-    """For format 1, whose messages could be reworded: only silence on a change is remarked on."""
-    if "This patch is generated. To make it again:" not in _plain(text) and update.library:
-        yield Point("The message is not as freeze wrote it, and in this format it is not checked.")
-    for inventory in message.inventories(update, update.history):
-        listed = next((t for t in map(_plain, _paragraphs(text)) if inventory.heading in t), "")
-        # The reasons were worded otherwise, and so were the places of what is of no lasting note.
-        wording = r" \(.*" if inventory.lasting else ": .*"
-        items = map(one_line, inventory.items)
-        missing = [item for item in items if re.sub(wording, "", item) not in listed]
-        if missing:
-            heading = f'The message does not list, under "{inventory.heading.rstrip(":")}":'
-            yield Point(heading, lines=[f" {item}" for item in missing])
+            self._part(part, mails[index] if mails else None, where, stat=stat)

@@ -3,9 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from email.utils import parseaddr
 
-from freeze_tool import __version__
 from freeze_tool.audit.excerpt import excerpt
 from freeze_tool.git.commit import Commit
 from freeze_tool.kernel.tree import KernelTree
@@ -18,7 +16,7 @@ from freeze_tool.pick.commit import find, with_history
 from freeze_tool.pick.message import Record
 from freeze_tool.pick.place import Part as Edit
 from freeze_tool.pick.plan import Pick, Picker
-from freeze_tool.review import compare, diffstat, places
+from freeze_tool.review import compare, places
 from freeze_tool.review import message as wording
 from freeze_tool.review.api import api_changes
 from freeze_tool.review.lines import PickedLines, line_in
@@ -53,11 +51,10 @@ class PickReview:
         self.final = tree.overlaid(self.submission.changes)
 
     def _regenerate(self, record: Record, tree: KernelTree, where: str) -> Pick | None:
-        if (record.tool, record.rules) != (__version__, self.request.rules.digest):
+        if record.rules != self.request.rules.digest:
             self.caveats.append(
-                f"A pick says that freeze {record.tool[:20]} made it, with the rules "
-                f"{record.rules[:16]}. This is freeze {__version__}, with "
-                f"{self.request.rules.digest}. Differences below may come from that; see --rules."
+                f"A pick says that it was made with other rules ({record.rules[:16]}, not "
+                f"{self.request.rules.digest}). Differences below may come from that; see --rules."
             )
         options = record.chosen()
         takes = {answer.take for answer in options.resolutions.values()}
@@ -85,9 +82,9 @@ class PickReview:
         self.untrue += changed
         if not part.subject.endswith(message.subject(pick.commit, rules)):
             self.words.append(wording.quoted(f"The sender's subject for {where}:", [part.subject]))
-        if parseaddr(part.author)[1].lower() != author.email.lower():
+        if part.email.lower() != author.email.lower():
             text = f"The author of {where} is not upstream's, {author.name} <{author.email}>."
-            self.untrue.append(Point(text, lines=[f"+From: {part.author}"]))
+            self.untrue.append(Point(text, lines=[f"+From: <{part.email}>"]))
         wanted = [f"{key}: {value}" for key, value in trailers]
         given = [line.strip() for text in ending for line in text.split("\n")]
         others = [line for line in given if line not in wanted]
@@ -100,12 +97,11 @@ class PickReview:
             )
 
     def _check_notes(self, patch: Patch, where: str, *, stat: bool) -> None:
-        notes = wording.below_the_line(patch)
-        stats = [text for text in notes if diffstat.TOTALS.search(text)][-1:]
-        if own := [text for text in notes if text not in stats]:
+        own, diffstat = wording.below_the_line(patch)
+        if own:
             self.words.append(wording.quoted(f"The sender's words below the --- of {where}:", own))
-        if stats and stat and (lines := diffstat.untrue(stats[0], patch.files)):
-            self.untrue.append(Point(f"The diffstat of {where} is not its diff's.", lines=lines))
+        if stat:
+            self.untrue += wording.false_diffstat(diffstat, patch, where)
 
     def run(self) -> None:
         tree, parts = self.submission.tree, self.submission.parts
@@ -120,7 +116,7 @@ class PickReview:
             mails = self.submission.mails[index : index + 1]
             alone = Submission(tree, [part], mails=mails)
             found = compare.against(alone, pick.changes if pick else {})
-            for patch, _, _ in mails:
+            for patch in mails:
                 self._check_notes(patch, where, stat=not found)
             self.lines.enter(part.changes, pick)
             tree = tree.overlaid(part.changes)

@@ -11,7 +11,6 @@ import re
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from freeze_tool import __version__
 from freeze_tool.cleanup.outcome import Cleanup
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.base import find_base, header_path
@@ -22,7 +21,7 @@ from freeze_tool.pipeline.update import Update, plan_update
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.review.borrowed import confirmed
 from freeze_tool.review.carried import changed_rules
-from freeze_tool.review.message import MessageCheck, unlisted
+from freeze_tool.review.message import MessageCheck, quoted
 from freeze_tool.review.model import Point
 from freeze_tool.review.other_base import resting_on_the_base
 from freeze_tool.review.submission import Part, Submission
@@ -93,11 +92,6 @@ class Regeneration:
                 raise
             self.untrue.append(Point(f"The provenance is ignored: {error.message}."))
             return None
-        if found and found.tool != __version__:
-            self.caveats.append(
-                f"This patch says that freeze {found.tool[:20]} made it, and this is freeze "
-                f"{__version__}. Differences below may come from that."
-            )
         shown, carried = changed_rules(found, self.request.rules) if found else ([], False)
         self.chosen += shown
         if found and found.rules != self.request.rules.digest and not carried:
@@ -212,8 +206,11 @@ class Regeneration:
 
     def check_message(self, update: Update, *, stat: bool) -> list[Point]:
         """Add to what is untrue, and give what is only shown."""
-        if self.provenance is None or self.provenance.format == 1:
+        if self.provenance is None:
             return []
+        if self.provenance.format == 1:
+            text = "Provenance of format 1 does not record enough, so this message is not checked:"
+            return [quoted(text, [self.main.message.strip()])]
         signature = self.request.source.signature(update.release)
         check = MessageCheck(self.submission, self.main, update, self.provenance, signature)
         check.run(stat=stat)
@@ -231,11 +228,7 @@ class Regeneration:
         cleanup = update.cleanup
         if record := self.provenance:
             absent = cleanup.changes.keys() - touched
-            if record.format == 1:
-                apart = "--series" in self.main.message and absent == cleanup.changes.keys()
-            else:
-                apart = record.series
-            if not (apart and absent):
+            if not (record.series and absent):
                 return update
             text = "The series' patch with the cleanups is not among these."
             self.chosen.append(Point(text, lines=[f" {path}" for path in sorted(absent)]))
@@ -261,8 +254,6 @@ class Regeneration:
         if recorded and update.base:
             plan = partial(self._plan, release)
             self.chosen += resting_on_the_base(update, self.request.sources, plan)
-        if self.provenance and self.provenance.format == 1:
-            self.chosen += unlisted(self.main.message, update)
         untrue, unchecked = confirmed(update, self.request.other_kernel, self.request.sources)
         self.untrue += untrue
         self.chosen += unchecked

@@ -1,9 +1,13 @@
 """A review, from a submission to all that is said about it."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from freeze_tool import __version__
 from freeze_tool.kernel.probe import probe
+from freeze_tool.patch.provenance import read_fields
 from freeze_tool.pipeline import accounts
 from freeze_tool.review import compare
 from freeze_tool.review.attention import attention
@@ -11,11 +15,14 @@ from freeze_tool.review.erased import erased
 from freeze_tool.review.functions import changed_functions
 from freeze_tool.review.history import History
 from freeze_tool.review.lines import label_import, with_patches
+from freeze_tool.review.message import ChangedText
 from freeze_tool.review.model import Function, Point, Review, Section
+from freeze_tool.review.moved_on import changed_under, earlier_tree
 from freeze_tool.review.picks import PickReview, holds_picks
 from freeze_tool.review.regenerate import Regeneration, Request
-from freeze_tool.review.submission import Submission
+from freeze_tool.review.submission import Submission, from_mails
 from freeze_tool.support import limits
+from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import count
 
 if TYPE_CHECKING:
@@ -137,6 +144,76 @@ def _of_import(submission: Submission, request: Request, results: Sequence["Resu
     )
 
 
+def _judged(submission: Submission, request: Request, results: Sequence["Result"] = ()) -> Review:
+    judge = _of_picks if holds_picks(submission) else _of_import
+    return with_patches(judge(submission, request, results), submission.parts)
+
+
+def _allowing_for_a_newer_tree(found: Review, submission: Submission, request: Request) -> Review:
+    """Try a patch that is not explained on the tree that it was made on, and say what came of it.
+
+    Only a message can be excused so. The files must be right for the tree as it is now.
+    """
+    tree, mails = submission.tree, submission.mails
+    failing = [section for section in found.sections if section.fails and section.id != "results"]
+    points = [point for section in failing for point in section.points]
+    rules = request.rules
+    paths = {rules.lib.folder, *submission.changes}
+    paths |= {rule.path for rule in rules.owned} | {rule.to for rule in rules.select}
+    paths |= {point.path for point in points if limits.is_safe_path(point.path)}
+    try:
+        earlier = earlier_tree(tree, mails, paths)
+        if earlier and not _judged(from_mails(earlier.tree, mails), request).explained:
+            earlier = None
+    except FreezeError:
+        earlier = None  # The findings stand, whatever keeps the earlier tree from being tried.
+    if earlier is None:
+        if not (changed := changed_under(mails, tree)):
+            return found
+        caveat = (
+            f"The tree has moved on, or is not the sender's: the diff was made from another "
+            f"{changed[0]}. Differences below may come from that."
+        )
+        return replace(found, caveats=[*found.caveats, caveat])
+
+    if earlier.since:
+        gained = f"{count(len(earlier.since), 'commit')}, the latest being {earlier.since[0]}"
+    else:
+        gained = "changes that are not committed"
+    caveat = f"The tree has moved on since the patch was made: it has gained {gained}. "
+    if not all(isinstance(point, ChangedText) for point in points):
+        caveat += "The patch is fully explained on the earlier tree. Make it again for this one."
+        return replace(found, caveats=[*found.caveats, caveat])
+    caveat += "The diff is still right, and the message was true of the earlier tree."
+    outdated = Section("outdated", "Where the message is behind the tree", points)
+    sections = [outdated if section in failing else section for section in found.sections]
+    return replace(found, caveats=[*found.caveats, caveat], sections=sections)
+
+
+def _of_other_versions(submission: Submission, *, explained: bool) -> list[str]:
+    """Word what it means that another version of freeze made a patch. None is imitated."""
+    said = "\n".join(part.message for part in submission.parts)
+    caveats = []
+    for version in dict.fromkeys(read_fields(said).get("Version", [])):
+        if version == __version__:
+            continue
+        name = version if re.fullmatch(r"[\w.+-]{1,20}", version) else "of another version"
+        caveat = f"This patch says that freeze {name} made it, and this is freeze {__version__}"
+        if explained:
+            caveats.append(f"{caveat}, which makes the same diff.")
+        else:
+            caveats.append(
+                f"{caveat}, which would not make the same patch. To review it with the version "
+                "that made it, check out that version of freeze, install it with "
+                "`python3 -m venv old && old/bin/pip install .`, and run this command again with "
+                "old/bin/freeze."
+            )
+    return caveats
+
+
 def review(submission: Submission, request: Request, results: Sequence["Result"] = ()) -> Review:
-    of_patches = _of_picks if holds_picks(submission) else _of_import
-    return with_patches(of_patches(submission, request, results), submission.parts)
+    found = _judged(submission, request, results)
+    if submission.mails and not found.explained:
+        found = _allowing_for_a_newer_tree(found, submission, request)
+    versions = _of_other_versions(submission, explained=found.explained)
+    return replace(found, caveats=[*versions, *found.caveats])

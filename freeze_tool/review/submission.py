@@ -1,20 +1,18 @@
 """The patch under review: what it does to the tree, and what is odd about its form."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch import unified
 from freeze_tool.patch.diff import effective
-from freeze_tool.patch.reader import Patch, read_patches
-from freeze_tool.review import git_am
+from freeze_tool.patch.reader import Patch, read_series
+from freeze_tool.review import form
 from freeze_tool.review.model import Point
-from freeze_tool.review.skipped_text import skipped_text
-from freeze_tool.support import files, limits
 from freeze_tool.support.errors import Finding, FreezeError, Refusal, SourceError
-from freeze_tool.support.text import Changes, split_lines, tidy
+from freeze_tool.support.text import Changes, split_lines
 
 PLAIN = "100644"
 _MODES = {"100755": "executable", "120000": "a symbolic link", "160000": "a submodule"}
@@ -28,7 +26,8 @@ class Part:
     message: str
     changes: Changes
     """On top of the parts before it."""
-    author: str = ""
+    email: str = ""
+    """The author's address."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +38,8 @@ class Submission:
     faults: Sequence[Point] = ()
     remarks: Sequence[Point] = ()
     """Text around the diffs that no tool acts on."""
-    mails: Sequence[tuple[Patch, str, int]] = field(default=(), repr=False)
-    """Each with a name for its text, and the lines above its body in that."""
+    mails: Sequence[Patch] = field(default=(), repr=False)
+    """There is one for each part, unless the parts are commits."""
 
     @property
     def changes(self) -> dict[str, str | None]:
@@ -50,8 +49,8 @@ class Submission:
     def locate(self, path: str, line: int, signed: str) -> str:
         """Where the patch has this line of a diff, nearest to `line` of the file."""
         found = [
-            (abs(hunk.new_start + at - line), f"{name}:{above + hunk.line + at + 1}")
-            for patch, name, above in self.mails
+            (abs(hunk.new_start + at - line), patch.place(hunk.line + at + 1))
+            for patch in self.mails
             for file in patch.files
             if file.path == path
             for hunk in file.hunks
@@ -65,16 +64,6 @@ def mode_point(path: str, mode: str) -> Point:
     return Point(f"the patch makes this file {_MODES.get(mode, 'a plain one')} (mode {mode})", path)
 
 
-def _placed(patches: Sequence[Patch]) -> Iterator[tuple[Patch, str, int]]:
-    texts = {p.origin: tidy(files.read_text(Path(p.origin), limits.PATCH_BYTES)) for p in patches}
-    for patch in patches:
-        text, name = texts[patch.origin], Path(patch.origin).name
-        if (at := text.find(tidy(patch.body))) >= 0:
-            yield patch, name, text.count("\n", 0, at)
-        else:
-            yield patch, f"the decoded body of patch {patch.number or 1}", 0
-
-
 def _mismatch(text: str, path: str, hunk: unified.PatchHunk, place: str) -> Point:
     there, old = split_lines(text)[max(0, hunk.old_start - 1) :], hunk.side("-")
     at = next((i for i, line in enumerate(old) if there[i : i + 1] != [line]), 0)
@@ -83,9 +72,7 @@ def _mismatch(text: str, path: str, hunk: unified.PatchHunk, place: str) -> Poin
     return Point(problem, path, hunk.old_start + at, [s.rstrip("\n") for s in lines], "old")
 
 
-def _salvage(
-    tree: KernelTree, file: unified.FilePatch, name: str, above: int
-) -> tuple[Changes, list[Point]]:
+def _salvage(tree: KernelTree, file: unified.FilePatch, mail: Patch) -> tuple[Changes, list[Point]]:
     """What the hunks that do apply make of the file, and where the others fail."""
 
     def attempt(patch: unified.FilePatch) -> Changes | None:
@@ -97,18 +84,18 @@ def _salvage(
     text = tree.read(file.path)
     if text is None or file.old_path is None:
         reason = "there is no such file" if text is None else "the file exists already"
-        return {}, [Point(f"{name}:{above + file.line} does not apply: {reason}", file.path)]
+        return {}, [Point(f"{mail.place(file.line)} does not apply: {reason}", file.path)]
     kept = replace(file, old_path=file.path, new_path=file.path)
     good = [hunk for hunk in file.hunks if attempt(replace(kept, hunks=(hunk,))) is not None]
     bad = [hunk for hunk in file.hunks if hunk not in good]
-    points = [_mismatch(text, file.path, hunk, f"{name}:{above + hunk.line}") for hunk in bad]
-    whole = Point(f"{name}:{above + file.line} does not apply", file.path)
+    points = [_mismatch(text, file.path, hunk, mail.place(hunk.line)) for hunk in bad]
+    whole = Point(f"{mail.place(file.line)} does not apply", file.path)
     return attempt(replace(kept, hunks=tuple(good))) or {}, points or [whole]
 
 
-def _read(path: Path) -> list[Patch]:
+def _read(path: Path) -> tuple[list[Patch], list[Patch]]:
     try:
-        return read_patches(path)
+        return read_series(path)
     except SourceError as error:
         if not re.search(r"as a binary file$|not a file inside the tree$", error.problem):
             raise
@@ -116,14 +103,20 @@ def _read(path: Path) -> list[Patch]:
         raise Refusal("no import holds such a change", [finding], "Do not apply it.") from error
 
 
-def from_patch(tree: KernelTree, path: Path) -> Submission:
+def from_mails(
+    tree: KernelTree, patches: Sequence[Patch], covers: Sequence[Patch] = ()
+) -> Submission:
     """A damaged hunk is a finding. Where most files do not apply, the tree is the wrong one."""
-    mails = list(_placed(_read(path)))
     state, parts = tree, []
     faults: list[Point] = []
     remarks: list[Point] = []
     failures: list[unified.DoesNotApply] = []
-    for patch, name, above in mails:
+
+    def look_around(mail: Patch) -> None:
+        for point, is_fault in form.skipped_text(mail, state):
+            (faults if is_fault else remarks).append(point)
+
+    for patch in patches:
         changes: dict[str, str | None] = {}
         for file in patch.files:
             if file.new_mode and (file.old_path or file.new_mode != PLAIN):
@@ -133,19 +126,26 @@ def from_patch(tree: KernelTree, path: Path) -> Submission:
                 changes |= unified.apply(now.read, [file])
             except unified.DoesNotApply as error:
                 failures.append(error)
-                salvaged, points = _salvage(now, file, name, above)
+                salvaged, points = _salvage(now, file, patch)
                 changes |= salvaged
                 faults += points
-        for point, acts in skipped_text(patch, name, above):
-            (faults if acts else remarks).append(point)
-        parts.append(Part(patch.subject, patch.message, changes, patch.author))
+        parts.append(Part(patch.subject, patch.message, changes, patch.email))
         state = state.overlaid(changes)
-    if len(failures) * 2 > sum(len(patch.files) for patch, _, _ in mails):
+        look_around(patch)
+    if len(failures) * 2 > sum(len(patch.files) for patch in patches):
         raise FreezeError(
             failures[0].message,
             "Give the tree as it was before the patch. If it is committed there, use --commit.",
         )
-    patches = [patch for patch, _, _ in mails]
-    faults += git_am.decoded_differently(path, patches)
-    faults += git_am.applied_differently(tree, patches, state.changes) if not faults else []
-    return Submission(tree, parts, faults, remarks, mails)
+    for cover in covers:
+        look_around(cover)
+        if not form.leads_to(state, cover.files):
+            text = f"the interdiff at {cover.place(1)} does not lead to the result of the series"
+            faults.append(Point(text))
+    if not faults:
+        faults += form.applied_differently(tree, patches, state)
+    return Submission(tree, parts, faults, remarks, patches)
+
+
+def from_patch(tree: KernelTree, path: Path) -> Submission:
+    return from_mails(tree, *_read(path))

@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from freeze_tool.patch.diff import make_diff
-from freeze_tool.review import git_am
+from freeze_tool.review import form
 from freeze_tool.support.errors import FreezeError, Refusal
 from tests.review.support import (
     COMMON,
@@ -147,20 +147,20 @@ def test_white_space_and_invisible_characters_are_shown(small, small_patch):
     assert "\x1b" not in done.out and "\u202e" not in done.out
 
 
-def test_a_mail_that_git_decodes_otherwise_is_found(small, small_patch):
-    """git joins a flowed line that ends in a space to the next."""
+def test_a_mail_is_read_as_git_decodes_it(small, small_patch):
+    """git takes the leading space off a flowed line, which ruins a diff."""
     patch = swap(small_patch, "charset=UTF-8", "charset=UTF-8; format=flowed")
-    assert any("git decodes" in fault.text for fault in small.submit(patch).faults)
+    with pytest.raises(FreezeError, match="hunk"):
+        small.submit(patch)
 
 
 def test_git_is_asked_what_the_diff_does(small, small_patch):
     found = small.submit(small_patch)
-    patches = [patch for patch, _, _ in found.mails]
-    assert not git_am.applied_differently(found.tree, patches, found.changes)
-    misread = {**found.changes, HIST: "int other;\n"}
-    assert [point.path for point in git_am.applied_differently(found.tree, patches, misread)] == [
-        HIST
-    ]
+    result = found.tree.overlaid(found.changes)
+    assert not form.applied_differently(found.tree, found.mails, result)
+    misread = result.overlaid({HIST: "int other;\n"})
+    (point,) = form.applied_differently(found.tree, found.mails, misread)
+    assert point.path == HIST
 
 
 def test_the_wrong_tree_and_no_patch_are_bad_input(small, small_patch):

@@ -7,9 +7,9 @@ from tests.review.support import said, swap
 MESSAGE = (Path(__file__).parent / "fixtures/message-36fea58.txt").read_text()
 
 
-def test_it_still_reviews_and_may_still_be_reworded(real, real_patch):
+def test_it_still_opens_and_is_shown_unchecked(real, real_patch):
     head, diff = real_patch.partition("\n\n")[0], real_patch[real_patch.index("diff --git") :]
     message = swap(MESSAGE, "Update zstd from", "We move zstd from")
     result = real.review(f"{head}\n\n{message}---\n{diff}")
     assert result.ok and (result.base, result.release) == ("v1.5.2", "v1.5.7")
-    assert "message" not in said(result, "choices")
+    assert "not checked" in said(result, "words") and "We move zstd" in said(result, "words")

@@ -100,4 +100,4 @@ def test_an_old_format_does_not_hide_that_the_message_goes_unchecked(sent, revie
     for name, ref in (("Base", record.base), ("Target", record.target)):
         old += f"Freeze-{name}: {ref.name} {ref.commit} {ref.digest}\n"
     result = reviewed(re.sub(r"(?:Freeze-.*\n)+", old, patch))
-    assert result.ok and re.search(r"(?s)not checked.*TOY_pack", said(result, "choices"))
+    assert result.ok and re.search(r"(?s)not checked.*Update toy from", said(result, "words"))
