@@ -1,1 +1,1 @@
-"""Writing patches for `git am`, and reading them back."""
+"""Write patches for `git am`, and read them back."""

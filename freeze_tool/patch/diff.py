@@ -1,4 +1,4 @@
-"""Diffs from real git, with every setting that could vary fixed."""
+"""Make diffs with real git, with every setting that could vary fixed."""
 
 import re
 from collections.abc import Callable
@@ -18,17 +18,17 @@ class Diff:
 
     @property
     def totals(self) -> str:
-        """Such as "2 files changed, 1 insertion(+)"."""
+        """Give the diffstat's summary, such as "2 files changed, 1 insertion(+)"."""
         return "".join(re.findall(r"(?m)^ (\d+ files? changed.*)", self.stat)[-1:])
 
 
 def effective(read: Reader, changes: Changes) -> dict[str, str | None]:
-    """The changes that change something."""
+    """Leave out the changes that would change nothing."""
     return {path: changes[path] for path in sorted(changes) if changes[path] != read(path)}
 
 
 def make_diff(read: Reader, changes: Changes) -> Diff:
-    """The diff that makes `changes` to the files that `read` gives."""
+    """Make the diff that applies `changes` to the files that `read` gives."""
     changes = effective(read, changes)
     if not changes:
         return Diff("", "")

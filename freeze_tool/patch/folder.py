@@ -1,4 +1,4 @@
-"""Writing a series into a folder."""
+"""Write a series into a folder, without overwriting anything of the user's."""
 
 import re
 from pathlib import Path

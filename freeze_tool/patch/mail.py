@@ -1,4 +1,4 @@
-"""A diff and its message, in the shape of `git format-patch`."""
+"""Write a diff and its message as a mail, in the shape of `git format-patch`."""
 
 import os
 import re
@@ -25,7 +25,7 @@ _BREAKS_MESSAGE = re.compile(r"(?m)^(?=---|diff -|Index: |From .*\d)")
 
 
 def wrap(text: str, first: str = "", rest: str | None = None) -> str:
-    """A paragraph at the kernel's width. `wrap(text, "- ")` is a list item."""
+    """Wrap a paragraph at the kernel's width. `wrap(text, "- ")` makes a list item."""
     return textwrap.fill(
         one_line(text),
         WIDTH,
@@ -42,7 +42,7 @@ def uncited(text: str) -> str:
 
 
 def paragraphs(*texts: str) -> str:
-    """Those that are not empty, with a blank line between them."""
+    """Join the texts that are not empty, with a blank line between them."""
     return "\n\n".join(text.strip("\n") for text in texts if text.strip())
 
 
@@ -58,7 +58,7 @@ class Sender(Author):
 
     @classmethod
     def of(cls, tree: Path) -> "Sender":
-        """The git identity in force in `tree`, now or at `SOURCE_DATE_EPOCH`."""
+        """Find the git identity in force in `tree`, and date it now or at `SOURCE_DATE_EPOCH`."""
         epoch = os.environ.get("SOURCE_DATE_EPOCH")
         try:
             date = datetime.fromtimestamp(int(epoch or time.time()), UTC)
@@ -90,7 +90,7 @@ class Mail:
 
     @property
     def description(self) -> str:
-        """The message below the subject."""
+        """Write the message below the subject."""
         trailers = "\n".join(f"{key}: {one_line(value)}" for key, value in self.trailers)
         return paragraphs(_inert(self.body), trailers) + "\n"
 
@@ -99,7 +99,7 @@ class Mail:
 
 
 def envelope(author: Author, subject: str, number: int = 1, total: int = 1) -> str:
-    """The mail's headers and the blank line below them. A cover letter is number 0."""
+    """Write the mail's headers and the blank line below them. A cover letter is number 0."""
     prefix = "[PATCH]" if total == number == 1 else f"[PATCH {number}/{total}]"
     subject = one_line(subject)
     if not subject.isascii():

@@ -1,4 +1,4 @@
-"""The trailers of an import: enough to regenerate its diff. docs/sending.md has the format.
+"""Write and read the trailers from which an import is made again. docs/sending.md has the format.
 
 They stand above the `---`, since later imports and reviews read them from the commit. So they
 have to suit checkpatch.pl, which takes a bare hash for a badly cited kernel commit and allows 75
@@ -169,7 +169,7 @@ def read_fields(message: str) -> Fields:
 
 
 def repeated(message: str) -> dict[str, int]:
-    """How often each trailer is given that may stand only once, since the last would win."""
+    """Count each trailer that is repeated though it may stand only once, as the last would win."""
     fields = read_fields(message)
     allowed = _REPEATABLE if fields.get("Format") == ["1"] else (*_REPEATABLE, "Options")
     return {
@@ -180,7 +180,7 @@ def repeated(message: str) -> dict[str, int]:
 
 
 def read_provenance(message: str) -> Provenance | None:
-    """The provenance in a commit message, or None if it has none."""
+    """Read the provenance in a commit message, or give None if it has none."""
     fields = read_fields(message)
     if "Format" not in fields:
         return None

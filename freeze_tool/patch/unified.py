@@ -1,4 +1,4 @@
-"""Parsing a unified diff and applying it in memory. The diff is untrusted."""
+"""Parse a unified diff, and apply it in memory. The diff is untrusted."""
 
 import re
 from collections.abc import Sequence
@@ -147,7 +147,7 @@ def _starts_plain(lines: Sequence[str], at: int) -> bool:
 
 
 def parse(text: str) -> list[FilePatch]:
-    """Every file's changes. Like git, this reads on past text that is no part of a diff."""
+    """Read every file's changes. Like git, this reads on past text that is no part of a diff."""
     lines = split_lines(text)
     found = []
     at = 0
@@ -183,7 +183,7 @@ def _patched(path: str, text: str, hunks: Sequence[PatchHunk]) -> str:
 
 
 def apply(read: Reader, patches: Sequence[FilePatch]) -> dict[str, str | None]:
-    """The changes that the patches make. A hunk may have moved, but must match exactly."""
+    """Give the changes that the patches make. A hunk may have moved, but must match exactly."""
     changes: dict[str, str | None] = {}
 
     def current(path: str) -> str | None:

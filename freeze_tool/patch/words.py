@@ -1,4 +1,4 @@
-"""What the sender adds to a generated message: words of their own, links and a sign-off.
+"""Read what the sender adds to a generated message: words of their own, links and a sign-off.
 
 A message file is laid out as a commit message without its subject:
 
@@ -54,7 +54,7 @@ class OwnWords:
     """For every patch."""
 
     def onto(self, mail: Mail) -> Mail:
-        """The commit with the sender's words first, and their trailers last."""
+        """Put the sender's words first in a message, and their trailers last."""
         own = [trailer for trailer in self.trailers if trailer not in self.sign_off]
         return self.signed(
             replace(
@@ -76,7 +76,7 @@ def link(url: str) -> Trailer:
 
 
 def is_misread(line: str) -> bool:
-    """Whether git, patch(1) or freeze would take a line of a message for something else."""
+    """Tell whether git, patch(1) or freeze would take a line of a message for something else."""
     return any(re.search(pattern, line) for pattern, _, _ in _REFUSED)
 
 

@@ -1,4 +1,4 @@
-"""The rules that a patch carries. They come from a stranger, so they are data and no more.
+"""Load the rules that a patch carries. They come from a stranger, so they are data and no more.
 
     What a rule could do            Why it cannot
     name a repository to clone      `url` is never opened: upstream is the reviewer's choice
@@ -36,7 +36,7 @@ def _load(diff: str, scratch: Path) -> Recipe:
 
 
 def carried_recipe(submission: Submission, scratch: Path) -> Recipe | None:
-    """The recipe that the patch was made with, if that is not a shipped one."""
+    """Load the recipe that the patch was made with, if that is not a shipped one."""
     text = next((part.message for part in submission.parts if MARK in part.message), "")
     try:
         record = read_provenance(text)
@@ -56,7 +56,7 @@ def carried_recipe(submission: Submission, scratch: Path) -> Recipe | None:
 
 
 def changed_rules(record: Provenance, used: Recipe) -> tuple[list[Point], bool]:
-    """What to show of the rules that a patch carries, and whether the review used those."""
+    """Quote the rules that a patch carries, and tell whether the review used those."""
     if not record.rules_diff:
         return [], False
     own = difference.difference(used)

@@ -1,4 +1,4 @@
-"""Commits of the tree as the patch under review, whatever its work tree holds."""
+"""Read commits of the tree as the patch under review, whatever its work tree holds."""
 
 import shutil
 from collections.abc import Iterator, Sequence
@@ -41,7 +41,7 @@ def _resolve(repo: Repository, name: str, hint: str) -> str:
 
 
 def _commits(repo: Repository, spec: str) -> tuple[str, list[str]]:
-    """The commit to start from, and the ones after it in order."""
+    """Find the commit to start from, and the ones after it in order."""
     hint = "Give --commit a commit of the tree, or a range such as HEAD~2..HEAD."
     first, dots, last = spec.partition("..")
     tip = _resolve(repo, (last or "HEAD") if dots else spec, hint)
@@ -56,7 +56,7 @@ def _commits(repo: Repository, spec: str) -> tuple[str, list[str]]:
 
 
 def _part(repo: Repository, commit: str, faults: list[Point]) -> Part:
-    """A merge brings its whole branch, messages included."""
+    """Read one commit. A merge brings its whole branch, messages included."""
     listing = ("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none")
     fields = repo.git(*listing, f"{commit}^", commit).split("\0")[:-1]
     if len(fields) > 2 * _MOST_FILES:
@@ -100,7 +100,7 @@ def _check_out(repo: Repository, commit: str, folder: Path) -> None:
 
 @contextmanager
 def from_commit(kernel: Path, spec: str) -> Iterator[Submission]:
-    """`spec` is one commit or a range. The submission's tree lasts as long as the block."""
+    """Read one commit or a range. The submission's tree lasts as long as the block."""
     if not (kernel / ".git").exists():
         raise FreezeError(f"{kernel} is not the top of a git tree", "Give one, or use --patch.")
     repo = Repository(kernel)

@@ -1,4 +1,4 @@
-"""The cover letter of a series, or of an update whose diff travels as a pull request."""
+"""Write the cover letter of a series, or of an update whose diff travels as a pull request."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ from freeze_tool.support.text import one_line
 
 
 def recipients(tree: KernelTree, series: Sequence[mail.Mail]) -> tuple[str, list[str]]:
-    """Each patch with the people to send it to, and a warning if they could not be found."""
+    """List the people to send each patch to, with a warning if they could not be found."""
 
     def ask(commit: mail.Mail) -> list[str] | FreezeError:
         try:
@@ -39,7 +39,7 @@ def recipients(tree: KernelTree, series: Sequence[mail.Mail]) -> tuple[str, list
 def cover_letter(
     tree: KernelTree, update: Update, series: Sequence[mail.Mail], author: mail.Sender
 ) -> tuple[str, list[str]]:
-    """The import's message, the recipients, what needs eyes and the diffstat. It holds no diff."""
+    """Join the import's message, the recipients, what needs eyes and the diffstat in one mail."""
     main = next(commit for commit in series if MARK in dict(commit.trailers))
     changes = effective(tree.read, update.changes)
     commits = f"HEAD~{len(series)}..HEAD" if len(series) > 1 else "HEAD"

@@ -1,4 +1,4 @@
-"""The message under review: what freeze wrote is written again and compared, like the diff.
+"""Check a patch's message: what freeze wrote is written again and compared, like the diff.
 
     We need this for ...                     the sender's: shown, and not judged
     Update zip from v1 to upstream v2.       generated, from here to the trailers
@@ -55,7 +55,7 @@ def quoted(text: str, paragraphs: Sequence[str]) -> Point:
 
 
 def body_and_trailers(text: str) -> tuple[list[str], list[str]]:
-    """A merge's text runs on with its other commits' messages, which count as trailers."""
+    """Split a message. For a merge, its other commits' messages count as trailers."""
     found = _paragraphs(text)
     for at, paragraph in enumerate(found):
         if re.search(rf"(?m)^[ \t]*{MARK}:", paragraph):
@@ -81,7 +81,7 @@ def false_diffstat(stat: str, patch: Patch, where: str) -> list[Point]:
 
 
 def _start(said: Sequence[str], expected: str) -> int:
-    """Where the generated text starts. The sender may have quoted its opening further up."""
+    """Find where the generated text starts. The sender may have quoted its opening further up."""
     wanted = _statements(_paragraphs(expected))
     firsts = [_statements([paragraph])[0] for paragraph in said]
     openings = [at for at, first in enumerate(firsts) if [first] == wanted[:1]]
@@ -91,7 +91,7 @@ def _start(said: Sequence[str], expected: str) -> int:
 
 
 def compared(where: str, said: Sequence[str], expected: str) -> tuple[list[Point], list[Point]]:
-    """The sender's own words, and each place where the generated text is changed."""
+    """Give the sender's own words, and each place where the generated text is changed."""
     start = _start(said, expected)
     own = [quoted(f"The sender's own words in {where}:", said[:start])] if start else []
     old, new = _statements(_paragraphs(expected)), _statements(said[start:])
@@ -119,7 +119,7 @@ class MessageCheck:
     """What a person has to weigh: the sender's words, and what cannot be repeated here."""
 
     def _signature(self, body: Sequence[str]) -> str:
-        """Keyrings differ, and a tarball has no tag. But no keyring signs an unsigned tag."""
+        """Take the sender's word for the signature, if another keyring or a tarball explains it."""
         here = self.signature.description
         found = [text for text in map(_plain, body) if text.startswith(SIGNATURE)]
         said = found[-1].removeprefix(SIGNATURE).removesuffix(".") if found else here
@@ -134,7 +134,7 @@ class MessageCheck:
         return said
 
     def _results(self, generated: Sequence[str]) -> str:
-        """They follow the opening. Their digest shows an edit, though not a forgery."""
+        """Find the results below the opening. Their digest shows an edit, though not a forgery."""
         if not self.record.results:
             return ""
         for start in range(1, 4):
@@ -147,7 +147,7 @@ class MessageCheck:
         return ""
 
     def _history(self, notes: Sequence[str]) -> Sequence[str]:
-        """A shallow clone, or a tree without git, knows fewer commits than the sender's."""
+        """Take the sender's list of commits, since a shallow clone or a plain tree knows fewer."""
         found = [text for text in notes if text.startswith(f"{HISTORY}\n")][-1:]
         said = [item.removeprefix("- ") for item in _statements(found)[1:]]
         if self.update.base is not None:
@@ -177,7 +177,7 @@ class MessageCheck:
         return commits.steps(self.update, self.record, replace(given, tested=tested))[0][main]
 
     def _other_step(self, part: Part) -> Step:
-        """A patch is known by its files as well, so another subject does not escape the check."""
+        """Find a patch's step by its files too, so that a new subject cannot dodge the check."""
         for step in self.update.preparation:
             if step.subject == part.subject or step.changes.keys() == part.changes.keys():
                 return step
@@ -200,7 +200,7 @@ class MessageCheck:
             self.untrue += false_diffstat(diffstat, patch, where)
 
     def run(self, *, stat: bool) -> None:
-        """Without `stat` the diff has findings, and a diffstat that differs would add nothing."""
+        """Check every message. `stat` adds the diffstats, which say nothing if a diff is wrong."""
         parts, mails = self.submission.parts, self.submission.mails
         for index, part in enumerate(parts):
             where = f"message {index + 1} of {len(parts)}" if len(parts) > 1 else "the message"

@@ -1,4 +1,4 @@
-"""Making the import again, as the patch says that it was made.
+"""Make the import again, as the patch says that it was made.
 
 The trailers are only the author's word. Each is looked up in the reviewer's own upstream and tree:
 
@@ -55,7 +55,7 @@ def _ref_name(snapshot: Snapshot) -> str:
 
 
 def _find(ref: Ref, source: Source, rules: Recipe) -> Snapshot | None:
-    """By name first: a forged hash must not put other code under a release's name."""
+    """Look a release up by name first, so that a forged hash cannot pass other code for it."""
     names = [name for name in (ref.name, ref.commit) if _NAME.fullmatch(name)]
     for name in names:
         if found := source.find(name):
@@ -205,7 +205,7 @@ class Regeneration:
         return plan_update(*inputs, r.progress, confirm=False)
 
     def check_message(self, update: Update, *, stat: bool) -> list[Point]:
-        """Add to what is untrue, and give what is only shown."""
+        """Add the message's false statements to `untrue`, and give what is only shown."""
         if self.provenance is None:
             return []
         if self.provenance.format == 1:
@@ -223,7 +223,7 @@ class Regeneration:
         return check.shown
 
     def _without_absent_cleanups(self, update: Update) -> Update:
-        """They are optional in another tool's patch, and a patch of their own in a series."""
+        """Leave out cleanups that are absent from another tool's patch, or from a series."""
         touched = {p for part in self.submission.parts for p in part.changes}
         cleanup = update.cleanup
         if record := self.provenance:

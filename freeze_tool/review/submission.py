@@ -1,4 +1,4 @@
-"""The patch under review: what it does to the tree, and what is odd about its form."""
+"""Read the patch under review: what it does to the tree, and what is odd about its form."""
 
 import re
 from collections.abc import Sequence
@@ -47,7 +47,7 @@ class Submission:
         return effective(self.tree.read, merged)
 
     def locate(self, path: str, line: int, signed: str) -> str:
-        """Where the patch has this line of a diff, nearest to `line` of the file."""
+        """Say where the patch has this line of a diff, nearest to `line` of the file."""
         found = [
             (abs(hunk.new_start + at - line), patch.place(hunk.line + at + 1))
             for patch in self.mails
@@ -73,7 +73,7 @@ def _mismatch(text: str, path: str, hunk: unified.PatchHunk, place: str) -> Poin
 
 
 def _salvage(tree: KernelTree, file: unified.FilePatch, mail: Patch) -> tuple[Changes, list[Point]]:
-    """What the hunks that do apply make of the file, and where the others fail."""
+    """Apply the hunks that do apply, and say where the others fail."""
 
     def attempt(patch: unified.FilePatch) -> Changes | None:
         try:
@@ -106,7 +106,7 @@ def _read(path: Path) -> tuple[list[Patch], list[Patch]]:
 def from_mails(
     tree: KernelTree, patches: Sequence[Patch], covers: Sequence[Patch] = ()
 ) -> Submission:
-    """A damaged hunk is a finding. Where most files do not apply, the tree is the wrong one."""
+    """Apply mails in memory. A damaged hunk is a finding; if most fail, the tree is wrong."""
     state, parts = tree, []
     faults: list[Point] = []
     remarks: list[Point] = []

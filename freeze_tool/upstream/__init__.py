@@ -1,1 +1,1 @@
-"""Git repositories, tarballs and folders, as one kind of source."""
+"""Read upstream's releases from a git repository, a tarball or a folder, all in one way."""

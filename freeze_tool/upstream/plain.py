@@ -1,4 +1,4 @@
-"""Sources with no history: a folder or a release tarball."""
+"""Read a source that has no history: a folder or a release tarball."""
 
 import lzma
 import os
@@ -42,7 +42,7 @@ def read_folder(root: Path, library: Library) -> Tree:
 
 
 def _members(archive: tarfile.TarFile, path: Path, library: Library) -> dict[str, bytes | None]:
-    """The wanted members, with or without one top folder. Nothing is extracted to disk."""
+    """Read the wanted members, with or without one top folder. Nothing is extracted to disk."""
     found: dict[str, bytes | None] = {}
     for number, member in enumerate(archive):
         limits.check_size(

@@ -1,4 +1,4 @@
-"""A git repository as a source. Objects are read; nothing is ever checked out."""
+"""Read releases from a git repository. Nothing is ever checked out."""
 
 import re
 from dataclasses import replace
@@ -41,7 +41,7 @@ class GitSource(Repository, Source):
         return [tag for _, tag in sorted((v, tag) for v, tag in named if v)]
 
     def files_at(self, commit: str) -> LazyFiles:
-        """What lies below the library's roots in a commit, whether or not that is a release."""
+        """Give what lies below the library's roots in a commit, be it a release or not."""
         entries = {entry.path: entry for entry in self.entries(commit, self.library.roots)}
 
         def read(name: str) -> str:
@@ -52,7 +52,7 @@ class GitSource(Repository, Source):
         return LazyFiles(entries, read)
 
     def at_commit(self, commit: str, tag: str = "") -> Snapshot:
-        """The snapshot of a full commit hash."""
+        """Give the snapshot of a full commit hash."""
         if (commit, tag) not in self._snapshots:
             origin = f"{tag or commit[:12]} of {self.label}"
             found = Snapshot.of(self.files_at(commit), self.library, origin, commit, tag)
@@ -60,7 +60,7 @@ class GitSource(Repository, Source):
         return self._snapshots[commit, tag]
 
     def resolve(self, ref: str) -> tuple[str, str] | None:
-        """A ref's commit, and its tag if it is one. `1.5.7` stands for `v1.5.7`."""
+        """Find a ref's commit, and its tag if it is one. `1.5.7` stands for `v1.5.7`."""
         if not ref.isprintable() or ref.startswith(("-", "^")):
             return None
         name = ref.removeprefix("refs/tags/")
@@ -109,7 +109,7 @@ class GitSource(Repository, Source):
         return replace(found, object_format=self.object_format)
 
     def has(self, *snapshots: Snapshot) -> bool:
-        """Whether these are commits of this repository. A base may come from another source."""
+        """Tell whether these are commits of this repository. A base may come from elsewhere."""
         for snapshot in snapshots:
             if (snapshot.commit, snapshot.tag) in self._snapshots:
                 continue

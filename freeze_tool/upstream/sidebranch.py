@@ -1,4 +1,4 @@
-"""A base that is not an ancestor of the target.
+"""Trim a base that is not an ancestor of the target to what the target's history has.
 
     ---F---a'---o---o   target
         \\
@@ -35,7 +35,7 @@ class SideBranch:
 
 
 def side_branch(source: GitSource, base: str, target: str) -> SideBranch | None:
-    """None if the history does not join the two commits."""
+    """Find the base's own commits, or give None if the history does not join the two."""
     forks = source.merge_bases(base, target)
     if not forks or source.is_cut(source.hashes(f"{target}..{base}")):
         return None
@@ -59,7 +59,7 @@ def _originals(source: GitSource, branch: SideBranch) -> dict[str, str]:
 
 
 def _edit(source: GitSource, commit: str, path: str) -> tuple[set[str], set[str]]:
-    """The tokens of code that a commit's file has more of, and fewer of, than its parent's."""
+    """Find the tokens of code that a commit's file has more of, and fewer of, than its parent's."""
     before, after = (
         Counter(re.findall(r"\w+|\S", lexer.mask(source.files_at(state).get(path, ""))))
         for state in (f"{commit}^", commit)
@@ -68,7 +68,7 @@ def _edit(source: GitSource, commit: str, path: str) -> tuple[set[str], set[str]
 
 
 def _is_adapted(source: GitSource, backport: str, original: str, path: str) -> bool:
-    """Whether a backport only fits its original to older code, and brings nothing of its own."""
+    """Tell whether a backport only fits its original to older code, and adds nothing to it."""
     (added, removed), (may_add, may_remove) = (_edit(source, c, path) for c in (backport, original))
     return bool(added or removed) and added <= may_add and removed <= may_remove
 
@@ -76,7 +76,7 @@ def _is_adapted(source: GitSource, backport: str, original: str, path: str) -> b
 def _silences_the_same(
     source: GitSource, branch: SideBranch, path: str, before: str, after: str
 ) -> bool:
-    """Whether it only adds `(void)name;` lines, as the target did. Their place is of no account."""
+    """Tell whether a change only adds `(void)name;` lines that the target added somewhere too."""
     old, new = (Counter(map(str.strip, text.split("\n"))) for text in (before, after))
     added = new - old
     if old - new or not added or not all(map(_SILENCER.fullmatch, added)):
@@ -86,7 +86,7 @@ def _silences_the_same(
 
 
 def _reverted(text: str, after: str, before: str) -> str | None:
-    """`text` without the change from `before` to `after`, or None if later edits are in the way."""
+    """Undo the change from `before` to `after`, or give None if later edits are in the way."""
     if text == after:
         return before
     with files.scratch() as folder:
@@ -97,14 +97,14 @@ def _reverted(text: str, after: str, before: str) -> str | None:
 
 
 def _with_version_of(base: Snapshot, header: str, library: Library) -> str:
-    """A branch's own version number is upstream's business, and no change of the kernel's."""
+    """Put the base's version number back, since it is no change of the kernel's."""
     for macro, number in zip(library.version_macros, base.version, strict=True):
         header = re.sub(rf"(#\s*define\s+{macro}\s+)[0-9]+", rf"\g<1>{number}", header)
     return header
 
 
 def without(source: GitSource, base: Snapshot, branch: SideBranch) -> Snapshot:
-    """The base with the branch's commits undone. It keeps its name and its digest."""
+    """Undo the branch's commits in the base, which keeps its name and its digest."""
     undone: dict[str, str] = {}
 
     def read(path: str) -> str:

@@ -1,4 +1,4 @@
-"""What a tag's signature is worth, from the words of the program that checked it.
+"""Say what a tag's signature is worth, from the words of the program that checked it.
 
 The exit code of `git verify-tag` is not enough: it is 1 for a forgery and for an unknown key
 alike, and whether an expired key passes depends on the version of git.

@@ -1,4 +1,4 @@
-"""One state of upstream, and what every kind of source offers."""
+"""Define one state of upstream, and what every kind of source offers."""
 
 import re
 from abc import ABC, abstractmethod
@@ -24,7 +24,7 @@ class Version(NamedTuple):
 
     @classmethod
     def of_name(cls, name: str) -> "Version | None":
-        """The version that a name such as `v1.5.2`, `1.5.2` or `v1.5.2-kernel` starts with."""
+        """Read the version that a name such as `v1.5.2`, `1.5.2` or `v1.5.2-kernel` starts with."""
         match = re.fullmatch(r"v?(\d{1,6})\.(\d{1,6})\.(\d{1,6})(?:[-_+].*)?", name, re.ASCII)
         return cls(*map(int, match.groups())) if match else None
 
@@ -115,7 +115,7 @@ class Snapshot:
         return cls(name, version, files, commit, tag)
 
     def digest(self, rules: Recipe) -> str:
-        """Of the files that are imported: the same for a tag, its tarball and its folder."""
+        """Hash the files that are imported. A tag, its tarball and its folder give the same."""
         files = self.published or self.files
         sources = select(files, rules).sources.values()
         return cache.digest(*(p for s in sources for p in (s, tidy(files[s]))))[:16]
@@ -126,32 +126,32 @@ class Source(ABC):
 
     @abstractmethod
     def snapshot(self, ref: str | None = None) -> Snapshot:
-        """By default, the newest release."""
+        """Give what `ref` names, or by default the newest release."""
 
     def working_tree(self) -> Snapshot:
-        """The files as they lie, committed or not."""
+        """Give the files as they lie, committed or not."""
         return self.snapshot()
 
     def tags(self) -> list[str]:
-        """The tags that name a version, oldest version first."""
+        """List the tags that name a version, oldest version first."""
         return []
 
     def find(self, ref: str) -> Snapshot | None:
         return None
 
     def is_ancestor(self, older: Snapshot, newer: Snapshot) -> bool | None:
-        """None if the history does not tell."""
+        """Tell whether `newer` descends from `older`, or give None if the history does not say."""
         return None
 
     def commits_changing(
         self, older: Snapshot, newer: Snapshot, path: str, line: str
     ) -> list[Snapshot]:
-        """The first few commits between two that add or remove a line of a file."""
+        """List the first few commits between two that add or remove a line of a file."""
         return []
 
     def signature(self, snapshot: Snapshot) -> Signature:
         return Signature(False, "not checked, as the source is not a git tag")
 
     def how_to_get(self, ref: str) -> str:
-        """The way out, when this source lacks a ref."""
+        """Word the way out for a user, when this source lacks a ref."""
         return f"Give --base-upstream a repository, tarball or folder that has {ref}."
