@@ -14,10 +14,9 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.review import data, page, text
 from freeze_tool.review.carried import carried_recipe
-from freeze_tool.review.committed import from_commit
 from freeze_tool.review.regenerate import Request
 from freeze_tool.review.run import review
-from freeze_tool.review.submission import Submission, from_patch
+from freeze_tool.review.submission import Submission, from_commit, from_patch
 from freeze_tool.support import files, limits
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.upstream.locate import open_source

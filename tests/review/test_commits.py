@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from freeze_tool.patch.reader import parse_patches
-from freeze_tool.review.committed import from_commit
 from freeze_tool.review.run import review
+from freeze_tool.review.submission import from_commit
 from freeze_tool.support.errors import FreezeError
 from tests.review.support import COMMON, HIST, failing, said
 from tests.support.run import commit_all, edit, freeze, git, snapshot

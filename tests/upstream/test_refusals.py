@@ -13,7 +13,7 @@ from freeze_tool.git.repository import Repository
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.diff import make_diff
 from freeze_tool.recipe.load import load_recipe
-from freeze_tool.review.committed import from_commit
+from freeze_tool.review.submission import from_commit
 from freeze_tool.support import gitenv
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.gitenv import GitError
