@@ -88,15 +88,21 @@ def _paths(listing: str) -> list[str]:
     return listing.split("\0")[:-1]
 
 
+def _execute(words: Sequence[str], **options: Any) -> Any:
+    """Hand a command to GitPython."""
+    program = tools.require("git")
+    try:
+        import git  # This takes as long as reading a release, and a tarball never needs it.
+
+        return git.Git().execute([program, *words], **options)
+    except (ImportError, OSError) as error:
+        # GitPython runs `git version` while it is imported.
+        raise GitError(f"cannot run {program}", "Check that `git version` works.") from error
+
+
 def _over_the_network(*words: str) -> None:
     """Run git with the user's own settings and terminal, as it may have to ask for a password."""
-    program = tools.require("git")
-    import git
-
-    launcher: Any = git.Git()
-    status, _, stderr = launcher.execute(
-        [program, *words], with_extended_output=True, with_exceptions=False
-    )
+    status, _, stderr = _execute(words, with_extended_output=True, with_exceptions=False)
     if status:
         raise GitError(reason(stderr) or "git gave no reason")
 
@@ -127,9 +133,6 @@ class Repository:
 
     def _start(self, *words: str) -> Any:
         """Start git, and give GitPython's handle, which ends the process when it is dropped."""
-        program = tools.require("git")
-        import git  # This takes as long as reading a release, and a tarball never needs it.
-
         # GitPython can add to the environment that git inherits, but cannot take from it.
         for name in REPOSITORY_VARIABLES:
             os.environ.pop(name, None)
@@ -143,9 +146,8 @@ class Repository:
             # Git passes over a damaged repository, and would answer for one that lies around it.
             env["GIT_CEILING_DIRECTORIES"] = str(self.path.resolve().parent)
         options = [word for setting in settings for word in ("-c", setting)]
-        command = [program, "-C", str(self.path), *options, *words]
-        launcher: Any = git.Git()
-        return launcher.execute(
+        command = ["-C", str(self.path), *options, *words]
+        return _execute(
             command, istream=subprocess.PIPE, as_process=True, env=env, start_new_session=True
         )
 

@@ -3,7 +3,7 @@
 import pytest
 
 from freeze_tool.git.repository import Repository
-from tests.support.run import commit_all, git
+from tests.support.run import commit_all, freeze, git
 
 
 @pytest.fixture
@@ -82,3 +82,10 @@ def test_a_hooks_variables_do_not_point_git_elsewhere(repo, tmp_path, monkeypatc
     expected = repo.log()
     monkeypatch.setenv("GIT_DIR", str(tmp_path / "elsewhere"))
     assert repo.log() == expected
+
+
+def test_a_git_that_does_not_run_gets_a_message(repo, tmp_path):
+    (tmp_path / "git").write_text("#!/bin/sh\nexit 1\n")
+    (tmp_path / "git").chmod(0o755)
+    words = ("--upstream", repo.path, "-o", tmp_path / "out")
+    assert "git version" in freeze("generate", *words, env={"PATH": str(tmp_path)}, expect=2).err
