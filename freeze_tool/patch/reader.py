@@ -50,6 +50,8 @@ class Patch:
     """What to call the text in which `rest` stands: a file's name, unless it was encoded."""
     lines_above: int = 0
     """How many lines that text has above `rest`."""
+    head: str = ""
+    """The lines above `rest` as they stand there, back to the previous patch. Git drops some."""
 
     def place(self, line: int) -> str:
         """Say where a person finds a line of `rest`."""
@@ -133,13 +135,14 @@ def parse_patches(text: str, origin: str) -> list[Patch]:
         text = text.replace("\r\n", "\n")
     if not text.endswith("\n"):
         text += "\n"
-    patches, searched = [], 0
+    patches, end = [], 0
     for patch in _from_git_show(text) if _SHOWN.match(text) else _from_mailbox(text, origin):
-        start = text.find(patch.rest, searched)
+        start = text.find(patch.rest, end)
         if start >= 0:
-            name, above, searched = Path(origin).name, text.count("\n", 0, start), start
+            name, above, head = Path(origin).name, text.count("\n", 0, start), text[end:start]
         else:
             name, above = f"the decoded text of patch {patch.number or 1}", 0
+            head = patch.message
         rest = patch.rest if patch.rest.endswith("\n") else patch.rest + "\n"
         try:
             changed = tuple(unified.parse(rest))
@@ -147,7 +150,9 @@ def parse_patches(text: str, origin: str) -> list[Patch]:
             where = origin if start >= 0 else f"{origin}, {name}"
             raise SourceError(error.problem, above + error.line, where, error.hint) from error
         if changed:
-            patches.append(replace(patch, rest=rest, files=changed, origin=name, lines_above=above))
+            placed = replace(patch, origin=name, lines_above=above, head=head)
+            patches.append(replace(placed, rest=rest, files=changed))
+            end = start + len(patch.rest) if start >= 0 else end
     return patches
 
 

@@ -139,7 +139,7 @@ def skipped_text(patch: Patch, result: KernelTree) -> Iterator[tuple[Point, bool
 
     # Above the diff a sender may write anything but another diff.
     first = patch.files[0].line
-    above = [("the message", line) for line in split_lines(patch.message)]
+    above = [("a line of the message or its headers", line) for line in split_lines(patch.head)]
     above += [(patch.place(n), lines[n - 1]) for n in range(1, first) if n not in known]
     for place, line in above:
         if other := _OTHER_DIFF.match(line):

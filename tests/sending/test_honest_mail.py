@@ -123,6 +123,14 @@ def test_the_output_of_git_show(rerolled, reviewed, words):
     assert result.subject == "toy: Import upstream v1.1.0"
 
 
+def test_a_diff_in_a_message_or_a_header_is_found(sent, rerolled, reviewed):
+    hidden = "    --- a/x.c\n    +++ b/x.c\n    @@ -0,0 +1 @@\n    +int hidden;\n"
+    shown = swap(git(rerolled.kernel, "show") + "\n", "    We need", f"{hidden}    We need")
+    mailed = swap(sent.patch.read_text(), "\n\nWe need", f"\n\nDate: today\n{hidden}\nWe need")
+    for text in (shown, mailed):
+        assert "patch(1) would apply" in said(reviewed(text), "form")
+
+
 def test_utf_16_is_named(sent, tmp_path):
     with pytest.raises(FreezeError, match="UTF-16"):
         World(sent.upstream, sent.kernel, tmp_path).submit(sent.patch.read_text().encode("utf-16"))
