@@ -9,7 +9,6 @@ from functools import cached_property
 from freeze_tool.audit.excerpt import excerpt
 from freeze_tool.audit.model import Change, Edit
 from freeze_tool.git.commit import Author, Commit
-from freeze_tool.git.repository import Repository
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.provenance import MARK
 from freeze_tool.recipe.schema import Recipe
@@ -27,7 +26,7 @@ class KernelHistory:
     def __init__(self, tree: KernelTree, copy: Tree, rules: Recipe) -> None:
         self.tree, self.copy = tree, copy
         self.paths = [rules.lib.folder, *(p for p in copy if not p.startswith(rules.lib.folder))]
-        self.repository = Repository(tree.root, replacements=True)
+        self.repository = tree.repository
 
     @cached_property
     def commits(self) -> dict[str, Commit]:

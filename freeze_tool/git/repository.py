@@ -26,15 +26,17 @@ from typing import Any, NamedTuple
 from freeze_tool.git.commit import Author, Commit
 from freeze_tool.support import limits, tools
 from freeze_tool.support.gitenv import (
-    NO_FETCHING,
     REPOSITORY_VARIABLES,
     YES_OR_NO,
     GitError,
     answered,
-    is_bare,
     reason,
 )
 from freeze_tool.support.text import decode, encode, one_line
+
+# A partial clone fetches what it lacks as soon as it is read. The first setting stops that. A git
+# from before May 2024 does not know it, and is left with no protocol to fetch by.
+NO_FETCHING = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
 
 _SETTINGS = (
     "color.ui=never",
@@ -68,6 +70,11 @@ class Entry(NamedTuple):
     @property
     def is_file(self) -> bool:
         return self.mode.startswith("100")
+
+
+def is_bare(path: Path) -> bool:
+    looks_like_one = (path / "HEAD").is_file() and (path / "objects").is_dir()
+    return looks_like_one and not (path / ".git").exists()
 
 
 def _parse_commit(text: str) -> Commit:

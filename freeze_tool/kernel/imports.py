@@ -20,7 +20,7 @@ class RecordedImport:
 
 
 def repository(tree: KernelTree) -> Repository:
-    return Repository(tree.root, replacements=True)
+    return tree.repository
 
 
 def recorded_imports(tree: KernelTree, paths: Iterable[str], after: str) -> list[RecordedImport]:

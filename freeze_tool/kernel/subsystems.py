@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from freeze_tool.git.repository import Repository
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import tools
 from freeze_tool.support.errors import FreezeError
@@ -44,7 +43,7 @@ def usual_prefix(tree: KernelTree, paths: Sequence[str]) -> str:
     if not tree.under_git:
         return plain_prefix(paths)
     selection = ("--no-merges", f"-{_COMMITS}", "--ignore-missing", "HEAD")
-    commits = Repository(tree.root, replacements=True).log(*selection, paths=paths)
+    commits = tree.repository.log(*selection, paths=paths)
     subjects = [_TREE_TAGS.sub("", commit.subject) for commit in commits]
     levels: list[str] = []
     while found := Counter(match[0] for match in map(_PREFIX.match, subjects) if match):

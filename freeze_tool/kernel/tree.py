@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from freeze_tool.git.repository import Repository
 from freeze_tool.support import files, gitenv, tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.resources import shipped
@@ -66,11 +67,11 @@ def sparse_files(root: Path) -> frozenset[str]:
     if not (root / ".git").exists():
         return frozenset()
     # `git config` alone would pass over a repository that git refuses, and answer "not set".
-    gitenv.in_repository(root, "rev-parse", "--git-dir")
+    Repository(root).run("rev-parse", "--git-dir")
     question = ("config", "--bool", "--default=false", "core.sparseCheckout")
-    if gitenv.in_repository(root, *question).out.strip() != "true":
+    if Repository(root).run(*question).out.strip() != "true":
         return frozenset()
-    entries = gitenv.in_repository(root, "ls-files", "-tz").out.split("\0")
+    entries = Repository(root).run("ls-files", "-tz").out.split("\0")
     return frozenset(entry[2:] for entry in entries if entry.startswith("S "))
 
 
@@ -109,9 +110,14 @@ class KernelTree:
         return (self.root / ".git").exists()
 
     @property
+    def repository(self) -> Repository:
+        """A kernel's older history may be grafted on with `git replace`, so that counts here."""
+        return Repository(self.root, replacements=True)
+
+    @property
     def has_history(self) -> bool:
         """A repository can be without a commit, and `git log` fails there."""
-        return self.under_git and gitenv.commit_of(self.root, "HEAD") is not None
+        return self.under_git and self.repository.hash_of("HEAD") is not None
 
     @property
     def style(self) -> str:
@@ -142,7 +148,7 @@ class KernelTree:
         if os.path.isfile(self.root / path):
             return self._as_committed(path, files.read_text(self.root / path))
         if path in sparse_files(self.root):
-            return gitenv.in_repository(self.root, "cat-file", "blob", f":0:{path}").out
+            return self.repository.run("cat-file", "blob", f":0:{path}").out
         return None
 
     def _as_committed(self, path: str, text: str) -> str:
@@ -150,7 +156,7 @@ class KernelTree:
         if "\r\n" in text and self.under_git:
             # "i/lf" says that the index has the file, with Unix line ends.
             ends = ("--literal-pathspecs", "ls-files", "--eol", "--", path)
-            if gitenv.in_repository(self.root, *ends).out.startswith("i/lf"):
+            if self.repository.run(*ends).out.startswith("i/lf"):
                 return text.replace("\r\n", "\n")
         return text
 
@@ -188,9 +194,7 @@ class KernelTree:
             found = {os.path.normpath(path) for path in result.out.split("\0") if path}
         if absent := sparse_files(self.root):
             search = ("--literal-pathspecs", "grep", "--cached", "-lFz", "-e", needle)
-            result = gitenv.in_repository(
-                self.root, *search, "--", *folders, answers=gitenv.YES_OR_NO
-            )
+            result = self.repository.run(*search, "--", *folders, answers=gitenv.YES_OR_NO)
             found |= absent.intersection(result.out.split("\0"))
         return found
 

@@ -15,8 +15,7 @@ from freeze_tool.git.commit import Author
 from freeze_tool.git.repository import Repository
 from freeze_tool.patch.diff import Diff
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.text import one_line as one_line
-from freeze_tool.support.text import readable
+from freeze_tool.support.text import one_line, readable
 
 WIDTH = 75
 # `git am` ends the message at the first of these, and would apply what follows. A "From " line

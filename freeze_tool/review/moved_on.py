@@ -74,7 +74,7 @@ def earlier_tree(
     """Go back to where `paths` were as the mail says. None if that is now, or cannot be found."""
     if not tree.has_history:
         return None
-    repo, paths = Repository(tree.root, replacements=True), sorted(paths)
+    repo, paths = tree.repository, sorted(paths)
     later = _commits_since(repo, patches, paths)
     if not (later or changed_under(patches, tree)):
         return None

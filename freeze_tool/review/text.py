@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from freeze_tool.audit.excerpt import quoted, visible
-from freeze_tool.patch.mail import one_line, wrap
+from freeze_tool.patch.mail import wrap
 from freeze_tool.review.model import MEANINGS, Kind, Point, Review, Section
-from freeze_tool.support.text import count
+from freeze_tool.support.text import count, one_line
 
 _EXCERPT_LINES = 24
 _MINOR_POINTS = 10

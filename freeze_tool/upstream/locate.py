@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from freeze_tool.git.repository import Repository, clone_bare, fetch_into_bare
+from freeze_tool.git.repository import Repository, clone_bare, fetch_into_bare, is_bare
 from freeze_tool.recipe.schema import Library
 from freeze_tool.support import cache, files, gitenv
 from freeze_tool.support.errors import FreezeError
@@ -112,7 +112,7 @@ def open_source(
     spec = library.url if spec is None else spec
     path = Path(spec)
     if spec and os.path.exists(spec):
-        if not (path / ".git").exists() and not gitenv.is_bare(path):
+        if not (path / ".git").exists() and not is_bare(path):
             return PlainSource(path, library)
         return GitSource(path, library)
     if not _URL.fullmatch(spec):

@@ -9,12 +9,11 @@ import pytest
 
 from freeze_tool.audit.history import KernelHistory
 from freeze_tool.check import candidates
-from freeze_tool.git.repository import Repository
+from freeze_tool.git.repository import NO_FETCHING, Repository
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.diff import make_diff
 from freeze_tool.recipe.load import load_recipe
 from freeze_tool.review.submission import from_commit
-from freeze_tool.support import gitenv
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.gitenv import GitError
 from freeze_tool.upstream.locate import open_source
@@ -183,7 +182,7 @@ def test_a_partial_clone_is_never_filled(repo, leaving_out, what):
 
 
 def test_a_git_that_does_not_know_the_switch_fetches_nothing_either(repo, monkeypatch):
-    monkeypatch.delitem(gitenv.NO_FETCHING, "GIT_NO_LAZY_FETCH")
+    monkeypatch.delitem(NO_FETCHING, "GIT_NO_LAZY_FETCH")
     partial = clone(repo, "--filter=blob:none")
     objects = snapshot(partial / ".git/objects")
     with pytest.raises(FreezeError) as raised:
