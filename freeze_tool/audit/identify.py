@@ -5,8 +5,6 @@ from collections.abc import Iterable, Sequence
 from freeze_tool.audit.model import Identity
 from freeze_tool.csource import lexer
 from freeze_tool.csource.statements import keys
-from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.base import Base, find_base, tree_version
 from freeze_tool.merge.outline import differences
 from freeze_tool.passes.select import select
 from freeze_tool.recipe.schema import Recipe
@@ -15,6 +13,8 @@ from freeze_tool.support.gitenv import GitError
 from freeze_tool.support.progress import Progress
 from freeze_tool.support.text import Tree
 from freeze_tool.upstream.snapshot import Snapshot, Source, Version, is_release
+from freeze_tool.vendored.base import Base, tree_version
+from freeze_tool.vendored.library import Vendored
 
 # Linux 6.1 and 6.12 share 99.7% or more with their bases; 6.1 shares 98.8% with the one before.
 _CLOSE = 99.0
@@ -39,21 +39,19 @@ def releases(sources: Sequence[Source]) -> list[Snapshot]:
     return [found[version] for version in sorted(found)]
 
 
-def choose_base(
-    tree: KernelTree, copy: Tree, sources: Sequence[Source], rules: Recipe, given: str | None
-) -> Base:
+def choose_base(vendored: Vendored) -> Base:
     """Find the base as an import does, or else take the nearest older release.
 
     An audit changes nothing, so a base that is only close can do no harm.
     """
-    version = tree_version(tree, rules)
+    version = tree_version(vendored.tree, vendored.recipe)
     try:
-        return find_base(tree, copy, sources, rules, given)
+        return vendored.base
     except GitError:
         raise
     except FreezeError:
-        older = [release for release in releases(sources) if release.version <= version]
-        if given is not None or not older:
+        older = [release for release in releases(vendored.sources) if release.version <= version]
+        if vendored.base_ref is not None or not older:
             raise
         return Base(older[-1], "nearest", version)
 

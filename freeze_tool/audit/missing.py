@@ -103,7 +103,7 @@ class _Survey:
 
     def __init__(self, picker: Picker, newest: Snapshot) -> None:
         self.picker = picker
-        old = transform(picker.base.files, picker.rules)
+        old = picker.vendored.transformed_base
         try:
             new = transform(newest.files, picker.rules)
         except SourceError:

@@ -8,16 +8,15 @@ from freeze_tool.audit.history import KernelHistory
 from freeze_tool.audit.library import Sides, gathered, library_changes
 from freeze_tool.audit.model import Audit, Change, Edit, Upstream
 from freeze_tool.audit.owned import owned_changes
-from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.base import header_path, refs_between
-from freeze_tool.merge.base_branch import shared_with
-from freeze_tool.merge.normalise import read_copy
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.progress import Progress, silent
 from freeze_tool.support.text import Tree
 from freeze_tool.upstream.snapshot import Snapshot, Source, Version, is_release
+from freeze_tool.vendored.base import refs_between
+from freeze_tool.vendored.base_branch import shared_with
+from freeze_tool.vendored.library import Vendored
 
 _NO_BASE = (
     "With no true base, the changes cannot be told from the rework by comparing. "
@@ -61,24 +60,14 @@ def _reworked(tree: KernelTree, copy: Tree, rules: Recipe) -> tuple[list[Change]
 
 
 def audit(
-    tree: KernelTree,
-    sources: Sequence[Source],
-    newest: Snapshot,
-    rules: Recipe,
-    given: str | None = None,
-    progress: Progress = silent,
+    vendored: Vendored, newest: Snapshot, progress: Progress = silent
 ) -> tuple[Audit, Sides | None]:
-    """Audit a tree, and search `sources` in order for its base.
-
-    A tree with no base gives no `Sides`, so nothing can be exported from it.
-    """
-    facts = probe(tree, rules)
-    rules = facts.tailor(rules)
-    copy = read_copy(tree, rules)
+    """A tree with no base gives no `Sides`, so nothing can be exported from it."""
+    tree, copy, rules, sources = vendored.tree, vendored.copy, vendored.recipe, vendored.sources
     sides = None
-    if tree.exists(header_path(rules)):
+    if vendored.has_base:
         progress("finding the base")
-        base = identify.choose_base(tree, copy, sources, rules, given)
+        base = identify.choose_base(vendored)
         if newest.version < base.snapshot.version:
             raise FreezeError(
                 f"{newest.name} is older than the tree's {base.tree_version}",
@@ -92,11 +81,12 @@ def audit(
             # Most likely upstream's own, from after the base, and changed again since.
             changes = [replace(c, upstream=Upstream.UNKNOWN) if c.clashes else c for c in changes]
         refs = [*older, base.snapshot, *later]
-        owned, notes = owned_changes(copy, refs, base.snapshot, rules, facts)
+        owned, notes = owned_changes(copy, refs, base.snapshot, rules, vendored.facts)
         changes = list(gathered(KernelHistory(tree, copy, rules).attribute([*changes, *owned])))
         identity = identify.judge(base, sides.base.files, sides.ours.files)
         version = base.tree_version
     elif _has_sources_and_header(copy, rules.lib.folder):
+        given = vendored.base_ref
         chosen = [sources[0].snapshot(given)] if given else identify.releases(sources) or [newest]
         identity = identify.resemblance(copy, chosen, rules, progress)
         changes, notes = _reworked(tree, copy, rules)

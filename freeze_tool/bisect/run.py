@@ -27,6 +27,7 @@ from freeze_tool.support.progress import Progress
 from freeze_tool.support.text import Changes, count, one_line
 from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Snapshot, Source
+from freeze_tool.vendored.library import Vendored
 
 
 def _described(commit: Commit) -> dict[str, str]:
@@ -311,7 +312,7 @@ def bisect(
     progress("reading upstream's history")
     history = read_history(source, rules, good.commit, bad.commit)
     sources = [base_source, source] if base_source else [source]
-    base = base_of_tree(tree, sources, rules, request.options.base, (good, bad))
+    base = base_of_tree(Vendored(tree, rules, sources, request.options.base), (good, bad))
     snapshot = without_logs(earlier)
     importer = Importer.of(
         tree, snapshot.digest, (source, base_source), rules, request.options, base, progress

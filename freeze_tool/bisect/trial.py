@@ -12,10 +12,7 @@ from typing import IO
 from freeze_tool.kbuild.recovery import Running
 from freeze_tool.kbuild.snapshot import Snapshot as TreeSnapshot
 from freeze_tool.kbuild.view import View
-from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.base import closest, find_base, header_path
-from freeze_tool.merge.normalise import read_copy
 from freeze_tool.patch.diff import Diff, make_diff
 from freeze_tool.pipeline.options import Options
 from freeze_tool.pipeline.update import plan_update
@@ -26,6 +23,8 @@ from freeze_tool.support.progress import Progress, silent
 from freeze_tool.support.text import Changes, encode
 from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Snapshot, Source
+from freeze_tool.vendored.base import closest
+from freeze_tool.vendored.library import Vendored
 
 
 @dataclass(frozen=True)
@@ -43,27 +42,20 @@ def _reason(error: FreezeError) -> str:
     return ": ".join(filter(None, [place, errors[0].message.splitlines()[0] + more]))
 
 
-def base_of_tree(
-    tree: KernelTree,
-    sources: Sequence[Source],
-    rules: Recipe,
-    given: str | None,
-    ends: Sequence[Snapshot],
-) -> Snapshot | None:
+def base_of_tree(vendored: Vendored, ends: Sequence[Snapshot]) -> Snapshot | None:
     """What the tree's copy came from. None for a tree from before the wrapper API.
 
     A version number cannot tell a release from the commits after it. If the tree has already
     taken an end of the range, the commits up to there must not pass for the kernel's own changes.
     """
-    if not tree.exists(header_path(rules)):
+    if not vendored.has_base:
         return None
-    copy, tailored = read_copy(tree, rules), probe(tree, rules).tailor(rules)
-    base = find_base(tree, copy, sources, tailored, given)
+    base, rules = vendored.base, vendored.recipe
     rivals = [end for end in ends if end.version == base.tree_version]
     rivals = [end for end in rivals if end.digest(rules) != base.snapshot.digest(rules)]
     if base.how != "version" or not rivals:
         return base.snapshot
-    return closest([base.snapshot, *rivals], copy, tailored)
+    return closest([base.snapshot, *rivals], vendored.copy, rules)
 
 
 @dataclass(frozen=True)
@@ -104,8 +96,9 @@ class Importer:
         def plan() -> Changes:
             release = self.source.at_commit(commit)
             self.progress(f"importing {release.name}")
-            inputs = (self.tree, self.source, release, self.rules, self.options, self.base_source)
-            return dict(plan_update(*inputs).changes)
+            sources = [*filter(None, [self.base_source]), self.source]
+            vendored = Vendored(self.tree, self.rules, sources)
+            return dict(plan_update(vendored, release, self.options).changes)
 
         return cache.remember("candidates", cache.digest(self.identity, commit), plan)
 

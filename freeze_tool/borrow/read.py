@@ -13,12 +13,9 @@ from functools import cached_property
 from freeze_tool.borrow.record import Edit, Item, Record
 from freeze_tool.csource import groups, includes, items
 from freeze_tool.git.repository import Repository
-from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge import switches
-from freeze_tool.merge.base import Base, find_base, header_path, tree_version
-from freeze_tool.merge.base_branch import shared_with
-from freeze_tool.merge.normalise import normalise, read_copy
+from freeze_tool.merge.normalise import normalise
 from freeze_tool.merge.outline import differences, outline
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import transform
@@ -27,7 +24,10 @@ from freeze_tool.recipe.schema import Owned, Recipe
 from freeze_tool.support import gitenv
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import Tree, line_at, one_line, tidy
-from freeze_tool.upstream.snapshot import Snapshot, Source
+from freeze_tool.upstream.snapshot import Snapshot
+from freeze_tool.vendored.base import Base, header_path, tree_version
+from freeze_tool.vendored.base_branch import shared_with
+from freeze_tool.vendored.library import Vendored
 from freeze_tool.wiring import deprecated, editing, objects
 from freeze_tool.wiring.exports import exports_in
 
@@ -222,22 +222,23 @@ def _too_new(other: KernelTree, has: object, release: Snapshot) -> FreezeError:
     )
 
 
-def _base(other: KernelTree, release: Snapshot, sources: Sequence[Source], rules: Recipe) -> Base:
-    if not other.exists(header_path(rules)):
+def _base(other: Vendored, release: Snapshot) -> Base:
+    tree, rules = other.tree, other.recipe
+    if not other.has_base:
         raise FreezeError(
-            f"{other.root} has no {header_path(rules)}, and so no base to compare with",
+            f"{tree.root} has no {header_path(rules)}, and so no base to compare with",
             "Give --from-kernel a tree whose copy was imported from a release.",
         )
-    if (version := tree_version(other, rules)) > release.version:
-        raise _too_new(other, version, release)
+    if (version := tree_version(tree, rules)) > release.version:
+        raise _too_new(tree, version, release)
     try:
-        base = find_base(other, read_copy(other, rules), sources, rules)
+        base = other.base
     except FreezeError as error:
         hint = "Give --upstream or --base-upstream a source with the release that it came from."
-        raise FreezeError(f"in {other.root}, {error.message}", hint) from error
+        raise FreezeError(f"in {tree.root}, {error.message}", hint) from error
     is_another = base.snapshot.digest(rules) != release.digest(rules)
-    if is_another and sources[-1].is_ancestor(release, base.snapshot):
-        raise _too_new(other, base.snapshot.name, release)
+    if is_another and other.upstream.is_ancestor(release, base.snapshot):
+        raise _too_new(tree, base.snapshot.name, release)
     return base
 
 
@@ -251,19 +252,13 @@ def _edits(path: str, base: str, document: Document, commits: Commits) -> Iterat
         yield Edit(path, line, hunk.start, hunk.end, new, commits.behind(path, old, new))
 
 
-def read_other(
-    other: KernelTree,
-    tree: KernelTree,
-    release: Snapshot,
-    sources: Sequence[Source],
-    rules: Recipe,
-) -> tuple[Record, list[str]]:
-    """Make the record for an import of `release` into `tree`, and give it with any warnings."""
-    facts = probe(other, rules)
-    tailored = facts.tailor(rules)
-    found = _base(other, release, sources, tailored)
-    base = shared_with(found, release, sources)
-    copy, old = read_copy(other, rules), transform(base.snapshot.files, tailored)
+def read_other(other: KernelTree, ours: Vendored, release: Snapshot) -> tuple[Record, list[str]]:
+    """Make the record for an import of `release` into `ours`, and give it with any warnings."""
+    rules = ours.written_recipe
+    theirs = Vendored(other, rules, ours.sources)
+    found, tailored = _base(theirs, release), theirs.recipe
+    base = shared_with(found, release, ours.sources)
+    copy, old = theirs.copy, transform(base.snapshot.files, tailored)
     new = transform(release.files, tailored)
     # Its flags and shims would come along, and the code that they turn on would not.
     its_switches = switches.find_switches(other, copy, old, new, tailored)
@@ -284,14 +279,14 @@ def read_other(
         for path in sorted(old.files.keys() - copy.keys())
     ]
     # Nothing stays of a copy that is replaced whole.
-    ours = read_copy(tree, rules) if tree.exists(header_path(rules)) else {}
-    for item in owned_items(copy, ours, upstreams, base.snapshot, release, rules):
+    staying = ours.copy if ours.has_base else {}
+    for item in owned_items(copy, staying, upstreams, base.snapshot, release, rules):
         items.append(replace(item, commit=commits.behind(item.path, item.old, item.new)))
     snapshot = found.snapshot
     record = Record(
         one_line(f"Linux {other.version}" if other.version else "another kernel"),
         Ref(snapshot.name, snapshot.commit, snapshot.digest(rules)),
-        tuple(sorted(facts.lacking)),
+        tuple(sorted(theirs.facts.lacking)),
         tuple(edits),
         tuple(items),
     )

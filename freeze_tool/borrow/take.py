@@ -16,8 +16,6 @@ from freeze_tool.csource import includes, lexer
 from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import join, keys, statements
 from freeze_tool.kernel.probe import Facts
-from freeze_tool.merge.base import Base, refs_between
-from freeze_tool.merge.base_branch import shared_with
 from freeze_tool.merge.library import Merged, WrapperMerges, merge_with_history, merge_wrapper
 from freeze_tool.merge.resolutions import Choices, Conflicts, how_settled
 from freeze_tool.merge.verdicts import Verdict
@@ -28,6 +26,9 @@ from freeze_tool.support import linediff
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import Tree, line_at, splice, split_lines, tidy
 from freeze_tool.upstream.snapshot import Snapshot, Source, Version
+from freeze_tool.vendored.base import Base, refs_between
+from freeze_tool.vendored.base_branch import shared_with
+from freeze_tool.vendored.library import Vendored
 from freeze_tool.wiring import deprecated, editing, placing
 from freeze_tool.wiring.frozen import exported
 from freeze_tool.wiring.note import Adaptation, Amendment, Kind
@@ -119,16 +120,11 @@ def _as_target(borrowing: Borrowing, target: Transformed, own_files: Tree) -> Tr
 def onto_release(
     record: Record,
     release: Snapshot,
-    sources: Sequence[Source],
-    rules: Recipe,
-    facts: Facts,
+    ours: Vendored,
     choices: Choices,
 ) -> tuple[Transformed, Borrowing]:
-    """Merge the other kernel's changes into the release, or raise `Conflicts`.
-
-    `facts` are this tree's, and `rules` are not yet tailored to it.
-    """
-    tailored = facts.tailor(rules)
+    """Merge the other kernel's changes into the release, or raise `Conflicts`."""
+    rules, tailored, facts, sources = ours.written_recipe, ours.recipe, ours.facts, ours.sources
     base, target = _base(record, release, sources, rules), transform(release.files, tailored)
     old = transform(base.files, Facts(frozenset(record.lacking)).tailor(rules))
     if any(edit.path not in {*old.files, *target.files} for edit in record.edits):

@@ -21,6 +21,7 @@ from freeze_tool.support.errors import Finding, Refusal
 from freeze_tool.support.progress import Progress, silent
 from freeze_tool.support.text import Tree, count
 from freeze_tool.upstream.snapshot import Source
+from freeze_tool.vendored.library import Vendored
 from freeze_tool.wiring.symbols import standins
 
 # A tree's own assert() may have the wrong sense, which nothing notices while assertions are off.
@@ -141,9 +142,10 @@ class KernelCheck:
         return StageOutput(summary, merged(found), built, repeatable=compiled.ok)
 
     def run(self, subject: Subject, progress: Progress) -> StageOutput:
-        inputs = (self.tree, self.source, subject.release, subject.rules, self.options)
+        sources = [*filter(None, [self.base_source]), self.source]
+        vendored = Vendored(self.tree, subject.rules, sources)
         try:
-            update = plan_update(*inputs, self.base_source, progress)
+            update = plan_update(vendored, subject.release, self.options, progress)
         except Conflicts as stop:
             return StageOutput(stop.message, tuple(_conflict(c, subject) for c in stop.conflicts))
         except Refusal as stop:

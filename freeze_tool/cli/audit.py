@@ -11,11 +11,8 @@ from freeze_tool.audit.export import UpstreamPatches, export
 from freeze_tool.audit.run import audit
 from freeze_tool.cli import options
 from freeze_tool.cli.console import Console
-from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.normalise import read_copy
 from freeze_tool.patch import folder, mail
-from freeze_tool.pick.commit import with_history
 from freeze_tool.pick.plan import Picker
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.text import count
@@ -62,11 +59,9 @@ def _missing(args: argparse.Namespace, console: Console) -> int:
             "--export and --all are about the tree's own changes, which --missing does not list",
             "Run audit once with --missing, and once without.",
         )
-    tree = KernelTree.open(args.kernel)
-    rules, source = options.open_upstream(args, console)
-    base_source = options.open_base_source(args, rules.lib, console)
-    picker = Picker(tree, with_history(source), rules, args.base, console.progress, base_source)
-    found = missing.find_missing(picker, source.snapshot(args.tag))
+    vendored = options.open_vendored(args, KernelTree.open(args.kernel), console)
+    picker = Picker(vendored, console.progress)
+    found = missing.find_missing(picker, vendored.upstream.snapshot(args.tag))
     console.result(missing.as_text(found), {"ok": True, **missing.as_json(found), "findings": []})
     return 0
 
@@ -77,17 +72,13 @@ def run(args: argparse.Namespace, console: Console) -> int:
     if args.export:
         _check_destination(args.export)
     tree = KernelTree.open(args.kernel)
-    rules, source = options.open_upstream(args, console)
-    newest = source.snapshot(args.tag)
-    sources = [*filter(None, [options.open_base_source(args, rules.lib, console)]), source]
-    result, sides = audit(tree, sources, newest, rules, args.base, console.progress)
+    vendored = options.open_vendored(args, tree, console)
+    newest = vendored.upstream.snapshot(args.tag)
+    result, sides = audit(vendored, newest, console.progress)
     text, made = report.as_text(result, whole=args.all), UpstreamPatches({}, ())
     if args.export:
         if sides:
-            tailored = probe(tree, rules).tailor(rules)
-            made = export(
-                result, sides, read_copy(tree, rules), tailored, mail.Sender.of(tree.root)
-            )
+            made = export(result, sides, vendored.copy, vendored.recipe, mail.Sender.of(tree.root))
         text += "\n\n" + _write(args.export, made, newest.name, console)
     findings = [
         Finding(

@@ -70,20 +70,18 @@ def _plan(args: argparse.Namespace, tree: KernelTree, console: Console) -> tuple
         keep_exports=args.keep_exports,
     )
     other = options.open_other_kernel(args)
-    rules, source = options.open_upstream(args, console)
-    release, signature = options.open_release(args, source, console)
-    base_source = options.open_base_source(args, rules.lib, console)
+    vendored = options.open_vendored(args, tree, console)
+    release, signature = options.open_release(args, vendored.upstream, console)
     if other:
         console.progress(f"reading the changes of {other.root}")
-        sources = [base_source, source] if base_source else [source]
-        record, warnings = read_other(other, tree, release, sources, rules)
+        record, warnings = read_other(other, vendored, release)
         chosen = replace(chosen, from_kernel=record.packed())
         for warning in warnings:
             console.warn(warning)
 
     def plan(resolutions: Resolutions) -> Update:
         answered = replace(chosen, resolutions=resolutions)
-        return plan_update(tree, source, release, rules, answered, base_source, console.progress)
+        return plan_update(vendored, release, answered, console.progress)
 
     return conflicts.settled(args, tree.root, console, plan), signature
 

@@ -15,6 +15,7 @@ from freeze_tool.recipe.schema import Library, Recipe
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.upstream.locate import open_source
 from freeze_tool.upstream.snapshot import Signature, Snapshot, Source
+from freeze_tool.vendored.library import Vendored
 
 
 def add_recipe(parser: argparse.ArgumentParser) -> None:
@@ -82,9 +83,15 @@ def open_upstream(args: argparse.Namespace, console: Console) -> tuple[Recipe, S
 
 
 def open_base_source(args: argparse.Namespace, library: Library, console: Console) -> Source | None:
-    if args.base_upstream is None:
+    if getattr(args, "base_upstream", None) is None:
         return None
     return open_source(args.base_upstream, library, console.progress, console.warn)
+
+
+def open_vendored(args: argparse.Namespace, tree: KernelTree, console: Console) -> Vendored:
+    rules, source = open_upstream(args, console)
+    base_source = open_base_source(args, rules.lib, console)
+    return Vendored(tree, rules, [*filter(None, [base_source]), source], args.base)
 
 
 def open_other_kernel(args: argparse.Namespace) -> KernelTree | None:

@@ -98,11 +98,11 @@ def run(args: argparse.Namespace, console: Console) -> int:
     own = options.own_words(args, sender)
     if args.apply:
         apply.prepare(tree, identity_known=sender.known)
-    rules, upstream = options.open_upstream(args, console)
-    source = with_history(upstream)
+    vendored = options.open_vendored(args, tree, console)
+    source = with_history(vendored.upstream)
     commits = [find(source, name) for name in args.commits]
     _refuse_repeats(commits)
-    picker = Picker(tree, source, rules, args.base, console.progress)
+    picker = Picker(vendored, console.progress)
     chosen = Options(prefer=args.prefer, keep_exports=args.keep_exports)
     stops: list[tuple[Blocked, Options]] = []
 
@@ -122,7 +122,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
         return _report(stops[-1][0], earlier, picker.base.name, console)
 
     made = [pick for pick in picks if pick.changes]
-    mails = message.mails(tree, made, rules, chosen, own)
+    mails = message.mails(tree, made, vendored.written_recipe, chosen, own)
     done = [] if made else ["No file was written."]
     if made and args.output:
         done.append(_write(args, mails))

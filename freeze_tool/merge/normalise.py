@@ -21,16 +21,13 @@ from functools import cached_property
 from freeze_tool.csource import groups, items, lexer, strip
 from freeze_tool.csource.condition import UNDEFINED, Macros
 from freeze_tool.csource.statements import code_of, statements
-from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import LocalChange
 from freeze_tool.merge.verdicts import Why
 from freeze_tool.passes.document import Change, Document, Edit
 from freeze_tool.passes.run import Transformed, respell, run_passes
 from freeze_tool.recipe.schema import Recipe
-from freeze_tool.support.errors import SourceError
-from freeze_tool.support.text import Tree, tidy
+from freeze_tool.support.text import Tree
 from freeze_tool.wiring.exports import exports_in
-from freeze_tool.wiring.makefile import is_makefile
 
 _COVER = "FREEZE_HIDDEN_"
 _NOT_OPERANDS = {"#", "(", ")", "()", "!", "&&", "||", "defined", *groups.TESTS}
@@ -153,24 +150,6 @@ def _covered(document: Document, lines: Collection[int]) -> Document:
 
 def _uncovered(document: Document) -> Document:
     return document.changed(Change(*m.span(), "", ()) for m in re.finditer(_COVER, document.text))
-
-
-def read_copy(tree: KernelTree, rules: Recipe) -> Tree:
-    """Read every source file of the tree's library, with Unix line ends and no build output."""
-    below = [
-        path
-        for path in tree.below(rules.lib.folder)
-        if re.search(r"(?<!\.mod)\.[ch]$", path) or is_makefile(path)
-    ]
-    named = [rule.path for rule in rules.owned] + [r.to for r in rules.select if r.to[-1] != "/"]
-    texts = {path: tree.read(path) for path in sorted({*below, *named})}
-    copy = {path: tidy(text) for path, text in texts.items() if text is not None}
-    for path in (path for path in copy if path.endswith((".c", ".h"))):
-        try:
-            groups.parse(copy[path])
-        except SourceError as error:
-            raise error.in_file(path) from error
-    return copy
 
 
 @dataclass(frozen=True)

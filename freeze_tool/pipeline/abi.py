@@ -15,13 +15,13 @@ from freeze_tool.kbuild import diagnostics, toolchain
 from freeze_tool.kbuild.build import HEADERS, Builder, is_whole
 from freeze_tool.kbuild.toolchain import Toolchain
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.normalise import read_copy
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import files
 from freeze_tool.support.errors import Finding, FreezeError, Refusal
 from freeze_tool.support.progress import Progress
 from freeze_tool.support.resources import shipped
 from freeze_tool.support.text import Tree, count, line_at
+from freeze_tool.vendored.library import read_copy
 from freeze_tool.wiring import frozen
 from freeze_tool.wiring.abi import PART, AbiChange, Comparison
 

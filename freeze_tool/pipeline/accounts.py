@@ -10,7 +10,6 @@ from freeze_tool.accounting.claims import Allowed, Claim, Fate, Inputs
 from freeze_tool.accounting.own_files import absent
 from freeze_tool.accounting.run import account
 from freeze_tool.borrow import report
-from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import LocalChange
 from freeze_tool.merge.verdicts import RIGHT, Verdict, Why
@@ -19,7 +18,6 @@ from freeze_tool.passes.run import run_passes
 from freeze_tool.pipeline.options import Options
 from freeze_tool.support.errors import Finding, Refusal
 from freeze_tool.support.text import Tree, count, tidy
-from freeze_tool.upstream.snapshot import Source
 from freeze_tool.wiring.note import Adaptation, Kind
 
 if TYPE_CHECKING:
@@ -117,9 +115,10 @@ def _borrowed(update: "Update", result: Tree, at_ref: Callable[[str, str], str])
     return [replace(each, message=f"in {name}, {each.message}") for each in found]
 
 
-def disagreements(tree: KernelTree, update: "Update", sources: Sequence[Source]) -> list[Finding]:
+def disagreements(update: "Update") -> list[Finding]:
     """Where the files that the update would write contradict its report."""
-    rules, merged = update.rules, update.merged
+    tree, rules, merged = update.tree, update.rules, update.merged
+    sources = update.vendored.sources
 
     @cache
     def at_ref(ref: str, path: str) -> str:
@@ -129,8 +128,7 @@ def disagreements(tree: KernelTree, update: "Update", sources: Sequence[Source])
             return ""
         documents = {path: Document.of(f"{ref}:{name}", snapshot.files[name])}
         undefined = update.transformed.inferred | (merged.base or merged.normalised).inferred
-        tailored = probe(tree, rules).tailor(rules)
-        return run_passes(documents, tailored, undefined, infer=False).files[path]
+        return run_passes(documents, update.vendored.recipe, undefined, infer=False).files[path]
 
     def tree_line(path: str, line: int) -> int:
         document = merged.normalised.documents.get(path)
@@ -161,12 +159,12 @@ def disagreements(tree: KernelTree, update: "Update", sources: Sequence[Source])
     )
 
 
-def confirm(tree: KernelTree, update: "Update", sources: Sequence[Source]) -> None:
-    """Stop the import unless the accounting agrees with all that its report says."""
-    if findings := disagreements(tree, update, sources):
+def refuse(findings: Sequence[Finding], what: str, way_out: str) -> None:
+    """Stop unless the accounting agrees with all that the report says."""
+    if findings:
         raise Refusal(
-            f"the result does not match the report, in {count(len(findings), 'place')}",
+            f"{what} does not match the report, in {count(len(findings), 'place')}",
             findings,
-            "Nothing was written. This is a bug in freeze: please report it. Meanwhile, take "
-            "the change at that place out of the tree, import, and make it again by hand.",
+            "Nothing was written. This is a bug in freeze: please report it. "
+            f"Meanwhile, {way_out}.",
         )

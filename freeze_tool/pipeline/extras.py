@@ -2,57 +2,46 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 from freeze_tool.borrow.record import Record
 from freeze_tool.borrow.report import Borrowing
 from freeze_tool.borrow.take import OwnedFiles, onto_release
-from freeze_tool.kernel.probe import Facts
-from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import LocalChange
 from freeze_tool.merge.library import Merged, WrapperMerges
-from freeze_tool.merge.normalise import read_copy
 from freeze_tool.merge.resolutions import Conflict
 from freeze_tool.passes.run import Transformed, transform
 from freeze_tool.pipeline.options import Options
-from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import Finding
-from freeze_tool.support.text import Tree
-from freeze_tool.upstream.snapshot import Snapshot, Source
+from freeze_tool.upstream.snapshot import Snapshot
+from freeze_tool.vendored.library import Vendored
 from freeze_tool.wiring import frozen
-from freeze_tool.wiring.adapt import Existing, Wired
+from freeze_tool.wiring.adapt import Existing
 
 
 @dataclass
 class Extras:
-    tree: KernelTree
-    rules: Recipe
-    facts: Facts
+    vendored: Vendored
     options: Options
     wrappers: WrapperMerges
     borrowing: Borrowing | None = None
 
-    @cached_property
-    def _before(self) -> Tree:
-        """Read here, since a copy that is replaced whole has exports too."""
-        return read_copy(self.tree, self.rules)
-
-    def target(self, release: Snapshot, sources: Sequence[Source]) -> Transformed:
+    def target(self, release: Snapshot) -> Transformed:
         if not self.options.from_kernel:
-            return transform(release.files, self.facts.tailor(self.rules))
+            return transform(release.files, self.vendored.recipe)
         record = Record.unpacked(self.options.from_kernel)
-        inputs = record, release, sources, self.rules, self.facts, self.wrappers.choices
-        target, self.borrowing = onto_release(*inputs)
+        target, self.borrowing = onto_release(record, release, self.vendored, self.wrappers.choices)
         return target
 
     def amending(self, existing: Existing) -> Existing:
+        rules, facts = self.vendored.written_recipe, self.vendored.facts
         steps = list(existing.amendments)
         if self.borrowing:
-            steps.append(OwnedFiles(self.borrowing, self.rules, self.facts, self.wrappers).amend)
+            steps.append(OwnedFiles(self.borrowing, rules, facts, self.wrappers).amend)
         if not self.options.keep_exports:
             return replace(existing, amendments=steps)
-        steps.append(partial(frozen.out_of_line, self._before, self.rules))
-        exported = frozen.exported(self._before)
+        steps.append(partial(frozen.out_of_line, self.vendored.copy, rules))
+        exported = frozen.exported(self.vendored.copy)
 
         def is_used(name: str) -> bool:
             # A module that is not in the tree may call any export.
@@ -60,16 +49,11 @@ class Extras:
 
         return replace(existing, amendments=steps, used_by_callers=is_used, adds_wrappers=False)
 
-    def findings(
-        self, found: Sequence[Finding], target: Transformed, after: Tree, wired: Wired
-    ) -> list[Finding]:
-        """`found`, and what the options add to them."""
-        result = list(found)
-        if self.borrowing:
-            result = [*self.borrowing.blamed(found, target), *self.borrowing.warnings()]
-        if self.options.keep_exports:
-            result += frozen.lost(self._before, after, wired.symbols)
-        return result
+    def findings(self, found: Sequence[Finding], target: Transformed) -> list[Finding]:
+        """Say which findings are in the other kernel's lines, and add its warnings."""
+        if not self.borrowing:
+            return list(found)
+        return [*self.borrowing.blamed(found, target), *self.borrowing.warnings()]
 
     @property
     def borrowed_text(self) -> str:

@@ -6,21 +6,20 @@ from functools import partial
 
 from freeze_tool import libraries
 from freeze_tool.kernel import replaced
-from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge import switches
-from freeze_tool.merge.base import Base, find_base, header_path, refs_between
-from freeze_tool.merge.base_branch import credited, shared_with
 from freeze_tool.merge.library import Merged, merge_with_history
-from freeze_tool.merge.normalise import read_copy
 from freeze_tool.merge.resolutions import Choices
 from freeze_tool.passes.run import Transformed, transform
 from freeze_tool.patch.step import Step
 from freeze_tool.pipeline.options import Options
-from freeze_tool.recipe.schema import Port, Recipe
+from freeze_tool.recipe.schema import Port
 from freeze_tool.support.errors import Finding, FreezeError, Refusal
 from freeze_tool.support.progress import Progress
 from freeze_tool.support.text import Tree
 from freeze_tool.upstream.snapshot import Snapshot, Source
+from freeze_tool.vendored.base import Base, header_path, refs_between
+from freeze_tool.vendored.base_branch import credited, shared_with
+from freeze_tool.vendored.library import Vendored
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,6 @@ class Start:
 class Incoming:
     release: Snapshot
     target: Transformed
-    rules: Recipe
     options: Options
     progress: Progress
 
@@ -57,13 +55,9 @@ def _refuse_downgrade(base: Base, release: Snapshot, source: Source) -> None:
         )
 
 
-def by_merging(
-    tree: KernelTree, new: Incoming, sources: Sequence[Source], choices: Choices
-) -> Start:
-    """The last of `sources` is the release's. The base is looked for in each."""
-    release, rules = new.release, new.rules
-    copy = read_copy(tree, rules)
-    base = find_base(tree, copy, sources, rules, new.options.base)
+def by_merging(vendored: Vendored, new: Incoming, choices: Choices) -> Start:
+    tree, copy, rules, sources = vendored.tree, vendored.copy, vendored.recipe, vendored.sources
+    release, base = new.release, vendored.base
     if not new.options.allow_downgrade:
         _refuse_downgrade(base, release, sources[-1])
     base = shared_with(base, release, sources)
@@ -86,10 +80,10 @@ def by_merging(
     return Start(merged, tuple(copy), copy, base, warnings=base.warnings)
 
 
-def _over_port(tree: KernelTree, new: Incoming, rule: Port) -> Start:
+def _over_port(vendored: Vendored, new: Incoming, rule: Port) -> Start:
     """The tree keeps its Makefile, which may hold flags of its own."""
-    folder = new.rules.lib.folder
-    copy = read_copy(tree, new.rules)
+    tree, copy, rules = vendored.tree, vendored.copy, vendored.recipe
+    folder = rules.lib.folder
     assembly = [path for path in tree.below(folder) if path.endswith(".S")]
     sources = [path for path in (*copy, *assembly) if path.endswith((".c", ".h", ".S"))]
     if own := [path for path in sources if path not in rule.files]:
@@ -98,9 +92,9 @@ def _over_port(tree: KernelTree, new: Incoming, rule: Port) -> Start:
         findings = [Finding("no-equivalent", message, path, hint=hint) for path in own]
         raise Refusal(f"{folder} holds code of the tree's own", findings, "Nothing was written.")
     kept = {path: text for path, text in copy.items() if path not in rule.files}
-    flags = switches.find_switches(tree, kept, new.target, new.target, new.rules)
-    lost = switches.changed_between(flags, None, new.target, new.rules)
-    switches.refuse(lost, new.release.name, new.rules)
+    flags = switches.find_switches(tree, kept, new.target, new.target, rules)
+    lost = switches.changed_between(flags, None, new.target, rules)
+    switches.refuse(lost, new.release.name, rules)
     return Start(
         Merged(new.target.files, {}, new.target),
         rule.files,
@@ -111,18 +105,19 @@ def _over_port(tree: KernelTree, new: Incoming, rule: Port) -> Start:
     )
 
 
-def by_replacing(tree: KernelTree, new: Incoming) -> Start:
-    for rule in new.rules.port:
+def by_replacing(vendored: Vendored, new: Incoming) -> Start:
+    tree, rules = vendored.tree, vendored.recipe
+    for rule in rules.port:
         if all(map(tree.exists, rule.files)):
-            return _over_port(tree, new, rule)
+            return _over_port(vendored, new, rule)
     formatting = new.options.format != "none"
     prepared = libraries.replace_old_copy(
-        tree, new.rules, new.release.files, new.progress, formatting=formatting
+        tree, rules, new.release.files, new.progress, formatting=formatting
     )
     if prepared is None:
-        name = new.rules.name
+        name = rules.name
         raise FreezeError(
-            f"{tree.root} has no {header_path(new.rules)}, nor an older {name} to replace",
+            f"{tree.root} has no {header_path(rules)}, nor an older {name} to replace",
             f"Restore it. If the tree never had {name}, copy in what `freeze generate` writes.",
         )
     return Start(

@@ -1,37 +1,37 @@
 """The whole import, from a release and a tree to the changes that the patch will make."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from freeze_tool.borrow.report import Borrowing
 from freeze_tool.cleanup.outcome import Cleanup
 from freeze_tool.cleanup.run import clean
-from freeze_tool.csource import lexer
 from freeze_tool.judge.judge import Judgement
 from freeze_tool.kernel.callers import find_callers, with_module_siblings
-from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.base import Base, header_path
 from freeze_tool.merge.changes import LocalChange
 from freeze_tool.merge.library import Merged, WrapperMerges
 from freeze_tool.merge.resolutions import Choices, Resolution
+from freeze_tool.origins import to_upstream
+from freeze_tool.passes.leftovers import stale_rules
 from freeze_tool.passes.run import Transformed
-from freeze_tool.patch.diff import effective
 from freeze_tool.patch.step import Step
-from freeze_tool.pipeline import abi, accounts, inspection, layout
+from freeze_tool.pipeline import accounts, ending, layout
 from freeze_tool.pipeline.abi import Abi
 from freeze_tool.pipeline.extras import Extras
 from freeze_tool.pipeline.generate import refuse_errors
 from freeze_tool.pipeline.options import Options
 from freeze_tool.pipeline.origins import Origins
-from freeze_tool.pipeline.start import Incoming, by_merging, by_replacing
+from freeze_tool.pipeline.start import Incoming, Start, by_merging, by_replacing
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import tools
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.progress import Progress, silent
 from freeze_tool.support.text import Changes, Tree, tidy
-from freeze_tool.upstream.snapshot import Snapshot, Source
+from freeze_tool.upstream.snapshot import Snapshot
+from freeze_tool.vendored.base import Base
+from freeze_tool.vendored.library import Vendored
 from freeze_tool.wiring import kconfig, ported
 from freeze_tool.wiring.adapt import Existing, Wired, wire
 from freeze_tool.wiring.note import Adaptation
@@ -41,13 +41,12 @@ __all__ = ["Options", "Update", "plan_update"]
 
 @dataclass(frozen=True)
 class Update:
-    tree: KernelTree
-    """As it is before the update."""
+    vendored: Vendored
+    """The library as it is before the update."""
     release: Snapshot
     base: Base | None
     """None if the tree's copy was made by hand, and is replaced."""
     options: Options
-    rules: Recipe
     # The stages, each in the kernel's paths.
     transformed: Transformed
     merged: Merged
@@ -69,6 +68,14 @@ class Update:
     """With --from-kernel. `transformed` then holds the other kernel's changes too."""
     abi: Abi | None = None
     """With --keep-exports, what changes for modules that were built before."""
+
+    @property
+    def tree(self) -> KernelTree:
+        return self.vendored.tree
+
+    @property
+    def rules(self) -> Recipe:
+        return self.vendored.written_recipe
 
     @property
     def interface(self) -> Sequence[Finding]:
@@ -103,20 +110,6 @@ class Update:
         return self.base.snapshot.digest(self.rules) == self.release.digest(self.rules)
 
 
-def as_the_tree_has_them(tree: KernelTree, files: Changes) -> Changes:
-    """Leave alone a file that differs only in line ends, and keep a file's CRLF."""
-    result = {}
-    for path, text in files.items():
-        old = tree.read(path)
-        if old is None or text is None:
-            result[path] = text
-        elif tidy(old) != text:
-            result[path] = (
-                text.replace("\n", "\r\n") if old.count("\r\n") * 2 > old.count("\n") else text
-            )
-    return effective(tree.read, result)
-
-
 def _labelled(changes: Sequence[LocalChange], base: Base | None) -> tuple[LocalChange, ...]:
     if base and base.doubtful:
         changes = [replace(change, base_is_doubtful=True) for change in changes]
@@ -131,116 +124,122 @@ def _cleanups(
     return clean(tree, with_module_siblings(tree, callers), progress)
 
 
-def _plan(
-    tree: KernelTree,
-    sources: Sequence[Source],
-    release: Snapshot,
-    rules: Recipe,
-    options: Options,
-    progress: Progress,
-    callers: Callable[[], Sequence[str]],
-) -> Update:
-    given = tree
-    facts = probe(tree, rules)
-    tailored = facts.tailor(rules)
+def _merge(vendored: Vendored, incoming: Incoming, choices: Choices) -> Start:
+    if vendored.has_base:
+        start = by_merging(vendored, incoming, choices)
+    else:
+        start = by_replacing(vendored, incoming)
+    choices.require_settled(start.merged.conflicts, start.merged.files)
+    refuse_errors(ending.unbalanced(start.merged.files), incoming.release)
+    return start
+
+
+def _traced(merged: Merged, finding: Finding) -> Finding:
+    """Name upstream's line where the line is upstream's, and else say whose it is."""
+    if finding.kind in ("not-compiled", "caller", "make"):
+        return finding
+    if traced := to_upstream(finding, merged.origins(finding.path)):
+        return traced
+    hint = "This line is the kernel's own and does not fit the new sources. Change it in the tree."
+    return finding if finding.kind in ("division", "link") else replace(finding, hint=hint)
+
+
+def _plan(vendored: Vendored, release: Snapshot, options: Options, progress: Progress) -> Update:
+    rules = vendored.recipe
     choices = Choices(options.resolutions, options.prefer, options.discard_local)
     wrappers = WrapperMerges(choices)
+    extras = Extras(vendored, options, wrappers)
+
     progress(f"transforming {release.name}")
-    extras = Extras(tree, rules, facts, options, wrappers)
-    target = extras.target(release, sources)
-    incoming = Incoming(release, target, tailored, options, progress)
-    if tree.exists(header_path(rules)):
-        start = by_merging(tree, incoming, sources, choices)
-    else:
-        start = by_replacing(tree, incoming)
-    for step in start.preparation:
-        tree = tree.overlaid(step.changes)
+    target = extras.target(release)
+    start = _merge(vendored, Incoming(release, target, options, progress), choices)
     merged = start.merged
-    choices.require_settled(merged.conflicts, merged.files)
-    refuse_errors(inspection.unbalanced(merged.files), release)
+    prepared = {path: text for step in start.preparation for path, text in step.changes.items()}
+    tree = vendored.tree.overlaid(prepared)
 
     progress("fitting the wrappers, exports and object lists")
     existing = Existing(
-        start.copy,
-        merged.extra,
-        start.base.snapshot.files if start.base else {},
-        facts,
-        wrappers.merge,
-        lambda name: any(name in lexer.names(tree.read(path) or "") for path in callers()),
-        start.port,
+        files=start.copy,
+        extra=merged.extra,
+        base=start.base.snapshot.files if start.base else {},
+        facts=vendored.facts,
+        reconcile=wrappers.merge,
+        used_by_callers=vendored.after(prepared).is_used_by_callers,
+        port=start.port,
     )
-    wired = wire(merged.files, release.files, tailored, extras.amending(existing))
+    wired = wire(merged.files, release.files, rules, extras.amending(existing))
     choices.require_settled(wrappers.conflicts, wired.files)
     files = {**merged.files, **wired.files}
     removed = dict.fromkeys(path for path in start.obsolete if path not in merged.extra)
     symbols, notes = kconfig.add_symbols(tidy(tree.read(kconfig.PATH) or ""), rules.module)
     after = tree.overlaid({**removed, **files, **symbols})
-    cleanup = _cleanups(after, callers(), options.cleanups and rules.lib.cleanups, progress)
-    after = after.overlaid(cleanup.changes)
-    result = inspection.Result(given, after, existing, target, merged, wired, tailored)
-    judgement, findings = inspection.inspect(result, options.compiles, progress)
-    findings = inspection.after_resolutions(findings, [*merged.changes, *wrappers.changes])
-    findings += ported.lost_exports(start.port, files)
-    findings = extras.findings(findings, target, {**merged.extra, **files}, wired)
+    cleanup = _cleanups(after, vendored.callers, options.cleanups and rules.lib.cleanups, progress)
+
+    # Formatting comes after this, so that a finding can be traced to upstream's line.
+    draft = ending.Draft(
+        vendored=vendored,
+        after=after.overlaid(cleanup.changes),
+        existing=existing,
+        files={**merged.extra, **files},
+        wired=wired,
+        upstream=target,
+        generated=target.files,
+        merges=[*merged.changes, *wrappers.changes],
+        traced=partial(_traced, merged),
+    )
+    judgement, findings = ending.examine(draft, options, progress)
+    findings += [*stale_rules(target, rules), *ported.lost_exports(start.port, files)]
+    findings = extras.findings(findings, target)
     refuse_errors(findings, release)
 
     formatted = layout.lay_out(
         files, start.copy, release.files, options.format, tree.style, rules, extras.borrowed_text
     )
-    if not judgement.real_headers:
-        old = start.port or start.copy
-        findings += inspection.stranded_callers(tree, callers(), old, files, rules)
-    library = as_the_tree_has_them(tree, {**removed, **formatted, **symbols})
-    compared = None
-    if options.keep_exports:
-        compared = abi.confirm(given, tree.overlaid(library), rules, options.compiles, progress)
-        findings += compared.warnings
+    library = ending.keep_line_endings(tree, {**removed, **formatted, **symbols})
+    compared = ending.compare_abi(vendored, tree.overlaid(library), options, progress)
     return Update(
-        given,
-        release,
-        start.base,
-        options,
-        rules,
-        target,
-        merged,
-        wired,
-        formatted,
-        start.preparation,
-        library,
-        cleanup,
-        _labelled(extras.local(merged), start.base),
-        choices.used(extras.conflicts(merged)),
-        (*wired.adaptations, *notes),
-        start.history,
-        (*start.warnings, *findings),
-        judgement,
-        extras.borrowing and replace(extras.borrowing, ours=merged),
-        compared,
+        vendored=vendored,
+        release=release,
+        base=start.base,
+        options=options,
+        transformed=target,
+        merged=merged,
+        wired=wired,
+        formatted=formatted,
+        preparation=start.preparation,
+        library=library,
+        cleanup=cleanup,
+        local=_labelled(extras.local(merged), start.base),
+        resolutions=choices.used(extras.conflicts(merged)),
+        adaptations=(*wired.adaptations, *notes),
+        history=start.history,
+        warnings=(*start.warnings, *findings, *(compared.warnings if compared else ())),
+        judgement=judgement,
+        borrowing=extras.borrowing and replace(extras.borrowing, ours=merged),
+        abi=compared,
     )
 
 
 def plan_update(
-    tree: KernelTree,
-    source: Source,
+    vendored: Vendored,
     release: Snapshot,
-    rules: Recipe,
     options: Options,
-    base_source: Source | None = None,
     progress: Progress = silent,
     *,
     confirm: bool = True,
 ) -> Update:
-    """Work out the import; nothing is written. Raises `Conflicts`, or `Refusal` for leftovers.
+    """Work out the import; nothing is written. Raises `Conflicts`, or `Refusal` for findings.
 
     Without `confirm`, it is for the caller to ask the accounting.
     """
-    if options.cleanups and rules.lib.cleanups:
+    vendored = vendored.on_base(options.base)
+    if options.cleanups and vendored.recipe.lib.cleanups:
         tools.require("spatch", otherwise="pass --no-cleanups")
-    sources = [base_source, source] if base_source else [source]
     with tools.workers(1) as pool:
-        # The search reads the whole tree, so it runs while the merge does.
-        callers = pool.submit(find_callers, tree, rules).result
-        update = _plan(tree, sources, release, rules, options, progress, callers)
+        # This reads the whole tree, so it runs beside the merge. The tree keeps the answer.
+        pool.submit(find_callers, vendored.tree, vendored.recipe)
+        update = _plan(vendored, release, options, progress)
     if confirm:
-        accounts.confirm(tree, update, sources)
+        way_out = "take the change at that place out of the tree, import, and make it again by hand"
+        accounts.refuse(accounts.disagreements(update), "the result", way_out)
     return update

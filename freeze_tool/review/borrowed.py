@@ -4,7 +4,7 @@ Its trailers carry them, so regeneration agrees with whatever they say. They are
 for a person to read, and checked against that kernel if the reviewer has it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from freeze_tool.audit.excerpt import excerpt
 from freeze_tool.borrow.read import read_other
@@ -13,7 +13,6 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.origins import Origin
 from freeze_tool.pipeline.update import Update
 from freeze_tool.review.model import Point
-from freeze_tool.upstream.snapshot import Source
 from freeze_tool.wiring.note import Adaptation
 
 
@@ -47,9 +46,7 @@ def quoted(update: Update) -> Iterator[Point]:
         yield Point(text, *_place(change, update), excerpt(change.old, change.new))
 
 
-def confirmed(
-    update: Update, other: KernelTree | None, sources: Sequence[Source]
-) -> tuple[list[Point], list[Point]]:
+def confirmed(update: Update, other: KernelTree | None) -> tuple[list[Point], list[Point]]:
     """What is untrue, and what is only to be shown."""
     if update.borrowing is None:
         text = "It takes nothing from another kernel, so --from-kernel confirms nothing."
@@ -61,7 +58,7 @@ def confirmed(
             "the author's own code, or give --from-kernel that tree."
         )
         return [], [Point(text)]
-    here, _ = read_other(other, update.tree, update.release, sources, update.rules)
+    here, _ = read_other(other, update.vendored, update.release)
     if here.code == record.code:
         return [], [Point(f"The changes that it records are just those of {other.root}.")]
     return [

@@ -21,9 +21,7 @@ from freeze_tool.csource.align import align
 from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import keys
 from freeze_tool.kernel.callers import find_callers
-from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.normalise import read_copy
 from freeze_tool.pipeline.update import Update
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.review import places
@@ -84,9 +82,9 @@ def _in_library(
 def _edited_here(update: Update, sources: Sequence[Source]) -> set[tuple[str, Key]]:
     """The items of the wrappers and shims that are not as upstream shipped them."""
     assert update.base
-    tree, base, rules = update.tree, update.base.snapshot, update.rules
+    base, rules = update.base.snapshot, update.rules
     older, later = line_of_descent(sources, base, update.release)
-    copy, facts = read_copy(tree, rules), probe(tree, rules)
+    copy, facts = update.vendored.copy, update.vendored.facts
     found, _ = owned_changes(copy, [*older, base, *later], base, rules, facts)
     return {(edit.path, edit.key) for change in found for edit in change.edits if edit.key}
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from freeze_tool.csource.items import items
 from freeze_tool.csource.libclang import TARGETS, Unit
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.normalise import read_copy
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.review.model import Function
 from freeze_tool.support import cache, files, tools
 from freeze_tool.support.text import Changes, Tree, tidy
+from freeze_tool.vendored.library import read_copy
 from freeze_tool.wiring.exports import without_exports
 from freeze_tool.wiring.symbols import contained, standins
 

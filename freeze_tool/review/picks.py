@@ -12,7 +12,7 @@ from freeze_tool.merge.verdicts import Destination, Verdict, Why
 from freeze_tool.patch.provenance import MARK as IMPORT_MARK
 from freeze_tool.patch.reader import Patch
 from freeze_tool.pick import message
-from freeze_tool.pick.commit import find, with_history
+from freeze_tool.pick.commit import find
 from freeze_tool.pick.message import Record
 from freeze_tool.pick.place import Part as Edit
 from freeze_tool.pick.plan import Pick, Picker
@@ -45,8 +45,7 @@ class PickReview:
 
     def __post_init__(self) -> None:
         r, tree = self.request, self.submission.tree
-        source = with_history(r.source)
-        self.picker = Picker(tree, source, r.rules, r.base, r.progress, r.base_source)
+        self.picker = Picker(r.in_tree(tree), r.progress)
         self.lines = PickedLines(tree, self.picker.rules)
         self.final = tree.overlaid(self.submission.changes)
 

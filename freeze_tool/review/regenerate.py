@@ -8,16 +8,13 @@ The trailers are only the author's word. Each is looked up in the reviewer's own
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from freeze_tool.audit.excerpt import excerpts
 from freeze_tool.cleanup.outcome import Cleanup
-from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.base import find_base, header_path
-from freeze_tool.merge.normalise import read_copy
 from freeze_tool.merge.resolutions import Conflicts
 from freeze_tool.patch.provenance import MARK, Provenance, Ref, read_provenance, repeated
 from freeze_tool.pipeline.options import Options
@@ -31,6 +28,7 @@ from freeze_tool.review.submission import Part, Submission
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.progress import Progress, silent
 from freeze_tool.upstream.snapshot import Snapshot, Source, Version, is_release
+from freeze_tool.vendored.library import Vendored
 from freeze_tool.wiring import kconfig
 
 _NAME = re.compile(r"\w[\w./+-]{0,99}", re.ASCII)
@@ -52,6 +50,9 @@ class Request:
     def sources(self) -> list[Source]:
         return [*filter(None, [self.base_source]), self.source]
 
+    def in_tree(self, tree: KernelTree) -> Vendored:
+        return Vendored(tree, self.rules, self.sources, self.base)
+
 
 def _ref_name(snapshot: Snapshot) -> str:
     return snapshot.tag or snapshot.commit or snapshot.name
@@ -69,9 +70,7 @@ def _find(ref: Ref, source: Source, rules: Recipe) -> Snapshot | None:
     return same if same and same.digest(rules) == ref.digest else None
 
 
-def _resting_on_the_base(
-    update: Update, sources: Sequence[Source], plan: Callable[[Options], Update]
-) -> list[Point]:
+def _resting_on_the_base(update: Update, plan: Callable[[Options], Update]) -> list[Point]:
     """Quote what rests on a base that the author chose, where the tree points to another.
 
     The base decides which lines are the kernel's own, so a chosen one can lose a fix:
@@ -87,8 +86,7 @@ def _resting_on_the_base(
     assert update.base
     tree, rules, chosen = update.tree, update.rules, update.base.snapshot
     try:
-        tailored = probe(tree, rules).tailor(rules)
-        detected = find_base(tree, read_copy(tree, rules), sources, tailored).snapshot
+        detected = update.vendored.on_base(None).base.snapshot
         if detected.digest(rules) == chosen.digest(rules):
             return []
         prefer = update.options.prefer or "kernel"
@@ -212,7 +210,7 @@ class Regeneration:
         if self.provenance is None:
             return None
         ref = self.provenance.base
-        if (ref is None) == tree.exists(header_path(request.rules)):
+        if (ref is None) == request.in_tree(tree).has_base:
             said = ref.name if ref else "no base"
             self.untrue.append(Point(f"It records {said}, which this tree cannot have come from."))
             return None
@@ -227,7 +225,7 @@ class Regeneration:
             return None
         self._check("base", ref, found)
         try:
-            find_base(tree, {}, request.sources, request.rules, _ref_name(found))
+            _ = request.in_tree(tree).on_base(_ref_name(found)).base
         except FreezeError:
             self.untrue.append(
                 Point(f"It records the base {ref.name}, which is newer than the tree.")
@@ -239,9 +237,9 @@ class Regeneration:
         r = self.request
         # A patch's own rules can write a Makefile, and a review runs nothing of a patch's.
         options = replace(options, compiles=False)
-        inputs = self.submission.tree, r.source, release, r.rules, options, r.base_source
+        vendored = r.in_tree(self.submission.tree)
         # What the accounting finds is a section of the review, and must not end it.
-        return plan_update(*inputs, r.progress, confirm=False)
+        return plan_update(vendored, release, options, r.progress, confirm=False)
 
     def check_message(self, update: Update, *, stat: bool) -> list[Point]:
         """Add the message's false statements to `untrue`, and give what is only shown."""
@@ -292,8 +290,8 @@ class Regeneration:
             self.untrue.append(Point(text, lines=lines))
         if recorded and update.base:
             plan = partial(self._plan, release)
-            self.chosen += _resting_on_the_base(update, self.request.sources, plan)
-        untrue, unchecked = confirmed(update, self.request.other_kernel, self.request.sources)
+            self.chosen += _resting_on_the_base(update, plan)
+        untrue, unchecked = confirmed(update, self.request.other_kernel)
         self.untrue += untrue
         self.chosen += unchecked
         shown = options if self.provenance else Options()

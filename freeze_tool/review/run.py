@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from freeze_tool import __version__
-from freeze_tool.kernel.probe import probe
 from freeze_tool.patch.provenance import read_fields
 from freeze_tool.pipeline import accounts
 from freeze_tool.review import compare
@@ -93,7 +92,7 @@ def _of_import(submission: Submission, request: Request, results: Sequence["Resu
     tested, failures = _tested(submission, results)
     regeneration = Regeneration(submission, request)
     update = regeneration.run()
-    rules = probe(tree, request.rules).tailor(request.rules)
+    rules = update.vendored.recipe
 
     request.progress("comparing the patch with the regenerated import")
     deviations = compare.deviations(submission, update, rules)
@@ -104,7 +103,7 @@ def _of_import(submission: Submission, request: Request, results: Sequence["Resu
     other = [d for d in deviations if d not in told]
     form = [*submission.faults, *compare.detours(submission, update)]
     words = regeneration.check_message(update, stat=not (deviations or form))
-    doubts = accounts.disagreements(tree, update, request.sources)
+    doubts = accounts.disagreements(update)
     unaccounted = [Point(doubt.message, doubt.path, doubt.line, side="old") for doubt in doubts]
     sections = [
         Section("erased", "Kernel changes that the patch erases", [e.point for e in losses], True),

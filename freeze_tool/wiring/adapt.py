@@ -61,10 +61,6 @@ def template(rule: Owned, rules: Recipe, facts: Facts) -> str:
     return strip(text, facts.macros(rules)) if rule.path.endswith((".c", ".h")) else text
 
 
-def templates(rules: Recipe, facts: Facts) -> Tree:
-    return {rule.path: template(rule, rules, facts) for rule in rules.owned}
-
-
 class _Adapter:
     def __init__(self, sources: Tree, upstream: Tree, rules: Recipe, existing: Existing) -> None:
         self.sources, self.upstream, self.rules, self.existing = sources, upstream, rules, existing

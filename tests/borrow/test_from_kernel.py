@@ -15,6 +15,7 @@ from freeze_tool.pipeline.update import Options, plan_update
 from freeze_tool.recipe.load import load_recipe
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.upstream.locate import open_source
+from freeze_tool.vendored.library import Vendored
 from tests.support.run import commit_all, edit, git
 from tests.support.toy import KERNEL_FIX, Toy
 
@@ -186,12 +187,12 @@ def test_the_accounting_misses_a_change_that_is_called_taken(toy, other):
     tree, rules = KernelTree.open(toy.kernel), load_recipe(toy.recipe, None)
     source = open_source(str(toy.upstream), rules.lib, print, print)
     release = source.snapshot()
-    record, _ = read_other(KernelTree.open(other.kernel), tree, release, [source], rules)
+    record, _ = read_other(KernelTree.open(other.kernel), Vendored(tree, rules, [source]), release)
     options = Options(cleanups=False, from_kernel=record.packed())
-    update = plan_update(tree, source, release, rules, options)
+    update = plan_update(Vendored(tree, rules, [source]), release, options)
 
     def doubts(**planted):
-        found = accounts.disagreements(tree, replace(update, **planted), [source])
+        found = accounts.disagreements(replace(update, **planted))
         return "\n".join(finding.message for finding in found)
 
     assert "in Linux 9.5.0, the kernel's change" in doubts(

@@ -81,10 +81,7 @@ class Pair:
         alarms = []
         out, err = (io.TextIOWrapper(io.BytesIO(), write_through=True) for _ in range(2))
 
-        def note_alarms(tree, update, sources):
-            alarms.extend(accounts.disagreements(tree, update, sources))
-
-        listening = patch.object(accounts, "confirm", note_alarms)
+        listening = patch.object(accounts, "refuse", lambda found, *_: alarms.extend(found))
         with redirect_stdout(out), redirect_stderr(err), listening:
             code = main([str(word) for word in words])
         answer = json.loads(out.buffer.getvalue())

@@ -11,6 +11,7 @@ from freeze_tool.recipe.load import load_recipe
 from freeze_tool.review.attention import attention
 from freeze_tool.support.errors import Refusal
 from freeze_tool.upstream.locate import open_source
+from freeze_tool.vendored.library import Vendored
 from tests.support.toy import KERNEL_FIX
 
 PACK = "lib/toy/pack.c"
@@ -20,7 +21,9 @@ def planned(toy, **options):
     rules = load_recipe(toy.recipe)
     source = open_source(str(toy.upstream), rules.lib)
     chosen = replace(Options(cleanups=False), **options)
-    return plan_update(KernelTree.open(toy.kernel), source, source.snapshot("HEAD"), rules, chosen)
+    return plan_update(
+        Vendored(KernelTree.open(toy.kernel), rules, [source]), source.snapshot("HEAD"), chosen
+    )
 
 
 def traced(update, path):

@@ -12,6 +12,7 @@ from freeze_tool.pipeline.update import Options, plan_update
 from freeze_tool.recipe.load import load_recipe
 from freeze_tool.support import cache
 from freeze_tool.upstream.locate import open_source
+from freeze_tool.vendored.library import Vendored
 from tests.libraries.zstd.support import VENDOR, after
 from tests.support import inputs
 from tests.support.run import freeze
@@ -22,7 +23,9 @@ pytestmark = pytest.mark.matrix
 def upgrade(tree):
     rules = load_recipe()
     source = open_source(str(inputs.upstream()), rules.lib)
-    return plan_update(tree, source, source.snapshot("1.5.7"), rules, Options(cleanups=False))
+    return plan_update(
+        Vendored(tree, rules, [source]), source.snapshot("1.5.7"), Options(cleanups=False)
+    )
 
 
 @pytest.mark.parametrize("arch", ["x86_64", "i386"])

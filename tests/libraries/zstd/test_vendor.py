@@ -9,6 +9,7 @@ from freeze_tool.recipe.load import load_recipe
 from freeze_tool.support import files, tools
 from freeze_tool.support.resources import shipped
 from freeze_tool.upstream.locate import open_source
+from freeze_tool.vendored.library import Vendored
 from tests.libraries.zstd.support import HERE, VENDOR, after, prepared
 from tests.support import inputs
 
@@ -83,5 +84,7 @@ def test_it_behaves_the_same_on_the_wrappers(old, original, tmp_path):
 def test_it_behaves_the_same_on_the_new_library(old, original, tmp_path, release):
     tree, rules = old.overlaid(VENDOR), load_recipe()
     source = open_source(str(inputs.upstream()), rules.lib)
-    update = plan_update(tree, source, source.snapshot(release), rules, Options(cleanups=False))
+    update = plan_update(
+        Vendored(tree, rules, [source]), source.snapshot(release), Options(cleanups=False)
+    )
     assert behaviour(tree.overlaid(update.changes), tmp_path).split("\n") == original
