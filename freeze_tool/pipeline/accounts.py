@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING
 
 from freeze_tool.accounting.claims import Allowed, Claim, Fate, Inputs
 from freeze_tool.accounting.own_files import absent
@@ -16,12 +15,10 @@ from freeze_tool.merge.verdicts import RIGHT, Verdict, Why
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import run_passes
 from freeze_tool.pipeline.options import Options
+from freeze_tool.pipeline.result import Update
 from freeze_tool.support.errors import Finding, Refusal
 from freeze_tool.support.text import Tree, count, tidy
 from freeze_tool.wiring.note import Adaptation, Kind
-
-if TYPE_CHECKING:
-    from freeze_tool.pipeline.update import Update
 
 _BY_GROUND = {
     Why.SAME_TEST: Fate.REWORDED,
@@ -71,7 +68,7 @@ def allowed_by_path(notes: Sequence[Adaptation]) -> dict[str, Allowed]:
     return {n.path: _allowed([m for m in notes if m.path == n.path]) for n in notes}
 
 
-def _library(tree: KernelTree, update: "Update") -> Tree:
+def _library(tree: KernelTree, update: Update) -> Tree:
     """Read afresh, so that a file which the import overlooked is counted too."""
     sources = [p for p in tree.below(update.rules.lib.folder) if re.search(r"(?<!\.mod)\.[ch]$", p)]
     paths = {*sources, *update.formatted, *update.merged.normalised.files}
@@ -79,7 +76,7 @@ def _library(tree: KernelTree, update: "Update") -> Tree:
     return {path: tidy(text) for path, text in texts.items() if text is not None}
 
 
-def _shipped(update: "Update") -> Tree:
+def _shipped(update: Update) -> Tree:
     if not (update.base and update.merged.base):
         return {}
     release = update.base.snapshot.files
@@ -91,7 +88,7 @@ def _shipped(update: "Update") -> Tree:
     return own | {path: doc.original for path, doc in update.merged.base.documents.items()}
 
 
-def _borrowed(update: "Update", result: Tree, at_ref: Callable[[str, str], str]) -> list[Finding]:
+def _borrowed(update: Update, result: Tree, at_ref: Callable[[str, str], str]) -> list[Finding]:
     """Check the other kernel's merge too. Its result is the target of this tree's merge."""
     if update.borrowing is None:
         return []
@@ -115,7 +112,7 @@ def _borrowed(update: "Update", result: Tree, at_ref: Callable[[str, str], str])
     return [replace(each, message=f"in {name}, {each.message}") for each in found]
 
 
-def disagreements(update: "Update") -> list[Finding]:
+def disagreements(update: Update) -> list[Finding]:
     """Where the files that the update would write contradict its report."""
     tree, rules, merged = update.tree, update.rules, update.merged
     sources = update.vendored.sources

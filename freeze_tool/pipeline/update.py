@@ -1,113 +1,35 @@
 """The whole import, from a release and a tree to the changes that the patch will make."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 
-from freeze_tool.borrow.report import Borrowing
 from freeze_tool.cleanup.outcome import Cleanup
 from freeze_tool.cleanup.run import clean
-from freeze_tool.judge.judge import Judgement
 from freeze_tool.kernel.callers import find_callers, with_module_siblings
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.changes import LocalChange
 from freeze_tool.merge.library import Merged, WrapperMerges
-from freeze_tool.merge.resolutions import Choices, Resolution
+from freeze_tool.merge.resolutions import Choices
 from freeze_tool.origins import to_upstream
 from freeze_tool.passes.leftovers import stale_rules
-from freeze_tool.passes.run import Transformed
-from freeze_tool.patch.step import Step
 from freeze_tool.pipeline import accounts, ending, layout
-from freeze_tool.pipeline.abi import Abi
 from freeze_tool.pipeline.extras import Extras
 from freeze_tool.pipeline.generate import refuse_errors
 from freeze_tool.pipeline.options import Options
-from freeze_tool.pipeline.origins import Origins
+from freeze_tool.pipeline.result import Update
 from freeze_tool.pipeline.start import Incoming, Start, by_merging, by_replacing
-from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import tools
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.progress import Progress, silent
-from freeze_tool.support.text import Changes, Tree, tidy
+from freeze_tool.support.text import tidy
 from freeze_tool.upstream.snapshot import Snapshot
 from freeze_tool.vendored.base import Base
 from freeze_tool.vendored.library import Vendored
 from freeze_tool.wiring import kconfig, ported
-from freeze_tool.wiring.adapt import Existing, Wired, wire
-from freeze_tool.wiring.note import Adaptation
+from freeze_tool.wiring.adapt import Existing, wire
 
 __all__ = ["Options", "Update", "plan_update"]
-
-
-@dataclass(frozen=True)
-class Update:
-    vendored: Vendored
-    """The library as it is before the update."""
-    release: Snapshot
-    base: Base | None
-    """None if the tree's copy was made by hand, and is replaced."""
-    options: Options
-    # The stages, each in the kernel's paths.
-    transformed: Transformed
-    merged: Merged
-    wired: Wired
-    formatted: Tree
-    # What the patch does, in this order.
-    preparation: tuple[Step, ...]
-    library: Changes
-    cleanup: Cleanup
-    # What to tell people.
-    local: tuple[LocalChange, ...]
-    resolutions: tuple[Resolution, ...]
-    adaptations: tuple[Adaptation, ...]
-    history: tuple[str, ...]
-    """With no base, the tree's own commits to the files that are replaced."""
-    warnings: tuple[Finding, ...]
-    judgement: Judgement
-    borrowing: Borrowing | None = None
-    """With --from-kernel. `transformed` then holds the other kernel's changes too."""
-    abi: Abi | None = None
-    """With --keep-exports, what changes for modules that were built before."""
-
-    @property
-    def tree(self) -> KernelTree:
-        return self.vendored.tree
-
-    @property
-    def rules(self) -> Recipe:
-        return self.vendored.written_recipe
-
-    @property
-    def interface(self) -> Sequence[Finding]:
-        return self.abi.described if self.abi else ()
-
-    @property
-    def changes(self) -> Changes:
-        steps = (*(step.changes for step in self.preparation), self.library, self.cleanup.changes)
-        return {path: text for changes in steps for path, text in changes.items()}
-
-    @cached_property
-    def origins(self) -> Origins:
-        return Origins(
-            tree=self.tree,
-            recipe=self.rules,
-            release=self.release.files,
-            preparation=self.preparation,
-            merged=self.merged,
-            wired=self.wired.files,
-            library=self.library,
-            formatted=self.formatted,
-            cleanup=self.cleanup,
-            local=self.local,
-            adaptations=self.adaptations,
-        )
-
-    @cached_property
-    def is_reimport(self) -> bool:
-        """Whether the tree has this release already, in the form that other rules gave it."""
-        if self.base is None or self.base.doubtful:
-            return False
-        return self.base.snapshot.digest(self.rules) == self.release.digest(self.rules)
 
 
 def _labelled(changes: Sequence[LocalChange], base: Base | None) -> tuple[LocalChange, ...]:
