@@ -20,9 +20,12 @@ from freeze_tool.csource.groups import Definition, Group
 from freeze_tool.csource.items import Item, items
 from freeze_tool.csource.lexer import Directive
 from freeze_tool.csource.strip import strip
+from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support.errors import SourceError
 from freeze_tool.support.text import Tree
 from freeze_tool.wiring.editing import unconditional
+
+_NOT_IN_THE_KERNEL = ("Documentation/", "scripts/", "tools/")
 
 
 def _naming(name: str, texts: Iterable[str]) -> Iterator[str]:
@@ -74,6 +77,22 @@ def may_define(symbol: str, library: Tree) -> bool:
         if path.endswith(".c") and any(_defines(item, symbol) for item in items(text)):
             return True
     return False
+
+
+def named_outside(tree: KernelTree, library: Tree, callers: Sequence[str], name: str) -> bool:
+    """Whether kernel code other than the library's own files has this name.
+
+    The known callers come first, since the search of a whole kernel takes seconds. That search
+    finds the files that declare a symbol for themselves, or include a private header.
+    """
+
+    def has_it(path: str) -> bool:
+        is_kernel_code = path not in library and not path.startswith(_NOT_IN_THE_KERNEL)
+        return is_kernel_code and name in lexer.names(tree.read(path) or "")
+
+    if any(map(has_it, callers)):
+        return True
+    return any(map(has_it, tree.containing(name, suffixes=(".c", ".h", ".S", ".rs"))))
 
 
 def _plain_macros(text: str) -> Iterator[Definition]:

@@ -2,9 +2,12 @@
 
 import pytest
 
+from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.load import load_recipe
+from freeze_tool.wiring import uses
 from freeze_tool.wiring.adapt import check
 from freeze_tool.wiring.exports import Exporter, exports_in
+from tests.support.run import commit_all, edit, git
 
 RECIPE = load_recipe()
 COMMON = RECIPE.by_id["module-common"]
@@ -148,3 +151,55 @@ def test_a_new_export_is_not_put_under_a_vendors_condition():
     shared = f"{DEFINITION}int old(void) {{ return 1; }}\n{under('int vendor;')}"
     new = library("count();", main=f"EXPORT_SYMBOL(old);\n{vendors}", shared=shared)
     assert updated(new, new)[0].endswith(f"EXPORT_SYMBOL(old);\n{EXPORT}{vendors}")
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "counts"),
+    [
+        ("drivers/a.c", under("extern int count(void);"), True),
+        ("arch/arm/lib/a.S", "\tbl count\n", True),
+        ("drivers/a.c", "/* count() */ int count_more;\n", False),
+        ("tools/a.c", "int count(void);\n", False),
+        (SHARED, DEFINITION, False),
+    ],
+)
+def test_the_whole_tree_is_searched_for_users(tmp_path, path, text, counts):
+    (tmp_path / path).parent.mkdir(parents=True)
+    (tmp_path / path).write_text(text)
+    assert uses.named_outside(KernelTree(tmp_path), library(), [], "count") == counts
+
+
+SECOND_MODULE = """
+[[module]]
+id = "unpacker"
+reason = "To have an export between two modules."
+name = "toy_unpack"
+config = "TOY_UNPACK"
+folder = "lib/toy/"
+sources = ["lib/toy/unpack.c"]
+main = "lib/toy/unpack_module.c"
+needs = ["toy"]
+"""
+
+
+@pytest.mark.parametrize("has_a_user", [True, False])
+def test_an_import_asks_a_driver_that_includes_no_public_header(toy, has_a_user):
+    main, export = "lib/toy/toy_module.c", "EXPORT_SYMBOL_GPL(TOY_bound);\n"
+    own_sources = 'sources = ["lib/toy/pack.c"]\n'
+    edit(toy.recipe / "toy.toml", f'main = "{main}"\n', f'main = "{main}"\n{own_sources}')
+    with (toy.recipe / "toy.toml").open("a") as recipe:
+        recipe.write(SECOND_MODULE)
+    for path in (toy.kernel / main, toy.recipe / "templates/kernel/toy_module.c"):
+        edit(path, "TOY_unpack(dst, room, src, size)", "-1")
+    edit(toy.kernel / main, "MODULE_DESC", f"{export}MODULE_DESC")
+    # Both trees have a call in the second module, and then upstream takes it out.
+    plain, calling = "if (size % 2)", "if (size % TOY_bound(1))"
+    edit(toy.kernel / "lib/toy/unpack.c", plain, calling)
+    git(toy.upstream, "checkout", "-q", "v1.0.0")
+    base = toy.commit_upstream("Ask for the size of a pair", "src/unpack.c", plain, calling)
+    toy.commit_upstream("Do not ask", "src/unpack.c", calling, plain)
+    if has_a_user:
+        (toy.kernel / "fs/toyfs/debug.c").write_text(under("size_t TOY_bound(size_t);"))
+    commit_all(toy.kernel, "Split the library")
+    toy.run("import", "--base", base, "--tag", "HEAD", "--no-cleanups", "--apply", expect=0)
+    assert (export in (toy.kernel / main).read_text()) == has_a_user
