@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from freeze_tool import libraries
-from freeze_tool.kernel import replaced
+from freeze_tool.kernel import history
 from freeze_tool.merge import switches
 from freeze_tool.merge.library import Merged, merge_with_history
 from freeze_tool.merge.resolutions import Choices
@@ -99,8 +99,8 @@ def _over_port(vendored: Vendored, new: Incoming, rule: Port) -> Start:
         Merged(new.target.files, {}, new.target),
         rule.files,
         kept,
-        history=replaced.own_commits(tree, rule.files[0], rule.files),
-        warnings=tuple(replaced.uncommitted(tree, rule.files)),
+        history=history.own_commits(tree, rule.files[0], rule.files),
+        warnings=tuple(history.uncommitted(tree, rule.files)),
         port={path: copy[path] for path in rule.files if path in copy},
     )
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from freeze_tool.csource import lexer
-from freeze_tool.kernel import replaced
+from freeze_tool.kernel import history
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.libraries.zstd.legacy import adapters, members, preboot
 from freeze_tool.libraries.zstd.legacy.api import OldLibrary, load_api
@@ -102,7 +102,7 @@ def _own_files(tree: KernelTree, paths: Iterable[str]) -> Iterator[Finding]:
 
 def _history(tree: KernelTree, old: OldLibrary, paths: Sequence[str]) -> tuple[str, ...]:
     ours = tuple(f'("{subject}")' for subject in (_WRAPPER_SUBJECT, _PREBOOT_SUBJECT))
-    commits = replaced.own_commits(tree, old.header, paths)
+    commits = history.own_commits(tree, old.header, paths)
     return tuple(each for each in commits if not each.endswith(ours))
 
 
@@ -128,5 +128,5 @@ def prepare(
         tuple(step for step in (_wrapper_step(done), _preboot_step(stubs)) if step.changes),
         tuple(sorted(obsolete)),
         _history(tree, api.library, [api.library.header, folder]),
-        (*done.warnings, *own, *replaced.uncommitted(tree, [api.library.header, *library])),
+        (*done.warnings, *own, *history.uncommitted(tree, [api.library.header, *library])),
     )
