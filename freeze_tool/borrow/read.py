@@ -12,6 +12,7 @@ from functools import cached_property
 
 from freeze_tool.borrow.record import Edit, Item, Record
 from freeze_tool.csource import groups, includes, items
+from freeze_tool.csource.definitions import DEFINING, Key, definitions_in, diff
 from freeze_tool.git.repository import Repository
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge import switches
@@ -31,7 +32,6 @@ from freeze_tool.vendored.library import Vendored
 from freeze_tool.wiring import deprecated, editing, objects
 from freeze_tool.wiring.exports import exports_in
 
-NAMED = ("function", "prototype", "declaration", "macro")
 _FLAGS = re.compile(r"(?:(?:subdir-)?ccflags-y|CFLAGS_[\w/.-]+)\s*[:+]?=")
 _OBJECTS = re.compile(r"(?:obj-\$\(\w+\)|\w+-(?:y|objs))\s*[:+]?=(?:\s*[\w/.-]+\.o)*")
 
@@ -79,18 +79,6 @@ class Commits:
         return self.tree.has_history
 
 
-def by_name(text: str) -> dict[tuple[str, str], list[items.Item]]:
-    found: dict[tuple[str, str], list[items.Item]] = {}
-    for item in items.items(text):
-        if item.kind in NAMED and item.name:
-            found.setdefault((item.kind, item.name), []).append(item)
-    return found
-
-
-def _codes(text: str, key: tuple[str, str]) -> list[str]:
-    return [item.code for item in by_name(text).get(key, ())]
-
-
 def _under_its_conditions(text: str, start: int, code: str) -> str:
     """Wrap `code` in the conditionals that stand around `start`."""
     around = [g for g in groups.walk(groups.parse(text)) if g.head.start < start < g.endif.start]
@@ -103,14 +91,14 @@ def _under_its_conditions(text: str, start: int, code: str) -> str:
 
 def _definition(path: str, text: str, item: items.Item, old: str, ours: str) -> Item:
     """Record a definition. `old` is the file that it started from, and `ours` is this tree's."""
-    key = item.kind, item.name
+    key = Key(item.kind, item.name)
     line = line_at(text, item.code_start)
     code = _under_its_conditions(text, item.start, tidy(text[item.start : item.end].strip("\n")))
     for export in exports_in(text) if item.kind == "function" else ():
         if export.symbol == item.name:
             code += _under_its_conditions(text, export.start, f"{export.statement};\n")
-    was = next((old[i.code_start : i.end] for i in by_name(old).get(key, ())), "")
-    above = [i.name for i in items.items(text) if i.kind in NAMED and i.end <= item.start]
+    was = next((old[i.code_start : i.end] for i in definitions_in(old).get(key, ())), "")
+    above = [i.name for i in items.items(text) if i.kind in DEFINING and i.end <= item.start]
     after = next((name for name in reversed(above) if re.search(rf"\b{name}\b", ours)), "")
     return Item(path, line, *key, code, was, after)
 
@@ -123,21 +111,24 @@ def _in_source(
     `shipped` are upstream's forms of the file, oldest first, and `usual` is the template.
     """
     path, guard = rule.path, editing.guard(text)
-    for key, found in by_name(text).items():
-        codes, line = _codes(text, key), line_at(text, found[0].code_start)
+    theirs, here = definitions_in(text), definitions_in(ours)
+    differences = diff(here, theirs)
+    for key, found in theirs.named.items():
         # The template has wrappers that began in a kernel, which a tree that lacks them takes.
-        known = [*shipped, usual] if rule.replaces or _codes(ours, key) else shipped
-        is_known = any(set(codes) <= set(_codes(other, key)) for other in known)
+        known = [*shipped, usual] if rule.replaces or key in here else shipped
+        codes = set(theirs.codes(key))
+        is_known = any(codes <= set(definitions_in(other).codes(key)) for other in known)
         # A macro with no body guards a part of the file, or picks one.
-        is_switch = key[0] == "macro" and rule.replaces and len(found[0].tokens) == 3
-        if is_known or is_switch or (guard and key[1] == guard.head.argument):
+        is_switch = key.kind == "macro" and rule.replaces and len(found[0].tokens) == 3
+        if is_known or is_switch or (guard and key.name == guard.head.argument):
             continue
-        if codes == _codes(ours, key):
-            yield Item(path, line, *key)
-        elif len(found) > 1 or len(_codes(ours, key)) > 1:
-            yield Item(path, line, *key, obstacle="it has a definition in each of several branches")
+        if key not in differences:
+            yield Item(path, theirs.line(key), *key)
+        elif len(found) > 1 or len(differences[key].old) > 1:
+            obstacle = "it has a definition in each of several branches"
+            yield Item(path, theirs.line(key), *key, obstacle=obstacle)
         else:
-            old = next((other for other in known if key in by_name(other)), "")
+            old = next((other for other in known if key in definitions_in(other)), "")
             yield _definition(path, text, found[0], old, ours)
     included = {d.argument for other in (ours, *shipped, usual) for d in includes.directives(other)}
     for directive in includes.directives(text):

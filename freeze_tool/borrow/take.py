@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, groupby
 
-from freeze_tool.borrow.read import NAMED, by_name
 from freeze_tool.borrow.record import Edit, Item, Record, damaged
 from freeze_tool.borrow.report import TAG, Borrowed, Borrowing, Fate
 from freeze_tool.csource import includes, lexer
+from freeze_tool.csource.definitions import DEFINING, Key, definitions_in
 from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import join, keys, statements
 from freeze_tool.kernel.probe import Facts
@@ -154,9 +154,13 @@ def onto_release(
     return _as_target(borrowing, target, own_files), borrowing
 
 
+def _key(item: Item) -> Key:
+    return Key(item.kind, item.name)
+
+
 def _bare(text: str, item: Item) -> str:
     """Cut out a definition, without its comment, its export and its conditions."""
-    found = by_name(text).get((item.kind, item.name))
+    found = definitions_in(text).named.get(_key(item))
     if not found:
         raise damaged()
     return tidy(text[found[0].code_start : found[0].end].rstrip("\n"))
@@ -165,10 +169,10 @@ def _bare(text: str, item: Item) -> str:
 def _added(text: str, item: Item, previous: str) -> str:
     """Insert a definition below the one that it follows in the other tree."""
     names = (previous, item.after)
-    above = [i for name in names for i in items(text) if i.kind in NAMED and i.name == name]
+    above = [i for name in names for i in items(text) if i.kind in DEFINING and i.name == name]
     at = above[0].end if above else 0
     model = tidy(text[:at]) + item.new + text[at:]
-    return placing.insert_like(text, model, by_name(model)[item.kind, item.name][-1], item.new)
+    return placing.insert_like(text, model, definitions_in(model)[_key(item)][-1], item.new)
 
 
 def _included(text: str, item: Item) -> str:
@@ -189,7 +193,7 @@ class OwnedFiles:
 
     def _changed(self, text: str, item: Item, change: Borrowed) -> str:
         """Merge the other kernel's form of a definition into this tree's."""
-        start = by_name(text)[item.kind, item.name][0].code_start
+        start = definitions_in(text)[_key(item)][0].code_start
         ours, theirs = _bare(text, item), _bare(item.new, item)
         if lexer.words(ours) in (lexer.words(item.old), lexer.words(theirs)):
             result = ours if lexer.words(ours) == lexer.words(theirs) else theirs
@@ -223,7 +227,7 @@ class OwnedFiles:
         if item.kind == "include" and includes.directives(item.new):
             return _included(text, item), Kind.INCLUDE_ADDED
         change.new = _bare(item.new, item)
-        if (item.kind, item.name) in by_name(text):
+        if _key(item) in definitions_in(text):
             return self._changed(text, item, change), Kind.WRAPPER_CHANGED
         if item.old:
             change.status, change.reason = Fate.LEFT, "this tree does without that definition"

@@ -13,11 +13,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from freeze_tool.audit.by_name import Key, by_key, codes, source_of
 from freeze_tool.audit.excerpt import excerpt
 from freeze_tool.audit.owned import owned_changes
 from freeze_tool.audit.run import line_of_descent
 from freeze_tool.csource.align import align
+from freeze_tool.csource.definitions import Definitions, Key, definitions_in, diff
 from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import keys
 from freeze_tool.kernel.callers import find_callers
@@ -94,26 +94,24 @@ class _Lost(NamedTuple):
 
     path: str
     key: Key
-    old: str
-    wanted: str
-    got: str
-    """The file in the tree, regenerated, and after the patch."""
+    old: Definitions
+    wanted: Definitions
+    """The file as it is in the tree, and as it is regenerated."""
 
     @property
     def line(self) -> int:
-        found = by_key(self.old).get(self.key)
-        return line_at(self.old, found[0].code_start) if found else 0
+        return self.old.line(self.key)
 
     @property
     def lines(self) -> frozenset[tuple[str, int]]:
-        found = by_key(self.wanted).get(self.key, ())
-        return frozenset().union(*(_span(self.path, self.wanted, i.start, i.end) for i in found))
+        text, found = self.wanted.text, self.wanted.get(self.key, ())
+        return frozenset().union(*(_span(self.path, text, i.start, i.end) for i in found))
 
 
 def _removed(name: str, parts: Sequence[_Lost], callers: Tree) -> Erased:
     """A wrapper's prototype, body and export make one point."""
-    main = min(parts, key=lambda part: part.key[0] != "function")
-    text = f"the {_NOUNS[main.key[0]]} {name}"
+    main = min(parts, key=lambda part: part.key.kind != "function")
+    text = f"the {_NOUNS[main.key.kind]} {name}"
     if users := [p for p, code in callers.items() if re.search(rf"\b{re.escape(name)}\b", code)]:
         text += f", which is used in {', '.join(users)}"
     lines = frozenset().union(*(part.lines for part in parts))
@@ -129,17 +127,19 @@ def _in_owned(
     edited = _edited_here(update, sources)
     gone: dict[str, list[_Lost]] = {}
     for path in paths:
-        old, wanted, got = (tidy(side.read(path) or "") for side in (update.tree, expected, actual))
+        sides = (update.tree, expected, actual)
+        old, wanted, got = (definitions_in(tidy(side.read(path) or "")) for side in sides)
+        by_the_patch_alone = diff(old, got).keys() - diff(old, wanted).keys()
         # An item that the kernel deleted is not in its file, but can be brought back.
-        for key in dict.fromkeys([*by_key(old), *(k for p, k in sorted(edited) if p == path)]):
-            if codes(wanted, key) != codes(old, key) or codes(got, key) == codes(old, key):
+        for key in dict.fromkeys([*old, *(k for p, k in sorted(edited) if p == path)]):
+            if key not in by_the_patch_alone:
                 continue
-            lost = _Lost(path, key, old, wanted, got)
-            if not codes(got, key) and key[0] in _NOUNS:
-                gone.setdefault(key[1], []).append(lost)
+            lost = _Lost(path, key, old, wanted)
+            if key not in got and key.kind in _NOUNS:
+                gone.setdefault(key.name, []).append(lost)
             elif (path, key) in edited:
-                shown = excerpt(source_of(old, key), source_of(got, key))
-                text = f"the kernel's change to {key[1]}; - is the kernel's, + is the patch's"
+                shown = excerpt(old.source(key), got.source(key))
+                text = f"the kernel's change to {key.name}; - is the kernel's, + is the patch's"
                 yield Erased(Point(text, path, lost.line, shown, "old"), lost.lines)
     if gone:
         callers = {p: actual.read(p) or "" for p in find_callers(update.tree, update.rules)}
