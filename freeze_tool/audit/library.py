@@ -1,4 +1,4 @@
-"""The kernel's changes to upstream's own files, and which release first has each.
+"""Find the kernel's changes to upstream's own files, and which release first has each.
 
 The tree is on the merge's left and the newest release on its right, as in an import, but nothing
 is written and no conflict is settled.
@@ -44,7 +44,7 @@ def _tests(text: str, function: str, condition: str) -> int:
 
 
 def _same_test(local: LocalChange, base: str, later: Sequence[tuple[str, Tree]]) -> tuple[str, str]:
-    """For a check that the kernel added: the release that adds it as well, in other words."""
+    """Find the release that adds the same check as the kernel did, in other words."""
     added = re.fullmatch(r"if \( (.*?) \) (?:\{ )?return .*", " ".join(code(statements(local.new))))
     if not added or code(statements(local.old)):
         return "", ""
@@ -58,7 +58,7 @@ def _same_test(local: LocalChange, base: str, later: Sequence[tuple[str, Tree]])
 
 @lru_cache(maxsize=64)
 def _taken(path: str, base: str, ours: str, theirs: str) -> set[tuple[str, str]]:
-    """The kernel's changes to one file that `theirs` has too."""
+    """Find the kernel's changes to one file that `theirs` has too."""
     changes = merge({path: base}, {path: ours}, {path: theirs}).changes
     return {(change.old, change.new) for change in changes if change.verdict == Verdict.SAME}
 
@@ -105,7 +105,10 @@ def _switches(found: Sequence[switches.Switch], sides: Sides, rules: Recipe) -> 
 def library_changes(
     tree: KernelTree, copy: Tree, base: Snapshot, later: Sequence[Snapshot], rules: Recipe
 ) -> tuple[list[Change], Sides]:
-    """`later` are the refs after the base. The last of them is what "upstream" means."""
+    """List the kernel's changes, and say of each whether upstream has it.
+
+    `later` are the refs after the base. The last of them is what "upstream" means.
+    """
     old, new = transform(base.files, rules), transform(later[-1].files, rules)
     found = switches.find_switches(tree, copy, old, new, rules)
     names = [switch.name for switch in found]
@@ -119,12 +122,15 @@ def library_changes(
 
 
 def _scope(edit: Edit) -> str:
-    """The file within which a name means one thing. A wrapper spans its header and its module."""
+    """Give the file within which a name means one thing.
+
+    A wrapper has none, since it spans its header and its module.
+    """
     return "" if edit.key and edit.key[0] != "include" else edit.path
 
 
 def gathered(changes: Sequence[Change]) -> Iterator[Change]:
-    """One change for all the edits that share a name, a commit and a fate."""
+    """Join the edits that share a name, a commit and a verdict into one change."""
     groups: dict[tuple[object, ...], list[Change]] = {}
     for change in changes:
         first = change.edits[0]

@@ -1,4 +1,4 @@
-"""Making a kernel change in upstream's own file, in upstream's spelling.
+"""Make a kernel change in upstream's own file, in upstream's spelling.
 
     upstream       #if defined(_MSC_VER) || __GNUC__ >= 5
     the kernel's   #if __GNUC__ >= 11
@@ -41,7 +41,7 @@ def merged_cleanly(base: str, ours: str, theirs: str) -> str | None:
 
 
 def _headers(source: str, upstream: Tree, rules: Recipe) -> dict[str, str]:
-    """For each header of the kernel's, how upstream's file `source` would include it."""
+    """Map each of the kernel's headers to the way that upstream's `source` would include it."""
     found: dict[str, str] = {}
     for_the_kernel = shipped_folder(rules.owned)
     for rule in rules.include:
@@ -57,7 +57,7 @@ def _headers(source: str, upstream: Tree, rules: Recipe) -> dict[str, str]:
 
 
 def _as_upstream_spells(line: str, document: Document, upstream: Tree, rules: Recipe) -> str:
-    """One new line with the rules undone, and indented as the rest of upstream's file is."""
+    """Undo the rules in one new line, and indent it like the rest of upstream's file."""
     for directive in includes.directives(line):
         if header := _headers(document.source, upstream, rules).get(directive.argument):
             line = splice(line, [includes.respelt(line, directive, header)])
@@ -73,7 +73,7 @@ def _as_upstream_spells(line: str, document: Document, upstream: Tree, rules: Re
 
 
 def _by_lines(document: Document, wanted: str) -> str:
-    """The changed lines, put where the ledger says that their neighbours came from."""
+    """Put the changed lines next to the lines of upstream's that their neighbours came from."""
     have, new, raw = split_lines(document.text), split_lines(wanted), split_lines(document.original)
     for hunk in reversed(linediff.hunks(have, new)):
         gone = [document.source_lines[at] - 1 for at in range(hunk.start, hunk.end)]
@@ -86,7 +86,7 @@ def _by_lines(document: Document, wanted: str) -> str:
 
 
 def _fit(old: Sequence[str], edit: Hunk, raw: Sequence[str]) -> int | None:
-    """The one place in `raw` that has the edited tokens, with most of the same around them."""
+    """Find the one place in `raw` that has the edited tokens and the most of their context."""
 
     def shared(one: Sequence[str], other: Sequence[str]) -> int:
         return len(list(takewhile(bool, map(eq, one, other))))
@@ -102,7 +102,7 @@ def _fit(old: Sequence[str], edit: Hunk, raw: Sequence[str]) -> int | None:
 
 
 def _by_tokens(document: Document, wanted: str) -> str | None:
-    """For edits inside statements that the rules shortened, such as a long `#if`."""
+    """Place edits inside a statement that the rules shortened, such as a long `#if`."""
     have, new = statements(document.text), statements(wanted)
     raw = statements(document.original)
     splices = []
@@ -146,7 +146,7 @@ def _attempts(document: Document, wanted: str) -> Iterator[str | None]:
 def port_library(
     edits: Sequence[Edit], base: str, ours: str, newest: Transformed, upstream: Tree, rules: Recipe
 ) -> str:
-    """Upstream's file with these edits to one file. Importing it must give exactly them back."""
+    """Make these edits in upstream's file, so that importing it gives exactly them back."""
     path = edits[0].path
     if (document := newest.documents.get(path)) is None:
         raise ByHand("upstream no longer has the file")

@@ -1,4 +1,4 @@
-"""A file on its way through the passes, with the ledger of what was done to it."""
+"""A `Document` is a file on its way through the passes, with a ledger of what they did to it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""Bringing every file that the kernel owns into line with a new set of sources."""
+"""Bring every file that the kernel owns into line with a new set of sources."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -149,7 +149,7 @@ class _Adapter:
                 self.put(rule.path, wrappers.remove(rule, self.files[rule.path], gone))
 
     def is_missing(self, name: str) -> bool:
-        """Whether this is a name of upstream's that the new sources do not have."""
+        """Say whether this is a name of upstream's that the new sources do not have."""
         if not matches(name, self.rules.lib.own_macros):
             return False
         defined = any(m.name == name for text in self.files.values() for m in definitions(text))
@@ -210,14 +210,17 @@ class _Adapter:
 def check(
     tree: Tree, modules: Mapping[str, list[str]], rules: Recipe
 ) -> tuple[dict[str, Symbols], buildable.Problems]:
-    """The symbols of a whole copy of the library, and why it would not build."""
+    """Find the symbols of a whole copy of the library, and any reason that it would not build."""
     code = {p: exports.without_exports(t) for p, t in tree.items() if p.endswith((".c", ".h"))}
     symbols = buildable.survey(code, modules, rules)
     return symbols, buildable.problems(code, symbols, rules)
 
 
 def wire(sources: Tree, upstream: Tree, rules: Recipe, existing: Existing) -> Wired:
-    """`sources` are upstream's files in the kernel's form; `upstream` is the release itself."""
+    """Fit the kernel's own files to `sources`, which are upstream's files after the passes.
+
+    `upstream` is the release as it ships.
+    """
     adapter = _Adapter(sources, upstream, rules, existing)
     adapter.fit_shims()
     adapter.fit_wrappers()
