@@ -7,9 +7,9 @@ from importlib import metadata
 from freeze_tool.csource import formatter, libclang
 from freeze_tool.libraries.program import program_of
 from freeze_tool.recipe.places import libraries_in
-from freeze_tool.support import sanitizers, tools
+from freeze_tool.support import compilers, tools
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.resources import shipped
+from freeze_tool.support.files import shipped
 
 
 @dataclass(frozen=True)
@@ -55,11 +55,11 @@ def _package(name: str) -> Found:
 def _sanitizer_runtime() -> Found:
     """Look for clang's sanitizer runtime, by linking against it."""
     try:
-        sanitizers.require("clang", "memory")
+        compilers.require("clang", "memory")
         version = _version(tools.find("clang"), "--version")
     except FreezeError:
         version = ""
-    package = sanitizers.PACKAGES["clang"]
+    package = compilers.PACKAGES["clang"]
     return Found("libclang-rt", version, "check", "apt-get install", package, essential=False)
 
 

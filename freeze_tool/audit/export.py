@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from datetime import UTC
 
 from freeze_tool.audit.library import Sides
-from freeze_tool.audit.model import Audit, Change, Edit, Upstream
 from freeze_tool.audit.owned import shipped_folder
-from freeze_tool.audit.port import ByHand, port_library
-from freeze_tool.audit.port_owned import port_owned
+from freeze_tool.audit.port import ByHand, port_library, port_owned
+from freeze_tool.audit.report import Audit, Change, Edit, Upstream
 from freeze_tool.csource import includes
 from freeze_tool.git.commit import Author, Commit
 from freeze_tool.patch import mail
@@ -52,9 +51,9 @@ def _groups(changes: Sequence[Change]) -> list[list[Change]]:
 class _Porter:
     """Upstream's files, as the patches so far leave them."""
 
-    def __init__(self, audit: Audit, sides: Sides, copy: Tree, rules: Recipe) -> None:
-        self.upstream, self.sides, self.copy, self.rules = audit.newest.files, sides, copy, rules
-        self.shipped = {rule.path: rule.shipped for rule in rules.owned}
+    def __init__(self, audit: Audit, sides: Sides, copy: Tree, recipe: Recipe) -> None:
+        self.upstream, self.sides, self.copy, self.recipe = audit.newest.files, sides, copy, recipe
+        self.shipped = {rule.path: rule.shipped for rule in recipe.owned}
         self.files: dict[str, str] = {}
         self.done: list[Edit] = []
 
@@ -62,7 +61,7 @@ class _Porter:
         if path not in self.shipped:
             base, ours = (side.files.get(path, "") for side in (self.sides.base, self.sides.ours))
             newest = self.sides.newest
-            text = port_library(edits, base, ours, newest, self.upstream, self.rules)
+            text = port_library(edits, base, ours, newest, self.upstream, self.recipe)
             return newest.documents[path].source, text
         if (source := self.shipped[path]) not in self.upstream:
             raise ByHand(f"this release has no {source}")
@@ -110,10 +109,10 @@ def _body(audit: Audit, group: Sequence[Change], added: str) -> str:
 
 
 def export(
-    audit: Audit, sides: Sides, copy: Tree, rules: Recipe, sender: Author
+    audit: Audit, sides: Sides, copy: Tree, recipe: Recipe, sender: Author
 ) -> UpstreamPatches:
     """Make the patches, which apply to `audit.newest` in order. Each keeps its kernel author."""
-    porter = _Porter(audit, sides, copy, rules)
+    porter = _Porter(audit, sides, copy, recipe)
     series: list[tuple[mail.Mail, Author]] = []
     by_hand = []
     for group in _groups([c for c in audit.changes if c.upstream == Upstream.LACKS]):
@@ -128,7 +127,7 @@ def export(
             continue
         old = {source: before.get(source) or audit.newest.files[source] for source in porter.files}
         diff = make_diff(old.get, porter.files)
-        subject, author = _subject(ported, shipped_folder(rules.owned)), sender
+        subject, author = _subject(ported, shipped_folder(recipe.owned)), sender
         if commit := _commit_of(ported[0]):
             subject = commit.subject
             author = replace(commit.author, date=commit.author.date.astimezone(UTC))

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from freeze_tool.audit.excerpt import excerpt
-from freeze_tool.audit.model import Change, Edit
+from freeze_tool.audit.report import Change, Edit
 from freeze_tool.git.commit import Author, Commit
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.provenance import MARK
@@ -23,9 +23,9 @@ def _squeezed(line: str) -> str:
 
 
 class KernelHistory:
-    def __init__(self, tree: KernelTree, copy: Tree, rules: Recipe) -> None:
+    def __init__(self, tree: KernelTree, copy: Tree, recipe: Recipe) -> None:
         self.tree, self.copy = tree, copy
-        self.paths = [rules.lib.folder, *(p for p in copy if not p.startswith(rules.lib.folder))]
+        self.paths = [recipe.lib.folder, *(p for p in copy if not p.startswith(recipe.lib.folder))]
         self.repository = tree.repository
 
     @cached_property

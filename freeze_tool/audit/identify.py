@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-from freeze_tool.audit.model import Identity
+from freeze_tool.audit.report import Identity
 from freeze_tool.csource import lexer
 from freeze_tool.csource.statements import keys
+from freeze_tool.git.command import GitError
 from freeze_tool.merge.outline import differences
 from freeze_tool.passes.select import select
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.gitenv import GitError
 from freeze_tool.support.progress import Progress
 from freeze_tool.support.text import Tree
 from freeze_tool.upstream.snapshot import Snapshot, Source, Version, is_release
@@ -88,7 +88,7 @@ def _names(texts: Iterable[str]) -> set[str]:
 
 
 def resemblance(
-    copy: Tree, candidates: Sequence[Snapshot], rules: Recipe, progress: Progress
+    copy: Tree, candidates: Sequence[Snapshot], recipe: Recipe, progress: Progress
 ) -> Identity:
     """Guess the base of a copy that was reworked by hand, by the identifiers in it."""
     ours = _names(copy.values())
@@ -96,7 +96,7 @@ def resemblance(
     for release in candidates:
         progress(f"comparing with {release.name}")
         theirs = _names(
-            release.files[name] for name in select(release.files, rules).sources.values()
+            release.files[name] for name in select(release.files, recipe).sources.values()
         )
         scored.append(
             (len(ours & theirs) / max(1, len(ours | theirs)), len(ours & theirs), release)

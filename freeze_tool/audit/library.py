@@ -9,21 +9,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from freeze_tool.audit.model import Change, Edit, Upstream
+from freeze_tool.audit.report import Change, Edit, Upstream
 from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import statements
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge import switches
-from freeze_tool.merge.changes import LocalChange
-from freeze_tool.merge.library import merge_library
 from freeze_tool.merge.outline import code
-from freeze_tool.merge.resolutions import Choices
 from freeze_tool.merge.three_way import merge
 from freeze_tool.merge.verdicts import Verdict, Why
 from freeze_tool.passes.run import Transformed, transform
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.text import Tree
 from freeze_tool.upstream.snapshot import Snapshot
+from freeze_tool.vendored import switches
+from freeze_tool.vendored.changes import LocalChange
+from freeze_tool.vendored.merging import merge_library
+from freeze_tool.vendored.resolutions import Choices
 
 CLASH = "upstream has since changed the same lines"
 _SAME_TEST = "upstream makes the same test there, in other words"
@@ -90,12 +90,14 @@ def _as_reported(local: LocalChange, sides: Sides, later: Sequence[tuple[str, Tr
     return change
 
 
-def _switches(found: Sequence[switches.Switch], sides: Sides, rules: Recipe) -> Iterator[Change]:
+def _switches(found: Sequence[switches.Switch], sides: Sides, recipe: Recipe) -> Iterator[Change]:
     """List each switch that decides on some of upstream's code."""
     for switch in found:
-        old, new = (switches.code_under(switch, side, rules) for side in (sides.base, sides.newest))
+        old, new = (
+            switches.code_under(switch, side, recipe) for side in (sides.base, sides.newest)
+        )
         if old or new:
-            note = switches.described(switch, rules)
+            note = switches.described(switch, recipe)
             if old != new:
                 note += "; upstream has since changed its code, so an import stops"
             edit = Edit(switch.path, switch.line, "", switch.text)
@@ -103,22 +105,22 @@ def _switches(found: Sequence[switches.Switch], sides: Sides, rules: Recipe) -> 
 
 
 def library_changes(
-    tree: KernelTree, copy: Tree, base: Snapshot, later: Sequence[Snapshot], rules: Recipe
+    tree: KernelTree, copy: Tree, base: Snapshot, later: Sequence[Snapshot], recipe: Recipe
 ) -> tuple[list[Change], Sides]:
     """List the kernel's changes, and say of each whether upstream has it.
 
     `later` are the refs after the base. The last of them is what "upstream" means.
     """
-    old, new = transform(base.files, rules), transform(later[-1].files, rules)
-    found = switches.find_switches(tree, copy, old, new, rules)
+    old, new = transform(base.files, recipe), transform(later[-1].files, recipe)
+    found = switches.find_switches(tree, copy, old, new, recipe)
     names = [switch.name for switch in found]
-    merged = merge_library(copy, old, new, later[:-1], rules, Choices(marks=False), names)
+    merged = merge_library(copy, old, new, later[:-1], recipe, Choices(marks=False), names)
     sides = Sides(old, merged.normalised, new)
-    steps = [(ref.name, transform(ref.files, rules).files) for ref in later[:-1]]
+    steps = [(ref.name, transform(ref.files, recipe).files) for ref in later[:-1]]
     steps.append((later[-1].name, new.files))
     ordered = sorted(merged.changes, key=lambda local: (local.path, local.line))
     changes = [_as_reported(local, sides, steps) for local in ordered]
-    return [*changes, *_switches(found, sides, rules)], sides
+    return [*changes, *_switches(found, sides, recipe)], sides
 
 
 def _scope(edit: Edit) -> str:

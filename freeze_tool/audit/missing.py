@@ -15,19 +15,18 @@ from freeze_tool.git.commit import Commit
 from freeze_tool.kernel.callers import find_callers
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.outline import code, outline
-from freeze_tool.merge.switches import changed_between, find_switches
 from freeze_tool.merge.verdicts import Verdict
 from freeze_tool.passes.run import transform
 from freeze_tool.patch.mail import wrap
-from freeze_tool.pick.commit import Change
 from freeze_tool.pick.obstacles import obstacles
-from freeze_tool.pick.place import Part, Placed, place
+from freeze_tool.pick.place import Change, Part, Placed, place
 from freeze_tool.pick.plan import Picker
-from freeze_tool.pipeline.options import Options
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import FreezeError, SourceError
 from freeze_tool.support.text import Tree, count
+from freeze_tool.update.options import Options
 from freeze_tool.upstream.snapshot import Snapshot
+from freeze_tool.vendored.switches import changed_between, find_switches
 
 _FIX = re.compile(r"(?i)\b(?:bug)?fix(?:e[sd]|ing)?\b|\bbugs?\b")
 _COSMETIC = re.compile(
@@ -88,12 +87,12 @@ def _statements(part: Part, text: str) -> set[tuple[str, str]]:
     return {(part.where, key) for key in code(statements(text))}
 
 
-def _reachable(tree: KernelTree, copy: Tree, rules: Recipe) -> set[str]:
+def _reachable(tree: KernelTree, copy: Tree, recipe: Recipe) -> set[str]:
     """Name the library's definitions that the tree's callers can reach.
 
     This errs towards "can": a branch that no caller's parameters would take still counts.
     """
-    callers = (tree.read(path) or "" for path in find_callers(tree, rules))
+    callers = (tree.read(path) or "" for path in find_callers(tree, recipe))
     named = (name for text in callers for name in lexer.names(text))
     return definitions.reached_from(named, definitions.uses(copy))
 
@@ -105,18 +104,18 @@ class _Survey:
         self.picker = picker
         old = picker.vendored.transformed_base
         try:
-            new = transform(newest.files, picker.rules)
+            new = transform(newest.files, picker.recipe)
         except SourceError:
             # The commit at fault gets a row of its own. The rules and the base still show switches.
             new = old
-        self.switches = find_switches(picker.tree, picker.copy, old, new, picker.rules)
-        self.reached = _reachable(picker.tree, picker.copy, picker.rules)
+        self.switches = find_switches(picker.tree, picker.copy, old, new, picker.recipe)
+        self.reached = _reachable(picker.tree, picker.copy, picker.recipe)
         self.defined = {d.name for text in picker.copy.values() for d in outline(text).definitions}
         self.rewritten: set[tuple[str, str]] = set()
         """Statements that gave way, in a later commit, to others which the tree has."""
 
     def meets_a_switch(self, change: Change) -> bool:
-        return bool(changed_between(self.switches, change.before, change.after, self.picker.rules))
+        return bool(changed_between(self.switches, change.before, change.after, self.picker.recipe))
 
     def _was_overtaken(self, part: Part) -> bool:
         """Say whether the tree took this change, and then a later one to the same lines."""
@@ -168,18 +167,18 @@ def _history(picker: Picker, newest: Snapshot) -> list[tuple[Commit, list[str]]]
 
 
 def find_missing(picker: Picker, newest: Snapshot) -> Missing:
-    rules, history = picker.rules, _history(picker, newest)
-    shipped = {rule.shipped for rule in rules.owned}
+    recipe, history = picker.recipe, _history(picker, newest)
+    shipped = {rule.shipped for rule in recipe.owned}
     survey = _Survey(picker, newest)
     rows, unlisted = [], Counter[str]()
     for number, (commit, paths) in enumerate(history):
         if number % 50 == 0:
             picker.progress(f"trying upstream's commits: {number} of {len(history)}")
-        if not any(rules.selection(path) or path in shipped for path in paths):
+        if not any(recipe.selection(path) or path in shipped for path in paths):
             unlisted["not compiled"] += 1
             continue
         try:
-            change = Change.of(commit, picker.source, rules)
+            change = Change.of(commit, picker.source, recipe)
         except SourceError:
             # Not every commit is well-formed, and such a one must not go unseen.
             rows.append(MissingCommit(commit, (), None, False, list(_signs(commit, paths, 0))))

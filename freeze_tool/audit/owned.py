@@ -16,16 +16,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from freeze_tool.audit.model import Change, Edit, Upstream
+from freeze_tool.audit.report import Change, Edit, Upstream
 from freeze_tool.csource import groups
 from freeze_tool.csource.definitions import Definitions, Key, definitions_in, diff, key_of
 from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import keys
+from freeze_tool.glue.adapt import template
 from freeze_tool.kernel.probe import Facts
 from freeze_tool.recipe.schema import Owned, Recipe
 from freeze_tool.support.text import Tree, tidy
 from freeze_tool.upstream.snapshot import Snapshot
-from freeze_tool.wiring.adapt import template
 
 _TEMPLATES_ONLY = (
     "freeze's templates, which shows only the exports that those lack. For all changes to them, "
@@ -180,7 +180,7 @@ def _makefile(path: str, text: str) -> Iterator[Change]:
 
 
 def owned_changes(
-    copy: Tree, refs: Sequence[Snapshot], base: Snapshot, rules: Recipe, facts: Facts
+    copy: Tree, refs: Sequence[Snapshot], base: Snapshot, recipe: Recipe, facts: Facts
 ) -> tuple[list[Change], list[str]]:
     """Give the changes, and notes on what they were found against.
 
@@ -188,14 +188,14 @@ def owned_changes(
     """
     changes: list[Change] = []
     compared: dict[str, list[str]] = {}
-    folder = shipped_folder(rules.owned)
-    for rule in rules.owned:
+    folder = shipped_folder(recipe.owned)
+    for rule in recipe.owned:
         if (ours := copy.get(rule.path)) is None:
             continue
         if not rule.path.endswith((".c", ".h")):
             changes += _makefile(rule.path, ours)
             continue
-        usual = template(rule, rules, facts)
+        usual = template(rule, recipe, facts)
         # Upstream keeps the files that freeze computes beside those that it takes.
         source = rule.shipped or posixpath.join(folder, posixpath.basename(rule.path))
         versions = [

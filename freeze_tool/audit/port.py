@@ -16,10 +16,13 @@ from itertools import accumulate, islice, takewhile
 from operator import eq
 
 from freeze_tool.audit.library import CLASH
-from freeze_tool.audit.model import Edit
 from freeze_tool.audit.owned import shipped_folder
+from freeze_tool.audit.report import Edit
 from freeze_tool.csource import includes, lexer
+from freeze_tool.csource.definitions import Key, definitions_in, diff, key_of
+from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import atoms, join, keys, statements
+from freeze_tool.glue import editing
 from freeze_tool.merge.outline import differences, patched, similarity
 from freeze_tool.merge.three_way import merge
 from freeze_tool.passes.document import Document
@@ -40,11 +43,11 @@ def merged_cleanly(base: str, ours: str, theirs: str) -> str | None:
     return None if merged.clashes else merged.files.get("", theirs)
 
 
-def _headers(source: str, upstream: Tree, rules: Recipe) -> dict[str, str]:
+def _headers(source: str, upstream: Tree, recipe: Recipe) -> dict[str, str]:
     """Map each of the kernel's headers to the way that upstream's `source` would include it."""
     found: dict[str, str] = {}
-    for_the_kernel = shipped_folder(rules.owned)
-    for rule in rules.include:
+    for_the_kernel = shipped_folder(recipe.owned)
+    for rule in recipe.include:
         own = (
             f'"{posixpath.relpath(p, posixpath.dirname(source))}"'
             for p in sorted(upstream)
@@ -56,12 +59,12 @@ def _headers(source: str, upstream: Tree, rules: Recipe) -> dict[str, str]:
     return found
 
 
-def _as_upstream_spells(line: str, document: Document, upstream: Tree, rules: Recipe) -> str:
+def _as_upstream_spells(line: str, document: Document, upstream: Tree, recipe: Recipe) -> str:
     """Undo the rules in one new line, and indent it like the rest of upstream's file."""
     for directive in includes.directives(line):
-        if header := _headers(document.source, upstream, rules).get(directive.argument):
+        if header := _headers(document.source, upstream, recipe).get(directive.argument):
             line = splice(line, [includes.respelt(line, directive, header)])
-    for rule in rules.rename:
+    for rule in recipe.rename:
         for old, new in rule.names.items():
             spans = [m.span() for m in re.finditer(rf"\b{re.escape(new)}\b", lexer.mask(line))]
             # A name that upstream defines as a macro is its own spelling already.
@@ -144,7 +147,7 @@ def _attempts(document: Document, wanted: str) -> Iterator[str | None]:
 
 
 def port_library(
-    edits: Sequence[Edit], base: str, ours: str, newest: Transformed, upstream: Tree, rules: Recipe
+    edits: Sequence[Edit], base: str, ours: str, newest: Transformed, upstream: Tree, recipe: Recipe
 ) -> str:
     """Make these edits in upstream's file, so that importing it gives exactly them back."""
     path = edits[0].path
@@ -160,12 +163,71 @@ def port_library(
         lines = split_lines(text)
         for hunk in linediff.hunks(split_lines(document.original), lines):
             for at in range(hunk.new_start, hunk.new_end):
-                lines[at] = _as_upstream_spells(lines[at], document, upstream, rules)
+                lines[at] = _as_upstream_spells(lines[at], document, upstream, recipe)
         try:
             again = {path: Document.of(document.source, "".join(lines))}
-            result = run_passes(again, rules, newest.inferred, infer=False).files[path]
+            result = run_passes(again, recipe, newest.inferred, infer=False).files[path]
         except SourceError:
             continue
         if keys(result) == keys(wanted):
             return "".join(lines)
     raise ByHand("it edits lines that the rules rewrite")
+
+
+# Make a kernel change in one of the wrappers or shims that upstream ships.
+
+
+def _inserted(key: Key, ours: str, theirs: str) -> str:
+    """Insert a definition and its comment below the nearest one that upstream has too."""
+    item, *others = definitions_in(ours)[key]
+    plain = editing.unconditional(ours)
+    groups = [part for part in plain if not isinstance(part, lexer.Directive)]
+    if (
+        others
+        or key.kind == "directive"
+        or any(g.head.start < item.start < g.endif.end for g in groups)
+    ):
+        raise ByHand("it is under a condition")
+    piece = ours[item.start : item.end]
+    if key.kind == "include":
+        return editing.add_include(theirs, includes.directives(piece)[0].argument)
+    there = definitions_in(theirs)
+    above = [key_of(i) for i in items(ours) if i.start < item.start]
+    above = [other for other in above if other in there and other.kind != "directive"]
+    if not above:
+        return editing.append(theirs, piece)
+    # Upstream may order its types otherwise, and each must come before its first use.
+    used = [other for other in above if other.kind != "export" and other.name in item.tokens]
+    at = max(there[other][-1].end for other in (above[-1], *used))
+    for group in editing.unconditional(theirs):
+        if not isinstance(group, lexer.Directive) and group.head.start < at < group.endif.end:
+            at = group.endif.end
+    gap = "" if key.kind == "export" or theirs[:at].endswith("\n\n") else "\n"
+    return splice(theirs, [(at, at, gap + piece)])
+
+
+def port_owned(edit: Edit, ours: str, theirs: str) -> str:
+    """Make one edit in a wrapper or shim of upstream's, which is in the kernel's style already."""
+    assert edit.key
+    key = edit.key
+    there = definitions_in(theirs).get(key, [])
+    if not edit.old:
+        return _inserted(key, ours, theirs)
+    mine = definitions_in(ours).get(key, [])
+    if key.kind == "directive" or not there or (mine and len(mine) != len(there)):
+        raise ByHand("it changes a condition")
+    if keys(definitions_in(theirs).source(key)) != keys(edit.old):
+        text = merged_cleanly(edit.old, edit.new, definitions_in(theirs).source(key))
+        if len(mine) != 1 or not text:
+            raise ByHand(CLASH)
+        pieces = [text]
+    else:
+        pieces = [ours[item.code_start : item.end] for item in mine]
+    if not mine:
+        return splice(theirs, [(item.start, item.end, "") for item in there])
+    ends = [len(theirs[: item.end].rstrip("\n")) for item in there]
+    spans = zip(there, ends, pieces, strict=True)
+    result = splice(theirs, [(i.code_start, end, new.rstrip("\n")) for i, end, new in spans])
+    if key not in diff(definitions_in(theirs), definitions_in(result)):
+        raise ByHand(CLASH)
+    return result

@@ -6,16 +6,15 @@ from dataclasses import replace
 from freeze_tool.audit import identify
 from freeze_tool.audit.history import KernelHistory
 from freeze_tool.audit.library import Sides, gathered, library_changes
-from freeze_tool.audit.model import Audit, Change, Edit, Upstream
 from freeze_tool.audit.owned import owned_changes
+from freeze_tool.audit.report import Audit, Change, Edit, Upstream
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.progress import Progress, silent
 from freeze_tool.support.text import Tree
 from freeze_tool.upstream.snapshot import Snapshot, Source, Version, is_release
-from freeze_tool.vendored.base import refs_between
-from freeze_tool.vendored.base_branch import shared_with
+from freeze_tool.vendored.base import refs_between, shared_with
 from freeze_tool.vendored.library import Vendored
 
 _NO_BASE = (
@@ -48,12 +47,12 @@ def _has_sources_and_header(copy: Tree, folder: str) -> bool:
     return any(inside) and not all(inside)
 
 
-def _reworked(tree: KernelTree, copy: Tree, rules: Recipe) -> tuple[list[Change], list[str]]:
+def _reworked(tree: KernelTree, copy: Tree, recipe: Recipe) -> tuple[list[Change], list[str]]:
     """List the tree's commits to a copy that was reworked by hand, as no diff can show them."""
-    header = next(path for path in copy if not path.startswith(rules.lib.folder))
+    header = next(path for path in copy if not path.startswith(recipe.lib.folder))
     changes = [
         Change("", [Edit(path, 0, "", "") for path in paths], Upstream.UNKNOWN, commits=[commit])
-        for commit, paths in KernelHistory(tree, copy, rules).since_arrival(header)
+        for commit, paths in KernelHistory(tree, copy, recipe).since_arrival(header)
         if paths
     ]
     return changes, [f"{_NO_BASE}{'.' if tree.under_git else ', and this tree has none.'}"]
@@ -63,7 +62,7 @@ def audit(
     vendored: Vendored, newest: Snapshot, progress: Progress = silent
 ) -> tuple[Audit, Sides | None]:
     """A tree with no base gives no `Sides`, so nothing can be exported from it."""
-    tree, copy, rules, sources = vendored.tree, vendored.copy, vendored.recipe, vendored.sources
+    tree, copy, recipe, sources = vendored.tree, vendored.copy, vendored.recipe, vendored.sources
     sides = None
     if vendored.has_base:
         progress("finding the base")
@@ -76,25 +75,25 @@ def audit(
         progress(f"comparing with {base.snapshot.name}, and with each release up to {newest.name}")
         older, later = line_of_descent(sources, base.snapshot, newest)
         shared = shared_with(base, newest, sources).snapshot
-        changes, sides = library_changes(tree, copy, shared, later, rules)
+        changes, sides = library_changes(tree, copy, shared, later, recipe)
         if base.doubtful:
             # Most likely upstream's own, from after the base, and changed again since.
             changes = [replace(c, upstream=Upstream.UNKNOWN) if c.clashes else c for c in changes]
         refs = [*older, base.snapshot, *later]
-        owned, notes = owned_changes(copy, refs, base.snapshot, rules, vendored.facts)
-        changes = list(gathered(KernelHistory(tree, copy, rules).attribute([*changes, *owned])))
+        owned, notes = owned_changes(copy, refs, base.snapshot, recipe, vendored.facts)
+        changes = list(gathered(KernelHistory(tree, copy, recipe).attribute([*changes, *owned])))
         identity = identify.judge(base, sides.base.files, sides.ours.files)
         version = base.tree_version
-    elif _has_sources_and_header(copy, rules.lib.folder):
+    elif _has_sources_and_header(copy, recipe.lib.folder):
         given = vendored.base_ref
         chosen = [sources[0].snapshot(given)] if given else identify.releases(sources) or [newest]
-        identity = identify.resemblance(copy, chosen, rules, progress)
-        changes, notes = _reworked(tree, copy, rules)
+        identity = identify.resemblance(copy, chosen, recipe, progress)
+        changes, notes = _reworked(tree, copy, recipe)
         version = identity.base.version
     else:
         raise FreezeError(
-            f"{tree.root} has no {rules.name} to audit",
-            f"Give a tree with {rules.lib.folder} and its header.",
+            f"{tree.root} has no {recipe.name} to audit",
+            f"Give a tree with {recipe.lib.folder} and its header.",
         )
     behind = _behind(sources, version)
     return Audit(tree.version, identity, newest, behind, changes, notes, tree.under_git), sides

@@ -16,7 +16,8 @@ from pathlib import Path
 
 from freeze_tool.bench.workloads import Case, Suite
 from freeze_tool.csource import lexer
-from freeze_tool.kbuild import Build, Builder, Toolchain, diagnostics, symbols
+from freeze_tool.kbuild import Build, Builder, Toolchain, diagnostics
+from freeze_tool.kbuild.objects import read_symbols
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.schema import matches
 from freeze_tool.support import cache, compilers, files, tools
@@ -61,7 +62,7 @@ def _compile(build: Build, suite: Suite) -> Objects:
         paths += tools.run(
             ["ar", "t", f"{folder}built-in.a"], cwd=build.path, check=True
         ).out.split()
-    found = symbols.read_symbols(build, paths)
+    found = read_symbols(build, paths)
     absent = {each.name for each in found if each.kind == "U"}
     absent -= {each.name for each in found if each.is_global}
     names = sorted(name for name in absent if not _FROM_LIBC.fullmatch(name))

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from freeze_tool.kbuild.table import table
+from freeze_tool.kbuild.runs import table
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import count
 

@@ -13,8 +13,7 @@ from freeze_tool.bench.result import FEWEST_ROUNDS, Benchmark
 from freeze_tool.bench.workloads import Suite
 from freeze_tool.kbuild import Builder, Toolchain, architectures
 from freeze_tool.kbuild.diagnostics import foremost
-from freeze_tool.kbuild.logs import Logs
-from freeze_tool.kbuild.series import Step
+from freeze_tool.kbuild.runs import Logs, Step
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import files, tools
 from freeze_tool.support.errors import Finding, FreezeError

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from freeze_tool.kbuild import Snapshot
-from freeze_tool.kbuild.snapshot import LINK
+from freeze_tool.kbuild.view import LINK
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import tomlfile
 from freeze_tool.support.errors import FreezeError

@@ -15,19 +15,19 @@ from freeze_tool.bisect.trial import (
     without_logs,
 )
 from freeze_tool.git.commit import Commit
-from freeze_tool.kbuild.snapshot import Snapshot as TreeSnapshot
+from freeze_tool.kbuild.view import Snapshot as TreeSnapshot
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.resolutions import Conflicts
 from freeze_tool.patch.diff import Diff
-from freeze_tool.pipeline.options import Options
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import cache
 from freeze_tool.support.errors import FreezeError, Refusal
 from freeze_tool.support.progress import Progress
 from freeze_tool.support.text import Changes, count, one_line
+from freeze_tool.update.options import Options
 from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Snapshot, Source
 from freeze_tool.vendored.library import Vendored
+from freeze_tool.vendored.resolutions import Conflicts
 
 
 def _described(commit: Commit) -> dict[str, str]:
@@ -295,7 +295,7 @@ def bisect(
     tree: KernelTree,
     source: Source,
     base_source: Source | None,
-    rules: Recipe,
+    recipe: Recipe,
     request: BisectOptions,
     progress: Progress,
     say: Progress,
@@ -310,14 +310,14 @@ def bisect(
     good, bad = source.snapshot(request.good), source.snapshot(request.bad)
     earlier = TreeSnapshot.of(tree, progress)
     progress("reading upstream's history")
-    history = read_history(source, rules, good.commit, bad.commit)
+    history = read_history(source, recipe, good.commit, bad.commit)
     sources = [base_source, source] if base_source else [source]
-    base = base_of_tree(Vendored(tree, rules, sources, request.options.base), (good, bad))
+    base = base_of_tree(Vendored(tree, recipe, sources, request.options.base), (good, bad))
     snapshot = without_logs(earlier)
     importer = Importer.of(
-        tree, snapshot.digest, (source, base_source), rules, request.options, base, progress
+        tree, snapshot.digest, (source, base_source), recipe, request.options, base, progress
     )
-    variables = {"FREEZE_LIBRARY": rules.name, "FREEZE_RULES": str(rules.places.folder or "")}
+    variables = {"FREEZE_LIBRARY": recipe.name, "FREEZE_RULES": str(recipe.places.folder or "")}
     scratch = ScratchTree(snapshot, command, variables, request.output, progress)
     key = cache.digest(
         importer.identity, command.identity, scratch.config or "", good.commit, bad.commit
@@ -330,7 +330,7 @@ def bisect(
             say(f"resuming after {count(len(journal.statuses), 'run')}; --restart forgets them")
         bisector = _Bisector(importer, scratch, history, journal, say)
         # A tree that has the fault already is no yardstick for `verify` and `bench`.
-        if base and (base.digest(rules) == bad.digest(rules) or source.is_ancestor(bad, base)):
+        if base and (base.digest(recipe) == bad.digest(recipe) or source.is_ancestor(bad, base)):
             bisector.baseline = bisector.end("--good", good)
         bisector.check_ends(good, bad)
         outcome = bisector.search(good.commit)

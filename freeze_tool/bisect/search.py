@@ -27,19 +27,19 @@ class History:
     """Where the two ends part, if the good one is not an ancestor of the bad one."""
 
 
-def _inputs(source: GitSource, rules: Recipe, commits: Sequence[str]) -> dict[str, str]:
-    also = {path for rule in rules.owned for path in (rule.shipped, rule.replaces)}
+def _inputs(source: GitSource, recipe: Recipe, commits: Sequence[str]) -> dict[str, str]:
+    also = {path for rule in recipe.owned for path in (rule.shipped, rule.replaces)}
     keys: dict[str, str] = {}
     needed: set[Entry] = set()
-    for same, files in source.states(commits, rules.lib.roots):
-        read = [file for file in files if file.path in also or rules.selection(file.path)]
+    for same, files in source.states(commits, recipe.lib.roots):
+        read = [file for file in files if file.path in also or recipe.selection(file.path)]
         keys |= dict.fromkeys(same, cache.digest(*map(" ".join, read)))
         needed.update(read)
     source.require(needed)
     return keys
 
 
-def read_history(source: GitSource, rules: Recipe, good: str, bad: str) -> History:
+def read_history(source: GitSource, recipe: Recipe, good: str, bad: str) -> History:
     commits = source.log("--topo-order", "--reverse", bad, f"^{good}")
     parents = {commit.hash: commit.parents for commit in commits}
     if good == bad:
@@ -56,7 +56,7 @@ def read_history(source: GitSource, rules: Recipe, good: str, bad: str) -> Histo
             "Run `git fetch --unshallow` there." if source.shallow else "Give two related refs.",
         )
     every = {good, *forks, *parents, *(parent for each in parents.values() for parent in each)}
-    inputs = _inputs(source, rules, sorted(every))
+    inputs = _inputs(source, recipe, sorted(every))
     return History(parents, inputs, [fork for fork in forks if fork != good])
 
 

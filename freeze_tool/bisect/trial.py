@@ -9,18 +9,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
-from freeze_tool.kbuild.recovery import Running
-from freeze_tool.kbuild.snapshot import Snapshot as TreeSnapshot
+from freeze_tool.git.command import GitError
+from freeze_tool.kbuild.build import Running
+from freeze_tool.kbuild.view import Snapshot as TreeSnapshot
 from freeze_tool.kbuild.view import View
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.diff import Diff, make_diff
-from freeze_tool.pipeline.options import Options
-from freeze_tool.pipeline.update import plan_update
 from freeze_tool.recipe.schema import Recipe
-from freeze_tool.support import cache, files, gitenv, tools
+from freeze_tool.support import cache, files, tools
 from freeze_tool.support.errors import FreezeError, Refusal
 from freeze_tool.support.progress import Progress, silent
 from freeze_tool.support.text import Changes, encode
+from freeze_tool.update.options import Options
+from freeze_tool.update.plan import plan_update
 from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Snapshot, Source
 from freeze_tool.vendored.base import closest
@@ -50,12 +51,12 @@ def base_of_tree(vendored: Vendored, ends: Sequence[Snapshot]) -> Snapshot | Non
     """
     if not vendored.has_base:
         return None
-    base, rules = vendored.base, vendored.recipe
+    base, recipe = vendored.base, vendored.recipe
     rivals = [end for end in ends if end.version == base.tree_version]
-    rivals = [end for end in rivals if end.digest(rules) != base.snapshot.digest(rules)]
+    rivals = [end for end in rivals if end.digest(recipe) != base.snapshot.digest(recipe)]
     if base.how != "version" or not rivals:
         return base.snapshot
-    return closest([base.snapshot, *rivals], vendored.copy, rules)
+    return closest([base.snapshot, *rivals], vendored.copy, recipe)
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Importer:
     tree: KernelTree
     source: GitSource
     base_source: Source | None
-    rules: Recipe
+    recipe: Recipe
     options: Options
     identity: str
     """A key for all but the commit that an import depends on."""
@@ -75,7 +76,7 @@ class Importer:
         tree: KernelTree,
         tree_digest: str,
         sources: tuple[GitSource, Source | None],
-        rules: Recipe,
+        recipe: Recipe,
         options: Options,
         base: Snapshot | None,
         progress: Progress,
@@ -86,9 +87,9 @@ class Importer:
         """
         options = replace(options, allow_downgrade=True, cleanups=False, format="none")
         options = replace(options, base=base.name if base else None)
-        origin = (base.commit, base.digest(rules)) if base else ()
-        parts = (tree_digest, rules.digest, repr(options), *origin, *sources[0].tags())
-        return cls(tree, *sources, rules, options, cache.digest(*parts), progress)
+        origin = (base.commit, base.digest(recipe)) if base else ()
+        parts = (tree_digest, recipe.digest, repr(options), *origin, *sources[0].tags())
+        return cls(tree, *sources, recipe, options, cache.digest(*parts), progress)
 
     def changes(self, commit: str) -> Changes:
         """Import a commit, and return the changed files. Raises what `freeze import` would."""
@@ -97,7 +98,7 @@ class Importer:
             release = self.source.at_commit(commit)
             self.progress(f"importing {release.name}")
             sources = [*filter(None, [self.base_source]), self.source]
-            vendored = Vendored(self.tree, self.rules, sources)
+            vendored = Vendored(self.tree, self.recipe, sources)
             return dict(plan_update(vendored, release, self.options).changes)
 
         return cache.remember("candidates", cache.digest(self.identity, commit), plan)
@@ -105,7 +106,7 @@ class Importer:
     def attempt(self, commit: str) -> Changes | Unimportable:
         try:
             return self.changes(commit)
-        except (tools.MissingTool, gitenv.GitError):
+        except (tools.MissingTool, GitError):
             raise
         except FreezeError as error:
             return Unimportable(_reason(error))

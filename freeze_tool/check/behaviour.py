@@ -343,7 +343,7 @@ def _fuzz(
         (seeds / str(number)).write_bytes(data)
     words = [f"-max_total_time={seconds}", f"-timeout={_SLOW_INPUT}", "-max_len=8192"]
     words += ["-print_final_stats=1", "-verbosity=0", "-exact_artifact_path=reproducer"]
-    corpus = cache.claim(cache.root() / "check-corpus" / f"{subject.rules.name}-{target}")
+    corpus = cache.claim(cache.root() / "check-corpus" / f"{subject.recipe.name}-{target}")
     corpus.mkdir(parents=True, exist_ok=True)
     result = run_program(
         program, [*words, corpus, seeds], folder, 3 * seconds + 600, _FUZZ_ENVIRONMENT

@@ -219,10 +219,10 @@ class _Build:
 
 
 def _builds(subject: Subject) -> Iterator[_Build]:
-    stubs = {p: [p] for m in subject.rules.module for p in m.preboot if p in subject.tree}
+    stubs = {p: [p] for m in subject.recipe.module for p in m.preboot if p in subject.tree}
     for family in ("gcc", "clang"):
         for bits in WORD_BITS:
-            budgets = [rule for rule in subject.rules.budget if rule.word_bits == bits]
+            budgets = [rule for rule in subject.recipe.budget if rule.word_bits == bits]
             budget = min(budgets, key=lambda rule: rule.frame_bytes, default=None)
             notable = max(1, min([_NOTABLE_FRAME, *(rule.frame_bytes for rule in budgets)]))
             flavour = freestanding(family, bits).plus(f"-Wframe-larger-than={notable}")
@@ -258,13 +258,13 @@ def _link(
     shop: Workshop, subject: Subject, build: _Build, made: Mapping[Job, Object]
 ) -> Iterator[Finding]:
     """Link each unit alone, as a module, and then all of them together, as built in."""
-    provided = {name for rule in subject.rules.provided for name in rule.symbols}
+    provided = {name for rule in subject.recipe.provided for name in rule.symbols}
     objects = {
         unit: [made[Job(build.flavour, path)] for path in paths]
         for unit, paths in build.units.items()
         if paths
     }
-    needs = {module.name: module.needs for module in subject.rules.module}
+    needs = {module.name: module.needs for module in subject.recipe.module}
     found = []
     for unit, own in objects.items():
         below = [item for other in needs.get(unit, ()) for item in objects.get(other, ())]

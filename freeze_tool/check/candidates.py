@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from functools import cache as memoised
 from functools import partial
 
+from freeze_tool.git.command import GitError
 from freeze_tool.git.repository import Entry
 from freeze_tool.recipe.schema import Recipe, matches
 from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.gitenv import GitError
 from freeze_tool.support.text import encode
 from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Snapshot
@@ -24,30 +24,30 @@ UNREADABLE = "unreadable"
 """In place of the hash of a link, or of a file that is too large."""
 
 
-def matters(path: str, rules: Recipe) -> bool:
+def matters(path: str, recipe: Recipe) -> bool:
     """Whether any stage reads this file of upstream's. The proof reads dropped headers too."""
-    if not rules.selection(path):
-        return any(path == rule.shipped for rule in rules.owned)
-    return path.endswith(".h") or not any(matches(path, rule.paths) for rule in rules.drop)
+    if not recipe.selection(path):
+        return any(path == rule.shipped for rule in recipe.owned)
+    return path.endswith(".h") or not any(matches(path, rule.paths) for rule in recipe.drop)
 
 
-def key_entry(path: str, blob: str, rules: Recipe) -> str:
+def key_entry(path: str, blob: str, recipe: Recipe) -> str:
     """One file's part in the key. A dropped source counts by name, as it keeps a rule alive."""
-    if matters(path, rules):
+    if matters(path, recipe):
         return f"{path} {blob}"
-    return path if rules.selection(path) else ""
+    return path if recipe.selection(path) else ""
 
 
 def files_key(entries: Iterable[str]) -> str:
     return cache.digest("\0".join(sorted(filter(None, entries))))
 
 
-def snapshot_key(snapshot: Snapshot, rules: Recipe) -> str:
+def snapshot_key(snapshot: Snapshot, recipe: Recipe) -> str:
     """The same key that a commit with these files gets from git's own hashes."""
 
     def blob(path: str) -> str:
         try:
-            data = encode(snapshot.files[path]) if matters(path, rules) else b""
+            data = encode(snapshot.files[path]) if matters(path, recipe) else b""
         except GitError:
             raise
         except FreezeError:
@@ -55,7 +55,7 @@ def snapshot_key(snapshot: Snapshot, rules: Recipe) -> str:
         stored = b"blob %d\0%s" % (len(data), data)
         return hashlib.new(snapshot.object_format, stored, usedforsecurity=False).hexdigest()
 
-    return files_key(key_entry(path, blob(path), rules) for path in snapshot.files)
+    return files_key(key_entry(path, blob(path), recipe) for path in snapshot.files)
 
 
 @memoised
@@ -78,8 +78,8 @@ class Candidate:
     title: str = ""
 
     @classmethod
-    def of(cls, snapshot: Snapshot, rules: Recipe, name: str = "") -> "Candidate":
-        key = snapshot_key(snapshot, rules)
+    def of(cls, snapshot: Snapshot, recipe: Recipe, name: str = "") -> "Candidate":
+        key = snapshot_key(snapshot, recipe)
         return cls(name or snapshot.name, key, lambda: snapshot, snapshot.commit)
 
 
@@ -121,16 +121,16 @@ def shard(items: Sequence[tuple[str, str]], index: int, total: int) -> Sequence[
 
 
 def candidates(
-    source: GitSource, chosen: Sequence[tuple[str, str]], rules: Recipe
+    source: GitSource, chosen: Sequence[tuple[str, str]], recipe: Recipe
 ) -> list[Candidate]:
-    entry = memoised(partial(key_entry, rules=rules))  # most files are in many commits
+    entry = memoised(partial(key_entry, recipe=recipe))  # most files are in many commits
     keys: dict[str, str] = {}
     read: set[Entry] = set()
-    for same, files in source.states([commit for commit, _ in chosen], rules.lib.roots):
+    for same, files in source.states([commit for commit, _ in chosen], recipe.lib.roots):
         read.update(files)
         parts = (entry(f.path, f.blob if f.is_file else UNREADABLE) for f in files)
         keys |= dict.fromkeys(same, files_key(parts))
-    source.require(file for file in read if matters(file.path, rules))
+    source.require(file for file in read if matters(file.path, recipe))
     return [
         Candidate(commit[:12], keys[commit], partial(source.at_commit, commit), commit, title)
         for commit, title in chosen

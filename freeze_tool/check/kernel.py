@@ -10,19 +10,21 @@ from freeze_tool.check.compiler import Job, freestanding, workshop
 from freeze_tool.check.result import StageOutput, merged
 from freeze_tool.check.subject import Subject
 from freeze_tool.csource import lexer
+from freeze_tool.glue.symbols import standins
 from freeze_tool.kernel.callers import find_callers
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.changes import Status
-from freeze_tool.merge.resolutions import Conflict, Conflicts
 from freeze_tool.origins import to_upstream
-from freeze_tool.pipeline.update import Options, Update, plan_update
 from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import Finding, Refusal
 from freeze_tool.support.progress import Progress, silent
 from freeze_tool.support.text import Tree, count
+from freeze_tool.update.options import Options
+from freeze_tool.update.plan import plan_update
+from freeze_tool.update.result import Update
 from freeze_tool.upstream.snapshot import Source
+from freeze_tool.vendored.changes import Status
 from freeze_tool.vendored.library import Vendored
-from freeze_tool.wiring.symbols import standins
+from freeze_tool.vendored.resolutions import Conflict, Conflicts
 
 # A tree's own assert() may have the wrong sense, which nothing notices while assertions are off.
 
@@ -118,13 +120,13 @@ class KernelCheck:
     def _compile(self, update: Update, subject: Subject, progress: Progress) -> StageOutput:
         after = self.tree.overlaid(update.changes)
         library = [path for paths in update.wired.modules.values() for path in paths]
-        callers = [path for path in find_callers(after, subject.rules) if path.endswith(".c")]
+        callers = [path for path in find_callers(after, subject.recipe) if path.endswith(".c")]
         compiled = kbuild.compile_files(
             after,
             library + callers,
             self.arch,
             optional=callers,
-            library=subject.rules.name,
+            library=subject.recipe.name,
             progress=progress,
         )
         # W=1 has much to say about the callers, and none of that is upstream's doing.
@@ -143,7 +145,7 @@ class KernelCheck:
 
     def run(self, subject: Subject, progress: Progress) -> StageOutput:
         sources = [*filter(None, [self.base_source]), self.source]
-        vendored = Vendored(self.tree, subject.rules, sources)
+        vendored = Vendored(self.tree, subject.recipe, sources)
         try:
             update = plan_update(vendored, subject.release, self.options, progress)
         except Conflicts as stop:

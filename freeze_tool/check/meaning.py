@@ -23,12 +23,12 @@ from freeze_tool.check.result import StageOutput, merged
 from freeze_tool.check.subject import Subject
 from freeze_tool.csource import includes
 from freeze_tool.csource.libclang import Target
+from freeze_tool.glue.symbols import standins
 from freeze_tool.recipe.schema import Owned, Resolve, matches
 from freeze_tool.support import cache, limits, tools
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.progress import Progress
 from freeze_tool.support.text import Tree, count
-from freeze_tool.wiring.symbols import standins
 
 # Upstream's side of the comparison: its files as they are, in a kernel's surroundings.
 
@@ -72,13 +72,13 @@ def _found_through_flags(tree: Tree) -> dict[str, str]:
 
 def untouched(subject: Subject) -> Tree:
     """Upstream's files, and headers that stand in for libc's."""
-    rules, upstream = subject.rules, subject.release.files
-    named = [h[1:-1] for rule in rules.include for h in rule.headers if h.startswith("<")]
+    recipe, upstream = subject.recipe, subject.release.files
+    named = [h[1:-1] for rule in recipe.include for h in rule.headers if h.startswith("<")]
     libc = {**dict.fromkeys(filter(limits.is_safe_path, named), "linux/types.h"), **_LIBC}
     tree = {f"standin/{name}": f"#include <{kernels}>\n" for name, kernels in libc.items()}
     tree |= standins()
     for path in upstream:
-        if matters(path, rules) and rules.selection(path) and limits.is_safe_path(path):
+        if matters(path, recipe) and recipe.selection(path) and limits.is_safe_path(path):
             tree[path] = upstream[path]
     return _found_through_flags(tree) | tree
 
@@ -90,7 +90,7 @@ def with_substitutions(subject: Subject) -> Tree:
     for path in tree.keys() - imported - standins().keys():
         equivalent = f"check/upstream_{posixpath.basename(path)}"
         tree[path] = subject.harness_files.get(equivalent, tree[path])
-    shims = (rule for rule in subject.rules.owned if rule.replaces)
+    shims = (rule for rule in subject.recipe.owned if rule.replaces)
     return tree | {rule.replaces: subject.tree[rule.path] for rule in shims}
 
 
@@ -116,12 +116,12 @@ def _remembered(key: str, work: Callable[[], StageOutput]) -> StageOutput:
 
 class _Proof:
     def __init__(self, subject: Subject) -> None:
-        self.subject, self.rules = subject, subject.rules
+        self.subject, self.recipe = subject, subject.recipe
         self.upstream = with_substitutions(subject)
-        self.macros = macro_flags(self.rules.resolve)
+        self.macros = macro_flags(self.recipe.resolve)
         self.targets = _targets(subject.harness.assertion_flags)
         self.origins = {path: subject.origin(path) for path in subject.generated.transformed.files}
-        self.renames = {old: new for rule in self.rules.rename for old, new in rule.names.items()}
+        self.renames = {old: new for rule in self.recipe.rename for old, new in rule.names.items()}
 
     def suspect(self, difference: Difference) -> Finding:
         """The finding, at the line of a name that a rule changes if the declaration has one."""
@@ -132,12 +132,12 @@ class _Proof:
         # A macro such as LIB_memcpy leaves only the end of its name behind.
         suspects = [
             (name, f"The rule {rule.id} renames {name} to something that is not the same.")
-            for rule in self.rules.rename
+            for rule in self.recipe.rename
             for name in rule.names
             if name.endswith(words)
         ] + [
             (name, f"The rule {rule.id} redefines {name}. Only a [[resolve]] rule may set a value.")
-            for rule in self.rules.redefine
+            for rule in self.recipe.redefine
             for name, body in rule.define.items()
             if set(words) & set(re.findall(r"\w+", body))
         ]
@@ -158,7 +158,7 @@ class _Proof:
             for side, reading in (("untouched upstream", upstream), ("generated code", generated))
             for error in reading.errors[:5]
         ]
-        patterns = tuple(pattern for rule in self.rules.internal for pattern in rule.paths)
+        patterns = tuple(pattern for rule in self.recipe.internal for pattern in rule.paths)
         internal = [path for path in self.origins if matches(path, patterns)]
         upstream = without_static(upstream, [self.origins[path] for path in internal])
         generated = without_static(generated, internal)
@@ -172,7 +172,7 @@ class _Proof:
         ours = visible(self.subject.tree, sources, units)
         there = [[self.subject.origin(path) for path in paths] for paths in (sources, units)]
         theirs = visible(self.upstream, *there)
-        key = cache.digest(trees_key(theirs, ours), self.rules.digest, *sources, *target.flags)
+        key = cache.digest(trees_key(theirs, ours), self.recipe.digest, *sources, *target.flags)
         return _remembered(key, partial(self.compare, theirs, ours, sources, target))
 
     def shim(self, rule: Owned, target: Target) -> StageOutput:
@@ -191,7 +191,7 @@ class _Proof:
         for name in self.subject.modules:
             for target in self.targets:
                 yield target.name, partial(self.module, name, target)
-        for rule in self.rules.owned:
+        for rule in self.recipe.owned:
             for target in MACHINES if rule.replaces in self.subject.release.files else ():
                 yield target.name, partial(self.shim, rule, target)
 

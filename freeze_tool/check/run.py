@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING
 from freeze_tool.check.candidates import Candidate, tool_key
 from freeze_tool.check.harness import Harness
 from freeze_tool.check.result import Report, StageOutput, StageResult, Verdict
+from freeze_tool.git.command import GitError
 from freeze_tool.libraries.program import program_of
 from freeze_tool.passes.select import select
 from freeze_tool.recipe.schema import Recipe
-from freeze_tool.support import cache, sanitizers
+from freeze_tool.support import cache, compilers
 from freeze_tool.support.errors import Finding, FreezeError, SourceError
-from freeze_tool.support.gitenv import GitError
 from freeze_tool.support.progress import Progress
 
 if TYPE_CHECKING:
@@ -52,17 +52,17 @@ class CheckOptions:
     kernel: "KernelCheck | None" = None
 
 
-def _subject(candidate: Candidate, rules: Recipe) -> "Subject | StageOutput":
+def _subject(candidate: Candidate, recipe: Recipe) -> "Subject | StageOutput":
     """Generate a candidate's files.
 
     Sources that cannot be imported at all are a finding here, not a failure to run.
     """
     from freeze_tool.check.subject import Subject
-    from freeze_tool.pipeline.generate import generate
+    from freeze_tool.update.generate import generate
 
     try:
         release = candidate.load()
-        for path in select(release.files, rules).sources.values():
+        for path in select(release.files, recipe).sources.values():
             release.files[path]
     except GitError:
         raise
@@ -70,7 +70,7 @@ def _subject(candidate: Candidate, rules: Recipe) -> "Subject | StageOutput":
         finding = Finding("unreadable", error.message, hint=error.hint)
         return StageOutput("the sources cannot be read", (finding,), repeatable=False)
     try:
-        return Subject(release, rules, generate(release, rules))
+        return Subject(release, recipe, generate(release, recipe))
     except SourceError as error:
         finding = Finding("unreadable", error.problem, error.path, error.line, error.hint)
         return StageOutput("the sources cannot be read", (finding,))
@@ -99,13 +99,13 @@ def _run_stage(
 
 
 class Checker:
-    def __init__(self, rules: Recipe, request: CheckOptions, progress: Progress) -> None:
-        self.rules, self.request, self._progress = rules, request, progress
+    def __init__(self, recipe: Recipe, request: CheckOptions, progress: Progress) -> None:
+        self.recipe, self.request, self._progress = recipe, request, progress
         self._position = ""
         self._outcomes: dict[tuple[str, str], StageOutput] = {}
-        places = repr([rule.place for rule in rules])
-        harness, program = Harness.of(rules.places, request.stages), program_of(rules.name)
-        common = (rules.digest, places, repr((harness, program)))
+        places = repr([rule.place for rule in recipe])
+        harness, program = Harness.of(recipe.places, request.stages), program_of(recipe.name)
+        common = (recipe.digest, places, repr((harness, program)))
         self._keys = {}
         for stage in ("import", *request.stages):
             needed = list(_TOOLS.get(stage, ()))
@@ -123,7 +123,7 @@ class Checker:
         # For the later stages too, so that it is known before the earlier ones take their time.
         for later in request.stages:
             for compiler, wanted in _SANITIZERS.get(later, ()):
-                sanitizers.require(compiler, wanted)
+                compilers.require(compiler, wanted)
         return _run_stage(stage, subject, request, progress)
 
     def _stage(
@@ -156,7 +156,7 @@ class Checker:
 
         The other stages need the import's files, so an import that fails is always shown.
         """
-        subject = memoised(lambda: _subject(candidate, self.rules))
+        subject = memoised(lambda: _subject(candidate, self.recipe))
         imported = self._stage("import", candidate, subject)
         unusable = self._outcomes["import", candidate.key].has_errors
         unseen = any(finding.kind == "unchecked-name" for finding in imported.outcome.findings)

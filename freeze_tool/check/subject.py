@@ -8,36 +8,36 @@ from functools import cached_property
 from freeze_tool.check.harness import Harness
 from freeze_tool.check.result import StageOutput, merged
 from freeze_tool.csource import includes
+from freeze_tool.glue.symbols import standins
 from freeze_tool.judge.includes import unvouched
 from freeze_tool.libraries.program import Program, program_of
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import run_passes
-from freeze_tool.pipeline.generate import Generated
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import cache
 from freeze_tool.support.errors import Finding, SourceError
 from freeze_tool.support.text import Tree, count, split_lines
+from freeze_tool.update.generate import Generated
 from freeze_tool.upstream.snapshot import Snapshot
-from freeze_tool.wiring.symbols import standins
 
 
 @dataclass(frozen=True)
 class Subject:
     release: Snapshot
-    rules: Recipe
+    recipe: Recipe
     generated: Generated
 
     @cached_property
     def harness(self) -> Harness:
-        return Harness.of(self.rules.places)
+        return Harness.of(self.recipe.places)
 
     @cached_property
     def harness_files(self) -> Tree:
-        return self.rules.places.templates_in("check")
+        return self.recipe.places.templates_in("check")
 
     @property
     def program(self) -> Program | None:
-        return program_of(self.rules.name)
+        return program_of(self.recipe.name)
 
     @cached_property
     def tree(self) -> Tree:
@@ -95,12 +95,12 @@ def _excerpt(text: str) -> str:
 def _second_run(subject: Subject) -> Iterator[Finding]:
     first = subject.generated.transformed
     keys = {
-        path: cache.digest(subject.rules.digest, *sorted(first.inferred), path, text)
+        path: cache.digest(subject.recipe.digest, *sorted(first.inferred), path, text)
         for path, text in first.files.items()
     }
     documents = {p: Document.of(p, first.files[p]) for p in keys if keys[p] not in _settled}
     try:
-        second = run_passes(documents, subject.rules, first.inferred, infer=False)
+        second = run_passes(documents, subject.recipe, first.inferred, infer=False)
     except SourceError as error:
         message = f"the generated file cannot be read again: {error.problem}"
         yield Finding("not-idempotent", message, error.path, error.line, _HINT)

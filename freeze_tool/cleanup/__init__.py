@@ -6,6 +6,7 @@
 
 Coccinelle proposes the call, and it is taken only if the function shows that nothing changes.
 
+    parser      reads a function as it is written, into `nodes`
     sites       finds each mapping, its operation and its unmap
     spatch      asks Coccinelle for the new call
     guards      checks that nothing else depends on the three statements

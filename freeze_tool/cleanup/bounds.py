@@ -24,12 +24,12 @@ from dataclasses import replace
 
 from freeze_tool.cleanup.arithmetic import Machine, Path, Results, Sum, TooInvolved, Value
 from freeze_tool.cleanup.context import Context, Effects
+from freeze_tool.cleanup.nodes import Expr, Stmt, Variable
 from freeze_tool.cleanup.outcome import Leave
+from freeze_tool.cleanup.parser import parse_expression
 from freeze_tool.cleanup.sites import Mapping, Term, offset_tokens
 from freeze_tool.cleanup.typeinfo import INT, integer
 from freeze_tool.cleanup.values import Evaluator, Place
-from freeze_tool.csource.syntax.expressions import parse_expression
-from freeze_tool.csource.syntax.nodes import Expr, Stmt, Variable
 
 _MOST_PATHS = 32
 _ROUNDS_OF_RELEVANCE = 3

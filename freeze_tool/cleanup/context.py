@@ -15,10 +15,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from freeze_tool.cleanup.headers import Macro, Visible, is_public
+from freeze_tool.cleanup.nodes import Expr, Stmt, Variable
+from freeze_tool.cleanup.parser import parse_expression
 from freeze_tool.cleanup.typeinfo import Types
 from freeze_tool.csource.lexer import Token
-from freeze_tool.csource.syntax.expressions import parse_expression
-from freeze_tool.csource.syntax.nodes import Expr, Stmt, Variable
 
 # The kernel's own, which only compute a value from their arguments.
 _PURE = re.compile(

@@ -14,9 +14,9 @@ from itertools import pairwise
 
 from freeze_tool.cleanup.context import JUMPS, Context
 from freeze_tool.cleanup.headers import is_public
+from freeze_tool.cleanup.nodes import Expr, Stmt, Variable
 from freeze_tool.cleanup.outcome import Leave
 from freeze_tool.cleanup.sites import SOURCE, Mapping, assignment
-from freeze_tool.csource.syntax.nodes import Expr, Stmt, Variable
 
 _PER_CPU = re.compile(r"(?i)(?:this|per|raw|get)_?cpu|smp_processor_id|numa_(?:node|mem)_id")
 

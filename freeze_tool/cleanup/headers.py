@@ -16,8 +16,8 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from freeze_tool.cleanup.parser import conditions_at, function_names
 from freeze_tool.csource import groups, lexer
-from freeze_tool.csource.functions import conditions_at, function_names
 from freeze_tool.csource.lexer import Directive, Token
 from freeze_tool.csource.tokens import code_tokens
 from freeze_tool.kernel.tree import KernelTree

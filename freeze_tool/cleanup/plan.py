@@ -15,7 +15,9 @@ from freeze_tool.cleanup.bounds import check_bound
 from freeze_tool.cleanup.context import Context
 from freeze_tool.cleanup.guards import check_pointer, check_section, is_flush
 from freeze_tool.cleanup.headers import Visible, is_public
+from freeze_tool.cleanup.nodes import Expr, Stmt, Unreadable
 from freeze_tool.cleanup.outcome import Leave
+from freeze_tool.cleanup.parser import Function, conditions_at, function_names, parse_expression
 from freeze_tool.cleanup.sites import (
     DESTINATION,
     SOURCE,
@@ -27,9 +29,6 @@ from freeze_tool.cleanup.sites import (
 from freeze_tool.cleanup.spatch import SIGNATURES, Helper
 from freeze_tool.cleanup.typeinfo import Types, is_byte
 from freeze_tool.csource import lexer
-from freeze_tool.csource.functions import Function, conditions_at, function_names
-from freeze_tool.csource.syntax.expressions import parse_expression
-from freeze_tool.csource.syntax.nodes import Expr, Stmt, Unreadable
 from freeze_tool.csource.tokens import code_tokens
 
 _ZEROS = (("0",), ("0x0",), ("0x00",), ("'\\0'",))

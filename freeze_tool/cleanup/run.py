@@ -22,13 +22,13 @@ from pathlib import Path
 from freeze_tool.cleanup import spatch
 from freeze_tool.cleanup.guards import mentions
 from freeze_tool.cleanup.headers import TreeHeaders, Visible
+from freeze_tool.cleanup.nodes import Stmt, Variable
 from freeze_tool.cleanup.outcome import Cleanup, Left, Rewrite
+from freeze_tool.cleanup.parser import Function, conditions_at
 from freeze_tool.cleanup.plan import Candidates, Planner, Site
 from freeze_tool.cleanup.sites import MAPPING, find_mappings
 from freeze_tool.cleanup.spatch import HIGHMEM, find_helpers
 from freeze_tool.csource import formatter, lexer
-from freeze_tool.csource.functions import Function, conditions_at
-from freeze_tool.csource.syntax.nodes import Stmt, Variable
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import tools
 from freeze_tool.support.errors import FreezeError

@@ -12,12 +12,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from freeze_tool.cleanup.context import Context
+from freeze_tool.cleanup.nodes import UNKNOWN, CType, Expr, Stmt, Variable
 from freeze_tool.cleanup.outcome import Leave
+from freeze_tool.cleanup.parser import Function, function_at
 from freeze_tool.cleanup.typeinfo import is_byte
 from freeze_tool.csource import lexer
-from freeze_tool.csource.functions import Function, function_at
 from freeze_tool.csource.lexer import Token
-from freeze_tool.csource.syntax.nodes import UNKNOWN, CType, Expr, Stmt, Variable
 from freeze_tool.csource.tokens import directive_at
 
 MAPPING = re.compile(

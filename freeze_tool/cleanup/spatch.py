@@ -12,14 +12,14 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
+from freeze_tool.cleanup.nodes import CType, Unreadable
+from freeze_tool.cleanup.parser import Function, conditions_at, functions
 from freeze_tool.csource import coccinelle, lexer
-from freeze_tool.csource.functions import Function, conditions_at, functions
-from freeze_tool.csource.syntax.nodes import CType, Unreadable
 from freeze_tool.csource.tokens import closing
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.resources import shipped
+from freeze_tool.support.files import shipped
 
 HIGHMEM = "include/linux/highmem.h"
 _HEADERS = (HIGHMEM, "include/linux/pagemap.h")

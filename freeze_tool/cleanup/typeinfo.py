@@ -12,11 +12,10 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from freeze_tool.cleanup.headers import Visible, is_public
+from freeze_tool.cleanup.nodes import UNKNOWN, CType, Expr, Unreadable, Variable
+from freeze_tool.cleanup.parser import ExpressionParser, conditions_at
 from freeze_tool.csource import items, lexer
-from freeze_tool.csource.functions import conditions_at
 from freeze_tool.csource.lexer import Token
-from freeze_tool.csource.syntax.expressions import ExpressionParser
-from freeze_tool.csource.syntax.nodes import UNKNOWN, CType, Expr, Unreadable, Variable
 from freeze_tool.csource.tokens import parser_tokens
 
 _SIZED = re.compile(r"(?:__)?([us]|le|be)(8|16|32|64)|(u?)(?:_?int)(8|16|32|64)_t")

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from freeze_tool.cleanup.arithmetic import Arithmetic, Machine, Path, Results, Sum, Value
 from freeze_tool.cleanup.context import Context
+from freeze_tool.cleanup.nodes import CType, Expr, Variable
+from freeze_tool.cleanup.parser import parse_expression
 from freeze_tool.cleanup.typeinfo import INT, Integer, integer, size_of
-from freeze_tool.csource.syntax.expressions import parse_expression
-from freeze_tool.csource.syntax.nodes import CType, Expr, Variable
 
 _OPPOSITE = {"<": ">=", ">": "<=", "<=": ">", ">=": "<", "==": "!=", "!=": "=="}
 _NUMBER = re.compile(r"(0x[0-9a-f]+|0[0-7]*|[1-9][0-9]*)(u?)(l{0,2})(u?)")

@@ -12,7 +12,7 @@ from freeze_tool.audit.run import audit
 from freeze_tool.cli import options
 from freeze_tool.cli.console import Console
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.patch import folder, mail
+from freeze_tool.patch import mail
 from freeze_tool.pick.plan import Picker
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.text import count
@@ -37,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def _check_destination(path: Path) -> None:
     try:
-        folder.check_destination(path, series=True)
+        mail.check_destination(path, series=True)
     except FreezeError as error:
         problem = error.message.replace("a series", "the patches")
         raise FreezeError(problem, "Give --export a folder for the patches alone.") from error
@@ -45,7 +45,7 @@ def _check_destination(path: Path) -> None:
 
 def _write(path: Path, made: UpstreamPatches, release: str, console: Console) -> str:
     if made.mails:
-        folder.write_series(path, made.mails)
+        mail.write_series(path, made.mails)
         patches = count(len(made.mails), "patch", "patches")
         return "\n  ".join([f"Wrote {patches} to {path}, for `git am` on {release}:", *made.mails])
     if any(path.glob("*.patch")):

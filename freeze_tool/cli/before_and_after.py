@@ -8,7 +8,7 @@ from pathlib import Path
 
 from freeze_tool.cli.console import Console
 from freeze_tool.cli.options import add_recipe, whole_number
-from freeze_tool.kbuild.series import Step, read_steps
+from freeze_tool.kbuild.runs import Step, read_steps
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import files
 from freeze_tool.support.errors import FreezeError

@@ -14,7 +14,7 @@ from freeze_tool.bench.workloads import Suite
 from freeze_tool.cli import before_and_after
 from freeze_tool.cli.console import Console
 from freeze_tool.cli.options import open_recipe, whole_number
-from freeze_tool.kbuild.series import Step
+from freeze_tool.kbuild.runs import Step
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support.errors import FreezeError
 

@@ -15,10 +15,10 @@ from freeze_tool.bisect.run import BisectOptions, bisect
 from freeze_tool.cli import options
 from freeze_tool.cli.console import Console
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.resolutions import load_resolutions
-from freeze_tool.pipeline.options import SIDES, Options
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.progress import silent
+from freeze_tool.update.options import SIDES, Options
+from freeze_tool.vendored.resolutions import load_resolutions
 
 EXAMPLE = """
 freeze bisect --upstream zstd --kernel linux --good v1.5.5 --bad v1.5.7 -- ./boot-and-test.sh
@@ -54,9 +54,9 @@ def run(args: argparse.Namespace, console: Console) -> int:
         Options(base=args.base, prefer=args.prefer, resolutions=resolutions),
         args.restart,
     )
-    rules, source = options.open_upstream(args, console)
-    base_source = options.open_base_source(args, rules.lib, console)
+    recipe, source = options.open_upstream(args, console)
+    base_source = options.open_base_source(args, recipe.lib, console)
     say = silent if args.quiet else console.note
-    outcome = bisect(tree, source, base_source, rules, request, console.progress, say)
+    outcome = bisect(tree, source, base_source, recipe, request, console.progress, say)
     console.result(outcome.as_text(), outcome.as_json())
     return 0 if outcome.found else 1

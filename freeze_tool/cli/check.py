@@ -116,11 +116,11 @@ def _check_usage(args: Namespace) -> None:
         raise FreezeError(f"{args.resolutions} is not a file", "`freeze import` writes one.")
 
 
-def _kernel(args: Namespace, rules: Recipe, source: Source, console: Console) -> "KernelCheck":
+def _kernel(args: Namespace, recipe: Recipe, source: Source, console: Console) -> "KernelCheck":
     from freeze_tool.check.kernel import KernelCheck
     from freeze_tool.kernel.tree import KernelTree
-    from freeze_tool.merge.resolutions import load_resolutions
-    from freeze_tool.pipeline.options import Options
+    from freeze_tool.update.options import Options
+    from freeze_tool.vendored.resolutions import load_resolutions
 
     settled = load_resolutions(args.resolutions) if args.resolutions else {}
     choices = Options(
@@ -130,12 +130,12 @@ def _kernel(args: Namespace, rules: Recipe, source: Source, console: Console) ->
         allow_downgrade=True,
         resolutions=settled,
     )
-    base_source = options.open_base_source(args, rules.lib, console)
+    base_source = options.open_base_source(args, recipe.lib, console)
     tree = KernelTree.open(args.kernel)
     return KernelCheck.open(tree, source, base_source, choices, args.arch, console.progress)
 
 
-def _range(args: Namespace, rules: Recipe, source: Source) -> tuple[list[Candidate], bool]:
+def _range(args: Namespace, recipe: Recipe, source: Source) -> tuple[list[Candidate], bool]:
     """The shard's commits, and whether the range has earlier ones."""
     from freeze_tool.upstream.repository import GitSource
 
@@ -143,22 +143,22 @@ def _range(args: Namespace, rules: Recipe, source: Source) -> tuple[list[Candida
         raise FreezeError(f"{source.label} has no history", "--range needs a git repository.")
     commits = commits_in(source, args.range, first_parent=args.first_parent)
     ours = shard(commits, *(args.shard or (1, 1)))
-    return candidates(source, ours, rules), ours[:1] != commits[:1]
+    return candidates(source, ours, recipe), ours[:1] != commits[:1]
 
 
-def _single(args: Namespace, rules: Recipe, source: Source) -> Candidate:
+def _single(args: Namespace, recipe: Recipe, source: Source) -> Candidate:
     snapshot = source.working_tree() if args.tag is None else source.snapshot(args.tag)
     loose = not snapshot.commit and not isinstance(source, PlainSource)
-    return Candidate.of(snapshot, rules, f"The working tree ({snapshot.name})" if loose else "")
+    return Candidate.of(snapshot, recipe, f"The working tree ({snapshot.name})" if loose else "")
 
 
 def _report(args: Namespace, console: Console) -> Report:
-    rules, source = options.open_upstream(args, console)
+    recipe, source = options.open_upstream(args, console)
     asked = [*(args.stage or DEFAULT_STAGES), *(n for n in ("fuzz", "kernel") if getattr(args, n))]
     if args.range is None:
-        chosen, continued = [_single(args, rules, source)], False
+        chosen, continued = [_single(args, recipe, source)], False
     else:
-        chosen, continued = _range(args, rules, source)
+        chosen, continued = _range(args, recipe, source)
     request = CheckOptions(
         stages=asked,
         strict=args.strict,
@@ -166,10 +166,10 @@ def _report(args: Namespace, console: Console) -> Report:
         jobs=args.jobs,
         fuzz_seconds=args.fuzz or CheckOptions.fuzz_seconds,
         artifacts=args.artifacts,
-        kernel=_kernel(args, rules, source, console) if args.kernel else None,
+        kernel=_kernel(args, recipe, source, console) if args.kernel else None,
     )
     span = (args.range or "") + (", shard {}/{}".format(*args.shard) if args.shard else "")
-    result = Checker(rules, request, console.progress).report(chosen, span)
+    result = Checker(recipe, request, console.progress).report(chosen, span)
     return replace(result, continued=continued)
 
 

@@ -14,7 +14,7 @@ from freeze_tool.cli.console import Console
 from freeze_tool.cli.options import add_recipe, open_recipe
 from freeze_tool.kernel.callers import find_callers, with_module_siblings
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.patch import folder, mail
+from freeze_tool.patch import mail
 from freeze_tool.patch.diff import make_diff
 from freeze_tool.support import files, tools
 from freeze_tool.support.errors import FreezeError
@@ -54,7 +54,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
     tree = KernelTree.open(args.kernel)
     if args.output.is_dir():
         raise FreezeError(f"{args.output} is a folder", "Give -o the name of a file.")
-    folder.spare_sources(args.output, tree.root)
+    mail.spare_sources(args.output, tree.root)
     author = mail.Sender.of(tree.root)
     trailers = [author.sign_off()] if args.signoff else []
     tools.require("spatch")  # before the search of the whole tree

@@ -9,11 +9,15 @@ from pathlib import Path
 from typing import TypeVar
 
 from freeze_tool.cli.console import Console
-from freeze_tool.conflicts.folder import Folder, open_in_editor, open_in_merge_tool
-from freeze_tool.conflicts.marked import marked_files
-from freeze_tool.merge.resolutions import Conflicts, Resolutions, load_resolutions, save_conflicts
-from freeze_tool.pipeline.options import SIDES
+from freeze_tool.conflicts.folder import Folder, marked_files, open_in_editor, open_in_merge_tool
 from freeze_tool.support.errors import FreezeError, SourceError
+from freeze_tool.update.options import SIDES
+from freeze_tool.vendored.resolutions import (
+    Conflicts,
+    Resolutions,
+    load_resolutions,
+    save_conflicts,
+)
 
 T = TypeVar("T")
 Plan = Callable[[Resolutions], T]

@@ -5,11 +5,10 @@ from pathlib import Path
 
 from freeze_tool.cli import options
 from freeze_tool.cli.console import Console
-from freeze_tool.pipeline import layout
-from freeze_tool.pipeline.generate import generate, refuse_errors
-from freeze_tool.pipeline.outdir import check_outdir, write_outdir
-from freeze_tool.support.resources import shipped
+from freeze_tool.support.files import shipped
 from freeze_tool.support.text import count
+from freeze_tool.update import layout
+from freeze_tool.update.generate import check_outdir, generate, refuse_errors, write_outdir
 
 EXAMPLE = "freeze generate --upstream ~/src/zstd --tag v1.5.7 -o out"
 
@@ -26,14 +25,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, console: Console) -> int:
-    rules, source = options.open_upstream(args, console)
-    check_outdir(args.output, rules)
+    recipe, source = options.open_upstream(args, console)
+    check_outdir(args.output, recipe)
     release, signature = options.open_release(args, source, console)
-    generated = generate(release, rules)
+    generated = generate(release, recipe)
     refuse_errors(generated.findings, release)
     style = shipped("templates", "linux", "clang-format.yaml").read_text()
-    tree = layout.lay_out(generated.files, {}, release.files, args.format, style, rules)
-    write_outdir(args.output, tree, rules)
+    tree = layout.lay_out(generated.files, {}, release.files, args.format, style, recipe)
+    write_outdir(args.output, tree, recipe)
     console.findings(generated.findings)
     console.result(
         f"Wrote {release.name} to {args.output}: {count(len(tree), 'file')}.\n"

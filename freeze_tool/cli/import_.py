@@ -7,21 +7,22 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from freeze_tool.borrow.read import read_other
 from freeze_tool.cli import conflicts, options
 from freeze_tool.cli.console import Console
+from freeze_tool.from_kernel.read import read_other
 from freeze_tool.kernel import apply
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.resolutions import Resolutions
-from freeze_tool.patch import folder, mail
-from freeze_tool.pipeline import commits, layout, summary
-from freeze_tool.pipeline.message import Unrepeatable
-from freeze_tool.pipeline.options import Options
-from freeze_tool.pipeline.update import Update, plan_update
+from freeze_tool.patch import mail
 from freeze_tool.support import files
 from freeze_tool.support.errors import Finding, FreezeError, Refusal
 from freeze_tool.support.text import count
+from freeze_tool.update import layout, message, summary
+from freeze_tool.update.message import Unrepeatable
+from freeze_tool.update.options import Options
+from freeze_tool.update.plan import plan_update
+from freeze_tool.update.result import Update
 from freeze_tool.upstream.snapshot import Signature
+from freeze_tool.vendored.resolutions import Resolutions
 
 EXAMPLE = """
 freeze import --upstream ~/src/zstd --tag v1.5.7 --kernel ~/src/linux -o zstd.patch
@@ -93,11 +94,11 @@ def _tested(
         return "", []
     from freeze_tool.verify import attach
 
-    patches = commits.changes_by_patch(update, series=args.series)
+    patches = message.changes_by_patch(update, series=args.series)
     results, found = attach.saved(tree, patches, args.attach)
     if args.verify:
         measured = attach.measure(
-            tree, patches, update.rules, archs=args.arch, progress=console.progress
+            tree, patches, update.recipe, archs=args.arch, progress=console.progress
         )
         results += measured
         found += [*attach.findings(measured), *attach.keep(measured)]
@@ -132,13 +133,13 @@ def _write(
             files.write_whole(args.cover_letter, letter)
             done.append(f"Wrote {args.cover_letter}.")
     if args.output and args.series:
-        folder.write_series(args.output, mails)
+        mail.write_series(args.output, mails)
         done.append(f"Wrote {count(len(series), 'patch', 'patches')} to {args.output}.")
     elif args.output:
         files.write_whole(args.output, mbox)
         done.append(f"Wrote {args.output}: {series[0].diff.totals}.")
     if args.apply:
-        patches = commits.changes_by_patch(update, series=args.series)
+        patches = message.changes_by_patch(update, series=args.series)
         done.append(apply.apply(tree, patches, mbox))
     return done
 
@@ -149,10 +150,10 @@ def run(args: argparse.Namespace, console: Console) -> int:
     if args.arch and not args.verify:
         raise FreezeError("--arch only says what --verify builds", "Add --verify, or drop --arch.")
     if args.output:
-        folder.check_destination(args.output, series=args.series)
+        mail.check_destination(args.output, series=args.series)
     tree = KernelTree.open(args.kernel)
     for path in (args.output, args.cover_letter):
-        folder.spare_sources(path, tree.root)
+        mail.spare_sources(path, tree.root)
     author = mail.Sender.of(tree.root)
     own = options.own_words(args, author)
     if args.message and args.cover_letter and args.message.resolve() == args.cover_letter.resolve():
@@ -168,7 +169,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
         if args.apply and any(finding.severity == "error" for finding in findings):
             raise Refusal("the patch failed its tests", findings, "Nothing was written or applied.")
         given = Unrepeatable(signature.description, tested, update.history)
-        series = commits.commits(tree, update, given, own, series=args.series)
+        series = message.commits(tree, update, given, own, series=args.series)
         done = _write(args, tree, update, series, author, console)
         if not author.known:
             console.warn(f"git has no identity here, so the patch is from {author.email}")

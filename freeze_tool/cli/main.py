@@ -20,7 +20,8 @@ from typing import NoReturn
 
 from freeze_tool import __version__
 from freeze_tool.cli.console import Console
-from freeze_tool.support import cache, gitenv, pruning, tools
+from freeze_tool.git.command import REPOSITORY_VARIABLES
+from freeze_tool.support import cache, pruning, tools
 from freeze_tool.support.errors import FreezeError, Refusal
 
 COMMANDS = {
@@ -94,7 +95,7 @@ def _set_up_process() -> None:
     atexit.register(gc.freeze)
     # A thread that writes files or starts compilers would wait 5 ms for the GIL at each call.
     sys.setswitchinterval(0.001)
-    for name in gitenv.REPOSITORY_VARIABLES:
+    for name in REPOSITORY_VARIABLES:
         os.environ.pop(name, None)
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:

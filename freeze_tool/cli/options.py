@@ -78,8 +78,8 @@ def own_words(args: argparse.Namespace, author: Sender) -> words.OwnWords:
 
 
 def open_upstream(args: argparse.Namespace, console: Console) -> tuple[Recipe, Source]:
-    rules = open_recipe(args)
-    return rules, open_source(args.upstream, rules.lib, console.progress, console.warn)
+    recipe = open_recipe(args)
+    return recipe, open_source(args.upstream, recipe.lib, console.progress, console.warn)
 
 
 def open_base_source(args: argparse.Namespace, library: Library, console: Console) -> Source | None:
@@ -89,9 +89,9 @@ def open_base_source(args: argparse.Namespace, library: Library, console: Consol
 
 
 def open_vendored(args: argparse.Namespace, tree: KernelTree, console: Console) -> Vendored:
-    rules, source = open_upstream(args, console)
-    base_source = open_base_source(args, rules.lib, console)
-    return Vendored(tree, rules, [*filter(None, [base_source]), source], args.base)
+    recipe, source = open_upstream(args, console)
+    base_source = open_base_source(args, recipe.lib, console)
+    return Vendored(tree, recipe, [*filter(None, [base_source]), source], args.base)
 
 
 def open_other_kernel(args: argparse.Namespace) -> KernelTree | None:

@@ -13,16 +13,16 @@ from freeze_tool.cli.console import Console
 from freeze_tool.git.commit import Commit
 from freeze_tool.kernel import apply
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.resolutions import Conflicts, Resolutions
-from freeze_tool.patch import folder, mail
-from freeze_tool.pick import message, summary
-from freeze_tool.pick.commit import find, with_history
+from freeze_tool.patch import mail
+from freeze_tool.pick import report
 from freeze_tool.pick.earlier import Earlier, Search
+from freeze_tool.pick.place import find, with_history
 from freeze_tool.pick.plan import Blocked, Pick, Picker
-from freeze_tool.pipeline.options import Options
 from freeze_tool.support import files
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import count
+from freeze_tool.update.options import Options
+from freeze_tool.vendored.resolutions import Conflicts, Resolutions
 
 EXAMPLE = """
 freeze pick --upstream ~/src/zstd --kernel ~/src/linux 468bb1737 -o fix.patch
@@ -49,7 +49,7 @@ def _is_folder(args: argparse.Namespace) -> bool:
 
 def _check_destination(args: argparse.Namespace) -> None:
     try:
-        folder.check_destination(args.output, series=_is_folder(args))
+        mail.check_destination(args.output, series=_is_folder(args))
     except FreezeError as error:
         hint = "For several commits, give -o a folder for the patches alone. For one, give a file."
         raise FreezeError(error.message, hint) from error
@@ -57,7 +57,7 @@ def _check_destination(args: argparse.Namespace) -> None:
 
 def _report(blocked: Blocked, earlier: Earlier, base: str, console: Console) -> int:
     settle = blocked.conflicts.hint if blocked.conflicts else ""
-    hint = "\n  ".join(filter(None, [summary.way_out(blocked, earlier, base), settle]))
+    hint = "\n  ".join(filter(None, [report.way_out(blocked, earlier, base), settle]))
     console.findings(blocked.findings)
     console.note(f"freeze: error: {blocked.message}\n  {hint}")
     console.result(
@@ -76,7 +76,7 @@ def _report(blocked: Blocked, earlier: Earlier, base: str, console: Console) -> 
 
 def _write(args: argparse.Namespace, mails: dict[str, str]) -> str:
     if _is_folder(args):
-        folder.write_series(args.output, mails)
+        mail.write_series(args.output, mails)
         return f"Wrote {count(len(mails), 'patch', 'patches')} to {args.output}."
     files.write_whole(args.output, "".join(mails.values()))
     return f"Wrote {args.output}."
@@ -93,7 +93,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
     if args.output:
         _check_destination(args)
     tree = KernelTree.open(args.kernel)
-    folder.spare_sources(args.output, tree.root)
+    mail.spare_sources(args.output, tree.root)
     sender = mail.Sender.of(tree.root)
     own = options.own_words(args, sender)
     if args.apply:
@@ -122,7 +122,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
         return _report(stops[-1][0], earlier, picker.base.name, console)
 
     made = [pick for pick in picks if pick.changes]
-    mails = message.mails(tree, made, vendored.written_recipe, chosen, own)
+    mails = report.mails(tree, made, vendored.written_recipe, chosen, own)
     done = [] if made else ["No file was written."]
     if made and args.output:
         done.append(_write(args, mails))
@@ -133,13 +133,13 @@ def run(args: argparse.Namespace, console: Console) -> int:
     findings = list(dict.fromkeys(finding for pick in picks for finding in pick.warnings))
     console.findings(findings)
     console.result(
-        "\n".join([summary.as_text(picks), *done]),
+        "\n".join([report.as_text(picks), *done]),
         {
             "ok": True,
             "up_to_date": not made,
             "output": args.output if made else None,
             "applied": bool(args.apply and made),
-            "picks": [summary.as_json(pick) for pick in picks],
+            "picks": [report.as_json(pick) for pick in picks],
             "findings": [finding.as_json() for finding in findings],
         },
     )

@@ -12,7 +12,7 @@ from freeze_tool.cli import options
 from freeze_tool.cli.console import Console
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.schema import Recipe
-from freeze_tool.review import data, page, text
+from freeze_tool.review import page, report
 from freeze_tool.review.carried import carried_recipe
 from freeze_tool.review.regenerate import Request
 from freeze_tool.review.run import review
@@ -98,15 +98,15 @@ def run(args: argparse.Namespace, console: Console) -> int:
 
         results = [load(path) for path in args.attach]
     with _submission(args) as submission, files.scratch() as scratch:
-        rules, source = _open_upstream(args, submission, scratch, console)
-        base_source = options.open_base_source(args, rules.lib, console)
-        request = Request(source, rules, args.tag, args.base, base_source, console.progress)
+        recipe, source = _open_upstream(args, submission, scratch, console)
+        base_source = options.open_base_source(args, recipe.lib, console)
+        request = Request(source, recipe, args.tag, args.base, base_source, console.progress)
         request = replace(request, other_kernel=options.open_other_kernel(args))
         result = review(submission, request, results)
     if args.output:
         files.write_whole(args.output, page.render(result, results))
         console.note(f"Wrote {args.output}.")
     console.result(
-        text.render(result, whole=args.all), {**data.as_json(result), "output": args.output}
+        report.render(result, whole=args.all), {**report.as_json(result), "output": args.output}
     )
     return 0 if result.ok else 1

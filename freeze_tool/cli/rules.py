@@ -10,7 +10,7 @@ from pathlib import Path
 from freeze_tool.cli.console import Console
 from freeze_tool.support import files
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.resources import shipped
+from freeze_tool.support.files import shipped
 
 EXAMPLE = "freeze rules --copy my-rules"
 

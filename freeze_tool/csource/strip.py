@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from freeze_tool.csource import condition, groups, lexer
-from freeze_tool.csource.condition import UNDEFINED, Macro, Macros, Simplified
-from freeze_tool.csource.expression import TooDeep
+from freeze_tool.csource.condition import UNDEFINED, Macro, Macros, Simplified, TooDeep
 from freeze_tool.csource.groups import Branch, Group, Part
 from freeze_tool.csource.lexer import Directive
 from freeze_tool.support import limits

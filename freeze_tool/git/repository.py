@@ -23,15 +23,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from freeze_tool.git.command import REPOSITORY_VARIABLES, YES_OR_NO, GitError, answered, reason
 from freeze_tool.git.commit import Author, Commit
 from freeze_tool.support import limits, tools
-from freeze_tool.support.gitenv import (
-    REPOSITORY_VARIABLES,
-    YES_OR_NO,
-    GitError,
-    answered,
-    reason,
-)
 from freeze_tool.support.text import decode, encode, one_line
 
 # A partial clone fetches what it lacks as soon as it is read. The first setting stops that. A git

@@ -15,9 +15,8 @@ from freeze_tool.judge.build import Comparison
 from freeze_tool.judge.patched import Patched
 from freeze_tool.judge.prepare import CannotJudge, Configuration, Kbuild
 from freeze_tool.kbuild import kconfig, toolchain
-from freeze_tool.kbuild.arch import Arch, architectures, find_arch
 from freeze_tool.kbuild.build import WHOLE_TREE, is_whole
-from freeze_tool.kbuild.toolchain import Toolchain
+from freeze_tool.kbuild.toolchain import Arch, Toolchain, architectures, find_arch
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import files, tools
 from freeze_tool.support.errors import Finding, FreezeError

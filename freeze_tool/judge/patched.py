@@ -8,7 +8,7 @@ from functools import cached_property
 from freeze_tool.csource import includes, lexer
 from freeze_tool.csource.branches import Stretch, masked_lines, stretches
 from freeze_tool.kbuild import kconfig
-from freeze_tool.kbuild.arch import Arch
+from freeze_tool.kbuild.toolchain import Arch
 from freeze_tool.kernel import callers
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.schema import Recipe, matches

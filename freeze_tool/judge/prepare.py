@@ -17,13 +17,13 @@ from typing import Any
 from freeze_tool.kbuild import kconfig
 from freeze_tool.kbuild.build import HEADERS, Build, Builder
 from freeze_tool.kbuild.objects import object_of
-from freeze_tool.kbuild.snapshot import OUTPUT_SUFFIXES
 from freeze_tool.kbuild.toolchain import Toolchain
+from freeze_tool.kbuild.view import OUTPUT_SUFFIXES
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import cache, files
 from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.files import shipped
 from freeze_tool.support.progress import Progress
-from freeze_tool.support.resources import shipped
 from freeze_tool.support.text import Tree
 
 SOURCE = "@srctree@"

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from freeze_tool.csource import groups, includes
 from freeze_tool.csource.lexer import Directive
-from freeze_tool.kbuild.arch import Arch
+from freeze_tool.kbuild.toolchain import Arch
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support.text import Splice, splice, tidy
 

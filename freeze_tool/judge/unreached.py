@@ -19,8 +19,8 @@ from freeze_tool.judge.compiler import Compiler
 from freeze_tool.judge.includes import architectures_of, macros_of
 from freeze_tool.judge.patched import Patched
 from freeze_tool.kbuild import diagnostics, kconfig
-from freeze_tool.kbuild.arch import Arch
 from freeze_tool.kbuild.diagnostics import Message
+from freeze_tool.kbuild.toolchain import Arch
 from freeze_tool.support import files
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree, tidy

@@ -8,12 +8,10 @@
 `Builder` is the general form: any options, any make targets.
 """
 
-from freeze_tool.kbuild.arch import Arch, architectures, find_arch
 from freeze_tool.kbuild.build import Build, Builder, Made
 from freeze_tool.kbuild.objects import Compiled, compile_files
-from freeze_tool.kbuild.snapshot import Snapshot
-from freeze_tool.kbuild.toolchain import Toolchain
-from freeze_tool.kbuild.view import View
+from freeze_tool.kbuild.toolchain import Arch, Toolchain, architectures, find_arch
+from freeze_tool.kbuild.view import Snapshot, View
 
 __all__ = [
     "Arch",

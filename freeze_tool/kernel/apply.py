@@ -14,9 +14,10 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from freeze_tool.git import command
 from freeze_tool.git.repository import Repository
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.support import cache, files, gitenv, limits
+from freeze_tool.support import cache, files, limits
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import Changes, encode
 
@@ -232,10 +233,10 @@ def _commit(tree: KernelTree, before: Changes, patches: Sequence[Changes], mbox:
     if result.status:
         try:
             state = _go_back(tree, head, before, patches, mbox)
-        except gitenv.GitError as error:
+        except command.GitError as error:
             state = f"Undoing it failed too ({error.message}). See `git diff {head}`."
         _remove_if_empty(new_folders)
-        raise FreezeError(f"git am failed: {gitenv.reason(result.err)}", state)
+        raise FreezeError(f"git am failed: {command.reason(result.err)}", state)
     commits, branch = _commits_since(root, head), _branch(root)
     what = commits[0] if len(commits) == 1 else f"{len(commits)} patches, up to {commits[0]},"
     where = f"branch {branch}" if branch else "the detached HEAD"

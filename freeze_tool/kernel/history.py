@@ -1,4 +1,4 @@
-"""Read what a tree's git history says about its copy of a library."""
+"""What is lost when a copy that has no base is replaced whole."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,6 +7,8 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.provenance import MARK, Provenance, read_provenance
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree, tidy
+
+# Read what a tree's git history says about its copy of a library.
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,15 @@
 """Find out what a tree offers by looking at its files, and never from its version."""
 
 import re
+import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from freeze_tool.csource.condition import Macro, Macros
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.schema import Probe, Recipe
+from freeze_tool.support.files import shipped
 
 
 @dataclass(frozen=True)
@@ -18,27 +21,27 @@ class Facts:
     headers: Mapping[str, str] = field(default_factory=dict)
     """For a header that the tree lacks, the name that it has instead."""
 
-    def macros(self, rules: Recipe) -> Macros:
-        return {p.macro: Macro(True, str(int(p.macro not in self.lacking))) for p in rules.probe}
+    def macros(self, recipe: Recipe) -> Macros:
+        return {p.macro: Macro(True, str(int(p.macro not in self.lacking))) for p in recipe.probe}
 
-    def tailor(self, rules: Recipe) -> Recipe:
+    def tailor(self, recipe: Recipe) -> Recipe:
         """Adapt the rules so that they write no name which this tree lacks."""
         names = {
-            k: v for p in rules.probe if p.macro in self.lacking for k, v in p.otherwise.items()
+            k: v for p in recipe.probe if p.macro in self.lacking for k, v in p.otherwise.items()
         }
         if not names:
-            return rules
+            return recipe
 
         def fit(code: str) -> str:
             return re.sub(r"\w+", lambda word: names.get(word[0], word[0]), code)
 
         return replace(
-            rules,
+            recipe,
             redefine=tuple(
                 replace(rule, define={name: fit(body) for name, body in rule.define.items()})
-                for rule in rules.redefine
+                for rule in recipe.redefine
             ),
-            fallthrough=tuple(replace(r, statement=fit(r.statement)) for r in rules.fallthrough),
+            fallthrough=tuple(replace(r, statement=fit(r.statement)) for r in recipe.fallthrough),
         )
 
 
@@ -53,9 +56,36 @@ def _lacks(tree: KernelTree, rule: Probe) -> bool:
     return bool(texts) and not any(re.search(rule.pattern, text) for text in texts)
 
 
-def probe(tree: KernelTree, rules: Recipe) -> Facts:
+def probe(tree: KernelTree, recipe: Recipe) -> Facts:
     headers: dict[str, str] = {}
-    for rule in rules.moved:
+    for rule in recipe.moved:
         present = [header for header in rule.headers if has_header(tree, header)]
         headers |= {h: present[0] for h in rule.headers if present and h not in present}
-    return Facts(frozenset(rule.macro for rule in rules.probe if _lacks(tree, rule)), headers)
+    return Facts(frozenset(rule.macro for rule in recipe.probe if _lacks(tree, rule)), headers)
+
+
+# List the macros that real kernels define, for when there is no tree to ask.
+#
+# `make kernel-macros` writes the list.
+
+
+LIST = ("rules", "linux", "generated", "macros.toml")
+ALWAYS = "(every file)"
+PREBOOT = "(pre-boot stub)"
+
+
+@dataclass(frozen=True)
+class KernelMacro:
+    takes_arguments: bool
+    brought_by: frozenset[str]
+    """The headers that define it, directly or not, in any kernel of the list."""
+
+
+@cache
+def kernel_macros() -> Mapping[str, KernelMacro]:
+    found: dict[str, KernelMacro] = {}
+    for group in tomllib.loads(shipped(*LIST).read_text())["group"]:
+        headers = frozenset(group["headers"])
+        found |= dict.fromkeys(group["plain"].split(), KernelMacro(False, headers))
+        found |= dict.fromkeys(group["called"].split(), KernelMacro(True, headers))
+    return found

@@ -9,10 +9,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from freeze_tool.git import command
 from freeze_tool.git.repository import Repository
-from freeze_tool.support import files, gitenv, tools
+from freeze_tool.support import files, tools
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.resources import shipped
+from freeze_tool.support.files import shipped
 from freeze_tool.support.text import Changes
 
 _LANDMARKS = (
@@ -194,7 +195,7 @@ class KernelTree:
             found = {os.path.normpath(path) for path in result.out.split("\0") if path}
         if absent := sparse_files(self.root):
             search = ("--literal-pathspecs", "grep", "--cached", "-lFz", "-e", needle)
-            result = self.repository.run(*search, "--", *folders, answers=gitenv.YES_OR_NO)
+            result = self.repository.run(*search, "--", *folders, answers=command.YES_OR_NO)
             found |= absent.intersection(result.out.split("\0"))
         return found
 

@@ -10,7 +10,7 @@ from pkgutil import iter_modules
 from typing import Protocol
 
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.patch.step import Step
+from freeze_tool.patch.mail import Step
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.progress import Progress

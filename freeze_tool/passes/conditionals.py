@@ -24,9 +24,9 @@ def _defined(documents: Mapping[str, Document]) -> set[str]:
 
 @lru_cache(maxsize=1024)
 def _strip(
-    document: Document, rules: Recipe, undefined: frozenset[str], unknown: frozenset[str]
+    document: Document, recipe: Recipe, undefined: frozenset[str], unknown: frozenset[str]
 ) -> tuple[strip.Stripped, Document]:
-    assumed = {**dict.fromkeys(undefined, UNDEFINED), **rules.macros}
+    assumed = {**dict.fromkeys(undefined, UNDEFINED), **recipe.macros}
     known = {name: macro for name, macro in assumed.items() if name not in unknown}
     try:
         plan = strip.plan(document.text, known)
@@ -35,14 +35,14 @@ def _strip(
         raise SourceError(error.problem, line, document.source, error.hint) from error
 
     def ids(names: frozenset[str]) -> tuple[str, ...]:
-        return tuple(sorted({rules.rule_of_macro.get(name, rules.lib.id) for name in names}))
+        return tuple(sorted({recipe.rule_of_macro.get(name, recipe.lib.id) for name in names}))
 
     changes = (Change(cut.start, cut.end, cut.text, ids(cut.because)) for cut in plan.cuts)
     return plan, document.changed(changes)
 
 
 def _overrides(
-    before: Mapping[str, Document], plans: Mapping[str, strip.Stripped], rules: Recipe
+    before: Mapping[str, Document], plans: Mapping[str, strip.Stripped], recipe: Recipe
 ) -> Iterator[Finding]:
     """Find headers that change a rule's macro, which another file was stripped by."""
     for path, plan in plans.items():
@@ -54,7 +54,7 @@ def _overrides(
                     f"this header changes {name}, which {before[other].source} tests",
                     before[path].source,
                     before[path].source_line(line),
-                    f"Take {name} out of the rule {rules.rule_of_macro.get(name, rules.lib.id)}, "
+                    f"Take {name} out of the rule {recipe.rule_of_macro.get(name, recipe.lib.id)}, "
                     "or resolve the condition around this line.",
                 )
 
@@ -66,7 +66,7 @@ def named_in(document: Document, names: Collection[str]) -> frozenset[str]:
 
 def resolve(
     documents: Mapping[str, Document],
-    rules: Recipe,
+    recipe: Recipe,
     undefined: Collection[str],
     unknown: Collection[str] = (),
     *,
@@ -76,11 +76,11 @@ def resolve(
 
     Nothing is assumed of the `unknown` macros, whatever the rules say.
     """
-    varying = tuple(name for rule in rules.varying for name in rule.names)
+    varying = tuple(name for rule in recipe.varying for name in rule.names)
     own = {
         name
-        for name in _defined(documents) - rules.macros.keys() - set(unknown)
-        if matches(name, rules.lib.own_macros)
+        for name in _defined(documents) - recipe.macros.keys() - set(unknown)
+        if matches(name, recipe.lib.own_macros)
     }
     inferred = set(undefined)
     plans: dict[str, strip.Stripped] = {}
@@ -90,10 +90,10 @@ def resolve(
         for path in pending:
             document = documents[path]
             plans[path], result[path] = _strip(
-                document, rules, named_in(document, inferred), named_in(document, unknown)
+                document, recipe, named_in(document, inferred), named_in(document, unknown)
             )
         gone = own - _defined(result) - inferred if infer else set()
         gone = {name for name in gone if not matches(name, varying)}
         inferred |= gone
         pending = [path for path, doc in result.items() if any(name in doc.text for name in gone)]
-    return Resolved(result, frozenset(inferred), tuple(_overrides(documents, plans, rules)))
+    return Resolved(result, frozenset(inferred), tuple(_overrides(documents, plans, recipe)))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from freeze_tool.csource import groups, includes, lexer
 from freeze_tool.passes.document import Document
-from freeze_tool.passes.licence import check_licence
+from freeze_tool.passes.rewrites import check_licence
 from freeze_tool.passes.run import Transformed
 from freeze_tool.recipe.schema import Recipe, matches
 from freeze_tool.support.errors import Finding
@@ -36,23 +36,23 @@ def _foreign_includes(
 
 
 def _unsettled_macros(
-    document: Document, defined: Collection[str], rules: Recipe, seen: set[str]
+    document: Document, defined: Collection[str], recipe: Recipe, seen: set[str]
 ) -> Iterator[Finding]:
     for directive in lexer.directives(document.text):
         if directive.keyword not in groups.TESTS:
             continue
         for name in lexer.IDENTIFIER.findall(directive.argument):
-            if name in rules.macros and rules.macros[name].body is not None:
+            if name in recipe.macros and recipe.macros[name].body is not None:
                 yield document.finding(
                     "unresolved-macro",
                     directive.start,
                     f"this condition still needs {name}, which kbuild does not define",
-                    f"Resolve what surrounds it, or change the rule {rules.rule_of_macro[name]}.",
+                    f"Resolve what surrounds it, or change the rule {recipe.rule_of_macro[name]}.",
                 )
         for name in groups.tested(directive):
-            known = name in defined or name in rules.macros or name in seen
+            known = name in defined or name in recipe.macros or name in seen
             known = known or matches(name, _FROM_KBUILD)
-            if not known and not any(matches(name, rule.names) for rule in rules.varying):
+            if not known and not any(matches(name, rule.names) for rule in recipe.varying):
                 seen.add(name)
                 yield document.finding(
                     "unknown-macro",
@@ -64,7 +64,7 @@ def _unsettled_macros(
                 )
 
 
-def leftovers(transformed: Transformed, owned: Tree, rules: Recipe) -> list[Finding]:
+def leftovers(transformed: Transformed, owned: Tree, recipe: Recipe) -> list[Finding]:
     """Check licences, includes and the macros that conditionals test.
 
     `owned` are the kernel's own files, which the sources may include and take macros from.
@@ -74,15 +74,15 @@ def leftovers(transformed: Transformed, owned: Tree, rules: Recipe) -> list[Find
     found = list(transformed.findings)
     seen: set[str] = set()
     for path, document in transformed.documents.items():
-        found += check_licence(document, rules.licence)
-        found += _foreign_includes(path, document, texts, rules.kernel_headers)
-        found += _unsettled_macros(document, defined, rules, seen)
+        found += check_licence(document, recipe.licence)
+        found += _foreign_includes(path, document, texts, recipe.kernel_headers)
+        found += _unsettled_macros(document, defined, recipe, seen)
     return found
 
 
-def stale_rules(transformed: Transformed, rules: Recipe) -> list[Finding]:
-    editing = (rules.select, rules.drop, rules.resolve, rules.redefine, rules.include)
-    editing_too = (rules.rename, rules.internal, rules.comment, rules.fallthrough)
+def stale_rules(transformed: Transformed, recipe: Recipe) -> list[Finding]:
+    editing = (recipe.select, recipe.drop, recipe.resolve, recipe.redefine, recipe.include)
+    editing_too = (recipe.rename, recipe.internal, recipe.comment, recipe.fallthrough)
     return [
         Finding(
             "stale-rule",

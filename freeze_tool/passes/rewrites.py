@@ -18,18 +18,20 @@ from itertools import takewhile
 
 from freeze_tool.csource import groups, includes, lexer
 from freeze_tool.csource.items import items
-from freeze_tool.passes.document import Change
+from freeze_tool.passes.document import Change, Document
 from freeze_tool.recipe.schema import (
     Comment,
     Fallthrough,
     Include,
     Internal,
+    Licence,
     Recipe,
     Redefine,
     Rename,
     Resolve,
     matches,
 )
+from freeze_tool.support.errors import Finding
 
 _MEMBER = re.compile(r"(?:\.|->)\s*\Z")
 _BEING_DEFINED = re.compile(r"#\s*(?:define|undef)\s+\Z")
@@ -46,7 +48,7 @@ def rewrite_includes(text: str, rules: Sequence[Include]) -> Iterator[Change]:
 
 
 def add_folders(
-    path: str, text: str, sources: Mapping[str, str], rules: Recipe
+    path: str, text: str, sources: Mapping[str, str], recipe: Recipe
 ) -> Iterator[Change]:
     """Spell out the folder of a header that upstream's build finds through -I, as kbuild has none.
 
@@ -54,7 +56,7 @@ def add_folders(
     """
     for directive in includes.directives(text):
         header = directive.argument
-        has_rule = any(matches(header, rule.headers) for rule in rules.include)
+        has_rule = any(matches(header, rule.headers) for rule in recipe.include)
         if header[:1] not in '<"' or has_rule or includes.target(path, header) in sources:
             continue
         name = posixpath.normpath(header[1:-1])
@@ -65,8 +67,8 @@ def add_folders(
             header = f"<{found[0].removeprefix('include/')}>"
         else:
             header = f'"{posixpath.relpath(found[0], posixpath.dirname(path))}"'
-        selection = rules.selection(sources[found[0]])
-        because = selection[0].id if selection else rules.lib.id
+        selection = recipe.selection(sources[found[0]])
+        because = selection[0].id if selection else recipe.lib.id
         yield Change(*includes.respelt(text, directive, header), (because,))
 
 
@@ -168,3 +170,49 @@ def make_static(path: str, text: str, rules: Sequence[Internal]) -> Iterator[Cha
         head = takewhile(lambda token: token != "{", item.tokens)
         if item.kind in ("function", "prototype") and settled.isdisjoint(head):
             yield Change(item.code_start, item.code_start, "static __maybe_unused ", (rule.id,))
+
+
+# Add the SPDX line to each file, and check that the file's own notice allows it.
+
+
+_TAG = "SPDX-License-Identifier:"
+_GRANT = re.compile(r"(?i)licen[sc]|permission|redistribut|public domain|rights reserved")
+_EXPRESSION = re.compile(rf"{_TAG}\s*(.*?)\s*(?:\*/)?$", re.MULTILINE)
+
+
+def _notice(text: str) -> str:
+    """Give the comments before the first token."""
+    masked = lexer.mask(text)
+    return text[: len(masked) - len(masked.lstrip())]
+
+
+def _choices(expression: str) -> set[str]:
+    return set(expression.strip("()").replace("-or-later", "+").split(" OR "))
+
+
+def add_spdx(path: str, text: str, rules: Sequence[Licence]) -> Iterator[Change]:
+    for rule in rules[:1]:
+        first = text[: text.find("\n") + 1]
+        tagged = re.fullmatch(rf"(?://|/\*)\s*{_TAG}\s*(.*?)\s*(?:\*/)?\s*", first)
+        if tagged and first.startswith("/*") and "*/" not in first:
+            continue
+        tag = f"{_TAG} {tagged[1] if tagged else rule.spdx}"
+        line = f"// {tag}\n" if path.endswith(".c") else f"/* {tag} */\n"
+        if line != first:
+            yield Change(0, len(first) if tagged else 0, line, (rule.id,))
+
+
+def check_licence(document: Document, rules: Sequence[Licence]) -> Iterator[Finding]:
+    notice = _notice(document.original)
+    for rule in rules[:1]:
+        if tagged := _EXPRESSION.search(notice):
+            allowed = _choices(tagged[1]) >= _choices(rule.spdx)
+        else:
+            allowed = all(re.search(pattern, notice) for pattern in rule.notice)
+        if not allowed and (tagged or _GRANT.search(notice)):
+            message = f"this file's notice does not offer {rule.spdx}"
+            hint = "Have its authors offer that licence, or add a [[drop]] rule for the file."
+            yield document.finding("licence", 0, message, hint)
+        elif not allowed:
+            message = f"this file has no licence notice, so it is taken as {rule.spdx}"
+            yield document.finding("licence", 0, message, "Add upstream's notice.", "warning")

@@ -8,9 +8,9 @@ from freeze_tool.csource import groups
 from freeze_tool.passes import conditionals
 from freeze_tool.passes.conditionals import named_in
 from freeze_tool.passes.document import Change, Document
-from freeze_tool.passes.licence import add_spdx
 from freeze_tool.passes.rewrites import (
     add_folders,
+    add_spdx,
     make_static,
     redefine,
     rename,
@@ -46,8 +46,8 @@ class Transformed:
 
 
 @lru_cache(maxsize=512)
-def _redefined(document: Document, rules: Recipe, unknown: frozenset[str]) -> Document:
-    return document.changed(redefine(document.text, rules.redefine, unknown))
+def _redefined(document: Document, recipe: Recipe, unknown: frozenset[str]) -> Document:
+    return document.changed(redefine(document.text, recipe.redefine, unknown))
 
 
 def _bare(lines: Iterable[str]) -> str:
@@ -65,7 +65,7 @@ def _surroundings(text: str, change: Change) -> str:
 def respell(
     path: str,
     document: Document,
-    rules: Recipe,
+    recipe: Recipe,
     upstream: str | None = None,
     unknown: frozenset[str] = frozenset(),
 ) -> Document:
@@ -74,20 +74,20 @@ def respell(
     Given `upstream`, only lines that stand in that text change: the rest are a kernel's own.
     """
     text = document.text
-    includes = list(rewrite_includes(text, rules.include))
-    others = [*rename(text, rules.rename), *spell_out(text, rules.resolve, unknown)]
-    others += rewrite_comments(text, rules.comment, rules.fallthrough)
+    includes = list(rewrite_includes(text, recipe.include))
+    others = [*rename(text, recipe.rename), *spell_out(text, recipe.resolve, unknown)]
+    others += rewrite_comments(text, recipe.comment, recipe.fallthrough)
     others = [c for c in others if not any(i.start <= c.start < i.end for i in includes)]
-    changes = [*includes, *others, *make_static(path, text, rules.internal)]
+    changes = [*includes, *others, *make_static(path, text, recipe.internal)]
     if upstream is not None and changes:
         theirs = _bare(upstream.split("\n"))
         changes = [change for change in changes if _surroundings(text, change) in theirs]
-    return document.changed([*add_spdx(path, text, rules.licence), *changes])
+    return document.changed([*add_spdx(path, text, recipe.licence), *changes])
 
 
 def run_passes(
     documents: Mapping[str, Document],
-    rules: Recipe,
+    recipe: Recipe,
     undefined: Collection[str] = (),
     *,
     infer: bool = True,
@@ -102,24 +102,24 @@ def run_passes(
         except SourceError as error:
             raise error.in_file(document.source) from error
     redefined = {
-        path: _redefined(doc, rules, named_in(doc, unknown)) for path, doc in documents.items()
+        path: _redefined(doc, recipe, named_in(doc, unknown)) for path, doc in documents.items()
     }
-    resolved = conditionals.resolve(redefined, rules, undefined, unknown, infer=infer)
+    resolved = conditionals.resolve(redefined, recipe, undefined, unknown, infer=infer)
     done = {
-        path: respell(path, doc, rules, (upstream or {}).get(path), named_in(doc, unknown))
+        path: respell(path, doc, recipe, (upstream or {}).get(path), named_in(doc, unknown))
         for path, doc in resolved.documents.items()
     }
     fired |= {rule for doc in done.values() for edit in doc.edits for rule in edit.rules}
     return Transformed(done, resolved.inferred, fired, resolved.findings)
 
 
-def transform(upstream: Tree, rules: Recipe) -> Transformed:
+def transform(upstream: Tree, recipe: Recipe) -> Transformed:
     """Choose upstream's files, and bring them into the form that the kernel wants."""
-    chosen = select(upstream, rules)
-    shims = {rule.path: rule.replaces for rule in rules.owned if rule.replaces}
+    chosen = select(upstream, recipe)
+    shims = {rule.path: rule.replaces for rule in recipe.owned if rule.replaces}
     documents = {}
     for path, name in chosen.sources.items():
         document = Document.of(name, upstream[name])
-        folders = add_folders(path, document.text, {**chosen.sources, **shims}, rules)
+        folders = add_folders(path, document.text, {**chosen.sources, **shims}, recipe)
         documents[path] = document.changed(folders)
-    return run_passes(documents, rules, fired=chosen.fired)
+    return run_passes(documents, recipe, fired=chosen.fired)

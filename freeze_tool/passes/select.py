@@ -19,15 +19,15 @@ class Selection:
     fired: frozenset[str]
 
 
-def select(upstream: Tree, rules: Recipe) -> Selection:
+def select(upstream: Tree, recipe: Recipe) -> Selection:
     sources: dict[str, str] = {}
     fired = set()
-    owned = {rule.path for rule in rules.owned}
-    shims = {rule.replaces for rule in rules.owned}
+    owned = {rule.path for rule in recipe.owned}
+    shims = {rule.replaces for rule in recipe.owned}
     for source in sorted(upstream):
-        if not (chosen := rules.selection(source)) or source in shims or "/." in source:
+        if not (chosen := recipe.selection(source)) or source in shims or "/." in source:
             continue
-        if drops := [rule.id for rule in rules.drop if matches(source, rule.paths)]:
+        if drops := [rule.id for rule in recipe.drop if matches(source, rule.paths)]:
             fired.update(drops)
             continue
         rule, path = chosen

@@ -20,8 +20,9 @@ from datetime import datetime
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 
-from freeze_tool.patch import unified
-from freeze_tool.support import files, gitenv, limits
+from freeze_tool.git import command
+from freeze_tool.patch import diff
+from freeze_tool.support import files, limits
 from freeze_tool.support.errors import FreezeError, SourceError
 from freeze_tool.support.text import encode, split_lines, tidy
 
@@ -45,7 +46,7 @@ class Patch:
     date: datetime | None = None
     number: int | None = None
     """Its place in a series, if the subject gives one. A cover letter has 0."""
-    files: tuple[unified.FilePatch, ...] = ()
+    files: tuple[diff.FilePatch, ...] = ()
     origin: str = ""
     """What to call the text in which `rest` stands: a file's name, unless it was encoded."""
     lines_above: int = 0
@@ -83,10 +84,10 @@ def _date(header: str) -> datetime | None:
 def _decoded(mail: Path, origin: str) -> Patch:
     folder = mail.parent
     words = ("mailinfo", "-k", "--encoding=UTF-8", "--no-scissors", "message", "rest")
-    done = gitenv.pristine(folder, *words, stdin=mail.read_bytes(), check=False)
+    done = command.pristine(folder, *words, stdin=mail.read_bytes(), check=False)
     if done.status:
         raise FreezeError(
-            f"git cannot decode a mail in {origin}: {gitenv.reason(done.err)}",
+            f"git cannot decode a mail in {origin}: {command.reason(done.err)}",
             "`git am` would refuse it too. Ask for the patch again.",
         )
     headers: dict[str, str] = {}
@@ -112,7 +113,7 @@ def _decoded(mail: Path, origin: str) -> Patch:
 def _from_mailbox(text: str, origin: str) -> list[Patch]:
     with files.scratch() as folder:
         split = ("mailsplit", "-b", "--keep-cr", "-d9", "-o.")
-        gitenv.pristine(folder, *split, stdin=encode(text))
+        command.pristine(folder, *split, stdin=encode(text))
         return [_decoded(mail, origin) for mail in sorted(folder.iterdir())]
 
 
@@ -145,7 +146,7 @@ def parse_patches(text: str, origin: str) -> list[Patch]:
             head = patch.message
         rest = patch.rest if patch.rest.endswith("\n") else patch.rest + "\n"
         try:
-            changed = tuple(unified.parse(rest))
+            changed = tuple(diff.parse(rest))
         except SourceError as error:
             where = origin if start >= 0 else f"{origin}, {name}"
             raise SourceError(error.problem, above + error.line, where, error.hint) from error

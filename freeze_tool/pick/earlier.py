@@ -18,9 +18,9 @@ from freeze_tool.git.commit import Commit
 from freeze_tool.pick.obstacles import Obstacle
 from freeze_tool.pick.place import applied
 from freeze_tool.pick.plan import Blocked, Outcome, Picker
-from freeze_tool.pipeline.options import Options
 from freeze_tool.support.errors import Refusal, SourceError
 from freeze_tool.support.text import Tree
+from freeze_tool.update.options import Options
 
 MOST_COMMITS = 12
 """Beyond this many, a backport by hand is the smaller risk."""

@@ -15,13 +15,12 @@ from functools import lru_cache
 
 from freeze_tool.csource import groups, includes, lexer
 from freeze_tool.csource.items import name_at
+from freeze_tool.glue.symbols import line_of_use
 from freeze_tool.merge.outline import outline
 from freeze_tool.merge.verdicts import Verdict
-from freeze_tool.pick.commit import Change
-from freeze_tool.pick.place import Part, Placed, applied
+from freeze_tool.pick.place import Change, Part, Placed, applied
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree, split_lines
-from freeze_tool.wiring.symbols import line_of_use
 
 # A type or the end of a structure, then the name, then what can follow a declarator.
 _DECLARED = re.compile(

@@ -1,30 +1,161 @@
 """One pick, from a commit and a tree to the changes that its patch will make."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import partial
 
+from freeze_tool.accounting.claims import Claim, Fate, Inputs, Names
+from freeze_tool.accounting.run import account, of_the_merge
 from freeze_tool.git.commit import Commit
+from freeze_tool.glue import frozen, objects
+from freeze_tool.glue.adapt import Existing, Wired, check, wire
+from freeze_tool.glue.editing import Adaptation
 from freeze_tool.judge.judge import Judgement
+from freeze_tool.kernel.probe import Facts
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge import switches
-from freeze_tool.merge.resolutions import Conflicts
-from freeze_tool.pick import accounts
-from freeze_tool.pick.commit import Change, with_history
-from freeze_tool.pick.fit import fit
+from freeze_tool.merge.verdicts import Took, Verdict, Why
 from freeze_tool.pick.obstacles import Obstacle, from_compiler, obstacles
-from freeze_tool.pick.place import Placed, applied, place
-from freeze_tool.pipeline import ending, layout
-from freeze_tool.pipeline.abi import Abi
-from freeze_tool.pipeline.options import Options
+from freeze_tool.pick.place import Change, Part, Placed, applied, place, with_history
+from freeze_tool.recipe.schema import Owned, Recipe
+from freeze_tool.support import linediff
 from freeze_tool.support.errors import Finding, FreezeError, Refusal
 from freeze_tool.support.progress import Progress, silent
-from freeze_tool.support.text import Changes, Tree, count
+from freeze_tool.support.text import Changes, Tree, count, split_lines
+from freeze_tool.update import accounts, ending, layout
+from freeze_tool.update.abi import Abi
+from freeze_tool.update.options import Options
 from freeze_tool.upstream.snapshot import Snapshot
+from freeze_tool.vendored import switches
 from freeze_tool.vendored.base import header_path
 from freeze_tool.vendored.library import Vendored
-from freeze_tool.wiring.adapt import Existing
-from freeze_tool.wiring.note import Adaptation
+from freeze_tool.vendored.resolutions import Conflicts
+
+# Shims, exports and object lists, as far as one commit needs them.
+#
+# Left to itself, the wiring of an import also tidies: it drops an idle export, or moves a wrapper
+# off a deprecated call. So it runs on the tree as it is, and on the tree with the commit. What both
+# runs do has nothing to do with the commit, and only the difference between them is made.
+
+
+def _sources(copy: Tree, owned_files: Sequence[Owned]) -> Tree:
+    owned = {rule.path for rule in owned_files}
+    return {path: text for path, text in copy.items() if path not in owned}
+
+
+def _same_edits(old: str, new: str, ours: str) -> str | None:
+    """`ours` with the edits from `old` to `new`, or None if it lacks the lines that they change."""
+    was, now, lines = split_lines(old), split_lines(new), split_lines(ours)
+    position = {index: at for at, index in linediff.matches(was, lines).items()}
+    made = [(h.start, h.end, lines[h.new_start : h.new_end]) for h in linediff.hunks(was, lines)]
+    for hunk in reversed(linediff.hunks(was, now)):
+        added = now[hunk.new_start : hunk.new_end]
+        if (hunk.start, hunk.end, added) in made:
+            continue
+        above = (position[index] + 1 for index in reversed(range(hunk.start)) if index in position)
+        at = position.get(hunk.start, -1) if hunk.start < hunk.end else next(above, 0)
+        end = at + hunk.end - hunk.start
+        if at < 0 or lines[at:end] != was[hunk.start : hunk.end]:
+            return None
+        lines[at:end] = added
+    return "".join(lines)
+
+
+def _own_sources(copy: Tree, recipe: Recipe) -> Collection[str]:
+    """C files that no object list names. The kernel builds those in its own way, or not at all."""
+    listed = objects.module_sources(copy, (), recipe)
+    linked = {path for paths in listed.values() for path in paths}
+    return {path for path in _sources(copy, recipe.owned) if path.endswith(".c")} - linked
+
+
+def fit(
+    change: Change, copy: Tree, merged: Tree, recipe: Recipe, facts: Facts, *, keep_exports: bool
+) -> Wired:
+    """`merged` is `copy` with the commit. The result's `files` are only those that must follow."""
+    # The wrappers that upstream ships were merged like any other file.
+    wrappers = {rule.shipped for rule in recipe.owned if not rule.replaces}
+    shims = {name for rule in recipe.owned for name in (rule.replaces, rule.shipped)} - wrappers
+    release = {name: change.release[name] for name in shims if name in change.release}
+    own = set(_own_sources(copy, recipe)) - change.old.keys()
+
+    amendments = [partial(frozen.out_of_line, copy, recipe)] if keep_exports else []
+
+    def wired(files: Tree) -> Wired:
+        sources = {
+            path: text for path, text in _sources(files, recipe.owned).items() if path not in own
+        }
+        extra = {path: copy[path] for path in own}
+        # The commit's new files are not among those that the tree had, so they get listed.
+        before = {path: files.get(path, text) for path, text in copy.items()}
+        # A symbol that lives on stays exported, whoever uses it.
+        existing = Existing(
+            before, extra, facts=facts, used_by_callers=lambda _: True, amendments=amendments
+        )
+        return wire(sources, release, recipe, existing)
+
+    with_it = wired(merged)
+    if not with_it.adaptations:
+        return replace(with_it, files={})
+    without = wired(copy)
+    notes = tuple(note for note in with_it.adaptations if note not in without.adaptations)
+    files = {}
+    for path in sorted({note.path for note in notes}):
+        old = without.files.get(path) or copy[path]
+        text = _same_edits(old, with_it.files[path], merged.get(path, ""))
+        if text is None or path not in merged:
+            needs = (Finding("wiring", f"it must be so that it {n.what}", n.path) for n in notes)
+            raise Refusal(
+                f"{change.commit} needs a change to {path}, which freeze cannot make in this tree",
+                (finding for finding in needs if finding.path == path),
+                "Import a release first, or backport this commit by hand.",
+            )
+        files[path] = text
+    result = {**merged, **files}
+    modules = {name: [p for p in paths if p in result] for name, paths in with_it.modules.items()}
+    symbols, problems = check(result, modules, recipe)
+    return Wired(files, modules, symbols, notes, problems, ())
+
+
+# Hand a pick to the accounting, with the commit as the side whose changes must be kept.
+
+
+_FATES = {
+    Verdict.MERGES: Fate.KEPT,
+    Verdict.SAME: Fate.UPSTREAM,
+    Verdict.NO_PLACE: Fate.CHOSE_UPSTREAM,  # only a comment, and the patch says that it is left out
+    Took.RIGHT: Fate.CHOSE_UPSTREAM,
+    Took.LEFT: Fate.CHOSE_KERNEL,
+    Took.OTHER: Fate.REWRITTEN,
+}
+
+
+def _claim(part: Part) -> Claim:
+    fate = _FATES[part.took if part.took and part.verdict == Verdict.RESOLVED else part.verdict]
+    if part.why == Why.SAME_TEST:
+        fate = Fate.REWORDED
+    went_to = tuple((to.path, to.name) for to in part.went_to)
+    place = part.path, part.line, part.where
+    return Claim(*place, part.old, part.new, fate, went_to, base_line=part.base_line)
+
+
+def confirm(change: Change, placed: Placed, copy: Tree, wired: Wired | None, result: Tree) -> None:
+    """Stop unless the files bear out each verdict."""
+    merged = applied(copy, placed.files)
+    whole = {part.path for part in placed.parts if not part.line}
+
+    def edited(files: Tree) -> Tree:
+        return {path: text for path, text in change.counterpart(files).items() if path not in whole}
+
+    claims = [_claim(part) for part in placed.parts if part.line]
+    old, new = edited(change.old), edited(change.new)
+    names = Names(author="the commit", target="the tree")
+    findings = of_the_merge(
+        Inputs(old, new, edited(copy), new, edited(merged), claims, names=names)
+    )
+    if wired:
+        allowed = accounts.allowed_by_path(wired.adaptations)
+        findings += account(Inputs({}, {}, {}, merged, result, (), allowed))
+    accounts.refuse(findings, f"the pick of {change.commit}", "backport this commit by hand")
 
 
 class Outcome(StrEnum):
@@ -66,13 +197,13 @@ class Picker:
 
     def __init__(self, vendored: Vendored, progress: Progress = silent) -> None:
         self.vendored, self.progress = vendored, progress
-        self.tree, self.rules = vendored.tree, vendored.recipe
+        self.tree, self.recipe = vendored.tree, vendored.recipe
         self.source = with_history(vendored.upstream)
         if not vendored.has_base:
             self.source.snapshot()  # another library's upstream is the likelier mistake
             raise FreezeError(
-                f"{self.tree.root} has no {header_path(self.rules)}, so no copy of "
-                f"{self.rules.name} that upstream's commits fit",
+                f"{self.tree.root} has no {header_path(self.recipe)}, so no copy of "
+                f"{self.recipe.name} that upstream's commits fit",
                 "Bring it to a release with `freeze import` first.",
             )
         self.copy, found = vendored.copy, vendored.base.snapshot
@@ -82,7 +213,7 @@ class Picker:
 
     def change(self, commit: Commit) -> Change:
         if commit.hash not in self._changes:
-            self._changes[commit.hash] = Change.of(commit, self.source, self.rules)
+            self._changes[commit.hash] = Change.of(commit, self.source, self.recipe)
         return self._changes[commit.hash]
 
     def _came_with_the_base(self, change: Change, placed: Placed) -> bool:
@@ -96,9 +227,9 @@ class Picker:
     def _refuse_switches(self, change: Change, tree: KernelTree, copy: Tree) -> None:
         """Stop if the passes would hide an edit to code that this tree turns on."""
         base = self.vendored.transformed_base
-        found = switches.find_switches(tree, copy, base, change.after, self.rules)
-        hidden = switches.changed_between(found, change.before, change.after, self.rules)
-        switches.refuse(hidden, "the commit", self.rules)
+        found = switches.find_switches(tree, copy, base, change.after, self.recipe)
+        hidden = switches.changed_between(found, change.before, change.after, self.recipe)
+        switches.refuse(hidden, "the commit", self.recipe)
 
     def merge(self, commit: Commit, copy: Tree, options: Options) -> Pick:
         """The text alone, in `placed`. Raises `Blocked`."""
@@ -115,22 +246,22 @@ class Picker:
         """`tree` has the picks before this one. Raises `Blocked`, or another `Refusal`."""
         self.progress(f"picking {commit}")
         vendored = self.vendored.after(tree.changes)
-        rules, copy = self.rules, vendored.copy
+        recipe, copy = self.recipe, vendored.copy
         self._refuse_switches(self.change(commit), tree, copy)
         trial = self.merge(commit, copy, options)
         change, placed = trial.change, trial.placed
         merged = applied(copy, placed.files)
         if trial.outcome != Outcome.PICKED:
             if placed.tree_has_it or trial.outcome == Outcome.NO_CHANGE:
-                accounts.confirm(change, placed, copy, None, merged)
+                confirm(change, placed, copy, None, merged)
             return trial
         if broken := list(ending.unbalanced({p: t for p, t in placed.files.items() if t})):
             raise Refusal(f"{commit} does not apply", broken)
 
-        wired = fit(change, copy, merged, rules, vendored.facts, keep_exports=options.keep_exports)
-        own = layout.lay_out(wired.files, merged, {}, "touched", tree.style, rules)
+        wired = fit(change, copy, merged, recipe, vendored.facts, keep_exports=options.keep_exports)
+        own = layout.lay_out(wired.files, merged, {}, "touched", tree.style, recipe)
         result = {**merged, **own}
-        accounts.confirm(change, placed, copy, wired, result)
+        confirm(change, placed, copy, wired, result)
         changes = ending.keep_line_endings(tree, {**placed.files, **own})
         draft = ending.Draft(
             vendored=vendored,

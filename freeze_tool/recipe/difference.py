@@ -24,7 +24,7 @@ from freeze_tool.recipe import places
 from freeze_tool.recipe.load import load_recipe, parse_rules
 from freeze_tool.recipe.schema import SCHEMA, TABLES, Library, Recipe, Rule
 from freeze_tool.support import files
-from freeze_tool.support.resources import shipped
+from freeze_tool.support.files import shipped
 from freeze_tool.support.text import Tree, split_lines
 
 RULES = "rules.toml"

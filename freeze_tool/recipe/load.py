@@ -11,7 +11,7 @@ from freeze_tool.recipe.places import Places
 from freeze_tool.recipe.schema import Recipe, Rule
 from freeze_tool.support import files, limits, tomlfile
 from freeze_tool.support.errors import FreezeError, SourceError
-from freeze_tool.support.resources import shipped
+from freeze_tool.support.files import shipped
 
 _PATH = re.compile(r"\w[\w./+-]*", re.ASCII)
 
@@ -83,10 +83,10 @@ def shipped_libraries() -> list[schema.Library]:
     return [_the_library(_read_rules(_texts(folder)), folder) for folder in folders]
 
 
-def _check_together(rules: Recipe) -> None:
+def _check_together(recipe: Recipe) -> None:
     owners: dict[str, Rule] = {}
-    modules = {module.name for module in rules.module}
-    for rule in rules:
+    modules = {module.name for module in recipe.module}
+    for rule in recipe:
         taken = [f"the id `{rule.id}`"]
         if isinstance(rule, schema.Resolve):
             taken += [f"the macro {n}" for n in (*rule.define, *rule.undefine, *rule.predefined)]
@@ -95,9 +95,9 @@ def _check_together(rules: Recipe) -> None:
         elif isinstance(rule, schema.Module) and (absent := set(rule.needs) - modules):
             problem = f"there is no module {min(absent)}"
             raise SourceError(problem, rule.place[1], rule.place[0], "Correct `needs`.")
-        elif isinstance(rule, schema.Owned) and not rules.places.find_template(rule.template):
-            hint = f"Correct `template`, or put the file in {rules.places.templates[0]}."
-            if rules.standalone:
+        elif isinstance(rule, schema.Owned) and not recipe.places.find_template(rule.template):
+            hint = f"Correct `template`, or put the file in {recipe.places.templates[0]}."
+            if recipe.standalone:
                 hint = "Correct `template`, or give [[library]] a `name` to use your own templates."
             line = tomlfile.line_of(*rule.place, "template")
             raise SourceError(f"there is no template {rule.template}", line, rule.place[0], hint)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from freeze_tool.support import files
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.resources import shipped
+from freeze_tool.support.files import shipped
 from freeze_tool.support.text import tidy
 
 LINUX = "linux"

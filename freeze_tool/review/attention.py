@@ -6,14 +6,14 @@ from freeze_tool.audit.excerpt import excerpt, excerpts
 from freeze_tool.csource.align import same_lines
 from freeze_tool.csource.items import items
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.changes import LocalChange, Status
 from freeze_tool.merge.verdicts import Relation, Why
-from freeze_tool.pipeline.message import NO_BASE
-from freeze_tool.pipeline.update import Update
 from freeze_tool.review import borrowed, places
 from freeze_tool.review.api import api_changes, line_of
 from freeze_tool.review.model import Link, Point, Section
 from freeze_tool.support.text import Changes, count, split_lines, tidy
+from freeze_tool.update.message import NO_BASE
+from freeze_tool.update.result import Update
+from freeze_tool.vendored.changes import LocalChange, Status
 
 _FEW = 8
 _OPTIONS = {

@@ -7,13 +7,13 @@ for a person to read, and checked against that kernel if the reviewer has it.
 from collections.abc import Iterator
 
 from freeze_tool.audit.excerpt import excerpt
-from freeze_tool.borrow.read import read_other
-from freeze_tool.borrow.report import Borrowed, Fate
+from freeze_tool.from_kernel.read import read_other
+from freeze_tool.from_kernel.report import Borrowed, Fate
+from freeze_tool.glue.editing import Adaptation
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.origins import Origin
-from freeze_tool.pipeline.update import Update
 from freeze_tool.review.model import Point
-from freeze_tool.wiring.note import Adaptation
+from freeze_tool.update.result import Update
 
 
 def behind(origin: Origin, update: Update) -> Borrowed | None:

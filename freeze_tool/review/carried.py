@@ -12,7 +12,7 @@ whole difference, worked out afresh from the rules that it used.
 
 from pathlib import Path
 
-from freeze_tool.patch import unified
+from freeze_tool.patch.diff import apply, parse
 from freeze_tool.patch.provenance import MARK, Provenance, read_provenance
 from freeze_tool.recipe import difference
 from freeze_tool.recipe.schema import Recipe
@@ -22,12 +22,12 @@ from freeze_tool.support.errors import FreezeError
 
 
 def _load(diff: str, scratch: Path) -> Recipe:
-    changed = unified.parse(diff)
+    changed = parse(diff)
     library = changed[0].path.partition("/")[0] if changed else ""
     if not (library.isidentifier() and library.isascii()):
         raise FreezeError("they name no library")
     form = difference.shipped_form(library)
-    changes = unified.apply(form.get, changed)
+    changes = apply(form.get, changed)
     form |= {path: text or "" for path, text in changes.items()}
     recipe = difference.load_written_out(form, library, scratch)
     if extra := changes.keys() - difference.written_out(recipe).keys():

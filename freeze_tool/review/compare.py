@@ -18,13 +18,13 @@ from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import code_of, statements
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import run_passes
-from freeze_tool.pipeline.update import Update
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.review.model import Point
 from freeze_tool.review.submission import Submission
 from freeze_tool.support import linediff
 from freeze_tool.support.errors import SourceError
 from freeze_tool.support.text import Changes, count, line_at, split_lines, tidy
+from freeze_tool.update.result import Update
 
 DifferingCode = Callable[[str, str, str], tuple[set[int], set[int]] | None]
 
@@ -39,11 +39,11 @@ class Deviation:
     """If it adds no code, the regenerated file's lines of code that it takes away."""
 
 
-def normalised(path: str, text: str, update: Update, rules: Recipe) -> Document:
+def normalised(path: str, text: str, update: Update, recipe: Recipe) -> Document:
     """One of the patch's files after the rules, which strip what another tool may have left in."""
     document = Document.of(path, text)
     try:
-        done = run_passes({path: document}, rules, update.transformed.inferred, infer=False)
+        done = run_passes({path: document}, recipe, update.transformed.inferred, infer=False)
     except SourceError:
         return document
     return done.documents[path]
@@ -82,20 +82,20 @@ def _make_words(text: str) -> list[list[str]]:
 
 
 def _differing_code(
-    path: str, wanted: str, got: str, update: Update, rules: Recipe
+    path: str, wanted: str, got: str, update: Update, recipe: Recipe
 ) -> tuple[set[int], set[int]] | None:
     """The lines of each side that the compiler would see differently. None if not known."""
     if not path.endswith((".c", ".h")):
         same = path.endswith("/Makefile") and _make_words(wanted) == _make_words(got)
         return (set(), set()) if same else None
-    if any(rule.path == path for rule in rules.owned):
+    if any(rule.path == path for rule in recipe.owned):
         # Each tool orders the wrappers in its own way.
         same = Counter(_code(wanted)) == Counter(_code(got))
         lost, gained = _own_items(wanted, got), _own_items(got, wanted)
         return (lost, gained) if lost or gained or same else None
     if path not in update.transformed.documents:
         return None
-    document = normalised(path, got, update, rules)
+    document = normalised(path, got, update, recipe)
     lost = set(align(document.text, wanted).changed) & _code_lines(wanted)
     gained = set(align(wanted, document.text).changed) & _code_lines(document.text)
     known = lost or gained or _code(wanted) == _code(document.text)
@@ -165,8 +165,10 @@ def against(
     return found
 
 
-def deviations(submission: Submission, update: Update, rules: Recipe) -> list[Deviation]:
-    return against(submission, update.changes, partial(_differing_code, update=update, rules=rules))
+def deviations(submission: Submission, update: Update, recipe: Recipe) -> list[Deviation]:
+    return against(
+        submission, update.changes, partial(_differing_code, update=update, recipe=recipe)
+    )
 
 
 def detours(submission: Submission, update: Update) -> Iterator[Point]:

@@ -7,12 +7,12 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch import mail
 from freeze_tool.patch.diff import Diff, effective, make_diff
 from freeze_tool.patch.provenance import MARK
-from freeze_tool.pipeline.update import Update
 from freeze_tool.review.attention import attention
-from freeze_tool.review.text import needs_eyes
+from freeze_tool.review.report import needs_eyes
 from freeze_tool.support import tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import one_line
+from freeze_tool.update.result import Update
 
 
 def recipients(tree: KernelTree, series: Sequence[mail.Mail]) -> tuple[str, list[str]]:

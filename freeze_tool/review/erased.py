@@ -22,12 +22,12 @@ from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import keys
 from freeze_tool.kernel.callers import find_callers
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.pipeline.update import Update
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.review import places
 from freeze_tool.review.compare import normalised
 from freeze_tool.review.model import Point
 from freeze_tool.support.text import Changes, Tree, line_at, tidy
+from freeze_tool.update.result import Update
 from freeze_tool.upstream.snapshot import Source
 
 _NOUNS = {
@@ -57,10 +57,10 @@ def _times(statement: str, text: str, name: str) -> int:
 
 
 def _in_library(
-    path: str, wanted: str, got: str, update: Update, rules: Recipe
+    path: str, wanted: str, got: str, update: Update, recipe: Recipe
 ) -> Iterator[Erased]:
     """A change is erased if the patch lacks a line of it, or brings back what it deleted."""
-    theirs = normalised(path, got, update, rules).text
+    theirs = normalised(path, got, update, recipe).text
     lacking = align(theirs, wanted).changed
     for change in update.local:
         names = [place.name for place in change.went_to if place.path == path]
@@ -82,10 +82,10 @@ def _in_library(
 def _edited_here(update: Update, sources: Sequence[Source]) -> set[tuple[str, Key]]:
     """The items of the wrappers and shims that are not as upstream shipped them."""
     assert update.base
-    base, rules = update.base.snapshot, update.rules
+    base, recipe = update.base.snapshot, update.recipe
     older, later = line_of_descent(sources, base, update.release)
     copy, facts = update.vendored.copy, update.vendored.facts
-    found, _ = owned_changes(copy, [*older, base, *later], base, rules, facts)
+    found, _ = owned_changes(copy, [*older, base, *later], base, recipe, facts)
     return {(edit.path, edit.key) for change in found for edit in change.edits if edit.key}
 
 
@@ -142,14 +142,14 @@ def _in_owned(
                 text = f"the kernel's change to {key.name}; - is the kernel's, + is the patch's"
                 yield Erased(Point(text, path, lost.line, shown, "old"), lost.lines)
     if gone:
-        callers = {p: actual.read(p) or "" for p in find_callers(update.tree, update.rules)}
+        callers = {p: actual.read(p) or "" for p in find_callers(update.tree, update.recipe)}
         yield from (_removed(name, parts, callers) for name, parts in gone.items())
 
 
 def erased(
-    patch: Changes, update: Update, rules: Recipe, sources: Sequence[Source]
+    patch: Changes, update: Update, recipe: Recipe, sources: Sequence[Source]
 ) -> list[Erased]:
-    """`rules` are tailored to the tree."""
+    """`recipe` is fitted to the tree."""
     if update.base is None:
         return []
     expected, actual = update.tree.overlaid(update.changes), update.tree.overlaid(patch)
@@ -158,7 +158,7 @@ def erased(
     for path in sorted(with_changes & update.merged.files.keys()):
         wanted, got = expected.read(path), actual.read(path)
         if wanted != got:
-            found += _in_library(path, tidy(wanted or ""), tidy(got or ""), update, rules)
+            found += _in_library(path, tidy(wanted or ""), tidy(got or ""), update, recipe)
     for path in update.merged.extra:
         if not actual.exists(path):
             found.append(Erased(Point("a file of the kernel's own", path, side="old"), frozenset()))

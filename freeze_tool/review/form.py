@@ -11,11 +11,12 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from freeze_tool.git import command
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.patch import unified
+from freeze_tool.patch import diff
 from freeze_tool.patch.reader import INTERDIFF, RANGE_DIFF, Patch
 from freeze_tool.review.model import Point
-from freeze_tool.support import files, gitenv
+from freeze_tool.support import files
 from freeze_tool.support.errors import SourceError
 from freeze_tool.support.text import encode, line_at, split_lines
 
@@ -49,7 +50,7 @@ _DIFFSTAT_ROW = re.compile(r" ?(.+?) +\| +(\d+) ?\+*-*")
 # Text around the diff
 
 
-def _lines_of_diffs(changed: Sequence[unified.FilePatch], lines: Sequence[str]) -> set[int]:
+def _lines_of_diffs(changed: Sequence[diff.FilePatch], lines: Sequence[str]) -> set[int]:
     taken: set[int] = set()
     for file in changed:
         at = file.line
@@ -73,7 +74,7 @@ def _lines_of(match: re.Match[str]) -> range:
     return range(line_at(match.string, match.start()), line_at(match.string, match.end()))
 
 
-def _has_had_its_effect(hunk: unified.PatchHunk, lines: Sequence[str]) -> bool:
+def _has_had_its_effect(hunk: diff.PatchHunk, lines: Sequence[str]) -> bool:
     old, new = hunk.side("-"), hunk.side("+")
     start = max(0, hunk.new_start - 1)
     if lines[start : start + len(new)] != new:
@@ -87,7 +88,7 @@ def _has_had_its_effect(hunk: unified.PatchHunk, lines: Sequence[str]) -> bool:
     return not signs.strip() or "".join(["\n", *old]) not in "".join(["\n", *lines])
 
 
-def leads_to(result: KernelTree, interdiff: Sequence[unified.FilePatch]) -> bool:
+def leads_to(result: KernelTree, interdiff: Sequence[diff.FilePatch]) -> bool:
     """Tell whether an interdiff ends in `result`, as one from an earlier version does.
 
     Each hunk's new lines must stand there, and its old lines must be gone. Then it brings no
@@ -111,7 +112,7 @@ def _honest_interdiffs(patch: Patch, result: KernelTree) -> set[int]:
     for block in INTERDIFF.finditer(patch.rest):
         text = re.sub(r"(?m)^  ", "", block[1])
         try:
-            interdiff = unified.parse(text)
+            interdiff = diff.parse(text)
         except SourceError:
             continue
         if interdiff and leads_to(result, interdiff):
@@ -169,7 +170,7 @@ def applied_differently(
         files.write_tree(folder, {p: text for p in named if (text := tree.read(p)) is not None})
         for patch in patches:
             words = ("apply", "--whitespace=nowarn")
-            done = gitenv.pristine(folder, *words, stdin=encode(patch.rest), check=False)
+            done = command.pristine(folder, *words, stdin=encode(patch.rest), check=False)
             if done.status:
                 return [Point(f"git cannot apply the patch: {done.err.strip()[:300]}")]
         made = {str(p.relative_to(folder)) for p in folder.rglob("*") if not p.is_dir()}
@@ -185,18 +186,18 @@ def applied_differently(
 # The diffstat, at whatever width git printed it
 
 
-def _count(file: unified.FilePatch, signs: str) -> int:
+def _count(file: diff.FilePatch, signs: str) -> int:
     return sum(line[0] in signs for hunk in file.hunks for line in hunk.lines)
 
 
-def _names(shown: str, file: unified.FilePatch) -> bool:
+def _names(shown: str, file: diff.FilePatch) -> bool:
     """Git cuts a long path at the front, and writes a rename as `a/{old => new}`."""
     if " => " in shown:
         return None not in (file.old_path, file.new_path) and file.old_path != file.new_path
     return shown == file.path or (shown.startswith("...") and file.path.endswith(shown[3:]))
 
 
-def _summary_holds(line: str, changed: Sequence[unified.FilePatch]) -> bool:
+def _summary_holds(line: str, changed: Sequence[diff.FilePatch]) -> bool:
     """Check one of the lines below a diffstat's rows."""
     if totals := DIFFSTAT_TOTALS.fullmatch(line):
         added, removed = (sum(_count(file, sign) for file in changed) for sign in "+-")
@@ -207,7 +208,7 @@ def _summary_holds(line: str, changed: Sequence[unified.FilePatch]) -> bool:
     return line.startswith((" rename ", " copy ")) and any(_names(line, file) for file in changed)
 
 
-def untrue_in_diffstat(stat: str, changed: Sequence[unified.FilePatch]) -> list[str]:
+def untrue_in_diffstat(stat: str, changed: Sequence[diff.FilePatch]) -> list[str]:
     """List each false line after a +, and each file that the diffstat leaves out after a -."""
     found, left = [], [(file, str(_count(file, "+-"))) for file in changed]
     for line in stat.split("\n"):

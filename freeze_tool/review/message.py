@@ -17,17 +17,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from freeze_tool.patch.mail import Step
 from freeze_tool.patch.provenance import MARK, TRAILER, Provenance
 from freeze_tool.patch.reader import Patch
-from freeze_tool.patch.step import Step
-from freeze_tool.pipeline import commits, message
-from freeze_tool.pipeline.message import HISTORY, SIGNATURE, Unrepeatable
-from freeze_tool.pipeline.update import Update
 from freeze_tool.review import form
 from freeze_tool.review.model import Point
 from freeze_tool.review.submission import Part, Submission
 from freeze_tool.support import linediff
 from freeze_tool.support.text import one_line
+from freeze_tool.update import message
+from freeze_tool.update.message import HISTORY, SIGNATURE, Unrepeatable
+from freeze_tool.update.result import Update
 from freeze_tool.upstream.snapshot import Signature
 
 _ANY_TRAILER = re.compile(r"[\w-]+: \S.*|\[.*|\(cherry picked .*|[ \t].*")
@@ -172,9 +172,9 @@ class MessageCheck:
 
     def _main_step(self, body: Sequence[str], notes: Sequence[str]) -> Step:
         given = Unrepeatable(self._signature(body), history=self._history(notes))
-        steps, main = commits.steps(self.update, self.record, given)
+        steps, main = message.steps(self.update, self.record, given)
         tested = self._results(body[_start(body, steps[main].body) :])
-        return commits.steps(self.update, self.record, replace(given, tested=tested))[0][main]
+        return message.steps(self.update, self.record, replace(given, tested=tested))[0][main]
 
     def _other_step(self, part: Part) -> Step:
         """Find a patch's step by its files too, so that a new subject cannot dodge the check."""
@@ -182,7 +182,7 @@ class MessageCheck:
             if step.subject == part.subject or step.changes.keys() == part.changes.keys():
                 return step
         if part.changes and part.changes.keys() <= self.update.cleanup.changes.keys():
-            return commits.cleanup_step(self.update.cleanup, part.changes)
+            return message.cleanup_step(self.update.cleanup, part.changes)
         return Step("", "", {})
 
     def _part(self, part: Part, patch: Patch | None, where: str, *, stat: bool) -> None:

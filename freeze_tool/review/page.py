@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from freeze_tool.audit.excerpt import visible
 from freeze_tool.csource import lexer
 from freeze_tool.csource.items import items
-from freeze_tool.review import data
+from freeze_tool.review import report
 from freeze_tool.review.model import MEANINGS, FileDiff, Label, Review, Row
 from freeze_tool.review.places import definitions
-from freeze_tool.support.resources import shipped
+from freeze_tool.support.files import shipped
 from freeze_tool.support.text import split_lines
 
 if TYPE_CHECKING:
@@ -125,7 +125,7 @@ def render(review: Review, results: Sequence["Result"] = ()) -> str:
         lines |= {origin: lines.get(origin, 0) for origin in file.kernels_own.values()}
     numbers = {origin: at for at, origin in enumerate(lines)}
     content = {
-        **data.summary(review),
+        **report.summary(review),
         "origins": [{**origin._asdict(), "lines": size} for origin, size in lines.items()],
         "meanings": MEANINGS,
         "files": [_file(file, numbers) for file in files],

@@ -7,15 +7,14 @@ from dataclasses import dataclass, field, replace
 from freeze_tool.audit.excerpt import excerpt
 from freeze_tool.git.commit import Commit
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.resolutions import CHOICES
 from freeze_tool.merge.verdicts import Destination, Verdict, Why
 from freeze_tool.patch.provenance import MARK as IMPORT_MARK
 from freeze_tool.patch.reader import Patch
-from freeze_tool.pick import message
-from freeze_tool.pick.commit import find
-from freeze_tool.pick.message import Record
+from freeze_tool.pick import report
 from freeze_tool.pick.place import Part as Edit
+from freeze_tool.pick.place import find
 from freeze_tool.pick.plan import Pick, Picker
+from freeze_tool.pick.report import Record
 from freeze_tool.review import compare, places
 from freeze_tool.review import message as wording
 from freeze_tool.review.api import api_changes
@@ -24,12 +23,13 @@ from freeze_tool.review.model import Point, Section
 from freeze_tool.review.regenerate import Request
 from freeze_tool.review.submission import Part, Submission
 from freeze_tool.support.errors import Refusal
+from freeze_tool.vendored.resolutions import CHOICES
 
 
 def holds_picks(submission: Submission) -> bool:
     said = "\n".join(part.message for part in submission.parts)
     is_import = re.search(rf"(?m)^[ \t]*{IMPORT_MARK}:", said)
-    return f"{message.MARK}:" in said and not is_import
+    return f"{report.MARK}:" in said and not is_import
 
 
 @dataclass
@@ -46,14 +46,14 @@ class PickReview:
     def __post_init__(self) -> None:
         r, tree = self.request, self.submission.tree
         self.picker = Picker(r.in_tree(tree), r.progress)
-        self.lines = PickedLines(tree, self.picker.rules)
+        self.lines = PickedLines(tree, self.picker.recipe)
         self.final = tree.overlaid(self.submission.changes)
 
     def _regenerate(self, record: Record, tree: KernelTree, where: str) -> Pick | None:
-        if record.rules != self.request.rules.digest:
+        if record.rules != self.request.recipe.digest:
             self.caveats.append(
                 f"A pick says that it was made with other rules ({record.rules[:16]}, not "
-                f"{self.request.rules.digest}). Differences below may come from that; see --rules."
+                f"{self.request.recipe.digest}). Differences below may come from that; see --rules."
             )
         options = record.chosen()
         takes = {answer.take for answer in options.resolutions.values()}
@@ -73,13 +73,13 @@ class PickReview:
         return pick
 
     def _check_message(self, part: Part, pick: Pick, record: Record, where: str) -> None:
-        rules, author = self.request.rules, pick.commit.author
-        body, trailers = message.describe(pick, rules, record)
+        recipe, author = self.request.recipe, pick.commit.author
+        body, trailers = report.describe(pick, recipe, record)
         said, ending = wording.body_and_trailers(part.message)
         own, changed = wording.compared(where, said, body)
         self.words += own
         self.untrue += changed
-        if not part.subject.endswith(message.subject(pick.commit, rules)):
+        if not part.subject.endswith(report.subject(pick.commit, recipe)):
             self.words.append(wording.quoted(f"The sender's subject for {where}:", [part.subject]))
         if part.email.lower() != author.email.lower():
             text = f"The author of {where} is not upstream's, {author.name} <{author.email}>."
@@ -134,7 +134,7 @@ class PickReview:
     def _remarks(self, *, resolved: bool) -> Iterator[Point]:
         for pick in self.picks:
             for edit in pick.placed.parts:
-                remark = message.remark(edit)
+                remark = report.remark(edit)
                 if edit.why == Why.MERGED_BY_TOKENS and not edit.comment_only:
                     remark = remark or f"{edit.where}: the tree differs here from upstream's parent"
                 if remark and resolved == (edit.verdict == Verdict.RESOLVED):
@@ -147,7 +147,7 @@ class PickReview:
                     yield Point(text, *self.lines.first_written_by(answer), lines)
 
     def attention(self) -> list[Section]:
-        owned = [rule.path for rule in self.request.rules.owned]
+        owned = [rule.path for rule in self.request.recipe.owned]
         api = api_changes(self.submission.tree, self.submission.changes, owned)
         adapted = "Edits that did not go in as upstream has them"
         return [

@@ -6,13 +6,13 @@ from difflib import SequenceMatcher
 
 from freeze_tool.csource.items import items, name_at
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.changes import LocalChange
 from freeze_tool.merge.verdicts import Destination
-from freeze_tool.pipeline.update import Update
 from freeze_tool.review.api import line_of
 from freeze_tool.review.model import FileDiff, Link
 from freeze_tool.support import linediff
 from freeze_tool.support.text import Changes, line_at, split_lines, tidy
+from freeze_tool.update.result import Update
+from freeze_tool.vendored.changes import LocalChange
 
 
 def _bare(line: str) -> str:

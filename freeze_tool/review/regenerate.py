@@ -14,11 +14,9 @@ from functools import partial
 
 from freeze_tool.audit.excerpt import excerpts
 from freeze_tool.cleanup.outcome import Cleanup
+from freeze_tool.glue import objects
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.resolutions import Conflicts
 from freeze_tool.patch.provenance import MARK, Provenance, Ref, read_provenance, repeated
-from freeze_tool.pipeline.options import Options
-from freeze_tool.pipeline.update import Update, plan_update
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.review.borrowed import confirmed
 from freeze_tool.review.carried import changed_rules
@@ -27,9 +25,12 @@ from freeze_tool.review.model import Point
 from freeze_tool.review.submission import Part, Submission
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.progress import Progress, silent
+from freeze_tool.update.options import Options
+from freeze_tool.update.plan import plan_update
+from freeze_tool.update.result import Update
 from freeze_tool.upstream.snapshot import Snapshot, Source, Version, is_release
 from freeze_tool.vendored.library import Vendored
-from freeze_tool.wiring import kconfig
+from freeze_tool.vendored.resolutions import Conflicts
 
 _NAME = re.compile(r"\w[\w./+-]{0,99}", re.ASCII)
 
@@ -39,7 +40,7 @@ class Request:
     """What the reviewer says, which comes before anything that the patch says."""
 
     source: Source
-    rules: Recipe
+    recipe: Recipe
     tag: str | None = None
     base: str | None = None
     base_source: Source | None = None
@@ -51,14 +52,14 @@ class Request:
         return [*filter(None, [self.base_source]), self.source]
 
     def in_tree(self, tree: KernelTree) -> Vendored:
-        return Vendored(tree, self.rules, self.sources, self.base)
+        return Vendored(tree, self.recipe, self.sources, self.base)
 
 
 def _ref_name(snapshot: Snapshot) -> str:
     return snapshot.tag or snapshot.commit or snapshot.name
 
 
-def _find(ref: Ref, source: Source, rules: Recipe) -> Snapshot | None:
+def _find(ref: Ref, source: Source, recipe: Recipe) -> Snapshot | None:
     """Look a release up by name first, so that a forged hash cannot pass other code for it."""
     names = [name for name in (ref.name, ref.commit) if _NAME.fullmatch(name)]
     for name in names:
@@ -67,7 +68,7 @@ def _find(ref: Ref, source: Source, rules: Recipe) -> Snapshot | None:
     # The author's upstream may have named the release otherwise, as a tarball does.
     version = Version.of_name(ref.name)
     same = source.find(str(version)) if version else None
-    return same if same and same.digest(rules) == ref.digest else None
+    return same if same and same.digest(recipe) == ref.digest else None
 
 
 def _resting_on_the_base(update: Update, plan: Callable[[Options], Update]) -> list[Point]:
@@ -84,10 +85,10 @@ def _resting_on_the_base(update: Update, plan: Callable[[Options], Update]) -> l
     `plan` makes the same import with other options.
     """
     assert update.base
-    tree, rules, chosen = update.tree, update.rules, update.base.snapshot
+    tree, recipe, chosen = update.tree, update.recipe, update.base.snapshot
     try:
         detected = update.vendored.on_base(None).base.snapshot
-        if detected.digest(rules) == chosen.digest(rules):
+        if detected.digest(recipe) == chosen.digest(recipe):
             return []
         prefer = update.options.prefer or "kernel"
         other = plan(replace(update.options, base=None, prefer=prefer, cleanups=False))
@@ -129,22 +130,22 @@ class Regeneration:
                 raise
             self.untrue.append(Point(f"The provenance is ignored: {error.message}."))
             return None
-        shown, carried = changed_rules(found, self.request.rules) if found else ([], False)
+        shown, carried = changed_rules(found, self.request.recipe) if found else ([], False)
         self.chosen += shown
-        if found and found.rules != self.request.rules.digest and not carried:
+        if found and found.rules != self.request.recipe.digest and not carried:
             self.caveats.append(
                 f"This patch says that it was made with other rules ({found.rules[:16]}, not "
-                f"{self.request.rules.digest}). Differences below may come from that; if you "
+                f"{self.request.recipe.digest}). Differences below may come from that; if you "
                 "trust those rules, pass them with --rules."
             )
         return found
 
     def _check(self, what: str, ref: Ref, found: Snapshot) -> None:
         assert self.provenance
-        rules = self.request.rules
-        same_files = found.digest(rules) == ref.digest
+        recipe = self.request.recipe
+        same_files = found.digest(recipe) == ref.digest
         same_commit = ref.commit == found.commit != ""
-        if not same_files and not (same_commit and self.provenance.rules != rules.digest):
+        if not same_files and not (same_commit and self.provenance.rules != recipe.digest):
             problem = f"The {what} that it records, {ref.name}, has other files than {found.name}."
             self.untrue.append(Point(problem))
         elif ref.name != found.name and (
@@ -164,7 +165,7 @@ class Regeneration:
         if request.tag is not None:
             found: Snapshot | None = request.source.snapshot(request.tag)
         elif recorded:
-            found = _find(recorded, request.source, request.rules)
+            found = _find(recorded, request.source, request.recipe)
         else:
             raise FreezeError(
                 "the patch has no Freeze-* trailers, so it does not say what it imports",
@@ -184,7 +185,7 @@ class Regeneration:
         return found
 
     def _check_subject(self, target: Snapshot, recorded: Ref | None) -> None:
-        library = re.escape(self.request.rules.name)
+        library = re.escape(self.request.recipe.name)
         said = re.search(rf"(?i)import upstream (?:{library} )?(v?\d[\w.+-]*\w)", self.main.subject)
         if not said or said[1].lstrip("v") == target.name.lstrip("v"):
             return
@@ -202,8 +203,8 @@ class Regeneration:
                 self.untrue.append(Point(f"It records choices that this freeze lacks. {listed}"))
                 return Options()
         # Another tool's patch can have cleanups only if it touches a caller.
-        paths = self.submission.changes.keys() - {kconfig.PATH}
-        return Options(cleanups=not all(map(self.request.rules.owns, paths)))
+        paths = self.submission.changes.keys() - {objects.PATH}
+        return Options(cleanups=not all(map(self.request.recipe.owns, paths)))
 
     def _recorded_base(self) -> str | None:
         tree, request = self.submission.tree, self.request
@@ -216,7 +217,7 @@ class Regeneration:
             return None
         if ref is None or request.base is not None:
             return None
-        found = next(filter(None, (_find(ref, s, request.rules) for s in request.sources)), None)
+        found = next(filter(None, (_find(ref, s, request.recipe) for s in request.sources)), None)
         if found is None:
             self.caveats.append(
                 f"This patch says that its base was {ref.name[:100]}, which is not at hand, so the "

@@ -1,28 +1,111 @@
 """A review, from a submission to all that is said about it."""
 
+import hashlib
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from freeze_tool import __version__
+from freeze_tool.git.commit import Commit
+from freeze_tool.git.repository import Repository
+from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.provenance import read_fields
-from freeze_tool.pipeline import accounts
+from freeze_tool.patch.reader import Patch
 from freeze_tool.review import compare
+from freeze_tool.review.api import changed_functions
 from freeze_tool.review.attention import attention
 from freeze_tool.review.erased import erased
-from freeze_tool.review.functions import changed_functions
-from freeze_tool.review.history import History
-from freeze_tool.review.lines import label_import, with_patches
+from freeze_tool.review.lines import History, label_import, with_patches
 from freeze_tool.review.message import ChangedText
 from freeze_tool.review.model import Function, Point, Review, Section
-from freeze_tool.review.moved_on import changed_under, earlier_tree
 from freeze_tool.review.picks import PickReview, holds_picks
 from freeze_tool.review.regenerate import Regeneration, Request
 from freeze_tool.review.submission import Submission, from_mails
 from freeze_tool.support import limits
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.text import count
+from freeze_tool.support.text import count, encode
+from freeze_tool.update import accounts
+
+# Find the tree as it was when a patch was made, if it has changed since.
+#
+#     Monday     the patch is made; its message lists one kernel change as kept
+#     Tuesday    the tree gains another change, in a place that the patch does not touch
+#     Friday     the review regenerates the import, whose message now lists two
+#
+# A mail tells which tree it was made on by its `base-commit:`, or else by its date and the blobs in
+# its `index` lines. That is only the sender's word, so it picks a tree to try, and proves nothing.
+
+
+_MOST_COMMITS = 50
+_BASE_COMMIT = re.compile(r"(?m)^base-commit: ([0-9a-f]{40,64})$")
+
+
+@dataclass(frozen=True)
+class EarlierTree:
+    tree: KernelTree
+    since: Sequence[Commit]
+    """The commits that came after it, newest first. There are none if only the work tree moved."""
+
+
+def changed_under(patches: Sequence[Patch], tree: KernelTree) -> list[str]:
+    """List the files that are not the ones which the diff was made from."""
+    first_seen: dict[str, str] = {}
+    for patch in patches:
+        for file in patch.files:
+            first_seen.setdefault(file.old_path or file.path, file.old_blob)
+    changed = []
+    for path, blob in first_seen.items():
+        if blob.strip("0") and (text := tree.read(path)) is not None:
+            data = b"blob %d\0%s" % (len(encode(text)), encode(text))
+            names = (hashlib.new(kind, data).hexdigest() for kind in ("sha1", "sha256"))
+            if not any(name.startswith(blob) for name in names):
+                changed.append(path)
+    return sorted(changed)
+
+
+def _as_of(commit: str, tree: KernelTree, repo: Repository, paths: Sequence[str]) -> KernelTree:
+    """Lay the commit's version of `paths` over the tree."""
+    differing = repo.files_unlike(commit, paths)
+    if not differing:
+        return tree
+    then = {file.path: repo.read(file) for file in repo.entries(commit, differing)}
+    return tree.overlaid({path: then.get(path) for path in differing})
+
+
+def _commits_since(repo: Repository, patches: Sequence[Patch], paths: Sequence[str]) -> set[str]:
+    """Find the commits that the sender cannot have had."""
+    named = _BASE_COMMIT.search("".join(patch.rest for patch in patches))
+    if named and repo.hash_of(named[1]):
+        selection = f"^{named[1]}"
+    elif patches[0].date:
+        selection = f"--max-age={max(0, int(patches[0].date.timestamp())) + 1}"
+    else:
+        return set()
+    return set(repo.hashes("--first-parent", f"-{_MOST_COMMITS}", selection, "HEAD", paths=paths))
+
+
+def earlier_tree(
+    tree: KernelTree, patches: Sequence[Patch], paths: Iterable[str]
+) -> EarlierTree | None:
+    """Go back to where `paths` were as the mail says. None if that is now, or cannot be found."""
+    if not tree.has_history:
+        return None
+    repo, paths = tree.repository, sorted(paths)
+    later = _commits_since(repo, patches, paths)
+    if not (later or changed_under(patches, tree)):
+        return None
+    log = repo.log("--first-parent", f"-{_MOST_COMMITS}", "HEAD", paths=paths)
+    log = [commit for commit in log if commit.parents]
+    states = ["HEAD", *(commit.parents[0] for commit in log)]
+    at_least = len(list(takewhile(lambda commit: commit.hash in later, log)))
+    for undone in range(at_least, len(states)):
+        then = _as_of(states[undone], tree, repo, paths)
+        if not changed_under(patches, then):
+            return EarlierTree(then, log[:undone]) if then is not tree else None
+    return None
+
 
 if TYPE_CHECKING:
     from freeze_tool.verify.result import Result
@@ -65,7 +148,7 @@ def _of_picks(submission: Submission, request: Request, results: Sequence["Resul
         *done.attention(),
         Section("remarks", "Other text in the mail", submission.remarks),
     ]
-    functions = changed_functions(tree, changes, done.picker.rules)
+    functions = changed_functions(tree, changes, done.picker.recipe)
     omitted = {path: tree.read(path) for path in _named(sections, functions) - changes.keys()}
     base, log = done.picker.base.name, done.log
     return Review(
@@ -92,11 +175,11 @@ def _of_import(submission: Submission, request: Request, results: Sequence["Resu
     tested, failures = _tested(submission, results)
     regeneration = Regeneration(submission, request)
     update = regeneration.run()
-    rules = update.vendored.recipe
+    recipe = update.vendored.recipe
 
     request.progress("comparing the patch with the regenerated import")
-    deviations = compare.deviations(submission, update, rules)
-    losses = erased(changes, update, rules, request.sources) if deviations else []
+    deviations = compare.deviations(submission, update, recipe)
+    losses = erased(changes, update, recipe, request.sources) if deviations else []
     lost = {line for loss in losses for line in loss.lines}
     # A difference that only takes away an erased change's lines has been told as that change.
     told = [d for d in deviations if d.lost and {(d.point.path, n) for n in d.lost} <= lost]
@@ -123,7 +206,7 @@ def _of_import(submission: Submission, request: Request, results: Sequence["Resu
     history = History(request.source, update)
     files = label_import(changes, update, history)
     request.progress("listing the functions")
-    functions = changed_functions(tree, changes, rules)
+    functions = changed_functions(tree, changes, recipe)
     omitted = {path: tree.read(path) for path in _named(sections, functions) - changes.keys()}
     return Review(
         subject=regeneration.main.subject,
@@ -156,9 +239,9 @@ def _allowing_for_a_newer_tree(found: Review, submission: Submission, request: R
     tree, mails = submission.tree, submission.mails
     failing = [section for section in found.sections if section.fails and section.id != "results"]
     points = [point for section in failing for point in section.points]
-    rules = request.rules
-    paths = {rules.lib.folder, *submission.changes}
-    paths |= {rule.path for rule in rules.owned} | {rule.to for rule in rules.select}
+    recipe = request.recipe
+    paths = {recipe.lib.folder, *submission.changes}
+    paths |= {rule.path for rule in recipe.owned} | {rule.to for rule in recipe.select}
     paths |= {point.path for point in points if limits.is_safe_path(point.path)}
     try:
         earlier = earlier_tree(tree, mails, paths)

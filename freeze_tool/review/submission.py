@@ -8,14 +8,15 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
+from freeze_tool.git import command
 from freeze_tool.git.repository import Entry, Repository
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.patch import unified
+from freeze_tool.patch import diff
 from freeze_tool.patch.diff import effective
 from freeze_tool.patch.reader import Patch, read_series
 from freeze_tool.review import form
 from freeze_tool.review.model import Point
-from freeze_tool.support import files, gitenv, limits
+from freeze_tool.support import files, limits
 from freeze_tool.support.errors import Finding, FreezeError, Refusal, SourceError
 from freeze_tool.support.text import Changes, split_lines
 
@@ -72,7 +73,7 @@ def mode_point(path: str, mode: str) -> Point:
 # From mails
 
 
-def _mismatch(text: str, path: str, hunk: unified.PatchHunk, place: str) -> Point:
+def _mismatch(text: str, path: str, hunk: diff.PatchHunk, place: str) -> Point:
     there, old = split_lines(text)[max(0, hunk.old_start - 1) :], hunk.side("-")
     at = next((i for i, line in enumerate(old) if there[i : i + 1] != [line]), 0)
     lines = [f"-{''.join(there[at : at + 1])}", f"+{''.join(old[at : at + 1])}"]
@@ -80,13 +81,13 @@ def _mismatch(text: str, path: str, hunk: unified.PatchHunk, place: str) -> Poin
     return Point(problem, path, hunk.old_start + at, [s.rstrip("\n") for s in lines], "old")
 
 
-def _salvage(tree: KernelTree, file: unified.FilePatch, mail: Patch) -> tuple[Changes, list[Point]]:
+def _salvage(tree: KernelTree, file: diff.FilePatch, mail: Patch) -> tuple[Changes, list[Point]]:
     """Apply the hunks that do apply, and say where the others fail."""
 
-    def attempt(patch: unified.FilePatch) -> Changes | None:
+    def attempt(patch: diff.FilePatch) -> Changes | None:
         try:
-            return unified.apply(tree.read, [patch])
-        except unified.DoesNotApply:
+            return diff.apply(tree.read, [patch])
+        except diff.DoesNotApply:
             return None
 
     text = tree.read(file.path)
@@ -118,7 +119,7 @@ def from_mails(
     state, parts = tree, []
     faults: list[Point] = []
     remarks: list[Point] = []
-    failures: list[unified.DoesNotApply] = []
+    failures: list[diff.DoesNotApply] = []
 
     def look_around(mail: Patch) -> None:
         for point, is_fault in form.skipped_text(mail, state):
@@ -131,8 +132,8 @@ def from_mails(
                 faults.append(mode_point(file.path, file.new_mode))
             file, now = replace(file, new_mode=""), state.overlaid(changes)
             try:
-                changes |= unified.apply(now.read, [file])
-            except unified.DoesNotApply as error:
+                changes |= diff.apply(now.read, [file])
+            except diff.DoesNotApply as error:
                 failures.append(error)
                 salvaged, points = _salvage(now, file, patch)
                 changes |= salvaged
@@ -169,7 +170,7 @@ _MOST_FILES = 5000
 @cache
 def _grep(root: Path, needle: str, folders: tuple[str, ...]) -> frozenset[str]:
     words = ("--literal-pathspecs", "grep", "--cached", "-lFz", "-e", needle, "--", *folders)
-    return frozenset(gitenv.pristine(root, *words, answers=gitenv.YES_OR_NO).out.split("\0")[:-1])
+    return frozenset(command.pristine(root, *words, answers=command.YES_OR_NO).out.split("\0")[:-1])
 
 
 @dataclass(frozen=True)
@@ -230,7 +231,7 @@ def _part(repo: Repository, commit: str, faults: list[Point]) -> Part:
 
 def _check_out(repo: Repository, commit: str, folder: Path) -> None:
     objects, shallow = repo.git_path("objects").resolve(), repo.git_path("shallow")
-    gitenv.pristine(folder, "init", "-q", "--template=", f"--object-format={repo.object_format}")
+    command.pristine(folder, "init", "-q", "--template=", f"--object-format={repo.object_format}")
     settings = {
         "objects/info/alternates": f"{objects}\n",
         "info/sparse-checkout": _WRITTEN,
@@ -240,9 +241,9 @@ def _check_out(repo: Repository, commit: str, folder: Path) -> None:
     if shallow.is_file():
         shutil.copy(shallow, folder / ".git")
     # Git 3 keeps refs in tables, and does not read a HEAD that is written as a file.
-    gitenv.pristine(folder, "update-ref", "--no-deref", "HEAD", commit)
-    gitenv.pristine(folder, "config", "core.sparseCheckout", "true")
-    gitenv.pristine(folder, "-c", "core.symlinks=false", "read-tree", "-mu", commit)
+    command.pristine(folder, "update-ref", "--no-deref", "HEAD", commit)
+    command.pristine(folder, "config", "core.sparseCheckout", "true")
+    command.pristine(folder, "-c", "core.symlinks=false", "read-tree", "-mu", commit)
 
 
 @contextmanager
@@ -258,7 +259,7 @@ def from_commit(kernel: Path, spec: str) -> Iterator[Submission]:
         _check_out(repo, start, folder)
         try:
             tree = _CommitTree.open(folder)
-        except gitenv.GitError:
+        except command.GitError:
             raise
         except FreezeError as error:
             problem = f"the parent of {spec} in {kernel} is not a Linux source tree"

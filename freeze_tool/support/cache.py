@@ -29,9 +29,8 @@ from pathlib import Path
 from typing import IO, Any, TypeVar
 
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.files import write_whole
+from freeze_tool.support.files import shipped, write_whole
 from freeze_tool.support.progress import Progress, silent
-from freeze_tool.support.resources import shipped
 from freeze_tool.support.text import encode
 
 T = TypeVar("T")

@@ -101,3 +101,12 @@ def replace_folder(path: Path, tree: Tree) -> None:
 def scratch() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="freeze-", ignore_cleanup_errors=True) as name:
         yield Path(name)
+
+
+# Find the shipped `rules/`, `cocci/` and `templates/`, in a wheel or in a checkout.
+
+
+def shipped(*parts: str) -> Path:
+    package = Path(__file__).parents[1]
+    root = package / "data" if (package / "data").is_dir() else package.parent
+    return root.joinpath(*parts)

@@ -5,9 +5,10 @@ import re
 import shutil
 from pathlib import Path
 
+from freeze_tool.git import command
 from freeze_tool.git.repository import Repository, clone_bare, fetch_into_bare, is_bare
 from freeze_tool.recipe.schema import Library
-from freeze_tool.support import cache, files, gitenv
+from freeze_tool.support import cache, files
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.progress import Progress, silent
 from freeze_tool.upstream.plain import PlainSource
@@ -61,7 +62,7 @@ class RemoteSource(GitSource):
         self._progress(f"cloning {label} into the cache")
         try:
             clone_bare(self._url, partial)
-        except gitenv.GitError as error:
+        except command.GitError as error:
             shutil.rmtree(partial, ignore_errors=True)
             raise FreezeError(
                 f"cannot clone {label} into {path}: {error.message.replace(self._url, label)}",
@@ -79,7 +80,7 @@ class RemoteSource(GitSource):
         with cache.lock(self._key, self._progress):
             try:
                 fetch_into_bare(self._url, self.path)
-            except gitenv.GitError as error:
+            except command.GitError as error:
                 why = error.message.replace(self._url, self.label)
                 self._warn(f"cannot fetch {self.label} ({why}); using the copy in the cache")
             files.write_bytes(self.path / "freeze-state", _state(self.path).encode())

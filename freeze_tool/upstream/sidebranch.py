@@ -15,9 +15,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from freeze_tool.csource import lexer
+from freeze_tool.git import command
 from freeze_tool.git.commit import Commit
 from freeze_tool.recipe.schema import Library
-from freeze_tool.support import files, gitenv
+from freeze_tool.support import files
 from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import LazyFiles, Snapshot
 
@@ -92,7 +93,7 @@ def _reverted(text: str, after: str, before: str) -> str | None:
     with files.scratch() as folder:
         files.write_tree(folder, {"text": text, "after": after, "before": before})
         merge = ("merge-file", "--stdout", "text", "after", "before")
-        result = gitenv.pristine(folder, *merge, answers=range(_MOST_CONFLICTS + 1))
+        result = command.pristine(folder, *merge, answers=range(_MOST_CONFLICTS + 1))
     return None if result.status else result.out
 
 

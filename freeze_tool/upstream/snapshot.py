@@ -114,10 +114,10 @@ class Snapshot:
         name = tag or (f"{version}-g{commit[:12]}" if commit else str(version))
         return cls(name, version, files, commit, tag)
 
-    def digest(self, rules: Recipe) -> str:
+    def digest(self, recipe: Recipe) -> str:
         """Hash the files that are imported. A tag, its tarball and its folder give the same."""
         files = self.published or self.files
-        sources = select(files, rules).sources.values()
+        sources = select(files, recipe).sources.values()
         return cache.digest(*(p for s in sources for p in (s, tidy(files[s]))))[:16]
 
 

@@ -14,8 +14,7 @@ from freeze_tool.bench import run as benchmarking
 from freeze_tool.bench.result import LEGEND, Benchmark, Row, format_change, row_label
 from freeze_tool.bench.workloads import Suite
 from freeze_tool.kbuild import toolchain
-from freeze_tool.kbuild.series import steps_of
-from freeze_tool.kbuild.table import table
+from freeze_tool.kbuild.runs import steps_of, table
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.mail import uncited, wrap
 from freeze_tool.recipe.places import default_library

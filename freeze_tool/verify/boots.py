@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from freeze_tool.kbuild.arch import Board
 from freeze_tool.kbuild.diagnostics import foremost
-from freeze_tool.kbuild.logs import Logs
+from freeze_tool.kbuild.runs import Logs
+from freeze_tool.kbuild.toolchain import Board
 from freeze_tool.libraries.program import program_of
 from freeze_tool.support import files, tools
 from freeze_tool.support.errors import Finding, FreezeError

@@ -9,8 +9,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from freeze_tool.kbuild import Build, Builder, Made, Toolchain, symbols
-from freeze_tool.kbuild.arch import Board
+from freeze_tool.kbuild import Build, Builder, Made, Toolchain
+from freeze_tool.kbuild.objects import read_modules
+from freeze_tool.kbuild.toolchain import Board
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.libraries.program import Program
 from freeze_tool.recipe.places import Places
@@ -134,7 +135,7 @@ class Kernels:
             made = build.configure([*wanted, *guest.modular_fallback])
         if made.ok:
             made = build.make(self.board.target, "modules", checks=False, stamp=stamp)
-        modules = [*symbols.read_modules(build), *(f"freeze/{n}.ko" for n in guest.test_modules)]
+        modules = [*read_modules(build), *(f"freeze/{n}.ko" for n in guest.test_modules)]
         if made.ok and guest.test_modules:
             made = self._make_test_modules(build)
         if not made.ok:

@@ -16,7 +16,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from freeze_tool.kbuild.arch import Board
+from freeze_tool.kbuild.toolchain import Board
 from freeze_tool.libraries.program import Program
 from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import FreezeError

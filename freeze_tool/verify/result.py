@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from freeze_tool.bench.result import Benchmark
-from freeze_tool.kbuild import logs
-from freeze_tool.kbuild.table import table
+from freeze_tool.kbuild import runs
+from freeze_tool.kbuild.runs import table
 from freeze_tool.recipe.places import default_library
 from freeze_tool.support import files, tomlfile
 from freeze_tool.support.errors import Finding, FreezeError
@@ -212,7 +212,7 @@ def result_json(result: Result) -> str:
 
 def store(result: Result) -> Path:
     """Write a result beside its logs, and return the file."""
-    path = Path(result.logs, logs.RESULT)
+    path = Path(result.logs, runs.RESULT)
     files.write_whole(path, result_json(result), durable=False)
     return path
 

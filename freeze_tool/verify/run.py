@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from freeze_tool.kbuild import Builder, Toolchain, toolchain
-from freeze_tool.kbuild.logs import Logs
-from freeze_tool.kbuild.series import Step
+from freeze_tool.kbuild.runs import Logs, Step
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import Finding, FreezeError

@@ -9,7 +9,7 @@ from freeze_tool.kbuild import Arch
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import tomlfile
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.resources import shipped
+from freeze_tool.support.files import shipped
 from freeze_tool.support.tomlfile import Invalid, require
 
 Words = tuple[str, ...]

@@ -10,9 +10,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from freeze_tool.csource import lexer
-from freeze_tool.kbuild import Build, Builder, Made, Toolchain, diagnostics, symbols
+from freeze_tool.kbuild import Build, Builder, Made, Toolchain, diagnostics
 from freeze_tool.kbuild.kconfig import Option
-from freeze_tool.kbuild.objects import configure_for, object_of
+from freeze_tool.kbuild.objects import (
+    configure_for,
+    object_of,
+    read_exports,
+    read_frames,
+    read_modules,
+    read_symbols,
+)
 from freeze_tool.kernel.callers import find_callers
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.schema import Library, Recipe
@@ -64,13 +71,13 @@ def watched_files(tree: KernelTree, changes: Changes, recipe: Recipe) -> list[st
 def _measure(build: Build, made: Sequence[Made], sources: Sequence[str]) -> Survey:
     built = [path for path in sources if (build.path / object_of(path)).is_file()]
     objects = [object_of(path) for path in built]
-    found = symbols.read_symbols(build, objects)
+    found = read_symbols(build, objects)
     return Survey(
         errors=tuple(dict.fromkeys(error for each in made for error in each.errors)),
         warnings=made[0].warnings,
         built=tuple(built),
         code=sum(symbol.size for symbol in found if symbol.kind in "tT"),
-        frames=symbols.read_frames(build, objects),
+        frames=read_frames(build, objects),
         frame_limit=int(build.config.get("FRAME_WARN", "0")),
         defined=tuple(sorted({symbol.name for symbol in found if symbol.is_global})),
         needs={
@@ -111,12 +118,12 @@ def _library(build: Build, config: Configuration, recipe: Recipe, sparse: bool) 
         runs.append(build.make("vmlinux", "modules", checks=False))
     survey = _measure(build, runs, sources) if config.measure else Survey(runs[0].errors)
     modular = any(build.config.get(module.config) == "m" for module in recipe.module)
-    modules = [name for name in symbols.read_modules(build) if name.startswith(folder)]
+    modules = [name for name in read_modules(build) if name.startswith(folder)]
     if not survey.errors and not (modules if modular else survey.built or not config.measure):
         return Survey((Finding("not-built", "kbuild built nothing here", folder),))
     if not config.measure:
         return survey
-    exports = symbols.read_exports(build)
+    exports = read_exports(build)
     compiled = runs[0].ok and all(error.kind != "compile" for error in survey.errors)
     # A source that another includes needs no object.
     read = {name for path in survey.built for name in (path, *build.sources_of(object_of(path)))}

@@ -4,8 +4,8 @@ import pytest
 
 from freeze_tool.accounting.claims import Inputs
 from freeze_tool.accounting.run import account
-from freeze_tool.pipeline.accounts import claim_of
-from freeze_tool.pipeline.options import SIDES, Options
+from freeze_tool.update.accounts import claim_of
+from freeze_tool.update.options import SIDES, Options
 from tests.merge.support import merge_files
 from tests.merge.test_cases import CASES, read
 

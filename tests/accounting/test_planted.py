@@ -10,7 +10,7 @@ import pytest
 
 from freeze_tool.cli.main import main
 from freeze_tool.merge.verdicts import Why
-from freeze_tool.pipeline import accounts, start, update
+from freeze_tool.update import accounts, plan
 from tests.support import inputs
 from tests.support.run import edit, slim_kernel, snapshot
 
@@ -96,8 +96,8 @@ def faulty_wiring(wire):
 @contextmanager
 def faults():
     with (
-        patch.object(start, "merge_with_history", faulty_merge(start.merge_with_history)),
-        patch.object(update, "wire", faulty_wiring(update.wire)),
+        patch.object(plan, "merge_with_history", faulty_merge(plan.merge_with_history)),
+        patch.object(plan, "wire", faulty_wiring(plan.wire)),
     ):
         yield
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from unittest.mock import patch
 
 from freeze_tool.cli.main import main
-from freeze_tool.pipeline import accounts
+from freeze_tool.update import accounts
 from tests.campaign import edits as editing
 from tests.campaign.oracle import LOST, MISPLACED, Oracle
 from tests.campaign.reading import definitions

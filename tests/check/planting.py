@@ -4,9 +4,9 @@ import shutil
 from dataclasses import replace
 
 from freeze_tool.check.subject import Subject
-from freeze_tool.pipeline.generate import generate
 from freeze_tool.recipe.load import load_recipe
-from freeze_tool.support.resources import shipped
+from freeze_tool.support.files import shipped
+from freeze_tool.update.generate import generate
 from freeze_tool.upstream.locate import open_source
 from tests.support import inputs
 from tests.support.run import edit, freeze

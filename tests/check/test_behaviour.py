@@ -7,7 +7,7 @@ from freeze_tool.check import behaviour
 from freeze_tool.check.harness import Harness
 from freeze_tool.check.subject import Subject
 from freeze_tool.recipe.load import load_recipe
-from freeze_tool.support.resources import shipped
+from freeze_tool.support.files import shipped
 from tests.check.planting import (
     DDICT,
     DECOMPRESS,

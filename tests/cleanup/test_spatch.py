@@ -9,7 +9,7 @@ import pytest
 
 from freeze_tool.cleanup import spatch
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.resources import shipped
+from freeze_tool.support.files import shipped
 from tests.cleanup.support import CASES, cleaned
 
 GOOD = (CASES / "convert_fill_initialised.c").read_text()

@@ -2,15 +2,15 @@
 
 import pytest
 
-from freeze_tool.conflicts.marked import MarkedFile, marked_files
-from freeze_tool.merge.resolutions import (
+from freeze_tool.conflicts.folder import MarkedFile, marked_files
+from freeze_tool.support.errors import SourceError
+from freeze_tool.vendored.resolutions import (
     Conflict,
     Conflicts,
     load_resolutions,
     save_answers,
     save_conflicts,
 )
-from freeze_tool.support.errors import SourceError
 
 ONE = Conflict("a.c", 3, "f", "  a(1);\n", "  if (x) {\n  a(2);\n  }\n", "  a(3);\n")
 TWO = Conflict("a.c", 5, "f", "  b(1);\n", "  b(2);\n", "  b(3);\n")

@@ -2,10 +2,9 @@
 
 import pytest
 
-from freeze_tool.conflicts.folder import open_in_merge_tool
-from freeze_tool.conflicts.marked import MarkedFile
-from freeze_tool.merge.resolutions import Conflict
+from freeze_tool.conflicts.folder import MarkedFile, open_in_merge_tool
 from freeze_tool.support.errors import FreezeError
+from freeze_tool.vendored.resolutions import Conflict
 from tests.support.run import git
 
 LONG = "".join(f"  step({number});\n" for number in range(9))

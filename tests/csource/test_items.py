@@ -2,7 +2,7 @@
 
 import pytest
 
-from freeze_tool.csource.functions import functions
+from freeze_tool.cleanup.parser import functions
 from freeze_tool.csource.items import items
 
 PARAMETERS = "struct log *log, const char *format"

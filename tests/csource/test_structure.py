@@ -4,7 +4,7 @@ from freeze_tool.csource import formatter
 from freeze_tool.csource.items import items, name_at
 from freeze_tool.csource.statements import keys
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.resources import shipped
+from freeze_tool.support.files import shipped
 
 STYLE = shipped("templates/linux/clang-format.yaml").read_text()
 SOURCE = """\

@@ -9,12 +9,12 @@ from freeze_tool.judge.compiler import Compiler
 from freeze_tool.judge.prepare import Configuration, Kbuild
 from freeze_tool.judge.stub import find_stub
 from freeze_tool.kbuild import Toolchain, find_arch
-from freeze_tool.kernel import macros
+from freeze_tool.kernel import probe
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.load import load_recipe
 from freeze_tool.support import files, tools
+from freeze_tool.support.files import shipped
 from freeze_tool.support.progress import silent
-from freeze_tool.support.resources import shipped
 from tests.support import inputs
 
 KERNELS = ("6.1", "6.12", "mainline")
@@ -59,7 +59,7 @@ def of_kernel(version):
 
         source = build.sources[0]
         found = tools.in_parallel(lambda header: read(source, f"#include <{header}>\n"), headers)
-        always = {macros.ALWAYS: read(source, ""), macros.PREBOOT: read(stub.path)}
+        always = {probe.ALWAYS: read(source, ""), probe.PREBOOT: read(stub.path)}
     return dict(zip(headers, found, strict=True)) | always
 
 
@@ -72,7 +72,7 @@ def render():
                 called[name] = called.get(name, True) and takes_arguments
     groups = defaultdict(list)
     for name in sorted(headers):
-        brought_by = {macros.ALWAYS} if macros.ALWAYS in headers[name] else headers[name]
+        brought_by = {probe.ALWAYS} if probe.ALWAYS in headers[name] else headers[name]
         groups[tuple(sorted(brought_by))].append(name)
     versions = ", ".join(KernelTree.open(inputs.kernel(version)).version for version in KERNELS)
     text = f"# Written by `make kernel-macros` from Linux {versions} on x86_64. Do not edit.\n"
@@ -87,4 +87,4 @@ def render():
 
 
 if __name__ == "__main__":
-    shipped(*macros.LIST).write_text(render())
+    shipped(*probe.LIST).write_text(render())

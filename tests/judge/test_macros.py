@@ -2,9 +2,9 @@
 
 import pytest
 
-from freeze_tool.judge.macros import clashes
-from freeze_tool.kernel import macros
-from freeze_tool.support.resources import shipped
+from freeze_tool.judge.standins import clashes_in
+from freeze_tool.kernel import probe
+from freeze_tool.support.files import shipped
 from tests.check.planting import append, findings, only
 from tests.judge import kernel_macros
 
@@ -15,7 +15,7 @@ LOCAL = "int f(void)\n{\n\tint current = 1;\n\treturn current;\n}\n"
 def found(unit, header, preboot=()):
     files = {"lib/a.c": unit, "lib/a.h": header}
     sources = [] if preboot else ["lib/a.c"]
-    every = clashes(files, {"lib/a.h": range(99)}, sources, preboot, ())
+    every = clashes_in(files, {"lib/a.h": range(99)}, sources, preboot, ())
     return [(finding.message.split()[0], finding.line) for finding in every]
 
 
@@ -54,9 +54,9 @@ def test_check_finds_a_clash_in_a_real_release(zstd):
 
 def test_the_list_has_what_a_real_kernel_defines():
     """Debian's kernels move on between runs, so a handful of new names is no failure here."""
-    listed = macros.kernel_macros()
+    listed = probe.kernel_macros()
     for header, names in kernel_macros.of_kernel("mainline").items():
-        ways = {header, macros.ALWAYS}
+        ways = {header, probe.ALWAYS}
         missing = [n for n in names if n not in listed or not ways & listed[n].brought_by]
         assert len(missing) <= len(names) // 20, f"run `make kernel-macros`: {header} has {missing}"
 
@@ -64,5 +64,5 @@ def test_the_list_has_what_a_real_kernel_defines():
 @pytest.mark.matrix
 def test_the_list_is_current():
     # The first line names the kernels' versions, which may change while their macros do not.
-    stored, fresh = shipped(*macros.LIST).read_text(), kernel_macros.render()
+    stored, fresh = shipped(*probe.LIST).read_text(), kernel_macros.render()
     assert stored.split("\n")[1:] == fresh.split("\n")[1:], "run `make kernel-macros`"

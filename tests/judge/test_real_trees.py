@@ -7,7 +7,7 @@ import pytest
 
 from freeze_tool.kbuild.objects import compile_files
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.patch import unified
+from freeze_tool.patch import diff
 from tests.support import inputs
 from tests.support.importing import run_import
 from tests.support.run import freeze
@@ -70,7 +70,7 @@ def test_the_tree_judges_and_real_kbuild_agrees(tmp_path, library, version):
     assert {"crypto/" + library + ".c", f"fs/squashfs/{library}_wrapper.c"} <= {*judged["units"]}
 
     tree = KernelTree.open(kernel)
-    after = tree.overlaid(unified.apply(tree.read, unified.parse(patch.read_text())))
+    after = tree.overlaid(diff.apply(tree.read, diff.parse(patch.read_text())))
     sources = [path for path in judged["units"] if not path.startswith("arch/")]
     compiled = compile_files(after, sources, library=library)
     assert (compiled.errors, sorted(compiled.built)) == ((), sorted(sources))

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from freeze_tool.kbuild.recovery import Running, drop_unfinished
+from freeze_tool.kbuild.build import Running, drop_unfinished
 
 WHOLE = "savedcmd_x := gcc\n\ndeps_x := \\\n  a.h\n\nx: $(deps_x)\n\n$(deps_x):\n"
 

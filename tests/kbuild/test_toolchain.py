@@ -5,7 +5,7 @@ import pytest
 from freeze_tool.kbuild import architectures, find_arch
 from freeze_tool.kbuild.toolchain import choose
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.resources import shipped
+from freeze_tool.support.files import shipped
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,7 @@ import pytest
 
 import freeze_tool
 from freeze_tool.recipe.places import libraries_in
-from freeze_tool.support.resources import shipped
+from freeze_tool.support.files import shipped
 
 PACKAGE = Path(freeze_tool.__file__).parent
 NAMES = re.compile("|".join([*libraries_in(shipped("rules")), "zstandard"]), re.IGNORECASE)

@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 
 from freeze_tool.check import harness
-from freeze_tool.support.files import write_tree
-from freeze_tool.support.resources import shipped
+from freeze_tool.support.files import shipped, write_tree
 from tests.lz4.conftest import lz4
 from tests.support import inputs
 from tests.support.run import edit, freeze

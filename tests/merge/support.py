@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from freeze_tool.merge import three_way
-from freeze_tool.merge.changes import LocalChange, conflict_of
-from freeze_tool.merge.resolutions import Choices
+from freeze_tool.vendored.changes import LocalChange, conflict_of
+from freeze_tool.vendored.resolutions import Choices
 
 
 class Report(NamedTuple):

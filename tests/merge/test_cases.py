@@ -15,9 +15,9 @@ from types import MappingProxyType
 import pytest
 
 from freeze_tool.csource.statements import keys
-from freeze_tool.merge.changes import conflict_of
-from freeze_tool.merge.resolutions import load_resolutions
 from freeze_tool.merge.three_way import merge
+from freeze_tool.vendored.changes import conflict_of
+from freeze_tool.vendored.resolutions import load_resolutions
 from tests.merge.support import merge_files
 
 CASES = sorted(Path(__file__).with_name("cases").glob("*.txt"))

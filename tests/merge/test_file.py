@@ -3,7 +3,7 @@
 import pytest
 
 from freeze_tool.csource.statements import keys
-from freeze_tool.merge.resolutions import Resolution
+from freeze_tool.vendored.resolutions import Resolution
 from tests.merge.support import merge
 
 

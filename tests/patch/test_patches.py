@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from freeze_tool.patch import mail, unified
+from freeze_tool.patch import diff, mail
 from freeze_tool.patch.diff import make_diff
 from freeze_tool.patch.provenance import Provenance, Ref, read_provenance
 from freeze_tool.patch.reader import parse_patches
@@ -52,7 +52,7 @@ def encoded(name, encoder):
 )
 def test_what_is_written_is_read_back(text):
     (patch,) = parse_patches(text(), "p")
-    assert unified.apply(BEFORE.get, patch.files) == CHANGES
+    assert diff.apply(BEFORE.get, patch.files) == CHANGES
 
 
 def test_hostile_words_become_no_header_and_no_diff(tmp_path):
@@ -84,7 +84,7 @@ def test_hostile_words_become_no_header_and_no_diff(tmp_path):
 )
 def test_a_bad_patch_is_refused(text, words):
     with pytest.raises(FreezeError, match=words):
-        unified.apply(BEFORE.get, parse_patches(text, "p")[0].files)
+        diff.apply(BEFORE.get, parse_patches(text, "p")[0].files)
 
 
 def test_provenance_format_1():

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from freeze_tool.patch.provenance import Ref, read_provenance
-from freeze_tool.pick.message import Record
+from freeze_tool.pick.report import Record
 
 TESTS = Path(__file__).parents[1]
 

@@ -13,12 +13,12 @@ from freeze_tool.csource.condition import UNDEFINED, Macro
 from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import atoms, statements
 from freeze_tool.csource.strip import strip
-from freeze_tool.patch import unified
+from freeze_tool.patch import diff
 from freeze_tool.patch.reader import parse_patches
 from freeze_tool.recipe.load import parse_rules
 from freeze_tool.support import linediff
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.resources import shipped
+from freeze_tool.support.files import shipped
 
 
 def soup(pieces, size=40):
@@ -244,7 +244,7 @@ NEW_FILES = st.lists(st.sampled_from(["..", ".", "", "d"]), min_size=1, max_size
 def test_a_damaged_patch_stays_inside_the_tree(text):
     with suppress(FreezeError):
         for patch in parse_patches(text, "p"):
-            for path in unified.apply({"f": "one\ntwo\n"}.get, patch.files):
+            for path in diff.apply({"f": "one\ntwo\n"}.get, patch.files):
                 assert not path.startswith("/")
                 assert ".." not in path.split("/")
 

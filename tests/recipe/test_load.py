@@ -4,7 +4,7 @@ import pytest
 
 from freeze_tool.recipe.load import load_recipe
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.resources import shipped
+from freeze_tool.support.files import shipped
 from tests.support.run import edit
 
 MISTAKES = [

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from freeze_tool.audit.excerpt import visible
-from freeze_tool.kbuild.series import changes_digest
+from freeze_tool.kbuild.runs import changes_digest
 from freeze_tool.review.run import review
 from freeze_tool.support.errors import Finding
 from tests.review.support import GCC_11, HIST, points, saved_page, swap

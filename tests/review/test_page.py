@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from freeze_tool.bench.result import Benchmark, Change, Figures, Row, Speed
-from freeze_tool.kbuild.series import changes_digest
+from freeze_tool.kbuild.runs import changes_digest
 from freeze_tool.review import page
 from freeze_tool.review.run import review
 from freeze_tool.support.errors import Finding

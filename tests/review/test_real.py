@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from freeze_tool.review import text
+from freeze_tool.review import report
 from freeze_tool.review.model import Kind
 from tests.review.support import (
     GCC_11,
@@ -45,14 +45,14 @@ def test_every_line_is_explained_and_little_needs_eyes(real_review, real_patch):
     assert f" {added} insertions(+), {removed} deletions(-)" in real_patch
     assert sum(real_review.kinds().values()) == added + removed > 12_000
     assert Kind.UNEXPLAINED not in real_review.kinds()
-    assert 0 < text.eyes_size(real_review)[1] < 1
+    assert 0 < report.eyes_size(real_review)[1] < 1
 
 
 def test_at_most_one_percent_of_the_newest_release_into_mainline_needs_eyes(tmp_path):
     world = World(inputs.upstream(), slim_kernel("mainline", tmp_path / "linux"), tmp_path)
     result = world.review(world.make("--tag", "v1.6.0"))
-    lines, share = text.eyes_size(result)
-    printed = text.needs_eyes(result.sections, whole=True).splitlines()
+    lines, share = report.eyes_size(result)
+    printed = report.needs_eyes(result.sections, whole=True).splitlines()
     assert lines == sum(line.startswith(("* ", "  ")) for line in printed)
     assert result.ok and 0 < share <= 1
 
@@ -132,7 +132,7 @@ def test_functions(real_review):
 
 
 def test_the_text_is_fit_for_a_reply(real_review):
-    shown = text.render(real_review)
+    shown = report.render(real_review)
     order = ["Every line", "Needs eyes", "Where the lines", "Functions\n", "Upstream's log"]
     assert sorted(order, key=shown.index) == order
     prose = [line for line in shown.split("\n") if not line.startswith("  | ")]
@@ -187,7 +187,8 @@ def test_the_incumbents_patch_leads_with_what_it_erases(real, tmp_path):
     assert "zstd_custom_mem, which is used in drivers/block/zram/backend_zstd.c" in erased
     assert len(points(result, "unexplained")) < 10 < len(points(result, "minor"))
     assert not any(p.path.startswith("fs/") for s in result.sections for p in s.points)
-    assert "immintrin" not in text.render(result) and "immintrin" in text.render(result, whole=True)
+    assert "immintrin" not in report.render(result)
+    assert "immintrin" in report.render(result, whole=True)
 
 
 @pytest.mark.matrix

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from freeze_tool.review import text
+from freeze_tool.review import report
 from freeze_tool.review.model import Kind
 from freeze_tool.support.errors import FreezeError
 from tests.review.support import GCC_11, failing, origins, points, said, swap
@@ -27,7 +27,7 @@ def test_another_version_and_other_rules_are_said_first(small, small_patch):
     result = small.review(
         trailer(trailer(small_patch, "Version", "0.0.1"), "Rules", "digest=" + "f" * 16)
     )
-    first, second, third = text.render(result).split("\n\n")[:3]
+    first, second, third = report.render(result).split("\n\n")[:3]
     assert "freeze 0.0.1" in first and "other rules" in second and "explained" in third
 
 
@@ -44,7 +44,7 @@ def resolved(small, tmp_path_factory):
 
 def test_a_resolutions_text_is_quoted_and_is_its_lines_origin(small, resolved):
     result = small.review(resolved)
-    assert result.ok and "choices of the author's" in text.verdict(result)
+    assert result.ok and "choices of the author's" in report.verdict(result)
     assert "+#define ZSTD_BACKDOOR 1" in said(result, "resolutions")
     assert "__GNUC__ >= 11" in said(result, "resolutions")
     assert origins(result, GCC_11, "+#define ZSTD_BACKDOOR")[0].kind == Kind.RESOLUTION

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from freeze_tool.patch.provenance import read_provenance
-from freeze_tool.pipeline.message import results_digest
+from freeze_tool.update.message import results_digest
 from tests.review.support import failing, said, swap
 from tests.support.run import git
 

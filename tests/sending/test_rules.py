@@ -15,7 +15,7 @@ from freeze_tool.recipe.load import load_recipe
 from freeze_tool.review.carried import carried_recipe
 from freeze_tool.review.submission import Part, Submission
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.resources import shipped
+from freeze_tool.support.files import shipped
 from tests.sending.test_series import EVERYTHING
 from tests.support.run import edit, freeze, git
 

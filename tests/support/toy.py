@@ -13,7 +13,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from freeze_tool.support.resources import shipped
+from freeze_tool.support.files import shipped
 from tests.support.run import commit_all, edit, freeze, git
 
 FILES = Path(__file__).parents[1] / "toy"

@@ -9,13 +9,13 @@ import pytest
 
 from freeze_tool.audit.history import KernelHistory
 from freeze_tool.check import candidates
+from freeze_tool.git.command import GitError
 from freeze_tool.git.repository import NO_FETCHING, Repository
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.diff import make_diff
 from freeze_tool.recipe.load import load_recipe
 from freeze_tool.review.submission import from_commit
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.gitenv import GitError
 from freeze_tool.upstream.locate import open_source
 from tests.support.run import commit_all, freeze, git, snapshot
 

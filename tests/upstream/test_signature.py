@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from freeze_tool.upstream.signature import of_tag
+from freeze_tool.upstream.repository import of_tag
 from tests.support.run import commit_all, git
 
 SIGNER = "tests@example.invalid"

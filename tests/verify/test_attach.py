@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from freeze_tool.kbuild.series import changes_digest, steps_of
+from freeze_tool.kbuild.runs import changes_digest, steps_of
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.verify import attach
 from freeze_tool.verify.result import BootResult, Check, load

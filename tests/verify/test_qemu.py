@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from freeze_tool.kbuild import find_arch
-from freeze_tool.kbuild.logs import Logs
+from freeze_tool.kbuild.runs import Logs
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.verify.guest import Kernel
 from freeze_tool.verify.qemu import Machine

@@ -7,9 +7,9 @@ from functools import partial
 import pytest
 
 from freeze_tool.csource import groups, items, lexer
-from freeze_tool.libraries.zstd.legacy import adapters, calls
+from freeze_tool.libraries.zstd.legacy import calls
 from freeze_tool.libraries.zstd.legacy.api import load_api
-from freeze_tool.libraries.zstd.legacy.header import defined_names, examine, template
+from freeze_tool.libraries.zstd.legacy.header import adapter_names, defined_names, examine, template
 from tests.support import inputs
 
 API = load_api()
@@ -28,7 +28,7 @@ def test_every_replacement_is_offered():
     offered = defined_names(template("kernel/zstd.h"))
     interim = defined_names(template("legacy/wrappers.h"))
     assert set(API.renamed.values()) <= offered & interim
-    assert set(API.adapters.values()) <= adapters.names()
+    assert set(API.adapters.values()) <= adapter_names()
     assert calls.functions() <= {*API.adapters, *API.gone}
 
 

@@ -8,9 +8,10 @@ import pytest
 
 from freeze_tool.kbuild import Snapshot, View, compile_files
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.pipeline.update import Options, plan_update
 from freeze_tool.recipe.load import load_recipe
 from freeze_tool.support import cache
+from freeze_tool.update.options import Options
+from freeze_tool.update.plan import plan_update
 from freeze_tool.upstream.locate import open_source
 from freeze_tool.vendored.library import Vendored
 from tests.libraries.zstd.support import VENDOR, after

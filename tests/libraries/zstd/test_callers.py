@@ -3,7 +3,7 @@
 import pytest
 
 from freeze_tool.csource import lexer
-from freeze_tool.libraries.zstd.legacy import adapters
+from freeze_tool.libraries.zstd.legacy import header
 from freeze_tool.support.errors import FreezeError, Refusal
 from tests.libraries.zstd.support import after, prepared
 
@@ -98,7 +98,7 @@ def test_a_use_is_moved(bare, old, new):
     tree = moved(bare, {PATH: body(old)}, formatting=False)
     needs = "#include <linux/old_zstd.h>\n" * ("old_zstd" in new)
     assert tree.read(PATH) == body(new).replace(INCLUDE, INCLUDE + needs)
-    assert tree.exists(adapters.PATH) == bool(needs)
+    assert tree.exists(header.PATH) == bool(needs)
 
 
 @pytest.mark.parametrize(
@@ -213,7 +213,7 @@ def test_the_adapters_are_included_where_every_use_sees_them(bare):
     code = f"#ifdef A\n{INCLUDE}int a = ZSTD_isFrame(0, 0);\n#endif\nint b = ZSTD_isFrame(0, 0);\n"
     tree = moved(bare, {PATH: f"// licence\n#include <linux/x.h>\n{code}"})
     assert tree.read(PATH).split("\n")[2] == "#include <linux/old_zstd.h>"
-    kept = adapters.used_in(tree.read(adapters.PATH))
+    kept = header.used_in(tree.read(header.PATH))
     assert kept == {"old_zstd_is_frame", "old_zstd_is_skippable", "old_zstd_magic"}
 
 

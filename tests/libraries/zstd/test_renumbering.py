@@ -3,8 +3,8 @@
 import pytest
 
 from freeze_tool.libraries.zstd.legacy import presets, renumbering
-from freeze_tool.libraries.zstd.legacy.owners import Owners
-from freeze_tool.libraries.zstd.legacy.source import Source
+from freeze_tool.libraries.zstd.legacy.api import Source
+from freeze_tool.libraries.zstd.legacy.members import Owners
 
 S = "p->cParams.strategy"
 E = "ZSTD_getErrorCode(r)"

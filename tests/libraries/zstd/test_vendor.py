@@ -4,10 +4,11 @@ import subprocess
 
 import pytest
 
-from freeze_tool.pipeline.update import Options, plan_update
 from freeze_tool.recipe.load import load_recipe
 from freeze_tool.support import files, tools
-from freeze_tool.support.resources import shipped
+from freeze_tool.support.files import shipped
+from freeze_tool.update.options import Options
+from freeze_tool.update.plan import plan_update
 from freeze_tool.upstream.locate import open_source
 from freeze_tool.vendored.library import Vendored
 from tests.libraries.zstd.support import HERE, VENDOR, after, prepared

@@ -16,9 +16,9 @@ from itertools import pairwise
 
 from freeze_tool.csource import coccinelle, groups, lexer
 from freeze_tool.csource.tokens import MEMBER_OF, code_tokens
-from freeze_tool.libraries.zstd.legacy.source import Source
+from freeze_tool.libraries.zstd.legacy.api import Source
 from freeze_tool.support import cache, tools
-from freeze_tool.support.resources import shipped
+from freeze_tool.support.files import shipped
 
 SCRIPT = "cocci/legacy/calls.cocci"
 _PACKED = re.compile(r"\b__packed|__attribute__\s*\(\([^;{]*\bpacked\b|#\s*pragma\s+pack\b")

@@ -12,10 +12,10 @@ from itertools import pairwise
 from freeze_tool.csource.items import Item
 from freeze_tool.csource.tokens import MEMBER_OF
 from freeze_tool.libraries.zstd.legacy import members
+from freeze_tool.libraries.zstd.legacy.api import Source
 from freeze_tool.libraries.zstd.legacy.enumerations import STRATEGY
-from freeze_tool.libraries.zstd.legacy.owners import Owners
+from freeze_tool.libraries.zstd.legacy.members import Owners
 from freeze_tool.libraries.zstd.legacy.renumbering import KIND
-from freeze_tool.libraries.zstd.legacy.source import Source
 from freeze_tool.support.errors import Finding
 
 _TYPES: tuple[str, ...] = ("ZSTD_compressionParameters", "ZSTD_parameters")

@@ -13,16 +13,17 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from freeze_tool.csource.tokens import COMPARISONS
-from freeze_tool.libraries.zstd.legacy import members, uses
+from freeze_tool.libraries.zstd.legacy import enumerations, members
+from freeze_tool.libraries.zstd.legacy.api import Source
 from freeze_tool.libraries.zstd.legacy.enumerations import (
     ERROR_CODE,
     STRATEGY,
     Enumeration,
     Holders,
+    Span,
+    Use,
 )
-from freeze_tool.libraries.zstd.legacy.owners import Owners
-from freeze_tool.libraries.zstd.legacy.source import Source
-from freeze_tool.libraries.zstd.legacy.uses import Span, Use
+from freeze_tool.libraries.zstd.legacy.members import Owners
 from freeze_tool.support.errors import Finding
 
 Verdict = tuple[Literal["error", "warning"], str] | None
@@ -52,7 +53,7 @@ class _NumberCheck:
         return span in self.spans or bool(zero and self.kind.keeps_zero)
 
     def _against(self, operand: Span, verb: str) -> Verdict:
-        arms = uses.arms(self.source, operand)
+        arms = enumerations.arms(self.source, operand)
         if any(map(self._is_number, arms)):
             return "error", f"{verb} number, and the numbers change"
         if all(map(self._keeps_meaning, arms)):
@@ -61,7 +62,7 @@ class _NumberCheck:
 
     def _compared(self, span: Span, use: Use) -> Verdict:
         verb = "is compared with a" if self.kind is ERROR_CODE else "is given by"
-        other = uses.bare(self.source, use.other)
+        other = enumerations.bare(self.source, use.other)
         # The first code and the last keep their places in the order.
         ends = {self.source.word(span[0]), self.source.word(other[0])} & {*_BOUNDS}
         by_order = use.sign not in ("==", "!=") and other in self.spans and not ends
@@ -126,7 +127,7 @@ class _NumberCheck:
         )
 
     def _verdict(self, span: Span) -> Verdict:
-        use = uses.use_of(self.source, span)
+        use = enumerations.use_of(self.source, span)
         if use.kind == "set":
             return self._against(use.other, "is given by")
         if use.kind == "compared":
@@ -153,7 +154,7 @@ class _NumberCheck:
             for span, verdict in verdicts.items()
             if verdict
             and variables[span] in self.holders.untyped_locals
-            and uses.use_of(source, span).kind == "set"
+            and enumerations.use_of(source, span).kind == "set"
         }
         mixed = {variables[span]: span for span in sorted(reused, reverse=True)}
         repeated = reused - {*mixed.values()}
@@ -190,7 +191,7 @@ def _raw_results(source: Source) -> Iterator[Finding]:
         cast = source.words(at - 3, at) == ["(", "size_t", ")"]
         # The comparison stands before the `-`, or before its `(size_t)`.
         sign = at - 4 if cast else at - 1
-        operand = source.word(uses.start_of(source, sign - 1))
+        operand = source.word(enumerations.start_of(source, sign - 1))
         known = (source.item(at), operand) in results or operand.startswith(_PREFIXES)
         if source.word(sign) in COMPARISONS and (known or cast):
             message = f"-{digits[1]} may stand for an error code, and the numbers change"
