@@ -33,26 +33,35 @@ class Build:
         scratch: Path,
     ) -> None:
         stub = find_stub(tree, asked.toolchain.arch, library)
-        self.stub = stub.path if stub else ""
-        self.callers = tuple(p for p in asked.callers if tree.exists(p) and p != self.stub)
-        options = (*asked.options, *(stub.options if stub else ()))
-        asked = replace(asked, options=options, callers=self.callers, stub=self.stub)
+        self.stubs = tuple(filter(tree.exists, (*asked.stubs, *([stub.path] if stub else []))))
+        self.callers = tuple(p for p in asked.callers if tree.exists(p) and p not in self.stubs)
+        asked = replace(
+            asked,
+            options=(*asked.options, *(stub.options if stub else ())),
+            callers=self.callers,
+            wrappers=tuple(filter(tree.exists, asked.wrappers)),
+            stubs=self.stubs,
+        )
         self.prepared = kbuild.prepare(tree, asked)
         compiled = tree.overlaid({stub.path: stub.text}) if stub else tree
         folder = Path(mkdtemp(dir=scratch))
         self.compiler = Compiler(kbuild.contents(compiled), asked.toolchain, self.prepared, folder)
-        self.sources = [path for path in self.prepared.commands if path.startswith(asked.folder)]
+        self.sources = [
+            path
+            for path in self.prepared.commands
+            if path.startswith(asked.folder) or path in library or path in asked.wrappers
+        ]
         self.units: dict[str, Compiled] = {}
         self._watched: Collection[str] = ()
 
     def has(self, option: str) -> bool:
         """Whether an option is on. `MODULE` is on if the library is built as modules."""
         if option == "MODULE":
-            return "-DMODULE" in self.prepared.commands[self.sources[0]]
+            return any("-DMODULE" in self.prepared.commands[path] for path in self.sources[:1])
         return option in self.prepared.config
 
     def _compile(self, path: str) -> Compiled:
-        if path == self.stub:
+        if path in self.stubs:
             return self.compiler.compile(path, FRONT_END, self._watched)
         if path in self.sources:
             quick = self.compiler.compile(path, QUICK, self._watched)
@@ -107,7 +116,7 @@ class Comparison:
         after = self.after
         watched = {stretch.path for stretch in self.patched.to_compile}
         after.compile(after.prepared.commands, watched)
-        said = after.messages([*after.sources, after.stub, *after.callers])
+        said = after.messages([*after.sources, *after.stubs, *after.callers])
         if not said:
             return []
         # Code moves between the library's files, so all of those are compared.
@@ -149,7 +158,7 @@ class Comparison:
         names = patched.upstreams_names() if new else ()
         findings = []
         for message, unit in new.items():
-            if message.path in patched.callers:
+            if message.path in patched.callers and unit not in self.after.sources:
                 place = message.path, message.line
                 findings.append(Finding("caller", message.text, *place, CHANGE_THE_CALLER))
             else:

@@ -103,22 +103,24 @@ class Compiler:
         top = str(self.source)
         command = [word.replace(SOURCE, top) for word in (*self.prepared.commands[path], *flags)]
         source: Sequence[str] = [f"{top}/{path}"] if text is None else ["-xc", "-"]
-        stdin = (text or "").encode()
+        stdin = (text or "").replace(SOURCE, top).encode()
         return compilers.run([*command, *source], cwd=self.build, stdin=stdin)
 
     def in_trees_paths(self, output: str) -> str:
         return output.replace(f"{self.source}/", "")
 
-    def _preprocess(self, path: str, watched: Collection[str]) -> dict[str, list[int]]:
+    def _preprocess(
+        self, path: str, watched: Collection[str], *flags: str, text: str | None = None
+    ) -> dict[str, list[int]]:
         """Every file of the tree that is read, with the live lines of those that are watched."""
         # -dD and -dI keep the #define and #include lines, which are all that some branches hold.
-        pieces = _LINE_MARKER.split(self.run(path, "-E", "-dD", "-dI").out)
+        pieces = _LINE_MARKER.split(self.run(path, *flags, "-E", "-dD", "-dI", text=text).out)
         top = f"{self.source}/"
         read = {name: os.path.normpath(name.removeprefix(top)) for name in set(pieces[2::3])}
         lines: dict[str, list[int]] = {read[name]: [] for name in read if name.startswith(top)}
-        for first, name, text in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
+        for first, name, code in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
             if read[name] in watched:
-                numbered = enumerate(text.split("\n"), int(first))
+                numbered = enumerate(code.split("\n"), int(first))
                 lines[read[name]] += [number for number, line in numbered if line.strip()]
         return lines
 
@@ -159,6 +161,21 @@ class Compiler:
         if not compiled.failed:
             self.contents.remember("compiled", question, sorted({path, *read}), compiled)
         return compiled
+
+    def errors(self, path: str, flags: Sequence[str], text: str | None) -> list[Message]:
+        """The front end's errors, for code that is expected to have some. They are cached."""
+        command = self.prepared.commands[path]
+        question = cache.digest(self.prepared.digest, repr((self.toolchain, command, flags, text)))
+        known: tuple[list[Message]] | None = self.contents.recall("errors", question + path)
+        if known:
+            return known[0]
+        result = self.run(path, *FRONT_END, *flags, "-fno-diagnostics-color", text=text)
+        found = [m for m in diagnostics.messages(self.in_trees_paths(result.err)) if m.is_error]
+        # A header that is missing is not among the files that were read, and may yet appear.
+        if "fatal error" not in result.err:
+            read = self._preprocess(path, (), *flags, text=text)
+            self.contents.remember("errors", question + path, sorted({path, *read}), (found,))
+        return found
 
     def place_of_use(self, path: str, symbol: str, among: Collection[str]) -> tuple[str, int]:
         """The line in one of the files `among` for which the code of `path` needs a symbol."""

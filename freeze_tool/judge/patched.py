@@ -7,6 +7,7 @@ from functools import cached_property
 
 from freeze_tool.csource import includes, lexer
 from freeze_tool.csource.branches import Stretch, masked_lines, stretches
+from freeze_tool.csource.items import items
 from freeze_tool.kbuild import kconfig
 from freeze_tool.kbuild.toolchain import Arch
 from freeze_tool.kernel import callers
@@ -48,13 +49,13 @@ class Patched:
     before: KernelTree
     after: KernelTree
     recipe: Recipe
-    files: Tree
-    """The whole library, after the patch."""
-    sources: Collection[str]
+    files: Collection[str] = ()
+    """The library's paths after the patch. Those in its folder are found anyway."""
+    sources: Collection[str] = ()
     """The C files that freeze expects kbuild to compile."""
-    generated: Tree
+    generated: Tree = field(default_factory=dict)
     """What upstream and the templates alone would give. Any other line is a kept change."""
-    upstreams_names: Callable[[], Collection[str]]
+    upstreams_names: Callable[[], Collection[str]] = frozenset
     """The identifiers that the library has in a build outside the kernel."""
     _options: dict[str, set[str]] = field(default_factory=dict)
 
@@ -91,25 +92,45 @@ class Patched:
         """Every identifier of the library's, before the patch or after it."""
         return _names(self.old) | _names(self.new)
 
+    @cached_property
+    def _declared(self) -> set[str]:
+        headers = (text for path, text in (*self.old.items(), *self.new.items()) if path[-1] == "h")
+        kinds = ("function", "prototype")
+        return {item.name for text in headers for item in items(text) if item.kind in kinds}
+
     def is_own_name(self, name: str) -> bool:
-        """Whether a name has one of the library's prefixes."""
-        return matches(name.upper(), self.recipe.lib.own_macros)
+        """Whether a name has one of the library's prefixes, or failing those is its function's."""
+        prefixes = self.recipe.lib.own_macros
+        return matches(name.upper(), prefixes) if prefixes else name in self._declared
 
     @cached_property
     def lost_exports(self) -> set[str]:
         return _exports(self.old) - _exports(self.new)
 
     @cached_property
+    def _includes(self) -> Mapping[str, Sequence[str]]:
+        """For each file outside the library that includes some of it, what it includes."""
+        library = {**self.old, **self.new}
+        found = callers.find_includers(self.after, self.recipe, library)
+        return {path: read for path, read in found.items() if path not in library}
+
+    @cached_property
+    def wrappers(self) -> Sequence[str]:
+        """The C files through which the library is compiled, as lib/fdt.c is for libfdt."""
+        return callers.find_wrappers(self.after, self._includes, self.new)
+
+    @cached_property
     def callers(self) -> Sequence[str]:
-        """The files outside the library that the patch changes or can break."""
+        """The other files outside the library that the patch changes or can break."""
         library = {**self.old, **self.new}
         found = {path for path in self.changed if path.endswith(_C)}
         found.update(callers.naming(self.after, self.lost_exports))
-        for path, read in callers.find_includers(self.after, self.recipe, library).items():
+        for path, read in self._includes.items():
             if self.changed.intersection(includes.closure(library, read)):
                 found.add(path)
         found = {path for path in found - library.keys() if self.after.exists(path)}
-        return callers.with_users_of_headers(self.after, found, self.uses_library)
+        found.update(callers.with_users_of_headers(self.after, found, self.uses_library))
+        return sorted(found - library.keys() - {*self.wrappers})
 
     def uses_library(self, text: str) -> bool:
         return any(map(self.is_own_name, lexer.names(text) & self.names))
@@ -138,7 +159,8 @@ class Patched:
     @cached_property
     def includers(self) -> Mapping[str, Sequence[str]]:
         """For each file of the library or its callers, the C files that may read it."""
-        files = {**{path: self.after.read(path) or "" for path in self.callers}, **self.new}
+        outside = (*self.wrappers, *self.callers)
+        files = {**{path: self.after.read(path) or "" for path in outside}, **self.new}
         found: dict[str, list[str]] = {}
         for source in (path for path in files if path.endswith(".c")):
             for path in includes.closure(files, [source]):

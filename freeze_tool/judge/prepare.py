@@ -14,14 +14,14 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
-from freeze_tool.kbuild import kconfig
+from freeze_tool.kbuild import host, kconfig
 from freeze_tool.kbuild.build import HEADERS, Build, Builder
 from freeze_tool.kbuild.objects import object_of
 from freeze_tool.kbuild.toolchain import Toolchain
 from freeze_tool.kbuild.view import OUTPUT_SUFFIXES
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import cache, files
-from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.files import shipped
 from freeze_tool.support.progress import Progress
 from freeze_tool.support.text import Tree
@@ -55,8 +55,10 @@ class Configuration:
     """Symbols that should be on, together with what they depend on."""
     callers: tuple[str, ...] = ()
     """C files outside the folder. They are wanted if this configuration builds them."""
-    stub: str = ""
-    """The C file of the pre-boot stub."""
+    wrappers: tuple[str, ...] = ()
+    """C files outside the folder that only include one of the library's, such as lib/fdt.c."""
+    stubs: tuple[str, ...] = ()
+    """C files of pre-boot code, which a Makefile builds by rules of its own."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,16 @@ class Prepared:
     @cached_property
     def digest(self) -> str:
         return cache.digest(*self.generated, *self.generated.values())
+
+
+@dataclass(frozen=True)
+class Programs:
+    """What came of building a folder's host programs."""
+
+    errors: Sequence[Finding]
+    warnings: Sequence[Finding]
+    read: Mapping[str, Sequence[str]]
+    """The tree's files that were compiled into each object."""
 
 
 class Contents:
@@ -144,6 +156,7 @@ def _folders_above(tree: KernelTree, paths: Iterable[str]) -> list[str]:
         folder
         for folder in folders
         if tree.exists(f"{folder}/Makefile") or tree.exists(f"{folder}/Kbuild")
+        if folder.split("/")[0] != "scripts"  # which holds nothing of the kernel itself
     )
 
 
@@ -175,10 +188,10 @@ def _ask(build: Build, asked: Configuration, folders: Collection[str]) -> Prepar
         tops = [each for each in folders if not each.startswith(tuple(f"{f}/" for f in folders))]
         variables = {
             "freeze_library": library,
-            "freeze_objects": " ".join(map(object_of, asked.callers)),
+            "freeze_objects": " ".join(map(object_of, (*asked.callers, *asked.wrappers))),
             "freeze_folders": " ".join(folders),
             "freeze_tops": " ".join(tops),
-            "freeze_stub": asked.stub and object_of(asked.stub),
+            "freeze_stubs": " ".join(map(object_of, asked.stubs)),
         }
         made = build.ask(shipped("templates", "linux", "flags.mk"), "freeze-flags", variables)
     arch = asked.toolchain.arch.name
@@ -189,8 +202,7 @@ def _ask(build: Build, asked: Configuration, folders: Collection[str]) -> Prepar
         raise CannotJudge(problem, OTHER_TOOLCHAIN)
     prepared = _read_answers(build)
     unanswered = [name for name in prepared.others if build.tree.exists(f"{name[:-2]}.c")]
-    if asked.stub and asked.stub not in prepared.commands:
-        unanswered.append(asked.stub)
+    unanswered += [path for path in asked.stubs if path not in prepared.commands]
     if unanswered:
         problem = f"kbuild does not say how it compiles {unanswered[0]} for {arch}"
         raise CannotJudge(problem, "Check that `make` can build that object in this tree.")
@@ -220,12 +232,32 @@ class Kbuild:
             if known:
                 return known
             self._progress(f"preparing the tree for {asked.toolchain.arch.name}, once")
-            folders = _folders_above(tree, [*library, *asked.callers])
+            outside = [*asked.callers, *asked.wrappers]
+            folders = _folders_above(tree, [*library, *outside])
             # The scratch copy does without the drivers, and make needs to see each source.
-            changes = {**{path: tree.read(path) for path in asked.callers}, **tree.changes}
+            changes = {**{path: tree.read(path) for path in outside}, **tree.changes}
             with self._builder.open(asked.toolchain, changes) as build:
                 prepared = _ask(build, asked, folders)
                 read = _files_read(build, folders)
             read |= {path for path in library if not path.endswith((".c", ".h"))}
             contents.remember("prepared", question, sorted(read), prepared)
         return prepared
+
+    def build_programs(self, tree: KernelTree, toolchain: Toolchain, folder: str) -> Programs:
+        """Really build them. They are small, and some of their sources are generated."""
+        own = [path for path in tree.below(folder) if not path.endswith(OUTPUT_SUFFIXES)]
+        question = cache.digest(repr((toolchain, folder, own)))
+        contents = self.contents(tree)
+        known: Programs | None = contents.recall("programs", question)
+        if known:
+            return known
+        self._progress(f"building the host programs in {folder}")
+        with self._builder.open(toolchain, tree.changes) as build:
+            made = build.configure(())
+            made, read = host.build_programs(build, folder) if made.ok else (made, {})
+            by_object = {name: sorted(paths) for name, paths in read.items()}
+            programs = Programs(made.errors, made.warnings, by_object)
+            if made.ok:
+                inputs = sorted({*own, *_files_read(build, [folder])})
+                contents.remember("programs", question, inputs, programs)
+        return programs

@@ -18,16 +18,19 @@ from freeze_tool.judge.build import Build, Comparison
 from freeze_tool.judge.compiler import Compiler
 from freeze_tool.judge.includes import architectures_of, macros_of
 from freeze_tool.judge.patched import Patched
-from freeze_tool.kbuild import diagnostics, kconfig
+from freeze_tool.judge.prepare import SOURCE
+from freeze_tool.kbuild import kconfig
 from freeze_tool.kbuild.diagnostics import Message
 from freeze_tool.kbuild.toolchain import Arch
-from freeze_tool.support import files
+from freeze_tool.support import tools
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree, tidy
 
 Settings = dict[str, bool]
 """The options that must be on, and those that must be off. `MODULE` counts as an option."""
 
+_EMPTY = ".freeze-empty"
+_PLAIN_HEADER = re.compile(r"[\w-]+(/[\w-]+)*\.h")
 _SUGGESTION = re.compile(r"; did you mean .*")
 _QUOTED = re.compile(r"""['"](?:\w+ )?(\w+)""")
 
@@ -137,25 +140,18 @@ def _forced_errors(build: Build, stretch: Stretch, unit: str, scratch: Path) -> 
     if not text or not build.sources:
         return []
     forced = without_dead_branches(text, stretch.macros or {})
-    folder = Path(mkdtemp(dir=scratch))
     # Another architecture's headers are missing, which would end the run at the first of them.
     headers = (directive.argument[1:-1] for directive in includes.directives(forced))
-    empty = {header: "" for header in headers if re.fullmatch(r"[\w-]+(/[\w-]+)*\.h", header)}
-    files.write_tree(folder / "empty", empty)
-    contents = build.compiler.contents.of(tree.overlaid({stretch.path: forced}))
+    empty = {f"{_EMPTY}/{name}": "" for name in headers if _PLAIN_HEADER.fullmatch(name)}
+    contents = build.compiler.contents.of(tree.overlaid({**empty, stretch.path: forced}))
+    folder = Path(mkdtemp(dir=scratch))
     compiler = Compiler(contents, build.compiler.toolchain, build.prepared, folder)
-    flags = ["-fsyntax-only", "-fno-diagnostics-color", "-idirafter", str(folder / "empty")]
-    flags += ["-Werror=implicit-function-declaration"]
+    flags = ["-idirafter", f"{SOURCE}/{_EMPTY}", "-Werror=implicit-function-declaration"]
     flags += ["-ferror-limit=0"] if compiler.toolchain.llvm else []
     unit = unit if tree.exists(unit) else stretch.path
     if unit in build.prepared.commands:
-        result = compiler.run(unit, *flags)
-    else:
-        result = compiler.run(
-            build.sources[0], *flags, text=f'#include "{compiler.source}/{unit}"\n'
-        )
-    said = diagnostics.messages(compiler.in_trees_paths(result.err))
-    return [message for message in said if message.is_error]
+        return compiler.errors(unit, flags, None)
+    return compiler.errors(build.sources[0], flags, f'#include "{SOURCE}/{unit}"\n')
 
 
 def _misfits(first: Comparison, stretch: Stretch) -> Iterator[Finding]:
@@ -182,6 +178,7 @@ def check_names(first: Comparison, left: Sequence[Stretch]) -> list[Finding]:
     """Hold code that no compiler here reaches against the library as the patch leaves it."""
     if not left:
         return []
-    found = {(f.path, f.line): f for stretch in left for f in _misfits(first, stretch)}
+    misfits = tools.in_parallel(lambda stretch: list(_misfits(first, stretch)), left)
+    found = {(f.path, f.line): f for some in misfits for f in some}
     found.update({(f.path, f.line): f for f in _vanished(first.patched, left)})
     return list(found.values())

@@ -10,11 +10,13 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from freeze_tool.csource import lexer
+from freeze_tool.csource import groups, includes, lexer
+from freeze_tool.csource.lexer import Directive
 from freeze_tool.kernel.tree import KernelTree, sparse_files
 from freeze_tool.recipe.schema import Recipe, matches
 from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.text import tidy
 
 _HEADER = re.compile(r'[<"]([^>"]*)[>"]')
 _NOT_KERNEL_CODE = ("Documentation/", "scripts/", "tools/")
@@ -151,6 +153,27 @@ def find_includers(
     candidates = _mentioning_library(tree, recipe)
     found = {path: list(_included(tree, path, library)) for path in candidates}
     return {path: included for path, included in found.items() if included}
+
+
+def _always_includes(tree: KernelTree, path: str, sources: Collection[str]) -> bool:
+    """Whether a file includes one of these C files under no condition."""
+    parts = groups.parse(tidy(tree.read(path) or ""))
+    plain = (part for part in parts if isinstance(part, Directive) and part.keyword == "include")
+    return any(includes.target(path, part.argument) in sources for part in plain)
+
+
+def find_wrappers(
+    tree: KernelTree, includers: Iterable[str], library: Collection[str]
+) -> list[str]:
+    """Those of `includers` that include a C file of the library's, and what includes them."""
+    found: list[str] = []
+    wanted, candidates = [path for path in library if path.endswith(".c")], list(includers)
+    while wanted:
+        sources = (path for path in candidates if path.endswith(".c") and path not in found)
+        wanted = [path for path in sources if _always_includes(tree, path, wanted)]
+        found += wanted
+        candidates = _holding(tree, [f'/{posixpath.basename(path)}"' for path in wanted])
+    return sorted(found)
 
 
 def naming(tree: KernelTree, names: Collection[str]) -> list[str]:

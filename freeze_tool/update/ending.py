@@ -218,6 +218,9 @@ def examine(draft: Draft, options: Options, progress: Progress) -> tuple[Judgeme
     # A foreign include could name any file of this machine, so no compiler may follow it.
     if options.compiles and not any(finding.kind == "foreign-include" for finding in found):
         judgement, more = _compile(draft, progress)
+        # Where both miss a name on one line, the compiler's finding says enough.
+        told = {finding.place for finding in more}
+        found = [f for f in found if f.kind != "undefined-name" or f.place not in told]
         found = list(dict.fromkeys([*found, *more]))
     found = _after_resolutions(found, draft.merges)
     if not judgement.real_headers:

@@ -48,14 +48,23 @@ def linked_options(arch: Arch) -> list[str]:
 @dataclass(frozen=True)
 class Configuration:
     name: str
-    kind: Literal["library", "preboot", "callers"]
+    kind: Literal["library", "preboot", "callers", "host"]
     about: str
     options: Words
     measure: bool = False
+    targets: Words = ()
+    """With `host`, make targets that put the programs to work, such as `dtbs`."""
 
     def __post_init__(self) -> None:
         require("name", [self.name], *_NAME)
         require("options", self.options, *_OPTION)
+        require("targets", self.targets, r"\w[\w./-]*", "a make target")
+
+
+_USUAL = (
+    Configuration("host", "host", "The host programs that are made of the library.", ()),
+    Configuration("callers", "callers", "All of the kernel's code that compiles any of it.", ()),
+)
 
 
 @dataclass(frozen=True)
@@ -146,6 +155,8 @@ class Setup:
 
     @classmethod
     def of(cls, recipe: Recipe) -> "Setup":
+        if not recipe.places.has_part("verify"):
+            return cls(_USUAL)
         return tomlfile.load(cls, recipe.places.part("verify"))
 
     def choose(self, names: Sequence[str]) -> list[Configuration]:

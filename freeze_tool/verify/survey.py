@@ -3,15 +3,15 @@
 A build that succeeds is cached by the content that it was made from.
 """
 
-import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from freeze_tool.csource import lexer
-from freeze_tool.kbuild import Build, Builder, Made, Toolchain, diagnostics
-from freeze_tool.kbuild.kconfig import Option
+from freeze_tool.judge.patched import Patched
+from freeze_tool.kbuild import Build, Builder, Made, Toolchain, diagnostics, host
+from freeze_tool.kbuild.kconfig import Option, asked_for
 from freeze_tool.kbuild.objects import (
     configure_for,
     object_of,
@@ -20,7 +20,7 @@ from freeze_tool.kbuild.objects import (
     read_modules,
     read_symbols,
 )
-from freeze_tool.kernel.callers import find_callers
+from freeze_tool.kernel.callers import find_callers, with_users_of_headers
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.schema import Library, Recipe
 from freeze_tool.support import cache, tools
@@ -53,19 +53,16 @@ class Survey:
 
 
 def watched_files(tree: KernelTree, changes: Changes, recipe: Recipe) -> list[str]:
-    """The C files of `callers`. A header is stood for by one file beside it that includes it."""
-    patched = tree.overlaid(changes)
-    paths = {*find_callers(tree, recipe), *find_callers(patched, recipe), *changes}
-    paths = {
-        path for path in paths if not path.startswith((recipe.lib.folder, *_NOT_FOR_THE_KERNEL))
-    }
-    sources = {path for path in paths if path.endswith(".c")}
-    for header in sorted(path for path in paths if path.endswith(".h")):
-        folder, name = posixpath.split(header)
-        if folder and not header.startswith(("include/", "arch/")):
-            users = patched.containing(f'{name}"', [folder], [".c"])
-            sources.update(() if sources & {*users} else users[:1])
-    return sorted(sources)
+    """The C files of `callers`: those that the judge of an import finds, and every other caller."""
+    after = tree.overlaid(changes)
+    named = [rule.to for rule in recipe.select if not rule.to.endswith("/")]
+    patched = Patched(tree, after, recipe, [*named, *(rule.path for rule in recipe.owned)])
+    paths = {*find_callers(tree, recipe), *find_callers(after, recipe), *patched.callers}
+    paths = {*with_users_of_headers(after, paths, patched.uses_library), *patched.wrappers}
+    if not recipe.module:
+        # No configuration of the kind `library` is likely to build these.
+        paths.update(path for path in patched.new if path[-1] == "c" and asked_for(after, path))
+    return sorted(p for p in paths if p.endswith(".c") and not p.startswith(_NOT_FOR_THE_KERNEL))
 
 
 def _measure(build: Build, made: Sequence[Made], sources: Sequence[str]) -> Survey:
@@ -196,6 +193,22 @@ def _callers(
     )
 
 
+def _host(build: Build, config: Configuration, recipe: Recipe) -> Survey:
+    folder = host.host_folder(build.tree, recipe.lib.folder)
+    if not folder:
+        return Survey(skipped=f"no host program is made of {recipe.name}")
+    made = build.configure(config.options)
+    if not made.ok:
+        return Survey(made.errors)
+    made, read = host.build_programs(build, folder)
+    runs = [made, build.make(*config.targets)] if made.ok and config.targets else [made]
+    errors = tuple(error for each in runs for error in each.errors)
+    if not errors and not read:
+        errors = (Finding("not-built", "kbuild built nothing here", folder),)
+    sources = {path for paths in read.values() for path in paths if path.endswith(".c")}
+    return Survey(errors, warnings=made.warnings, built=tuple(sorted(sources)))
+
+
 def survey(
     builder: Builder,
     toolchain: Toolchain,
@@ -224,6 +237,8 @@ def survey(
         with builder.open(toolchain, changes, folder, label) as build:
             if config.kind == "library":
                 result = _library(build, config, recipe, sparse)
+            elif config.kind == "host":
+                result = _host(build, config, recipe)
             elif config.kind == "preboot":
                 result = _preboot(build, config, recipe.lib)
             else:

@@ -6,7 +6,7 @@
 #   freeze_library   the folder whose objects are all wanted
 #   freeze_objects   other objects, which are wanted if a Makefile lists them
 #   freeze_folders   the folders on the way down to those, and freeze_tops the uppermost ones
-#   freeze_stub      an object that is wanted although no list of the usual kind has it
+#   freeze_stubs     objects that are wanted although no list of the usual kind has them
 #
 # Each line of the answer is `listed OBJECT`, or `command OBJECT SOURCE MODULE COMPILER FLAGS...`.
 
@@ -39,6 +39,6 @@ else
 # pattern gives way to that rule, and so is used only by the make that has the real targets.
 freeze-flag%: prepare0
 	@$(foreach top,$(freeze_tops),$(MAKE) $(freeze_ask) $(build)=$(top) freeze-folder >/dev/null &&) true
-	@$(if $(freeze_stub),$(MAKE) $(freeze_ask) $(build)=$(patsubst %/,%,$(dir $(freeze_stub))) $(freeze_stub) >/dev/null)
+	@$(foreach stub,$(freeze_stubs),$(MAKE) $(freeze_ask) $(build)=$(patsubst %/,%,$(dir $(stub))) $(stub) >/dev/null &&) true
 
 endif

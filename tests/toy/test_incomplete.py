@@ -13,7 +13,6 @@ PATCH = "--- a/lib/Kconfig\n+++ b/lib/Kconfig\n@@ -1,2 +1,3 @@\n config TOY\n \t
         ("commands/check.toml", ["check"]),
         ("templates/check/cases.c", ["check"]),
         ("templates/check/fuzz_unpack.c", ["check", "--fuzz", "1"]),
-        ("commands/verify.toml", ["verify", "--patch", "toy.patch"]),
         ("commands/bench.toml", ["bench", "--patch", "toy.patch"]),
         ("templates/bench/library.c", ["bench", "--patch", "toy.patch"]),
         ("templates/kernel/toy.h", ["generate", "-o", "out"]),
