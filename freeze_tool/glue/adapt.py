@@ -224,6 +224,8 @@ def wire(sources: Tree, upstream: Tree, recipe: Recipe, existing: Existing) -> W
 
     `upstream` is the release as it ships.
     """
+    if not (recipe.module or recipe.owned):
+        return Wired({}, {}, {}, (), buildable.Problems([], []), ())
     adapter = _Adapter(sources, upstream, recipe, existing)
     adapter.fit_shims()
     adapter.fit_wrappers()

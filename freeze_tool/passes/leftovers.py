@@ -1,5 +1,6 @@
 """Find what the passes have missed, by the text alone and in every branch, active or not."""
 
+import re
 from collections.abc import Collection, Iterator
 
 from freeze_tool.csource import groups, includes, lexer
@@ -8,7 +9,7 @@ from freeze_tool.passes.rewrites import check_licence
 from freeze_tool.passes.run import Transformed
 from freeze_tool.recipe.schema import Recipe, matches
 from freeze_tool.support.errors import Finding
-from freeze_tool.support.text import Tree
+from freeze_tool.support.text import Tree, is_c
 
 # kbuild defines these itself, for every file or for the pre-boot stub.
 _FROM_KBUILD = ("__KERNEL__", "CONFIG_*", "IS_ENABLED", "MODULE", "__DISABLE_EXPORTS")
@@ -33,6 +34,16 @@ def _foreign_includes(
             f"Add an [[include]] rule with headers = ['{header}'] and the kernel's header as "
             "`to`, or a [[resolve]] rule for the macro that guards it.",
         )
+
+
+def _includes_from_outside(path: str, document: Document) -> Iterator[Finding]:
+    """A plain copy may include what it likes, but no file that lies outside the tree."""
+    for directive in includes.directives(document.text):
+        header = directive.argument
+        if header[:1] in '<"' and re.match(r"/|\.\./", includes.target(path, header)):
+            message = f"#include {header} names a file outside the tree"
+            hint = f"Add an [[include]] rule with headers = ['{header}']."
+            yield document.finding("foreign-include", directive.start, message, hint)
 
 
 def _unsettled_macros(
@@ -70,13 +81,19 @@ def leftovers(transformed: Transformed, owned: Tree, recipe: Recipe) -> list[Fin
     `owned` are the kernel's own files, which the sources may include and take macros from.
     """
     texts = {**owned, **transformed.files}
-    defined = {macro.name for text in texts.values() for macro in groups.definitions(text)}
+    code = [text for path, text in texts.items() if is_c(path)]
+    defined = {macro.name for text in code for macro in groups.definitions(text)}
     found = list(transformed.findings)
     seen: set[str] = set()
     for path, document in transformed.documents.items():
-        found += check_licence(document, recipe.licence)
-        found += _foreign_includes(path, document, texts, recipe.kernel_headers)
-        found += _unsettled_macros(document, defined, recipe, seen)
+        if not is_c(path):
+            continue
+        found += check_licence(path, document, recipe.licence)
+        if recipe.lib.linux_rules:
+            found += _foreign_includes(path, document, texts, recipe.kernel_headers)
+            found += _unsettled_macros(document, defined, recipe, seen)
+        else:
+            found += _includes_from_outside(path, document)
     return found
 
 

@@ -39,7 +39,8 @@ _LABEL = re.compile(r"\s*(?:case\b|default\s*:)")
 _ENDS_STATEMENT = re.compile(r"[;:}]\s*\Z")
 
 
-def rewrite_includes(text: str, rules: Sequence[Include]) -> Iterator[Change]:
+def rewrite_includes(path: str, text: str, rules: Sequence[Include]) -> Iterator[Change]:
+    rules = [rule for rule in rules if matches(path, rule.paths)]
     for directive in includes.directives(text):
         header = directive.argument
         rule = next((rule for rule in rules if matches(header, rule.headers)), None)
@@ -56,7 +57,9 @@ def add_folders(
     """
     for directive in includes.directives(text):
         header = directive.argument
-        has_rule = any(matches(header, rule.headers) for rule in recipe.include)
+        has_rule = any(
+            matches(header, rule.headers) and matches(path, rule.paths) for rule in recipe.include
+        )
         if header[:1] not in '<"' or has_rule or includes.target(path, header) in sources:
             continue
         name = posixpath.normpath(header[1:-1])
@@ -190,21 +193,25 @@ def _choices(expression: str) -> set[str]:
     return set(expression.strip("()").replace("-or-later", "+").split(" OR "))
 
 
+def _licence_of(path: str, rules: Sequence[Licence]) -> Licence | None:
+    return next((rule for rule in rules if matches(path, rule.paths)), None)
+
+
 def add_spdx(path: str, text: str, rules: Sequence[Licence]) -> Iterator[Change]:
-    for rule in rules[:1]:
+    if rule := _licence_of(path, rules):
         first = text[: text.find("\n") + 1]
         tagged = re.fullmatch(rf"(?://|/\*)\s*{_TAG}\s*(.*?)\s*(?:\*/)?\s*", first)
         if tagged and first.startswith("/*") and "*/" not in first:
-            continue
+            return
         tag = f"{_TAG} {tagged[1] if tagged else rule.spdx}"
         line = f"// {tag}\n" if path.endswith(".c") else f"/* {tag} */\n"
         if line != first:
             yield Change(0, len(first) if tagged else 0, line, (rule.id,))
 
 
-def check_licence(document: Document, rules: Sequence[Licence]) -> Iterator[Finding]:
+def check_licence(path: str, document: Document, rules: Sequence[Licence]) -> Iterator[Finding]:
     notice = _notice(document.original)
-    for rule in rules[:1]:
+    if rule := _licence_of(path, rules):
         if tagged := _EXPRESSION.search(notice):
             allowed = _choices(tagged[1]) >= _choices(rule.spdx)
         else:

@@ -20,8 +20,8 @@ from freeze_tool.passes.rewrites import (
 )
 from freeze_tool.passes.select import select
 from freeze_tool.recipe.schema import Recipe
-from freeze_tool.support.errors import Finding, SourceError
-from freeze_tool.support.text import Tree
+from freeze_tool.support.errors import Finding, FreezeError, SourceError
+from freeze_tool.support.text import Tree, is_c
 
 
 @dataclass(frozen=True)
@@ -73,8 +73,10 @@ def respell(
 
     Given `upstream`, only lines that stand in that text change: the rest are a kernel's own.
     """
+    if not is_c(path):
+        return document
     text = document.text
-    includes = list(rewrite_includes(text, recipe.include))
+    includes = list(rewrite_includes(path, text, recipe.include))
     others = [*rename(text, recipe.rename), *spell_out(text, recipe.resolve, unknown)]
     others += rewrite_comments(text, recipe.comment, recipe.fallthrough)
     others = [c for c in others if not any(i.start <= c.start < i.end for i in includes)]
@@ -95,14 +97,15 @@ def run_passes(
     upstream: Tree | None = None,
     unknown: Collection[str] = (),
 ) -> Transformed:
-    """Run every pass. The `unknown` macros are left alone, whatever the rules say of them."""
-    for document in documents.values():
+    """Run every pass on the C files. The `unknown` macros are left alone, despite the rules."""
+    sources = {path: document for path, document in documents.items() if is_c(path)}
+    for document in sources.values():
         try:
             groups.parse(document.text)
         except SourceError as error:
             raise error.in_file(document.source) from error
     redefined = {
-        path: _redefined(doc, recipe, named_in(doc, unknown)) for path, doc in documents.items()
+        path: _redefined(doc, recipe, named_in(doc, unknown)) for path, doc in sources.items()
     }
     resolved = conditionals.resolve(redefined, recipe, undefined, unknown, infer=infer)
     done = {
@@ -110,7 +113,7 @@ def run_passes(
         for path, doc in resolved.documents.items()
     }
     fired |= {rule for doc in done.values() for edit in doc.edits for rule in edit.rules}
-    return Transformed(done, resolved.inferred, fired, resolved.findings)
+    return Transformed({**documents, **done}, resolved.inferred, fired, resolved.findings)
 
 
 def transform(upstream: Tree, recipe: Recipe) -> Transformed:
@@ -120,6 +123,13 @@ def transform(upstream: Tree, recipe: Recipe) -> Transformed:
     documents = {}
     for path, name in chosen.sources.items():
         document = Document.of(name, upstream[name])
-        folders = add_folders(path, document.text, {**chosen.sources, **shims}, recipe)
-        documents[path] = document.changed(folders)
+        if "\0" in document.text and not is_c(path):
+            raise FreezeError(
+                f"upstream's {name} is not text, so it cannot be merged or mailed",
+                "Add a [[drop]] rule for it.",
+            )
+        if recipe.lib.linux_rules and is_c(path):
+            folders = add_folders(path, document.text, {**chosen.sources, **shims}, recipe)
+            document = document.changed(folders)
+        documents[path] = document
     return run_passes(documents, recipe, fired=chosen.fired)

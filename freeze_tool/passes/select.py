@@ -22,10 +22,10 @@ class Selection:
 def select(upstream: Tree, recipe: Recipe) -> Selection:
     sources: dict[str, str] = {}
     fired = set()
-    owned = {rule.path for rule in recipe.owned}
+    owned = {rule.path for rule in recipe.owned} | {rule.path for rule in recipe.stamp}
     shims = {rule.replaces for rule in recipe.owned}
     for source in sorted(upstream):
-        if not (chosen := recipe.selection(source)) or source in shims or "/." in source:
+        if not (chosen := recipe.selection(source)) or source in shims or "/." in f"/{source}":
             continue
         if drops := [rule.id for rule in recipe.drop if matches(source, rule.paths)]:
             fired.update(drops)

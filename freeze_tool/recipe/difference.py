@@ -22,13 +22,14 @@ from pathlib import Path
 
 from freeze_tool.recipe import places
 from freeze_tool.recipe.load import load_recipe, parse_rules
-from freeze_tool.recipe.schema import SCHEMA, TABLES, Library, Recipe, Rule
+from freeze_tool.recipe.schema import TABLES, Library, Recipe, Rule
 from freeze_tool.support import files
 from freeze_tool.support.files import shipped
 from freeze_tool.support.text import Tree, split_lines
 
 RULES = "rules.toml"
-_EMPTY = f"schema = {SCHEMA}\n"
+# Stored patches hold diffs of this form, so it stays in schema 1, which can say all that 2 can.
+_EMPTY = "schema = 1\n"
 
 
 def _toml(value: object) -> str:

@@ -1,6 +1,7 @@
 """Load rules files, and refuse rules that contradict each other or could do harm."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
@@ -14,18 +15,30 @@ from freeze_tool.support.errors import FreezeError, SourceError
 from freeze_tool.support.files import shipped
 
 _PATH = re.compile(r"\w[\w./+-]*", re.ASCII)
+_FILE_PATTERN = re.compile(r"[\w*?\[][\w./+*?!\[\]-]*", re.ASCII)
+_NO_PATH = {("source", schema.TOP), ("roots", schema.TOP), ("version_header", "")}
 
 
 def _strings(value: Any) -> list[str]:
     return [value] if isinstance(value, str) else list(value)
 
 
+def _select_problems(rule: schema.Select) -> Iterator[tuple[str, str]]:
+    if rule.source.endswith("/") != rule.to.endswith("/"):
+        yield "to", "`source` and `to` must both be files, or both end with a slash"
+    if rule.files and not rule.source.endswith("/"):
+        yield "files", "it needs a `source` that is a folder"
+    for name in rule.files:
+        if not _FILE_PATTERN.fullmatch(name) or not limits.is_safe_path(name):
+            yield "files", f"{name!r} is not a file's name or a pattern"
+
+
 def _problems(rule: Rule) -> Iterator[tuple[str, str]]:
     """Find the keys whose value has the right type and still makes no sense."""
-    for key in ("id", "reason"):
-        if not getattr(rule, key).strip():
-            yield key, "it is empty"
-    paths = ["folder", "main", "path", "template", "version_header", "preboot", "files", "roots"]
+    if not rule.id.strip():
+        yield "id", "it is empty"
+    paths = ["folder", "main", "path", "template", "version_header", "preboot", "roots"]
+    paths += ["source", "to"] if isinstance(rule, schema.Select) else ["files"]
     names = [
         "define",
         "undefine",
@@ -33,20 +46,21 @@ def _problems(rule: Rule) -> Iterator[tuple[str, str]]:
         "macro",
         "function",
         "parameters",
-        "name",
         "config",
     ]
     names += ["version_macros", "otherwise"]
     if isinstance(rule, schema.Rename):  # in other tables, `names` are patterns
         names.append("names")
-    for key in [*paths, *(["source", "to"] if isinstance(rule, schema.Select) else [])]:
+    if isinstance(rule, schema.Module):
+        names.append("name")
+    for key in paths:
         for path in _strings(getattr(rule, key, ())):
+            if (key, path) in _NO_PATH:
+                continue
             if not _PATH.fullmatch(path) or not limits.is_safe_path(path.removesuffix("/")):
                 yield key, f"{path!r} is not a plain relative path"
     for key in names:
         for name in _strings(getattr(rule, key, ())):
-            if not name and isinstance(rule, schema.Library) and key == "name":
-                continue
             if not (name.isidentifier() and name.isascii()):
                 yield key, f"{name!r} is not a C identifier"
     for key in ("pattern", "notice"):
@@ -55,18 +69,26 @@ def _problems(rule: Rule) -> Iterator[tuple[str, str]]:
                 re.compile(pattern)
             except (re.error, RecursionError, OverflowError) as error:
                 yield key, f"it is not a regular expression: {error}"
-    if isinstance(rule, schema.Select) and rule.source.endswith("/") != rule.to.endswith("/"):
-        yield "to", "`source` and `to` must both be files, or both end with a slash"
+    if isinstance(rule, schema.Select):
+        yield from _select_problems(rule)
+    if isinstance(rule, schema.Stamp):
+        if not rule.text.replace("\t", " ").isprintable():
+            yield "text", "it must be one line"
+        if not schema.STAMP_FIELD.search(rule.text):
+            yield "text", "it has none of {version}, {commit} and {untagged}"
     if isinstance(rule, schema.Include) and not re.fullmatch(r'|<[^\n>]+>|"[^\n"]+"', rule.to):
         yield "to", 'give <header>, "header", or an empty string to drop the include'
     if isinstance(rule, schema.Library):
         for header in rule.api_headers:
             if not re.fullmatch(r"\w[\w./*+-]*", header, re.ASCII):
                 yield "api_headers", f"{header!r} is not a header's name, such as linux/name*.h"
-        if rule.name and not rule.api_headers:
-            yield "api_headers", "a recipe must name the headers that its callers include"
-        if not rule.subject_prefix.isprintable():
-            yield "subject_prefix", "it must be one line"
+        if not re.fullmatch(r"(\w[\w+-]*)?", rule.name, re.ASCII):
+            yield "name", "give letters, digits and _ + -"
+        if bool(rule.version_header) != bool(rule.version_macros):
+            yield "version_header", "give it together with `version_macros`, or neither"
+        for key in ("subject_prefix", "subject"):
+            if not getattr(rule, key).isprintable():
+                yield key, "it must be one line"
         for kind, link in rule.links.items():
             if kind not in ("commit", "release") or not re.fullmatch(r"https?://\S*{}\S*", link):
                 yield "links", "give `commit` and `release` an address with {} in it"
@@ -84,6 +106,9 @@ def shipped_libraries() -> list[schema.Library]:
 
 
 def _check_together(recipe: Recipe) -> None:
+    if recipe.module and not recipe.lib.api_headers:
+        problem = "a recipe with a [[module]] must name the headers that its callers include"
+        raise SourceError(problem, recipe.lib.place[1], recipe.lib.place[0], "Add `api_headers`.")
     owners: dict[str, Rule] = {}
     modules = {module.name for module in recipe.module}
     for rule in recipe:
@@ -110,9 +135,25 @@ def _check_together(recipe: Recipe) -> None:
 
 def _read_rules(texts: Mapping[str, str]) -> list[Rule]:
     found = []
+    seen: Counter[str] = Counter()
+
+    def completed(version: int, table: str, keys: dict[str, Any]) -> dict[str, Any]:
+        """Schema 2 differs from schema 1 only in what a rule may leave unsaid."""
+        seen[table] += 1
+        if version == 1:
+            return keys
+        defaults: dict[str, Any] = {"id": f"{table}-{seen[table]}", "reason": ""}
+        if table == "library":
+            if not keys.get("name"):
+                raise tomlfile.Invalid("this [[library]] lacks `name`", "Add it.")
+            defaults |= {"id": keys["name"], "linux_rules": False, "cleanups": False}
+            if isinstance(keys.get("folder"), str):
+                keys = keys | {"folder": keys["folder"].removesuffix("/") + "/"}
+        return defaults | keys
+
     for path, text in texts.items():
         document = tomlfile.document(path, text)
-        for table, index, rule in document.tables(schema.SCHEMA, schema.TABLES):
+        for table, index, rule in document.tables(schema.SCHEMA, schema.TABLES, completed):
             for key, problem in _problems(rule):
                 raise document.error(f"bad `{key}`: {problem}", "Correct it.", table, index, key)
             found.append(replace(rule, place=(path, document.line(table, index))))
@@ -145,6 +186,18 @@ def _with_linux(own: Sequence[Rule], linux: Path) -> list[Rule]:
     return [*(replace(rule, optional=True) for rule in shared), *own]
 
 
+def _with_roots(rules: Sequence[Rule], library: schema.Library) -> list[Rule]:
+    """Unless the recipe says what to read of upstream, read what its rules name."""
+    named = [root for rule in rules if isinstance(rule, schema.Select) for root in rule.roots]
+    if not named:
+        problem, hint = "the recipe takes no file", "Add a [[select]] rule."
+        raise SourceError(problem, library.place[1], library.place[0], hint)
+    owned = [rule for rule in rules if isinstance(rule, schema.Owned)]
+    named += [path for rule in owned for path in (rule.replaces, rule.shipped)]
+    roots = library.roots or tuple(dict.fromkeys(filter(None, [*named, library.version_header])))
+    return [replace(library, roots=roots) if rule is library else rule for rule in rules]
+
+
 def _lend_name(rules: Sequence[Rule], library: str) -> list[Rule]:
     """Give rules that name no library the name and wording of a shipped one."""
     folder = places.shipped_recipe(library)
@@ -162,13 +215,15 @@ def parse_rules(
 ) -> Recipe:
     """Make a recipe of rules files. `origin` is the file or folder that they came from."""
     rules = _read_rules(texts)
-    name = _the_library(rules, origin).name
+    own = _the_library(rules, origin)
+    name, rules = own.name, _with_roots(rules, own)
     if name and library not in (None, name):
         raise FreezeError(
             f"the recipe in {origin} is for {name}, not {library}", "Leave out --library."
         )
     if name:
-        rules = _with_linux(rules, linux or shipped("rules", places.LINUX))
+        if own.linux_rules:
+            rules = _with_linux(rules, linux or shipped("rules", places.LINUX))
         where = Places.of(name, origin)
     else:
         library = library or places.default_library()

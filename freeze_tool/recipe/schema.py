@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import MISSING, dataclass, field, fields
-from fnmatch import translate
+from fnmatch import fnmatchcase, translate
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import get_args
@@ -11,9 +11,12 @@ from typing import get_args
 from freeze_tool.csource.condition import UNDEFINED, Macro
 from freeze_tool.recipe.places import Places
 from freeze_tool.support import cache, files
-from freeze_tool.support.text import tidy
+from freeze_tool.support.text import is_c, tidy
 
-SCHEMA = 1
+SCHEMA = 2
+TOP = "./"
+"""How a rule spells upstream's top folder."""
+STAMP_FIELD = re.compile(r"\{(version|commit|untagged)\}")
 Names = tuple[str, ...]
 
 
@@ -52,11 +55,12 @@ class Rule:
 class Library(Rule):
     """Where upstream is, and how to recognise it."""
 
-    url: str
-    roots: Names
-    version_header: str
-    version_macros: Names
-    own_macros: Names
+    url: str = ""
+    roots: Names = ()
+    """The files and folders of upstream's that are read. By default, those that are selected."""
+    version_header: str = ""
+    version_macros: Names = ()
+    own_macros: Names = ()
     folder: str
     name: str = field(default="", repr=False)
     api_headers: Names = field(default=(), repr=False)
@@ -66,14 +70,73 @@ class Library(Rule):
     """Upstream's page for a `commit` or a `release`, with `{}` for its name."""
     cleanups: bool = field(default=True, repr=False)
     """Whether an import also makes the kmap cleanups in its callers."""
+    linux_rules: bool = field(default=True, repr=False)
+    """Whether the sources are made into kernel code. Schema 2 turns this and `cleanups` off."""
+    subject: str = field(default="", repr=False)
+    """What follows the prefix in an import's subject, with `{}` for the target."""
+    short_log: bool = field(default=False, repr=False)
+    """Whether an import's message lists upstream's commits."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Select(Rule):
-    """One file, or with a closing slash the `.c` and `.h` files below a folder."""
+    """One file, or with closing slashes some files of a folder."""
 
     source: str
     to: str
+    files: Names = field(default=(), repr=False)
+    """As a shell in that folder would expand them. By default, every `.c` and `.h` below it."""
+
+    def _takes(self, name: str) -> bool:
+        if not self.files:
+            return is_c(name)
+        return any(
+            name.count("/") == pattern.count("/") and fnmatchcase(name, pattern)
+            for pattern in self.files
+        )
+
+    def _moved(self, path: str, start: str, end: str) -> str | None:
+        if not start.endswith("/"):
+            return end if path == start else None
+        start, end = start.removeprefix(TOP), end.removeprefix(TOP)
+        name = path.removeprefix(start)
+        return end + name if path.startswith(start) and self._takes(name) else None
+
+    def in_tree(self, source: str) -> str | None:
+        """Say where this rule puts a file of upstream's, if it takes it."""
+        return self._moved(source, self.source, self.to)
+
+    def in_upstream(self, path: str) -> str | None:
+        """Say which file of upstream's this rule would put at a path of the tree."""
+        return self._moved(path, self.to, self.source)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it takes files that it does not name."""
+        has_pattern = any(set(name) & set("*?[") for name in self.files)
+        return self.source.endswith("/") and (has_pattern or not self.files)
+
+    @property
+    def roots(self) -> Names:
+        """The files that it names upstream, or else its folder."""
+        if self.is_open or not self.files:
+            return (self.source,)
+        return tuple(self.source.removeprefix(TOP) + name for name in self.files)
+
+    @property
+    def places(self) -> Names:
+        """The same in the tree."""
+        if self.is_open or not self.files:
+            return (self.to,)
+        return tuple(self.to + name for name in self.files)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stamp(Rule):
+    """A line of the tree's that names the state of upstream, and that each import writes anew."""
+
+    path: str
+    text: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,6 +168,8 @@ class Redefine(Rule):
 class Include(Rule):
     headers: Names
     to: str
+    paths: Names = field(default=("*",), repr=False)
+    """Patterns of the tree's files that it applies to."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,8 +202,10 @@ class Fallthrough(Rule):
 @dataclass(frozen=True, kw_only=True)
 class Licence(Rule):
     spdx: str
-    notice: Names
+    notice: Names = ()
     """Patterns that a notice must all match to allow `spdx`."""
+    paths: Names = field(default=("*",), repr=False)
+    """Patterns of the tree's files that it applies to. The first rule that fits counts."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -248,6 +315,7 @@ class Recipe:
     port: tuple[Port, ...] = ()
     deprecated: tuple[Deprecated, ...] = ()
     budget: tuple[Budget, ...] = ()
+    stamp: tuple[Stamp, ...] = ()
     places: Places = field(default_factory=Places)
     standalone: bool = False
     """The rules name no library. They replace Linux's too, and borrow a shipped library's name."""
@@ -283,9 +351,20 @@ class Recipe:
 
     def owns(self, path: str) -> bool:
         """Say whether a path in a kernel tree is the library's, and not a caller's."""
-        if path.startswith("include/"):
-            return matches(path.removeprefix("include/"), self.lib.api_headers)
-        return path.startswith(self.lib.folder)
+        if path.startswith(self.lib.folder) or path in self.locations:
+            return True
+        header = path.removeprefix("include/")
+        if header != path and matches(header, self.lib.api_headers):
+            return True
+        return self.upstream_path(path) is not None
+
+    @cached_property
+    def locations(self) -> Names:
+        """The copy's main folder, and then its files and folders that lie elsewhere."""
+        found = [place for rule in self.select for place in rule.places]
+        found += [rule.path for rule in self.owned] + [rule.path for rule in self.stamp]
+        elsewhere = (place for place in found if not place.startswith(self.lib.folder))
+        return (self.lib.folder, *dict.fromkeys(elsewhere))
 
     @cached_property
     def by_id(self) -> Mapping[str, Rule]:
@@ -325,18 +404,16 @@ class Recipe:
         A `drop` rule may still leave the file out.
         """
         for rule in self.select:
-            if source == rule.source:
-                return rule, rule.to
-            in_folder = rule.source.endswith("/") and source.startswith(rule.source)
-            if in_folder and source.endswith((".c", ".h")):
-                return rule, rule.to + source.removeprefix(rule.source)
+            if path := rule.in_tree(source):
+                return rule, path
         return None
 
     def upstream_path(self, path: str) -> str | None:
         """Say where a file of the kernel's copy would stand upstream."""
-        for rule in self.select:
-            if path == rule.to or (rule.to.endswith("/") and path.startswith(rule.to)):
-                return rule.source + path.removeprefix(rule.to)
+        # One rule's folder may lie in another's, and the inner one is then the likelier.
+        for rule in sorted(self.select, key=lambda rule: -len(rule.to)):
+            if source := rule.in_upstream(path):
+                return source
         return None
 
 

@@ -44,6 +44,11 @@ def tidy(text: str) -> str:
     return text if not text or text.endswith("\n") else text + "\n"
 
 
+def is_c(path: str) -> bool:
+    """Say whether a file is read as C. Any other is only lines of text."""
+    return path.endswith((".c", ".h"))
+
+
 def split_lines(text: str) -> list[str]:
     """Split into lines that keep their ends. `str.splitlines` would also split at a form feed."""
     *whole, last = text.split("\n")

@@ -6,7 +6,7 @@ still makes no sense by raising `Invalid` in `__post_init__`.
 
 import re
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import MISSING, dataclass, fields, is_dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -96,6 +96,14 @@ def from_table(kind: type[T], table: Mapping[str, Any], title: str = "file") -> 
     return kind(**values)
 
 
+Completion = Callable[[int, str, dict[str, Any]], dict[str, Any]]
+"""Given the file's schema, a table's name and its keys, adds the keys that may be left out."""
+
+
+def _as_it_is(_schema: int, _table: str, keys: dict[str, Any]) -> dict[str, Any]:
+    return keys
+
+
 @dataclass(frozen=True)
 class Document:
     path: str
@@ -126,7 +134,7 @@ class Document:
             start = self._head(dotted, index, start) or start
         return SourceError(str(error), self._line_of(error.key, start), self.path, error.hint)
 
-    def _load(self, schema: int) -> dict[str, Any]:
+    def _load(self, newest: int) -> tuple[int, dict[str, Any]]:
         try:
             data = tomllib.loads(self.text)
         except (ValueError, RecursionError) as error:
@@ -137,22 +145,27 @@ class Document:
                 f"this is not valid TOML: {problem}", line, self.path, "Correct the syntax."
             ) from error
         found = data.pop("schema", None)
-        if type(found) is not int or found != schema:
+        if type(found) is not int or not 1 <= found <= newest:
             problem = "`schema` is missing" if found is None else f"unknown schema {found!r}"
-            hint = f"This freeze reads files that start with `schema = {schema}`."
+            hint = f"This freeze reads files that start with `schema = {newest}`."
             raise self.error(problem, hint, "", 0, "schema")
-        return data
+        return found, data
 
-    def tables(self, schema: int, kinds: Mapping[str, Any]) -> Iterator[tuple[str, int, Any]]:
+    def tables(
+        self, newest: int, kinds: Mapping[str, Any], completed: Completion = _as_it_is
+    ) -> Iterator[tuple[str, int, Any]]:
         """Give each table's name, its index among those of that name, and its dataclass."""
-        for table, entries in self._load(schema).items():
+        schema, data = self._load(newest)
+        for table, entries in data.items():
             if table not in kinds:
                 raise self.error(f"unknown table `{table}`", suggestion(table, kinds), table)
             if not isinstance(entries, list) or not all(isinstance(e, dict) for e in entries):
                 raise self.error(f"`{table}` is not a list of tables", f"Write [[{table}]].", table)
             for index, entry in enumerate(entries):
                 try:
-                    record = _convert(kinds[table], entry, table, kinds[table], index)
+                    record = _convert(
+                        kinds[table], completed(schema, table, entry), table, kinds[table], index
+                    )
                 except Invalid as error:
                     raise self._placed(error) from error
                 yield table, index, record
@@ -160,7 +173,7 @@ class Document:
     def whole(self, kind: type[T], **given: object) -> T:
         """Read the file as one dataclass. `given` are the fields that it does not hold."""
         try:
-            return from_table(kind, {**self._load(SCHEMA), **given})
+            return from_table(kind, {**self._load(SCHEMA)[1], **given})
         except Invalid as error:
             raise self._placed(error) from error
 

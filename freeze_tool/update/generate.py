@@ -55,8 +55,8 @@ def generate(release: Snapshot, recipe: Recipe) -> Generated:
 
 
 def _is_generated(name: str, recipe: Recipe) -> bool:
-    owned = any(rule.path == name for rule in recipe.owned)
-    return owned or (name.endswith((".c", ".h")) and recipe.upstream_path(name) is not None)
+    written = [rule.path for rule in recipe.owned] + [rule.path for rule in recipe.stamp]
+    return name in written or recipe.upstream_path(name) is not None
 
 
 def _foreign(path: Path, recipe: Recipe) -> str | None:

@@ -22,10 +22,9 @@ MISTAKES = [
         "not a C identifier",
     ),
     ("macros.toml", "[[varying]]", "[[variing]]", "Did you mean `varying`?"),
-    ("macros.toml", "schema = 1", "schema = 2", "unknown schema 2"),
+    ("macros.toml", "schema = 2", "schema = 3", "unknown schema 3"),
     ("sources.toml", 'to = "<linux/xxhash.h>"', "to = <linux/xxhash.h>", "not valid TOML"),
     ("sources.toml", 'to = "<linux/xxhash.h>"', 'to = "linux/limits.h"', "give <header>"),
-    ("sources.toml", '[[include]]\nid = "xxhash-include"\n', "[[include]] \n", "lacks `id`"),
     (
         "sources.toml",
         '[[include]]\nid = "xxhash-include"',
@@ -34,6 +33,7 @@ MISTAKES = [
     ),
     ("sources.toml", 'notice = ["BSD"', 'notice = ["(BSD"', "not a regular expression"),
     ("files.toml", 'to = "lib/zstd/common/"', 'to = "lib/../../x/"', "not a plain relative path"),
+    ("files.toml", 'to = "lib/zstd/common/"', 'files = ["../*.c"]\nto = "a/"', "or a pattern"),
     ("kernel.toml", 'template = "kernel/mem.h"', 'template = "kernel/men.h"', "no template"),
 ]
 
