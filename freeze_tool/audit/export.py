@@ -10,9 +10,9 @@ from freeze_tool.audit.owned import shipped_folder
 from freeze_tool.audit.port import ByHand, port_library, port_owned
 from freeze_tool.audit.report import Audit, Change, Edit, Upstream
 from freeze_tool.csource import includes
-from freeze_tool.git.commit import Author, Commit
-from freeze_tool.patch import mail
-from freeze_tool.patch.diff import make_diff
+from freeze_tool.git.commit import Commit
+from freeze_tool.patch import mail, words
+from freeze_tool.patch.series import Sending
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.text import Tree, count, tidy
 
@@ -104,16 +104,16 @@ def _body(audit: Audit, group: Sequence[Change], added: str) -> str:
     ]:
         paragraphs.append(mail.wrap(f"It includes {', '.join(headers)}, which only Linux has."))
     if commit and commit.body.strip():
-        paragraphs.append(commit.body.strip())
+        paragraphs.append(words.quoted_message(commit.body.strip()))
     return "\n\n".join(paragraphs)
 
 
 def export(
-    audit: Audit, sides: Sides, copy: Tree, recipe: Recipe, sender: Author
+    audit: Audit, sides: Sides, copy: Tree, recipe: Recipe, sender: mail.Sender
 ) -> UpstreamPatches:
     """Make the patches, which apply to `audit.newest` in order. Each keeps its kernel author."""
     porter = _Porter(audit, sides, copy, recipe)
-    series: list[tuple[mail.Mail, Author]] = []
+    steps = []
     by_hand = []
     for group in _groups([c for c in audit.changes if c.upstream == Upstream.LACKS]):
         before, ported = dict(porter.files), []
@@ -126,16 +126,13 @@ def export(
         if not ported:
             continue
         old = {source: before.get(source) or audit.newest.files[source] for source in porter.files}
-        diff = make_diff(old.get, porter.files)
-        subject, author = _subject(ported, shipped_folder(recipe.owned)), sender
+        changes = {source: text for source, text in porter.files.items() if text != old[source]}
+        subject, author = _subject(ported, shipped_folder(recipe.owned)), None
         if commit := _commit_of(ported[0]):
             subject = commit.subject
             author = replace(commit.author, date=commit.author.date.astimezone(UTC))
         added = "".join(edit.new for change in ported for edit in change.edits if edit.hunk)
-        foreign = "".join(line for line in added.splitlines(True) if line.strip() in diff.text)
-        series.append((mail.Mail(subject, _body(audit, ported, foreign), diff), author))
-    mails = {
-        commit.file_name(number): mail.render(commit, author, number, len(series))
-        for number, (commit, author) in enumerate(series, 1)
-    }
-    return UpstreamPatches(mails, by_hand)
+        written = "".join(changes.values())
+        foreign = "".join(line for line in added.splitlines(True) if line.strip() in written)
+        steps.append(mail.Step(subject, _body(audit, ported, foreign), changes, author=author))
+    return UpstreamPatches(Sending(sender).series(audit.newest.files.get, steps).files, by_hand)

@@ -12,7 +12,8 @@ from freeze_tool.audit.run import audit
 from freeze_tool.cli import options
 from freeze_tool.cli.console import Console
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.patch import mail
+from freeze_tool.patch.mail import Sender
+from freeze_tool.patch.series import check_destination, write_series
 from freeze_tool.pick.plan import Picker
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.text import count
@@ -37,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def _check_destination(path: Path) -> None:
     try:
-        mail.check_destination(path, series=True)
+        check_destination(path, series=True)
     except FreezeError as error:
         problem = error.message.replace("a series", "the patches")
         raise FreezeError(problem, "Give --export a folder for the patches alone.") from error
@@ -45,7 +46,7 @@ def _check_destination(path: Path) -> None:
 
 def _write(path: Path, made: UpstreamPatches, release: str, console: Console) -> str:
     if made.mails:
-        mail.write_series(path, made.mails)
+        write_series(path, made.mails)
         patches = count(len(made.mails), "patch", "patches")
         return "\n  ".join([f"Wrote {patches} to {path}, for `git am` on {release}:", *made.mails])
     if any(path.glob("*.patch")):
@@ -78,7 +79,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
     text, made = report.as_text(result, whole=args.all), UpstreamPatches({}, ())
     if args.export:
         if sides:
-            made = export(result, sides, vendored.copy, vendored.recipe, mail.Sender.of(tree.root))
+            made = export(result, sides, vendored.copy, vendored.recipe, Sender.of(tree.root))
         text += "\n\n" + _write(args.export, made, newest.name, console)
     findings = [
         Finding(

@@ -14,8 +14,9 @@ from freeze_tool.cli.console import Console
 from freeze_tool.cli.options import add_recipe, open_recipe
 from freeze_tool.kernel.callers import find_callers, with_module_siblings
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.patch import mail
-from freeze_tool.patch.diff import make_diff
+from freeze_tool.patch.mail import Sender, Step
+from freeze_tool.patch.series import Sending, spare_sources
+from freeze_tool.patch.words import OwnWords
 from freeze_tool.support import files, tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import count
@@ -54,17 +55,16 @@ def run(args: argparse.Namespace, console: Console) -> int:
     tree = KernelTree.open(args.kernel)
     if args.output.is_dir():
         raise FreezeError(f"{args.output} is a folder", "Give -o the name of a file.")
-    mail.spare_sources(args.output, tree.root)
-    author = mail.Sender.of(tree.root)
-    trailers = [author.sign_off()] if args.signoff else []
+    spare_sources(args.output, tree.root)
+    sender = Sender.of(tree.root)
+    sending = Sending(sender, OwnWords(sign_off=sender.sign_off() if args.signoff else ""))
     tools.require("spatch")  # before the search of the whole tree
     paths = args.paths or with_module_siblings(tree, find_callers(tree, recipe))
     result = clean(tree, paths, console.progress)
     left = f"{count(len(result.left), 'mapping')} left"
     if result.changes:
-        diff = make_diff(tree.read, result.changes)
-        commit = mail.Mail(_subject(result), result.describe(), diff, trailers)
-        files.write_whole(args.output, mail.render(commit, author))
+        step = Step(_subject(result), result.describe(), result.changes)
+        files.write_whole(args.output, sending.series(tree.read, [step]).mbox)
         done = f"{count(len(result.rewrites), 'rewrite')} in {count(len(result.changes), 'file')}"
         summary = f"Wrote {args.output}: {done}, {left}."
     else:

@@ -7,15 +7,13 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from freeze_tool.cli import conflicts, options
+from freeze_tool.cli import conflicts, options, outbox
 from freeze_tool.cli.console import Console
 from freeze_tool.from_kernel.read import read_other
-from freeze_tool.kernel import apply
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.patch import mail
+from freeze_tool.patch.series import Series, check_destination, spare_sources
 from freeze_tool.support import files
 from freeze_tool.support.errors import Finding, FreezeError, Refusal
-from freeze_tool.support.text import count
 from freeze_tool.update import layout, message, summary
 from freeze_tool.update.message import Unrepeatable
 from freeze_tool.update.options import Options
@@ -39,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--apply", action="store_true", help="commit it to a clean git tree, or patch a plain one")
     add("--series", action="store_true", help="write each step as a patch of its own")
     add("--cover-letter", type=Path, metavar="FILE", help="also write a mail for reviewers")
-    options.add_message(parser)
+    outbox.add_options(parser)
     options.add_base(parser)
     add("--allow-downgrade", action="store_true", help="accept a release older than the tree's")
     add("--from-kernel", type=Path, metavar="TREE", help="also take that kernel's own changes")
@@ -106,42 +104,22 @@ def _tested(
 
 
 def _write(
-    args: argparse.Namespace,
-    tree: KernelTree,
-    update: Update,
-    series: list[mail.Mail],
-    author: mail.Sender,
-    console: Console,
+    args: argparse.Namespace, out: outbox.Outbox, update: Update, series: Series, console: Console
 ) -> list[str]:
     """Write all that was asked for, and say what was done."""
-    mails = {
-        commit.file_name(number): mail.render(commit, author, number, len(series))
-        for number, commit in enumerate(series, 1)
-    }
-    mbox = "".join(mails.values())
-    done = []
-    in_folder = args.output and args.series and len(series) > 1
+    done, cover = [], None
+    in_folder = args.output and args.series and len(series.mails) > 1
     if args.cover_letter or in_folder:
         from freeze_tool.review.cover import cover_letter
 
-        letter, warnings = cover_letter(tree, update, series, author)
+        letter, warnings = cover_letter(update, series)
         for warning in warnings:
             console.warn(warning)
-        if in_folder:
-            mails["0000-cover-letter.patch"] = letter
+        cover = series.cover_file(letter)
         if args.cover_letter:
-            files.write_whole(args.cover_letter, letter)
+            files.write_whole(args.cover_letter, cover[1])
             done.append(f"Wrote {args.cover_letter}.")
-    if args.output and args.series:
-        mail.write_series(args.output, mails)
-        done.append(f"Wrote {count(len(series), 'patch', 'patches')} to {args.output}.")
-    elif args.output:
-        files.write_whole(args.output, mbox)
-        done.append(f"Wrote {args.output}: {series[0].diff.totals}.")
-    if args.apply:
-        patches = message.changes_by_patch(update, series=args.series)
-        done.append(apply.apply(tree, patches, mbox))
-    return done
+    return done + out.deliver(series, folder=args.series, cover=cover if in_folder else None)
 
 
 def run(args: argparse.Namespace, console: Console) -> int:
@@ -150,33 +128,27 @@ def run(args: argparse.Namespace, console: Console) -> int:
     if args.arch and not args.verify:
         raise FreezeError("--arch only says what --verify builds", "Add --verify, or drop --arch.")
     if args.output:
-        mail.check_destination(args.output, series=args.series)
+        check_destination(args.output, series=args.series)
     tree = KernelTree.open(args.kernel)
-    for path in (args.output, args.cover_letter):
-        mail.spare_sources(path, tree.root)
-    author = mail.Sender.of(tree.root)
-    own = options.own_words(args, author)
+    spare_sources(args.cover_letter, tree.root)
     if args.message and args.cover_letter and args.message.resolve() == args.cover_letter.resolve():
         raise FreezeError(f"the cover letter would overwrite {args.message}", "Name another file.")
-    if args.apply:
-        apply.prepare(tree, identity_known=author.known)
+    out = outbox.Outbox(args, tree, console)
     update, signature = _plan(args, tree, console)
     findings = list(update.warnings)
     text = summary.as_text(update, signature)
     if update.changes:
+        cited = out.mainline.of_release(update.release, update.recipe) if out.mainline else None
         tested, found = _tested(args, tree, update, console)
         findings += found
         if args.apply and any(finding.severity == "error" for finding in findings):
             raise Refusal("the patch failed its tests", findings, "Nothing was written or applied.")
         given = Unrepeatable(signature.description, tested, update.history)
-        series = message.commits(tree, update, given, own, series=args.series)
-        done = _write(args, tree, update, series, author, console)
-        if not author.known:
-            console.warn(f"git has no identity here, so the patch is from {author.email}")
+        series = out.series(message.commits(update, given, cited, series=args.series))
+        done = _write(args, out, update, series, console)
     else:
         done = [f"The tree is up to date with {update.release.name}. No file was written."]
-        if args.output and (args.output.is_file() or any(args.output.glob("*.patch"))):
-            console.warn(f"{args.output} is stale: it is from an earlier run")
+        out.leave_empty()
     console.findings(findings)
     ok = not any(finding.severity == "error" for finding in findings)
     console.result(

@@ -1,19 +1,22 @@
-"""Define the options that several commands share, and open what they name."""
+"""Define the options that several commands share, and open what they name.
+
+Git's settings stand in for some options: `freeze.NAME.upstream`, `freeze.style` and
+`freeze.mainline`. They are read in the kernel tree, or with none in the current folder.
+"""
 
 import argparse
 import re
-from dataclasses import replace
 from pathlib import Path
 
 from freeze_tool.cli.console import Console
+from freeze_tool.git.command import YES_OR_NO
+from freeze_tool.git.repository import Repository
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.patch import words
-from freeze_tool.patch.mail import Sender
 from freeze_tool.recipe.load import load_recipe
 from freeze_tool.recipe.places import default_library
 from freeze_tool.recipe.schema import Library, Recipe
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.upstream.locate import open_source
+from freeze_tool.upstream.locate import is_url, open_source
 from freeze_tool.upstream.snapshot import Signature, Snapshot, Source
 from freeze_tool.vendored.library import Vendored
 
@@ -58,28 +61,43 @@ def add_base(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_message(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--message", type=Path, metavar="FILE", help="your own words, which go first")
-    add("--link", action="append", default=[], metavar="URL", help="add a Link: trailer")
-    add("-s", "--signoff", action="store_true", help="add Signed-off-by")
+def _home_of_settings(args: argparse.Namespace) -> Path:
+    kernel: Path | None = getattr(args, "kernel", None)
+    return kernel if kernel and kernel.is_dir() else Path()
 
 
-def own_words(args: argparse.Namespace, author: Sender) -> words.OwnWords:
-    own = words.read_words(args.message) if args.message else words.OwnWords()
-    output = args.output.resolve() if args.output else None
-    if args.message and output == args.message.resolve():
-        raise FreezeError(f"the patch would overwrite {args.message}", "Give -o another file.")
-    return replace(
-        own,
-        trailers=[*map(words.link, args.link), *own.trailers],
-        sign_off=[author.sign_off()] if args.signoff else [],
-    )
+def configured(args: argparse.Namespace, key: str, *how: str) -> str | None:
+    """Read git's setting `freeze.<key>`."""
+    question = ("config", "--null", *how, "--get", f"freeze.{key}")
+    answer = Repository(_home_of_settings(args)).run(*question, answers=YES_OR_NO)
+    return answer.out.removesuffix("\0") or None
+
+
+def configured_place(args: argparse.Namespace, key: str) -> str | None:
+    """Read a setting that is a URL or a path. A relative path starts where the setting is read."""
+    value = configured(args, key, "--type=path")
+    if value is None or is_url(value):
+        return value
+    path = _home_of_settings(args) / value
+    if not path.exists():
+        raise FreezeError(
+            f"git's setting freeze.{key} names {path}, which does not exist",
+            f"Change it with `git config`, or give --{key.rpartition('.')[2]}.",
+        )
+    return str(path)
+
+
+def upstream_of(args: argparse.Namespace, recipe: Recipe) -> str | None:
+    """Say where the user has a library's upstream. None stands for its public repository."""
+    if args.upstream is not None:
+        return str(args.upstream)
+    return configured_place(args, f"{recipe.name}.upstream")
 
 
 def open_upstream(args: argparse.Namespace, console: Console) -> tuple[Recipe, Source]:
     recipe = open_recipe(args)
-    return recipe, open_source(args.upstream, recipe.lib, console.progress, console.warn)
+    upstream = upstream_of(args, recipe)
+    return recipe, open_source(upstream, recipe.lib, console.progress, console.warn)
 
 
 def open_base_source(args: argparse.Namespace, library: Library, console: Console) -> Source | None:
@@ -94,12 +112,16 @@ def open_vendored(args: argparse.Namespace, tree: KernelTree, console: Console) 
     return Vendored(tree, recipe, [*filter(None, [base_source]), source], args.base)
 
 
-def open_other_kernel(args: argparse.Namespace) -> KernelTree | None:
+def open_another_tree(path: Path, option: str) -> KernelTree:
     try:
-        return KernelTree.open(args.from_kernel) if args.from_kernel else None
+        return KernelTree.open(path)
     except FreezeError as error:
-        error.hint = error.hint.replace("--kernel", "--from-kernel")
+        error.hint = error.hint.replace("--kernel", option)
         raise
+
+
+def open_other_kernel(args: argparse.Namespace) -> KernelTree | None:
+    return open_another_tree(args.from_kernel, "--from-kernel") if args.from_kernel else None
 
 
 def open_release(

@@ -8,19 +8,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from freeze_tool.cli import conflicts, options
+from freeze_tool.cli import conflicts, options, outbox
 from freeze_tool.cli.console import Console
 from freeze_tool.git.commit import Commit
-from freeze_tool.kernel import apply
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.patch import mail
+from freeze_tool.patch.mail import Step
+from freeze_tool.patch.series import check_destination
 from freeze_tool.pick import report
 from freeze_tool.pick.earlier import Earlier, Search
+from freeze_tool.pick.in_mainline import in_mainline
 from freeze_tool.pick.place import find, with_history
 from freeze_tool.pick.plan import Blocked, Pick, Picker
-from freeze_tool.support import files
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.text import count
 from freeze_tool.update.options import Options
 from freeze_tool.vendored.resolutions import Conflicts, Resolutions
 
@@ -37,7 +36,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--kernel", type=Path, required=True, metavar="TREE", help="a kernel source tree")
     add("-o", "--output", type=Path, metavar="FILE", help="the patch; for several, a folder")
     add("--apply", action="store_true", help="commit to a clean git tree, or patch a plain one")
-    options.add_message(parser)
+    outbox.add_options(parser)
+    add("--keep-author", action="store_true", help="keep upstream's author, signed off or not")
     add("--base", metavar="REF", help="the release that the tree came from (default: detected)")
     add("--keep-exports", action="store_true", help="keep old modules safe to load, or stop")
     conflicts.add_options(parser)
@@ -49,7 +49,7 @@ def _is_folder(args: argparse.Namespace) -> bool:
 
 def _check_destination(args: argparse.Namespace) -> None:
     try:
-        mail.check_destination(args.output, series=_is_folder(args))
+        check_destination(args.output, series=_is_folder(args))
     except FreezeError as error:
         hint = "For several commits, give -o a folder for the patches alone. For one, give a file."
         raise FreezeError(error.message, hint) from error
@@ -74,12 +74,15 @@ def _report(blocked: Blocked, earlier: Earlier, base: str, console: Console) -> 
     return 1
 
 
-def _write(args: argparse.Namespace, mails: dict[str, str]) -> str:
-    if _is_folder(args):
-        mail.write_series(args.output, mails)
-        return f"Wrote {count(len(mails), 'patch', 'patches')} to {args.output}."
-    files.write_whole(args.output, "".join(mails.values()))
-    return f"Wrote {args.output}."
+def _step(
+    pick: Pick, picker: Picker, chosen: Options, out: outbox.Outbox, *, keep_author: bool
+) -> Step:
+    recipe = picker.vendored.written_recipe
+    author = report.author(pick.commit, out.sending.sender, keep=keep_author)
+    step = report.step(pick, recipe, report.record(pick, recipe, chosen), author)
+    if out.mainline is None:
+        return step
+    return replace(step, in_mainline=in_mainline(pick, picker, out.mainline))
 
 
 def _refuse_repeats(commits: Sequence[Commit]) -> None:
@@ -93,11 +96,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
     if args.output:
         _check_destination(args)
     tree = KernelTree.open(args.kernel)
-    mail.spare_sources(args.output, tree.root)
-    sender = mail.Sender.of(tree.root)
-    own = options.own_words(args, sender)
-    if args.apply:
-        apply.prepare(tree, identity_known=sender.known)
+    out = outbox.Outbox(args, tree, console)
     vendored = options.open_vendored(args, tree, console)
     source = with_history(vendored.upstream)
     commits = [find(source, name) for name in args.commits]
@@ -122,14 +121,12 @@ def run(args: argparse.Namespace, console: Console) -> int:
         return _report(stops[-1][0], earlier, picker.base.name, console)
 
     made = [pick for pick in picks if pick.changes]
-    mails = report.mails(tree, made, vendored.written_recipe, chosen, own)
-    done = [] if made else ["No file was written."]
-    if made and args.output:
-        done.append(_write(args, mails))
-    elif args.output and (args.output.is_file() or any(args.output.glob("*.patch"))):
-        console.warn(f"{args.output} is stale: it is from an earlier run")
-    if made and args.apply:
-        done.append(apply.apply(tree, [pick.changes for pick in made], "".join(mails.values())))
+    if made:
+        steps = [_step(pick, picker, chosen, out, keep_author=args.keep_author) for pick in made]
+        done = out.deliver(out.series(steps), folder=bool(args.output and _is_folder(args)))
+    else:
+        done = ["No file was written."]
+        out.leave_empty()
     findings = list(dict.fromkeys(finding for pick in picks for finding in pick.warnings))
     console.findings(findings)
     console.result(

@@ -71,7 +71,7 @@ def _open_upstream(
     if args.library not in (None, carried.name):
         problem = f"the patch carries rules for {carried.name}, not {args.library}"
         raise FreezeError(problem, "Leave out --library.")
-    upstream = args.upstream
+    upstream = options.upstream_of(args, carried)
     if upstream is None:
         trusted = options.open_recipe(args)
         if trusted.name != carried.name:

@@ -1,4 +1,7 @@
-"""Write a diff and its message as a mail, in the shape of `git format-patch`."""
+"""Define a change to send and its mail, and write that in the shape of `git format-patch`.
+
+A command describes each change as a `Step`. series.py makes a `Mail` of it.
+"""
 
 import os
 import re
@@ -11,12 +14,19 @@ from email.header import Header
 from email.utils import format_datetime, formataddr
 from pathlib import Path
 
-from freeze_tool.git.commit import Author
+from freeze_tool.git.commit import Author, Commit
 from freeze_tool.git.repository import Repository
 from freeze_tool.patch.diff import Diff
-from freeze_tool.support import files
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.text import Changes, Tree, one_line, readable
+from freeze_tool.support.text import Changes, one_line, readable
+
+
+@dataclass(frozen=True)
+class InMainline:
+    """The Linux commit that brought a change."""
+
+    commit: Commit
+    diff: str
 
 
 @dataclass(frozen=True)
@@ -28,6 +38,14 @@ class Step:
     changes: Changes
     notes: str = ""
     """For below the `---`."""
+    trailers: Sequence[tuple[str, str]] = ()
+    author: Author | None = None
+    """None stands for the sender."""
+    main: bool = True
+    """The sender's words and subject are about this step, and not about those that help it."""
+    key: str = ""
+    """It tells this change from all others, and is the same in each version of the patch."""
+    in_mainline: InMainline | None = None
 
 
 WIDTH = 75
@@ -83,36 +101,37 @@ class Sender(Author):
             return cls(one_line(match[1]), one_line(match[2]), date if epoch else date.astimezone())
         return cls("freeze", "freeze@example.invalid", date, known=False)
 
-    def sign_off(self) -> tuple[str, str]:
+    def sign_off(self) -> str:
         if not self.known:
             raise FreezeError("-s needs a git identity", "Set user.name and user.email in git.")
-        return "Signed-off-by", f"{self.name} <{self.email}>"
+        return f"Signed-off-by: {self}"
 
 
 @dataclass(frozen=True)
 class Mail:
     """One patch to send: its message and its diff."""
 
+    author: Author
     subject: str
     body: str
     diff: Diff
-    trailers: Sequence[tuple[str, str]] = ()
+    trailers: Sequence[str] = ()
+    """The lines of the last paragraph. One that starts with a space continues the one above."""
     notes: str = ""
     """For below the `---`, which `git am` leaves out of the commit."""
+    preface: str = ""
+    """What the tree's rules want above everything else."""
 
     @property
     def description(self) -> str:
         """Write the message below the subject."""
-        trailers = "\n".join(f"{key}: {one_line(value)}" for key, value in self.trailers)
-        return paragraphs(_inert(self.body), trailers) + "\n"
+        trailers = "\n".join(
+            f" {one_line(line)}" if line[:1].isspace() else one_line(line) for line in self.trailers
+        )
+        return _inert(paragraphs(self.preface, self.body, trailers)) + "\n"
 
-    def file_name(self, number: int) -> str:
-        return f"{number:04}-{re.sub(r'[^A-Za-z0-9_.]+', '-', self.subject)[:52].strip('-.')}.patch"
 
-
-def envelope(author: Author, subject: str, number: int = 1, total: int = 1) -> str:
-    """Write the mail's headers and the blank line below them. A cover letter is number 0."""
-    prefix = "[PATCH]" if total == number == 1 else f"[PATCH {number}/{total}]"
+def _headers(author: Author, subject: str, prefix: str) -> str:
     subject = one_line(subject)
     if not subject.isascii():
         subject = Header(subject, "utf-8").encode()
@@ -121,45 +140,16 @@ def envelope(author: Author, subject: str, number: int = 1, total: int = 1) -> s
         f"From {'0' * 40} Mon Sep 17 00:00:00 2001\n"
         f"From: {formataddr((author.name, email))}\n"
         f"Date: {format_datetime(author.date)}\n"
-        f"Subject: {prefix} {subject}\n"
+        f"Subject: [{prefix}] {subject}\n"
         "MIME-Version: 1.0\n"
         "Content-Type: text/plain; charset=UTF-8\n"
         "Content-Transfer-Encoding: 8bit\n\n"
     )
 
 
-def render(mail: Mail, author: Author, number: int = 1, total: int = 1) -> str:
-    head = envelope(author, mail.subject, number, total)
+def render(mail: Mail, prefix: str = "PATCH", base_commit: str = "") -> str:
+    """Write the whole mail. `prefix` goes into the subject's brackets."""
+    head = _headers(mail.author, mail.subject, prefix)
     below = paragraphs(_inert(mail.notes), mail.diff.stat)
-    return f"{head}{mail.description}---\n{below}\n\n{mail.diff.text}-- \nfreeze\n\n"
-
-
-# Write a series into a folder, without overwriting anything of the user's.
-
-
-def check_destination(path: Path, *, series: bool) -> None:
-    if not series:
-        if path.is_dir():
-            raise FreezeError(f"{path} is a folder", "Give -o a file, or pass --series.")
-        return
-    hint = "With --series, give -o a folder for the patches alone."
-    if path.exists() and (not path.is_dir() or path.resolve() == Path.cwd()):
-        raise FreezeError(f"cannot use {path} for a series", hint)
-    for entry in path.iterdir() if path.exists() else ():
-        ours = re.fullmatch(r"\d{4}-.*\.patch", entry.name) and entry.is_file()
-        if not (ours and "\n-- \nfreeze\n" in entry.read_text(errors="replace")[-40:]):
-            raise FreezeError(f"{path} holds {entry.name}, which freeze did not write", hint)
-
-
-def spare_sources(path: Path | None, tree: Path) -> None:
-    """Refuse to write a mail over a file of the kernel tree that is not one."""
-    if path and path.is_file() and path.resolve().is_relative_to(tree):
-        with path.open("rb") as stream:
-            if not b"From ".startswith(stream.read(5)):
-                raise FreezeError(f"{path} is a file of the kernel tree", "Name a new file.")
-
-
-def write_series(path: Path, mails: Tree) -> None:
-    """The folder is replaced whole, so no patch of an earlier series stays in it."""
-    check_destination(path, series=True)
-    files.replace_folder(path, mails)
+    base = f"\nbase-commit: {base_commit}\n" if base_commit else ""
+    return f"{head}{mail.description}---\n{below}\n\n{mail.diff.text}{base}-- \nfreeze\n\n"

@@ -1,39 +1,31 @@
-"""Picks for the terminal, and as JSON."""
+"""Say what a pick does: in its commit, on the terminal and as JSON.
+
+A review writes the commit's text again, and compares. Its trailers have no `Freeze-Format`, which
+marks an import, since a pick does not move the tree's base.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 
 from freeze_tool import __version__
-from freeze_tool.git.commit import Commit
-from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.git.commit import Author, Commit
 from freeze_tool.merge.verdicts import Verdict
-from freeze_tool.patch import mail, provenance, words
-from freeze_tool.patch.diff import make_diff
-from freeze_tool.patch.mail import WIDTH, paragraphs, wrap
+from freeze_tool.patch import provenance, words
+from freeze_tool.patch.mail import Step, paragraphs, wrap
 from freeze_tool.patch.provenance import Trailer
 from freeze_tool.pick.earlier import Earlier
 from freeze_tool.pick.place import Part
 from freeze_tool.pick.plan import Blocked, Outcome, Pick
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.text import count, one_line, readable
+from freeze_tool.support.text import count, one_line
 from freeze_tool.update.abi import INTERFACE
 from freeze_tool.update.options import SIDES, Options
 from freeze_tool.vendored.resolutions import Resolution, how_settled
 
-# What a pick's commit says. A review writes it again, and compares.
-#
-# The trailers have no `Freeze-Format`, which marks an import: a pick does not move the tree's base.
-
-
 MARK = "Freeze-Pick"
-_SIGN_OFF = re.compile(r"(?im)^Signed-off-by:[ \t]*(\S.*<\S+@\S+>)[ \t]*$\n?")
-# In a kernel, stable's tools would follow upstream's Fixes:, and git would mail its Cc:.
-_ACTED_ON = re.compile(r"(?i)\s*(?:[\w-]+-by|cc|to|fixes|closes|change-id):|#|\w+:\s*https?:|---")
-_HASH = re.compile(
-    r"(?i)(?:(?<=commit\s)(?=[a-f]*\d)[0-9a-f]{5,}\b|(?<!\S)[0-9a-f]{12,40}(?![\w=]))"
-)
+CREDIT = "That commit was written by"
 
 
 @dataclass(frozen=True)
@@ -88,33 +80,6 @@ def subject(commit: Commit, recipe: Recipe) -> str:
     return recipe.subject(summary or f"Backport upstream's {commit.hash[:12]}")
 
 
-def _citation(commit: Commit, library: str) -> str:
-    """checkpatch.pl wants a commit's subject after its hash, balanced and within three lines."""
-    cited = f"commit {commit}"
-    is_plain = not re.search(r"[()]", re.sub(r"\([^()]*\)", "", commit.subject))
-    if not is_plain or wrap(cited).count("\n") > 2 or _HASH.search(commit.subject):
-        cited = f"its commit [{commit.hash[:12]}]"
-    return f"Backported from upstream {library},\n{wrap(cited + '.')}"
-
-
-def _upstreams_lines(body: str) -> Iterator[str]:
-    """Its words all stay. What git, patch(1) or a kernel's tools would act on is quoted."""
-    for line in re.split(r"\r\n?|\n", _HASH.sub(r"[\g<0>]", readable(body))):
-        line = "".join(c if c.isprintable() or c == "\t" else " " for c in line).rstrip()
-        indent = line[: len(line) - len(line.lstrip())]
-        hanging = indent + ("  " if re.match(r"\s*[-*] ", line) else "")
-        # Two columns are kept free for the quotation mark.
-        pieces = [line] if len(line) <= WIDTH - 2 else _broken(line, indent, hanging)
-        for piece in pieces:
-            yield f"> {piece}" if _ACTED_ON.match(piece) or words.is_misread(piece) else piece
-
-
-def _broken(line: str, first: str, rest: str) -> list[str]:
-    if len(line) <= WIDTH and not (_ACTED_ON.match(line) or words.is_misread(line)):
-        return [line]
-    return [piece[2:] for piece in wrap(line, f"  {first}", f"  {rest}").split("\n")]
-
-
 def remark(part: Part) -> str:
     """What a reader of upstream's commit would not expect of one of its parts, if anything."""
     name = part.where or part.path
@@ -134,38 +99,45 @@ def remarks(pick: Pick) -> list[str]:
     return list(dict.fromkeys(filter(None, found)))
 
 
-def describe(pick: Pick, recipe: Recipe, made: Record) -> tuple[str, list[Trailer]]:
-    """The body and the trailers."""
+def author(commit: Commit, sender: Author, *, keep: bool) -> Author | None:
+    """Choose who a pick is from. None stands for the sender.
+
+    The kernel wants the author's sign-off, and nobody may write one for them. So upstream's author
+    stays only if they gave it, or if the sender insists.
+    """
+    if keep:
+        return commit.author
+    if commit.author.email.lower() == sender.email.lower():
+        return Author(sender.name, sender.email, commit.author.date)
+    return words.signed_author(commit)
+
+
+def step(pick: Pick, recipe: Recipe, made: Record, author: Author | None) -> Step:
+    """Write a pick's commit. If upstream's `author` is not kept, the text credits them."""
     commit = pick.commit
-    text = "\n".join(_upstreams_lines(_SIGN_OFF.sub("", commit.body)))
-    listed = [wrap(_HASH.sub(r"[\g<0>]", item), "- ") for item in remarks(pick)]
-    origin = wrap(f"The diff was generated by freeze {made.tool}, with `freeze pick`.")
-    backport = "\n".join([origin, *(["It differs from upstream's:", *listed] if listed else [])])
-    trailers = [("Signed-off-by", one_line(name)) for name in _SIGN_OFF.findall(commit.body)]
+    source = f"Backported from upstream {recipe.name},\n{words.cited(commit)}."
+    if author:
+        text = words.SIGN_OFF.sub("", commit.body)
+        signers = [one_line(each[1]) for each in words.SIGN_OFF.finditer(commit.body)]
+    else:
+        source += "\n" + wrap(f"{CREDIT} {commit.author}.")
+        text, signers = commit.body, []
+    trailers = [("Signed-off-by", name) for name in dict.fromkeys(signers)]
     if page := recipe.link("commit", commit.hash):
         trailers.append(("Link", page))
+    listed = [wrap(words.without_bare_hashes(item), "- ") for item in remarks(pick)]
+    origin = wrap(f"The diff was generated by freeze {made.tool}, with `freeze pick`.")
+    backport = "\n".join([origin, *(["It differs from upstream's:", *listed] if listed else [])])
     changed = [wrap(each.message, "- ") for each in pick.abi.described] if pick.abi else []
     interface = "\n".join([INTERFACE, *changed]) if changed else ""
-    body = paragraphs(_citation(commit, recipe.name), text, backport, interface)
-    return body, [*dict.fromkeys(trailers), *made.trailers()]
-
-
-def mails(
-    tree: KernelTree, picks: Sequence[Pick], recipe: Recipe, options: Options, own: words.OwnWords
-) -> dict[str, str]:
-    """One for each pick, by its file name. Each has upstream's author, and the sender's words."""
-    found = {}
-    for number, pick in enumerate(picks, 1):
-        body, trailers = describe(pick, recipe, record(pick, recipe, options))
-        diff = make_diff(tree.read, pick.changes)
-        # A sender who wrote upstream's commit signs once, at the end.
-        trailers = [each for each in trailers if each not in (*own.trailers, *own.sign_off)]
-        commit = own.onto(mail.Mail(subject(pick.commit, recipe), body, diff, trailers))
-        found[commit.file_name(number)] = mail.render(
-            commit, pick.commit.author, number, len(picks)
-        )
-        tree = tree.overlaid(pick.changes)
-    return found
+    return Step(
+        subject(commit, recipe),
+        paragraphs(source, words.quoted_message(text), backport, interface),
+        pick.changes,
+        trailers=[*trailers, *made.trailers()],
+        author=author,
+        key=f"{recipe.name} {commit.hash}",
+    )
 
 
 def _lines(pick: Pick) -> Iterator[str]:

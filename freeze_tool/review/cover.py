@@ -6,7 +6,7 @@ from freeze_tool.kernel import subsystems
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch import mail
 from freeze_tool.patch.diff import Diff, effective, make_diff
-from freeze_tool.patch.provenance import MARK
+from freeze_tool.patch.series import Series
 from freeze_tool.review.attention import attention
 from freeze_tool.review.report import needs_eyes
 from freeze_tool.support import tools
@@ -15,19 +15,26 @@ from freeze_tool.support.text import one_line
 from freeze_tool.update.result import Update
 
 
-def recipients(tree: KernelTree, series: Sequence[mail.Mail]) -> tuple[str, list[str]]:
+def recipients(
+    tree: KernelTree, series: Sequence[mail.Mail], callers: Sequence[str] = ()
+) -> tuple[str, list[str]]:
     """List the people to send each patch to, with a warning if they could not be found."""
 
-    def ask(commit: mail.Mail) -> list[str] | FreezeError:
+    def ask(diff: str) -> list[str] | FreezeError:
         try:
-            return subsystems.maintainers(tree, commit.diff.text)
+            return subsystems.maintainers(tree, diff)
         except FreezeError as error:
             return error
 
+    titles = [mail.wrap(each.subject, f"  {n}. ") for n, each in enumerate(series, 1)]
+    diffs = [each.diff.text for each in series]
+    if callers:
+        # An import changes what the callers run, though it seldom touches their files.
+        titles.append("And for the library's callers:")
+        diffs.append("".join(f"diff --git a/{p} b/{p}\n--- a/{p}\n+++ b/{p}\n" for p in callers))
     lines, problems = ["Whom get_maintainer.pl names for each patch:"], []
-    answers = tools.in_parallel(ask, series)
-    for number, (commit, answer) in enumerate(zip(series, answers, strict=True), 1):
-        lines.append(mail.wrap(commit.subject, f"  {number}. "))
+    for title, answer in zip(titles, tools.in_parallel(ask, diffs), strict=True):
+        lines.append(title)
         if isinstance(answer, FreezeError):
             problems.append(f"the cover letter lacks maintainers: {answer.message}")
             lines.append(mail.wrap(f"Not known: {answer.message}.", " " * 7))
@@ -36,26 +43,24 @@ def recipients(tree: KernelTree, series: Sequence[mail.Mail]) -> tuple[str, list
     return "\n".join(lines), sorted(set(problems))
 
 
-def cover_letter(
-    tree: KernelTree, update: Update, series: Sequence[mail.Mail], author: mail.Sender
-) -> tuple[str, list[str]]:
+def cover_letter(update: Update, series: Series) -> tuple[mail.Mail, list[str]]:
     """Join the import's message, the recipients, what needs eyes and the diffstat in one mail."""
-    main = next(commit for commit in series if MARK in dict(commit.trailers))
+    tree, mails, sending = update.tree, series.mails, series.sending
+    main = next(each for step, each in zip(series.steps, mails, strict=True) if step.main)
     changes = effective(tree.read, update.changes)
-    commits = f"HEAD~{len(series)}..HEAD" if len(series) > 1 else "HEAD"
+    commits = f"HEAD~{len(mails)}..HEAD" if len(mails) > 1 else "HEAD"
     above = mail.paragraphs(
         main.body,
         "To check that the diff is what freeze generates, apply it and run:",
         f"  freeze review --kernel . --commit {commits}",
     )
-    people, warnings = recipients(tree, series)
+    people, warnings = recipients(tree, mails, update.vendored.callers)
     below = mail.paragraphs(
         main.notes,
         people,
         "Needs eyes\n==========",
         needs_eyes(attention(update, changes), whole=True) or "Nothing.",
     )
-    trailers = [(key, value) for key, value in main.trailers if not key.startswith("Freeze-")]
+    trailers = [line for line in main.trailers if line in sending.own.all_trailers]
     diff = Diff("", make_diff(tree.read, changes).stat)
-    letter = mail.Mail(main.subject, above, diff, trailers, below)
-    return mail.render(letter, author, 0, len(series)), warnings
+    return mail.Mail(sending.sender, main.subject, above, diff, trailers, below), warnings

@@ -17,8 +17,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from freeze_tool import __version__
 from freeze_tool.patch.mail import Step
-from freeze_tool.patch.provenance import MARK, TRAILER, Provenance
+from freeze_tool.patch.provenance import TRAILER, Provenance
 from freeze_tool.patch.reader import Patch
 from freeze_tool.review import form
 from freeze_tool.review.model import Point
@@ -26,7 +27,7 @@ from freeze_tool.review.submission import Part, Submission
 from freeze_tool.support import linediff
 from freeze_tool.support.text import one_line
 from freeze_tool.update import message
-from freeze_tool.update.message import HISTORY, SIGNATURE, Unrepeatable
+from freeze_tool.update.message import FOR_CALLERS, HISTORY, SIGNATURE, Unrepeatable
 from freeze_tool.update.result import Update
 from freeze_tool.upstream.snapshot import Signature
 
@@ -58,7 +59,7 @@ def body_and_trailers(text: str) -> tuple[list[str], list[str]]:
     """Split a message. For a merge, its other commits' messages count as trailers."""
     found = _paragraphs(text)
     for at, paragraph in enumerate(found):
-        if re.search(rf"(?m)^[ \t]*{MARK}:", paragraph):
+        if re.search(r"(?m)^[ \t]*Freeze-(?:Format|Pick):", paragraph):
             return found[:at], found[at:]
     last = found[-1].split("\n") if found else [""]
     if not last[0].startswith(" ") and all(map(_ANY_TRAILER.fullmatch, last)):
@@ -171,7 +172,9 @@ class MessageCheck:
             self.shown.append(quoted(f"The other trailers in {where}:", others))
 
     def _main_step(self, body: Sequence[str], notes: Sequence[str]) -> Step:
-        given = Unrepeatable(self._signature(body), history=self._history(notes))
+        # Another version may not list the exports. The review shows them in any case.
+        listed = self.record.tool == __version__ or FOR_CALLERS in _statements(body)
+        given = Unrepeatable(self._signature(body), "", self._history(notes), listed)
         steps, main = message.steps(self.update, self.record, given)
         tested = self._results(body[_start(body, steps[main].body) :])
         return message.steps(self.update, self.record, replace(given, tested=tested))[0][main]

@@ -10,6 +10,7 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.verdicts import Destination, Verdict, Why
 from freeze_tool.patch.provenance import MARK as IMPORT_MARK
 from freeze_tool.patch.reader import Patch
+from freeze_tool.patch.words import signed_author
 from freeze_tool.pick import report
 from freeze_tool.pick.place import Part as Edit
 from freeze_tool.pick.place import find
@@ -73,18 +74,20 @@ class PickReview:
         return pick
 
     def _check_message(self, part: Part, pick: Pick, record: Record, where: str) -> None:
-        recipe, author = self.request.recipe, pick.commit.author
-        body, trailers = report.describe(pick, recipe, record)
+        # Either the patch is from upstream's author, or its text credits them.
+        authors = filter(None, [pick.commit.author, signed_author(pick.commit)])
+        kept = next((each for each in authors if each.email.lower() == part.email.lower()), None)
+        step = report.step(pick, self.request.recipe, record, kept)
         said, ending = wording.body_and_trailers(part.message)
-        own, changed = wording.compared(where, said, body)
+        own, changed = wording.compared(where, said, step.body)
         self.words += own
         self.untrue += changed
-        if not part.subject.endswith(report.subject(pick.commit, recipe)):
+        if not part.subject.endswith(step.subject):
             self.words.append(wording.quoted(f"The sender's subject for {where}:", [part.subject]))
-        if part.email.lower() != author.email.lower():
-            text = f"The author of {where} is not upstream's, {author.name} <{author.email}>."
+        if changed and not kept and report.CREDIT not in part.message:
+            text = f"The author of {where} is not upstream's, {pick.commit.author}."
             self.untrue.append(Point(text, lines=[f"+From: <{part.email}>"]))
-        wanted = [f"{key}: {value}" for key, value in trailers]
+        wanted = [f"{key}: {value}" for key, value in step.trailers]
         given = [line.strip() for text in ending for line in text.split("\n")]
         others = [line for line in given if line not in wanted]
         forged = [f"+{line}" for line in others if line.startswith("Freeze-")]

@@ -18,6 +18,10 @@ from freeze_tool.upstream.snapshot import Snapshot, Source
 _URL = re.compile(r"(?:https?|ssh|git|file)://[^-].*|\w[\w.-]*@\w[\w.-]*:[^:].*")
 
 
+def is_url(text: str) -> bool:
+    return bool(_URL.fullmatch(text))
+
+
 def _is_as_left(path: Path) -> bool:
     """Tell whether the clone is as it was left. `git fsck` takes too long for every run."""
     try:
@@ -116,7 +120,7 @@ def open_source(
         if not (path / ".git").exists() and not is_bare(path):
             return PlainSource(path, library)
         return GitSource(path, library)
-    if not _URL.fullmatch(spec):
+    if not is_url(spec):
         raise FreezeError(
             f"{spec or 'an empty path'} does not exist",
             "Give a git URL, a git checkout, a release tarball or a folder.",

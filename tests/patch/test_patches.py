@@ -30,7 +30,7 @@ Freeze-Resolution: 8ae05d32fc89410e text Q0hFX1NJWkUgMgo=
 
 
 def rendered(subject="Change", body="Why."):
-    return mail.render(mail.Mail(subject, body, make_diff(BEFORE.get, CHANGES)), AUTHOR)
+    return mail.render(mail.Mail(AUTHOR, subject, body, make_diff(BEFORE.get, CHANGES)))
 
 
 def encoded(name, encoder):

@@ -22,7 +22,7 @@ def test_a_fix_of_one_line_is_a_patch_of_one_line(toy, run):
     who = ("--author=Zoë Doe <zoe@example.org>", "--date=2020-02-03T04:05:06+02:00")
     git(toy.upstream, "commit", "-qa", *who, "-m", "Fix a wrap", "-m", "It went round.")
     fix, before = git(toy.upstream, "rev-parse", "HEAD"), snapshot(toy.kernel)
-    run("pick", fix[:9], "-o", toy.patch)
+    run("pick", fix[:9], "--keep-author", "-o", toy.patch)
     assert snapshot(toy.kernel) == before
     assert changed_lines(toy.patch) == [
         "-        if (room - made < 2)",

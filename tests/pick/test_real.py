@@ -53,7 +53,7 @@ def test_an_export_a_shim_and_a_wrapper_follow_and_the_message_is_fit_to_send(tm
     fix = commit_all(upstream, MESSAGE)
 
     words = ("--upstream", upstream, "--kernel", kernel)
-    freeze("pick", *words, fix, "-o", patch, expect=0)
+    freeze("pick", *words, fix, "--keep-author", "-o", patch, expect=0)
     assert sorted(filter(None, (line[1:].strip() for line in changed_lines(patch)))) == [
         "#define MEM_TWO 2",
         '#include "../common/zstd_internal.h"',

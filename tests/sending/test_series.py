@@ -20,6 +20,7 @@ from tests.support.run import git
 from tests.verify.results import benchmark, build, verification
 
 ONE_LINE = make_diff({"lib/a.c": "\nint a;\n"}.get, {"lib/a.c": "\nint b;\n"})
+SENDER = mail.Sender.of(Path.cwd())
 HASH = "0123456789abcdef"
 EVERYTHING = Provenance(
     Ref("v1.10.10-g0123456789ab", "0123456789" * 4, HASH),
@@ -46,8 +47,8 @@ def checkpatch(text):
 
 
 def mailed(body, trailers=()):
-    commit = mail.Mail("a: Change", body, ONE_LINE, trailers)
-    return mail.render(commit, mail.Sender.of(Path.cwd()))
+    lines = [f"{key}: {value}" for key, value in trailers]
+    return mail.render(mail.Mail(SENDER, "a: Change", body, ONE_LINE, lines))
 
 
 def test_checkpatch_finds_nothing_in_any_message(sent):
@@ -116,23 +117,27 @@ def test_there_is_one_cover_letter_and_it_says_that_the_script_is_missing(sent):
     letter = (sent.root / "cover").read_text()
     assert letter == (sent.root / "series/0000-cover-letter.patch").read_text()
     assert "[PATCH 0/3]" in letter and "We need longer runs." in letter
-    assert letter.count("Not known: the tree has no scripts/get_maintainer.pl.") == 3
+    assert letter.count("Not known: the tree has no scripts/get_maintainer.pl.") == 4
 
 
 def test_the_trees_script_names_the_maintainers():
     tree = KernelTree.open(inputs.kernel("6.12"))
     more = "/* For\n * clang\n */\n"
     diff = make_diff(tree.read, {"fs/squashfs/file.c": tree.read("fs/squashfs/file.c") + more})
-    text, warnings = recipients(tree, [mail.Mail("squashfs: Change", "", diff)])
+    callers = ["fs/btrfs/zstd.c", "crypto/zstd.c"]
+    text, warnings = recipients(tree, [mail.Mail(SENDER, "squashfs: Change", "", diff)], callers)
     assert "(maintainer:SQUASHFS FILE SYSTEM)" in text and not warnings
-    assert "CLANG/LLVM" in text
+    of_patch, _, of_callers = text.partition("And for the library's callers:")
+    assert "CLANG/LLVM" in of_patch and "BTRFS" not in of_patch
+    assert "BTRFS FILE SYSTEM" in of_callers and "CRYPTO API" in of_callers
 
 
 @pytest.mark.parametrize("script", ['print "A\\n"; die "broken\\n";', 'warn "broken\\n";'])
 def test_a_script_that_fails_is_not_read_as_nobody(toy, script):
     (toy.kernel / "scripts").mkdir()
     (toy.kernel / subsystems.GET_MAINTAINER).write_text(script)
-    text, (warning,) = recipients(KernelTree.open(toy.kernel), [mail.Mail("A", "", ONE_LINE)])
+    patch = mail.Mail(SENDER, "A", "", ONE_LINE)
+    text, (warning,) = recipients(KernelTree.open(toy.kernel), [patch])
     assert text.endswith("Not known: scripts/get_maintainer.pl failed: broken.")
     assert "broken" in warning
 

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 import pytest
 
 from freeze_tool.patch import mail
-from freeze_tool.patch.diff import make_diff
 from freeze_tool.patch.reader import parse_patches
+from freeze_tool.patch.series import Sending
 from freeze_tool.patch.words import OwnWords, link, read_words
 from freeze_tool.support.errors import FreezeError
 from tests.support.run import commit_all, git
@@ -59,9 +59,9 @@ def test_a_link_is_one_web_address(url):
 def test_each_part_lands_where_git_expects_it(tmp_path):
     risky = "From me Mon Sep 17 00:00:00 2001\n-----"
     own = read(tmp_path, f"{WHY}\n{risky}\n\nCc: B <b@example.invalid>\n---\nv2: rebased\n")
-    diff = make_diff({}.get, {"a.c": "a\n"})
-    commit = own.onto(mail.Mail("Add a", "Generated.", diff, [("Freeze-Key", "1")], "Details."))
-    text = mail.render(commit, mail.Sender("A", "a@example.invalid", datetime.now(UTC)))
+    step = mail.Step("Add a", "Generated.", {"a.c": "a\n"}, "Details.", [("Freeze-Key", "1")])
+    sender = mail.Sender("A", "a@example.invalid", datetime.now(UTC))
+    text = Sending(sender, own).series({}.get, [step]).mbox
     (tmp_path / "p").write_text(text)
     (tmp_path / "repo").mkdir()
     commit_all(tmp_path / "repo", "Start")
