@@ -5,7 +5,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from freeze_tool.cli.main import main
 from tests.support import inputs
+from tests.support.run import Outcome
 from tests.support.toy import make_toy
 
 # Tests share one cache beside the downloads, so kernel build folders are reused. A test of
@@ -44,3 +46,19 @@ def shared_toy(tmp_path_factory):
 def toy(shared_toy, tmp_path):
     """A private copy of the toy library, its recipe and its kernel."""
     return shared_toy.copy(tmp_path / "toy")
+
+
+@pytest.fixture
+def run(toy, capsys, monkeypatch):
+    """As `toy.run`, but in this process, which saves the start of one."""
+    monkeypatch.setenv("FREEZE_DEBUG", "1")
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+
+    def run(command, *words, expect=0):
+        inputs = ["--rules", toy.recipe, "--upstream", toy.upstream, "--kernel", toy.kernel]
+        code = main([command, *map(str, [*inputs, *words])])
+        done = Outcome(code, *capsys.readouterr())
+        assert code == expect, done.text
+        return done
+
+    return run

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC
 
+from freeze_tool.audit.builds import build_problems
 from freeze_tool.audit.library import Sides
 from freeze_tool.audit.owned import shipped_folder
 from freeze_tool.audit.port import ByHand, port_library, port_owned
@@ -14,6 +15,7 @@ from freeze_tool.git.commit import Commit
 from freeze_tool.patch import mail, words
 from freeze_tool.patch.series import Sending
 from freeze_tool.recipe.schema import Recipe
+from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.text import Tree, count, tidy
 
 
@@ -23,6 +25,24 @@ class UpstreamPatches:
     """By file name."""
     by_hand: Sequence[tuple[Change, str]]
     """What could not be ported, and why."""
+    warnings: Sequence[Finding] = ()
+
+
+def _is_named(change: Change, name: str) -> bool:
+    path = posixpath.normpath(name)
+    return name == change.name or any(f"{e.path}/".startswith(f"{path}/") for e in change.edits)
+
+
+def to_export(audit: Audit, only: Sequence[str]) -> list[Change]:
+    """Choose the changes that upstream lacks: all, or those in some files, folders or functions."""
+    lacked = [change for change in audit.changes if change.upstream == Upstream.LACKS]
+    for name in only:
+        if not any(_is_named(change, name) for change in lacked):
+            raise FreezeError(
+                f"--only {name} names none of the changes that {audit.newest.name} lacks",
+                "Give a function, or a path in the kernel tree, as `freeze audit` lists it.",
+            )
+    return [c for c in lacked if not only or any(_is_named(c, name) for name in only)]
 
 
 def _commit_of(change: Change) -> Commit | None:
@@ -109,13 +129,18 @@ def _body(audit: Audit, group: Sequence[Change], added: str) -> str:
 
 
 def export(
-    audit: Audit, sides: Sides, copy: Tree, recipe: Recipe, sender: mail.Sender
+    audit: Audit,
+    chosen: Sequence[Change],
+    sides: Sides,
+    copy: Tree,
+    recipe: Recipe,
+    sender: mail.Sender,
 ) -> UpstreamPatches:
     """Make the patches, which apply to `audit.newest` in order. Each keeps its kernel author."""
     porter = _Porter(audit, sides, copy, recipe)
     steps = []
     by_hand = []
-    for group in _groups([c for c in audit.changes if c.upstream == Upstream.LACKS]):
+    for group in _groups(chosen):
         before, ported = dict(porter.files), []
         for change in group:
             try:
@@ -135,4 +160,6 @@ def export(
         written = "".join(changes.values())
         foreign = "".join(line for line in added.splitlines(True) if line.strip() in written)
         steps.append(mail.Step(subject, _body(audit, ported, foreign), changes, author=author))
-    return UpstreamPatches(Sending(sender).series(audit.newest.files.get, steps).files, by_hand)
+    upstream = audit.newest.files
+    mails = Sending(sender).series(upstream.get, steps, audit.newest.commit).files
+    return UpstreamPatches(mails, by_hand, build_problems(upstream, porter.files, recipe))

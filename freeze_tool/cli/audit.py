@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 
 from freeze_tool.audit import missing, report
-from freeze_tool.audit.export import UpstreamPatches, export
+from freeze_tool.audit.export import UpstreamPatches, export, to_export
 from freeze_tool.audit.run import audit
 from freeze_tool.cli import options
 from freeze_tool.cli.console import Console
@@ -32,6 +32,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--kernel", type=Path, required=True, metavar="TREE", help="a kernel source tree")
     options.add_base(parser)
     add("--export", type=Path, metavar="DIR", help="write what upstream lacks as patches for it")
+    add(
+        "--only",
+        action="append",
+        default=[],
+        metavar="PATH|FUNCTION",
+        help="export only the changes to this; may be repeated",
+    )
     add("--missing", action="store_true", help="list upstream's commits that the tree lacks")
     add("--all", action="store_true", help="quote each change in full")
 
@@ -68,6 +75,8 @@ def _missing(args: argparse.Namespace, console: Console) -> int:
 
 
 def run(args: argparse.Namespace, console: Console) -> int:
+    if args.only and not args.export:
+        raise FreezeError("--only chooses what --export writes", "Add --export, or drop --only.")
     if args.missing:
         return _missing(args, console)
     if args.export:
@@ -78,8 +87,9 @@ def run(args: argparse.Namespace, console: Console) -> int:
     result, sides = audit(vendored, newest, console.progress)
     text, made = report.as_text(result, whole=args.all), UpstreamPatches({}, ())
     if args.export:
+        chosen, sender = to_export(result, args.only), Sender.of(tree.root)
         if sides:
-            made = export(result, sides, vendored.copy, vendored.recipe, Sender.of(tree.root))
+            made = export(result, chosen, sides, vendored.copy, vendored.recipe, sender)
         text += "\n\n" + _write(args.export, made, newest.name, console)
     findings = [
         Finding(
@@ -91,14 +101,15 @@ def run(args: argparse.Namespace, console: Console) -> int:
         )
         for change, reason in made.by_hand
     ]
+    findings += made.warnings
     console.findings(findings)
     console.result(
         text,
         {
-            "ok": not findings,
+            "ok": not made.by_hand,
             **report.as_json(result),
             "exported": [args.export / name for name in made.mails],
             "findings": [finding.as_json() for finding in findings],
         },
     )
-    return 1 if findings else 0
+    return 1 if made.by_hand else 0

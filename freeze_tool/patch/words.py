@@ -107,8 +107,11 @@ def without_bare_hashes(text: str) -> str:
 
 
 def cited(commit: Commit) -> str:
-    """Cite a commit as checkpatch.pl wants: with a balanced subject, and within three lines."""
-    text = wrap(f"commit {commit}.").removesuffix(".")
+    """Cite a commit that the tree may lack. checkpatch.pl warns of one that is not in brackets.
+
+    A subject that is very long, or that could be misread in its parentheses, is left out.
+    """
+    text = wrap(f'commit [{commit.hash[:12]}] ("{commit.subject}").').removesuffix(".")
     is_plain = not re.search(r"[()]", re.sub(r"\([^()]*\)", "", commit.subject))
     if not is_plain or text.count("\n") > 2 or _HASH.search(commit.subject):
         return f"its commit [{commit.hash[:12]}]"

@@ -4,9 +4,8 @@ from freeze_tool.patch.mail import InMainline
 from freeze_tool.pick.place import place
 from freeze_tool.pick.plan import Pick, Picker
 from freeze_tool.support.text import Tree
-from freeze_tool.update.mainline import Mainline, version_of
+from freeze_tool.update.mainline import Mainline, places_of, version_of
 from freeze_tool.update.options import Options
-from freeze_tool.vendored.base import header_path
 
 
 def in_mainline(pick: Pick, picker: Picker, mainline: Mainline) -> InMainline | None:
@@ -25,5 +24,5 @@ def in_mainline(pick: Pick, picker: Picker, mainline: Mainline) -> InMainline | 
         release = source.resolve(str(version))
         return release is not None and commit.hash in source.merge_bases(commit.hash, release[0])
 
-    paths = {header_path(recipe), *pick.change.paths, *pick.placed.files}
-    return mainline.find(str(commit), recipe, has, sorted(paths))
+    # Mainline may have had the code in other files than the commit and the tree have it.
+    return mainline.find(str(commit), recipe, has, places_of(recipe))

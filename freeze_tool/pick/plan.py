@@ -15,6 +15,7 @@ from freeze_tool.judge.judge import Judgement
 from freeze_tool.kernel.probe import Facts
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.verdicts import Took, Verdict, Why
+from freeze_tool.pick.indent import indented
 from freeze_tool.pick.obstacles import Obstacle, from_compiler, obstacles
 from freeze_tool.pick.place import Change, Part, Placed, applied, place, with_history
 from freeze_tool.recipe.schema import Owned, Recipe
@@ -250,6 +251,8 @@ class Picker:
         self._refuse_switches(self.change(commit), tree, copy)
         trial = self.merge(commit, copy, options)
         change, placed = trial.change, trial.placed
+        if options.indents:
+            placed = indented(change, placed, copy)
         merged = applied(copy, placed.files)
         if trial.outcome != Outcome.PICKED:
             if placed.tree_has_it or trial.outcome == Outcome.NO_CHANGE:

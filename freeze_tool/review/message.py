@@ -39,7 +39,7 @@ class ChangedText(Point):
     """A place where a message's generated text is not what regeneration writes."""
 
 
-def _paragraphs(text: str) -> list[str]:
+def paragraphs_of(text: str) -> list[str]:
     return [part.strip("\n") for part in re.split(r"\n\s*\n", text) if part.strip()]
 
 
@@ -57,7 +57,7 @@ def quoted(text: str, paragraphs: Sequence[str]) -> Point:
 
 def body_and_trailers(text: str) -> tuple[list[str], list[str]]:
     """Split a message. For a merge, its other commits' messages count as trailers."""
-    found = _paragraphs(text)
+    found = paragraphs_of(text)
     for at, paragraph in enumerate(found):
         if re.search(r"(?m)^[ \t]*Freeze-(?:Format|Pick):", paragraph):
             return found[:at], found[at:]
@@ -71,7 +71,7 @@ def below_the_line(patch: Patch) -> tuple[list[str], str]:
     """Give the paragraphs between the message and the diff, and apart from them the diffstat."""
     # The sender's sections may stand before the generated details or after them. Put them first.
     sections = sorted(patch.notes, key=lambda section: message.DETAILS in _plain(section))
-    notes = [paragraph for section in sections for paragraph in _paragraphs(section)]
+    notes = [paragraph for section in sections for paragraph in paragraphs_of(section)]
     stats = [text for text in notes if form.DIFFSTAT_TOTALS.search(text)][-1:]
     return [text for text in notes if text not in stats], "".join(stats)
 
@@ -83,7 +83,7 @@ def false_diffstat(stat: str, patch: Patch, where: str) -> list[Point]:
 
 def _start(said: Sequence[str], expected: str) -> int:
     """Find where the generated text starts. The sender may have quoted its opening further up."""
-    wanted = _statements(_paragraphs(expected))
+    wanted = _statements(paragraphs_of(expected))
     firsts = [_statements([paragraph])[0] for paragraph in said]
     openings = [at for at, first in enumerate(firsts) if [first] == wanted[:1]]
     if openings:
@@ -95,7 +95,7 @@ def compared(where: str, said: Sequence[str], expected: str) -> tuple[list[Point
     """Give the sender's own words, and each place where the generated text is changed."""
     start = _start(said, expected)
     own = [quoted(f"The sender's own words in {where}:", said[:start])] if start else []
-    old, new = _statements(_paragraphs(expected)), _statements(said[start:])
+    old, new = _statements(paragraphs_of(expected)), _statements(said[start:])
     changed: list[Point] = []
     for hunk in linediff.hunks(old, new):
         lines = [f"-{line}" for line in old[hunk.start : hunk.end]]
@@ -168,7 +168,7 @@ class MessageCheck:
             if (f"Freeze-{name}", value) not in recorded:
                 line = f"+Freeze-{name}: {value}"
                 self.untrue.append(Point(f"freeze wrote no such trailer in {where}.", lines=[line]))
-        if others := _paragraphs(re.sub(TRAILER.pattern + r"\n?", "", "\n\n".join(trailers))):
+        if others := paragraphs_of(re.sub(TRAILER.pattern + r"\n?", "", "\n\n".join(trailers))):
             self.shown.append(quoted(f"The other trailers in {where}:", others))
 
     def _main_step(self, body: Sequence[str], notes: Sequence[str]) -> Step:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from freeze_tool import __version__
 from freeze_tool.audit.excerpt import excerpt
 from freeze_tool.git.commit import Commit
 from freeze_tool.kernel.tree import KernelTree
@@ -33,6 +34,21 @@ def holds_picks(submission: Submission) -> bool:
     return f"{report.MARK}:" in said and not is_import
 
 
+def _in_todays_form(said: Sequence[str], generated: str) -> Sequence[str]:
+    """Put `generated` in the place of the last paragraphs, if they have the same words.
+
+    Another version of freeze may wrap the text elsewhere, and quote or bracket other parts of it.
+    """
+
+    def words(text: str) -> list[str]:
+        return [word for word in re.sub(r"[][]", "", text).split() if word != ">"]
+
+    for start in range(len(said)):
+        if words("\n".join(said[start:])) == words(generated):
+            return [*said[:start], *wording.paragraphs_of(generated)]
+    return said
+
+
 @dataclass
 class PickReview:
     submission: Submission
@@ -50,7 +66,15 @@ class PickReview:
         self.lines = PickedLines(tree, self.picker.recipe)
         self.final = tree.overlaid(self.submission.changes)
 
-    def _regenerate(self, record: Record, tree: KernelTree, where: str) -> Pick | None:
+    def _pick_again(self, record: Record, part: Part, tree: KernelTree) -> Pick:
+        commit, options = find(self.picker.source, record.commit), record.chosen()
+        pick = self.picker.pick(commit, tree, options)
+        if record.tool == __version__ or pick.changes == part.changes:
+            return pick
+        # Another version may have left the lines as upstream indents them.
+        return self.picker.pick(commit, tree, replace(options, indents=False))
+
+    def _regenerate(self, record: Record, part: Part, tree: KernelTree, where: str) -> Pick | None:
         if record.rules != self.request.recipe.digest:
             self.caveats.append(
                 f"A pick says that it was made with other rules ({record.rules[:16]}, not "
@@ -61,7 +85,7 @@ class PickReview:
         if tuple(options.flags()) != record.options or not takes.issubset(CHOICES):
             self.untrue.append(Point(f"{where.capitalize()} records choices that a pick lacks."))
         try:
-            pick = self.picker.pick(find(self.picker.source, record.commit), tree, options)
+            pick = self._pick_again(record, part, tree)
         except Refusal as refusal:
             lines = [f" {line}" for each in refusal.findings for line in str(each).split("\n")]
             self.untrue.append(Point(f"Made again, {refusal.message}.", lines=lines))
@@ -79,7 +103,8 @@ class PickReview:
         kept = next((each for each in authors if each.email.lower() == part.email.lower()), None)
         step = report.step(pick, self.request.recipe, record, kept)
         said, ending = wording.body_and_trailers(part.message)
-        own, changed = wording.compared(where, said, step.body)
+        body = said if record.tool == __version__ else _in_todays_form(said, step.body)
+        own, changed = wording.compared(where, body, step.body)
         self.words += own
         self.untrue += changed
         if not part.subject.endswith(step.subject):
@@ -112,7 +137,7 @@ class PickReview:
             record, pick = Record.read(part.message), None
             if record is None:
                 self.untrue.append(Point(f"{where.capitalize()} does not say what it picks."))
-            elif pick := self._regenerate(record, tree, where):
+            elif pick := self._regenerate(record, part, tree, where):
                 self.picks.append(pick)
                 self._check_message(part, pick, record, where)
             mails = self.submission.mails[index : index + 1]

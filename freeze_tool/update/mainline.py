@@ -24,6 +24,11 @@ def version_of(copy: Tree, recipe: Recipe) -> Version | None:
     return Version.of_header(copy.get(header_path(recipe), ""), recipe.lib)
 
 
+def places_of(recipe: Recipe) -> list[str]:
+    """List the files and folders where a kernel keeps the library."""
+    return [recipe.lib.folder, *(r.to for r in recipe.select), *(r.path for r in recipe.owned)]
+
+
 class Mainline:
     """A clone of Linus's tree. Only what is committed counts."""
 
@@ -37,12 +42,8 @@ class Mainline:
         self._repo, self._required = tree.repository, required
 
     def _copy_at(self, commit: str, recipe: Recipe) -> Tree:
-        places = [
-            recipe.lib.folder,
-            *(r.to for r in recipe.select),
-            *(r.path for r in recipe.owned),
-        ]
-        sources = (e for e in self._repo.entries(commit, places) if e.path.endswith((".c", ".h")))
+        entries = self._repo.entries(commit, places_of(recipe))
+        sources = (entry for entry in entries if entry.path.endswith((".c", ".h")))
         return {entry.path: tidy(self._repo.read(entry)) for entry in sources if entry.is_file}
 
     def _oldest_with(self, has: Callable[[str], bool], paths: Collection[str]) -> Commit:

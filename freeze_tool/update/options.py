@@ -21,6 +21,8 @@ class Options:
     allow_downgrade: bool = False
     compiles: bool = True
     """Whether the tree judges the result, which runs its Makefiles. The diff is the same."""
+    indents: bool = True
+    """Whether a pick's lines are indented for where they land. Not every freeze did that."""
     resolutions: Resolutions = field(default_factory=dict)
     keep_exports: bool = False
     from_kernel: str = ""

@@ -31,7 +31,7 @@ def test_a_fix_of_one_line_is_a_patch_of_one_line(toy, run):
     git(toy.kernel, "am", toy.patch)
     told = git(toy.kernel, "log", "-1", "--format=%an <%ae> %aI%n%B")
     assert told.startswith("Zoë Doe <zoe@example.org> 2020-02-03T04:05:06+02:00\ntoy: Fix a wrap\n")
-    assert f'commit {fix[:12]} ("Fix a wrap")' in told and "\nIt went round.\n" in told
+    assert f'commit [{fix[:12]}] ("Fix a wrap")' in told and "\nIt went round.\n" in told
     assert KERNEL_FIX in (toy.kernel / "lib/toy/pack.c").read_text()
 
 

@@ -35,11 +35,12 @@ EVERYTHING = Provenance(
 )
 
 
-def checkpatch(text):
+def checkpatch(text, *, sign_off=False):
     """What it finds in a mail's message, over a diff that has no fault."""
     head = text.partition("\ndiff --git")[0]
     script = inputs.kernel("mainline") / "scripts/checkpatch.pl"
-    argv = ["perl", script, "--no-tree", "--strict", "--no-signoff", "--no-summary", "-q", "-"]
+    argv = ["perl", script, "--no-tree", "--strict", "--no-summary", "-q", "-"]
+    argv += [] if sign_off else ["--no-signoff"]
     mailed = f"{head}\n{ONE_LINE.text}"
     done = subprocess.run(argv, input=mailed, capture_output=True, text=True, cwd=script.parent)
     assert not done.stderr
