@@ -41,8 +41,16 @@ def _as_settled(claims: Sequence[Claim]) -> Iterator[Claim]:
         yield replace(claim, fate=Fate.REWRITTEN) if is_tangled else claim
 
 
+def _without_removed_files(inputs: Inputs) -> Inputs:
+    """Set aside upstream's edits to each file that the tree lacks, and that is to stay away."""
+    kept = {claim.path for claim in inputs.claims if claim.fate is Fate.KEPT and not claim.line}
+    removed = (kept & inputs.base.keys()) - inputs.tree.keys()
+    return replace(inputs, target={**inputs.target, **{p: inputs.base[p] for p in removed}})
+
+
 def of_the_merge(inputs: Inputs) -> list[Finding]:
     """Find where upstream's files, after the passes, contradict the report."""
+    inputs = _without_removed_files(inputs)
     upstreams = inputs.base.keys() | inputs.target.keys()
     changes = [
         locate(claim, inputs)

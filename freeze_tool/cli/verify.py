@@ -11,6 +11,7 @@ from freeze_tool.cli.options import open_recipe, whole_number
 from freeze_tool.kbuild import architectures
 from freeze_tool.kbuild.runs import Step
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.vendored import shape
 from freeze_tool.verify.result import Verification, render
 from freeze_tool.verify.run import VerifyOptions, verify
 
@@ -80,7 +81,8 @@ def run(args: Namespace, console: Console) -> int:
     )
 
     def judge(tree: KernelTree, steps: list[Step]) -> int:
-        result = verify(tree, steps, open_recipe(args), request, console.progress)
+        recipe = shape.fit(tree, open_recipe(args)).recipe
+        result = verify(tree, steps, recipe, request, console.progress)
         console.findings(result.findings)
         for reason in result.unjudged:
             console.note(f"freeze: could not judge {reason}")

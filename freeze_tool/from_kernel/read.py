@@ -244,11 +244,23 @@ def _edits(path: str, base: str, document: Document, commits: Commits) -> Iterat
         yield Edit(path, line, hunk.start, hunk.end, new, commits.behind(path, old, new))
 
 
+def _refuse_other_shape(theirs: Vendored, ours: Vendored) -> None:
+    """A change is carried by its path and its place in the file, so both must mean the same."""
+    if theirs.shape.notes != ours.shape.notes:
+        here, there = ("; ".join(each.shape.notes) or "as usual" for each in (ours, theirs))
+        raise FreezeError(
+            f"{theirs.tree.root} holds {ours.recipe.name} in another shape ({there}) "
+            f"than {ours.tree.root} ({here})",
+            "Import without --from-kernel, and then apply that kernel's commits with git.",
+        )
+
+
 def read_other(other: KernelTree, ours: Vendored, release: Snapshot) -> tuple[Record, list[str]]:
     """Make the record for an import of `release` into `ours`, and give it with any warnings."""
     recipe = ours.written_recipe
     theirs = Vendored(other, recipe, ours.sources)
     found, tailored = _base(theirs, release), theirs.recipe
+    _refuse_other_shape(theirs, ours)
     base = shared_with(found, release, ours.sources)
     copy, old = theirs.copy, transform(base.snapshot.files, tailored)
     new = transform(release.files, tailored)
@@ -272,7 +284,7 @@ def read_other(other: KernelTree, ours: Vendored, release: Snapshot) -> tuple[Re
     ]
     # Nothing stays of a copy that is replaced whole.
     staying = ours.copy if ours.has_base else {}
-    for item in owned_items(copy, staying, upstreams, base.snapshot, release, recipe):
+    for item in owned_items(copy, staying, upstreams, base.snapshot, release, theirs.shape.recipe):
         items.append(replace(item, commit=commits.behind(item.path, item.old, item.new)))
     snapshot = found.snapshot
     record = Record(

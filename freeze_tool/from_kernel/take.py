@@ -124,7 +124,7 @@ def onto_release(
     choices: Choices,
 ) -> tuple[Transformed, Borrowing]:
     """Merge the other kernel's changes into the release, or raise `Conflicts`."""
-    recipe, tailored, facts, sources = ours.written_recipe, ours.recipe, ours.facts, ours.sources
+    recipe, tailored, facts, sources = ours.shape.recipe, ours.recipe, ours.facts, ours.sources
     base, target = _base(record, release, sources, recipe), transform(release.files, tailored)
     old = transform(base.files, Facts(frozenset(record.lacking)).tailor(recipe))
     if any(edit.path not in {*old.files, *target.files} for edit in record.edits):

@@ -319,6 +319,8 @@ class Recipe:
     places: Places = field(default_factory=Places)
     standalone: bool = False
     """The rules name no library. They replace Linux's too, and borrow a shipped library's name."""
+    fitted_from: "Recipe | None" = field(default=None, compare=False, repr=False)
+    """The recipe as it was written, if this is what the shape of one tree made of it."""
 
     def __hash__(self) -> int:
         return hash(self.digest)

@@ -175,7 +175,7 @@ class PickReview:
                     yield Point(text, *self.lines.first_written_by(answer), lines)
 
     def attention(self) -> list[Section]:
-        owned = [rule.path for rule in self.request.recipe.owned]
+        owned = [rule.path for rule in self.picker.recipe.owned]
         api = api_changes(self.submission.tree, self.submission.changes, owned)
         adapted = "Edits that did not go in as upstream has them"
         return [

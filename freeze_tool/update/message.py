@@ -86,11 +86,11 @@ def provenance(update: Update, *, series: bool = False, tested: str = "") -> Pro
         ref(update.release),
         ref(update.base.snapshot) if update.base else None,
         __version__,
-        update.recipe.digest,
+        update.vendored.written_recipe.digest,
         tuple(update.options.flags()),
         tuple((r.key, r.take, r.text if r.take == "text" else "") for r in update.resolutions),
         series=series,
-        rules_diff=difference(update.recipe),
+        rules_diff=difference(update.vendored.written_recipe),
         results=results_digest(tested),
         from_kernel=update.options.from_kernel,
     )
@@ -252,7 +252,8 @@ def describe(
         if inventory.lasting:
             size = count(len(inventory.items), "entry", "entries")
             above.append(wrap(f"{inventory.heading} {size}, which `freeze review` lists."))
-    above += [*more, *_origin(update.recipe, record), wrap(f"{SIGNATURE}{given.signature}.")]
+    origin = _origin(update.vendored.written_recipe, record)
+    above += [*more, *origin, wrap(f"{SIGNATURE}{given.signature}.")]
     return paragraphs(*above), paragraphs(DETAILS, *below) if below else ""
 
 

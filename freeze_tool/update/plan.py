@@ -167,7 +167,7 @@ class Extras:
         return target
 
     def amending(self, existing: Existing) -> Existing:
-        recipe, facts = self.vendored.written_recipe, self.vendored.facts
+        recipe, facts = self.vendored.shape.recipe, self.vendored.facts
         steps = list(existing.amendments)
         if self.borrowing:
             steps.append(OwnedFiles(self.borrowing, recipe, facts, self.wrappers).amend)

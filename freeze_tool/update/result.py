@@ -62,7 +62,7 @@ class Update:
 
     @property
     def recipe(self) -> Recipe:
-        return self.vendored.written_recipe
+        return self.vendored.recipe
 
     @property
     def interface(self) -> Sequence[Finding]:

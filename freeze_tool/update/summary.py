@@ -27,6 +27,7 @@ def as_text(update: Update, signature: Signature) -> str:
         f"Signature: {signature.description}",
         f"Base:      {base.snapshot.name}, {_HOW[base.how]}" if base else message.NO_BASE,
         *(f"  {line}" for line in update.history),
+        *(f"Shape:     {note}" for note in update.vendored.shape.notes),
         *update.judgement.lines(),
     ]
     if update.abi:
@@ -64,6 +65,7 @@ def as_json(update: Update, signature: Signature) -> dict[str, object]:
         "signature": asdict(signature),
         "base": base
         and {"name": base.snapshot.name, "commit": base.snapshot.commit, "how": base.how},
+        "shape": update.vendored.shape.notes,
         "judged": update.judgement.as_json(),
         "files": sorted(update.changes),
         "kernel_changes": [change.as_json() for change in update.local],

@@ -117,7 +117,7 @@ class Snapshot:
     def digest(self, recipe: Recipe) -> str:
         """Hash the files that are imported. A tag, its tarball and its folder give the same."""
         files = self.published or self.files
-        sources = select(files, recipe).sources.values()
+        sources = select(files, recipe.fitted_from or recipe).sources.values()
         return cache.digest(*(p for s in sources for p in (s, tidy(files[s]))))[:16]
 
 

@@ -155,7 +155,9 @@ class Setup:
 
     @classmethod
     def of(cls, recipe: Recipe) -> "Setup":
-        if not recipe.places.has_part("verify"):
+        # The recipe's configurations turn on each of its modules, and this tree may lack one.
+        has_every_module = len(recipe.module) == len((recipe.fitted_from or recipe).module)
+        if not (has_every_module and recipe.places.has_part("verify")):
             return cls(_USUAL)
         return tomlfile.load(cls, recipe.places.part("verify"))
 
