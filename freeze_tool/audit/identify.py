@@ -1,112 +1,91 @@
-"""Work out which release a tree's copy came from, and how sure that is."""
+"""Say which state of upstream a tree's copy came from, and how sure that is."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 from freeze_tool.audit.report import Identity
-from freeze_tool.csource import lexer
-from freeze_tool.csource.statements import keys
 from freeze_tool.git.command import GitError
-from freeze_tool.merge.outline import differences
 from freeze_tool.passes.select import select
 from freeze_tool.recipe.schema import Recipe
-from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.progress import Progress
-from freeze_tool.support.text import Tree
-from freeze_tool.upstream.snapshot import Snapshot, Source, Version, is_release
-from freeze_tool.vendored.base import Base, tree_version
+from freeze_tool.support.errors import Finding, FreezeError
+from freeze_tool.support.text import Tree, count
+from freeze_tool.upstream.search import Search, State, identifiers
+from freeze_tool.upstream.snapshot import Snapshot
+from freeze_tool.vendored.base import Base, nearest_release, tree_version
 from freeze_tool.vendored.library import Vendored
 
 # Linux 6.1 and 6.12 share 99.7% or more with their bases; 6.1 shares 98.8% with the one before.
 _CLOSE = 99.0
 
 
-def releases(sources: Sequence[Source]) -> list[Snapshot]:
-    """List upstream's releases, oldest first.
-
-    One whose layout the rules do not know is left out.
-    """
-    found: dict[Version, Snapshot] = {}
-    for source in sources:
-        for tag in filter(is_release, source.tags()):
-            try:
-                release = source.find(tag)
-            except GitError:
-                raise
-            except FreezeError:
-                continue
-            if release:
-                found.setdefault(release.version, release)
-    return [found[version] for version in sorted(found)]
-
-
 def choose_base(vendored: Vendored) -> Base:
-    """Find the base as an import does, or else take the nearest older release.
+    """Find the base as an import does, or else take the nearest release and say why.
 
     An audit changes nothing, so a base that is only close can do no harm.
     """
-    version = tree_version(vendored.tree, vendored.recipe)
     try:
         return vendored.base
     except GitError:
         raise
-    except FreezeError:
-        older = [release for release in releases(vendored.sources) if release.version <= version]
-        if vendored.base_ref is not None or not older:
+    except FreezeError as error:
+        if vendored.base_ref is not None:
             raise
-        return Base(older[-1], "nearest", version)
+        version = tree_version(vendored.tree, vendored.recipe)
+        base = nearest_release(vendored.copy, version, vendored.sources, vendored.recipe)
+        if base is None or not version:
+            raise
+        return replace(base, warnings=[Finding("base", error.message, severity="warning")])
 
 
-def judge(base: Base, theirs: Tree, ours: Tree) -> Identity:
-    """Rate a base by how much of it the tree shares.
-
-    `theirs` and `ours` are the base and the tree's copy, after the passes.
-    """
-    total = differing = 0
-    for path, text in theirs.items():
-        total += len(keys(text)) + len(keys(ours.get(path, "")))
-        hunks = differences(text, ours.get(path, ""))
-        differing += sum(h.end - h.start + h.new_end - h.new_start for h in hunks)
-    # Rounded down, so that 100% means no difference at all.
-    match = 1000 * (total - differing) // max(1, total) / 10
-    shared = f"{match:g}% of its statements are {base.snapshot.name}'s"
-    header = f"The tree's header says {base.tree_version}"
-    if base.how == "provenance" and match >= _CLOSE:
+def judge(base: Base) -> Identity:
+    """Rate a base by how it was found, and by how much of it the tree shares."""
+    assert base.match
+    share = base.match.share
+    shared = (
+        f"{share:g}% of its statements are {base.described}'s, "
+        f"with {count(base.unexplained, 'line')} unexplained"
+    )
+    said = f"The tree's header says {base.tree_version}" if base.tree_version else "It is closest"
+    if base.how == "provenance" and share >= _CLOSE:
         confidence, why = "certain", f"The tree's history records the import, and {shared}."
     elif base.doubtful:
         cause = ", for which upstream has no tag" if base.how == "nearest" else ""
         confidence = "low"
-        why = f"{header}{cause}; {shared}. What looks like a kernel change is possibly upstream's."
-    elif match >= _CLOSE and base.how != "nearest":
-        confidence, why = "high", f"{header}, and {shared}."
+        why = f"{said}{cause}; {shared}. What looks like a kernel change is possibly upstream's."
+    elif base.how == "nearest":
+        confidence, why = "medium", f"{said}, but {base.warnings[0].message}; {shared}."
+    elif share >= _CLOSE:
+        confidence, why = "high", f"{said}, and {shared}."
     else:
-        confidence, why = "medium", f"{header}, but it may be from between two tags: {shared}."
-    return Identity(base.snapshot, str(base.tree_version), confidence, why, match)
-
-
-def _names(texts: Iterable[str]) -> set[str]:
-    return {name for text in texts for name in lexer.IDENTIFIER.findall(lexer.mask(text))}
+        confidence, why = "medium", f"{said}, but only {shared}."
+    version = str(base.tree_version) or base.described
+    return Identity(base.snapshot, version, confidence, why, share, base)
 
 
 def resemblance(
-    copy: Tree, candidates: Sequence[Snapshot], recipe: Recipe, progress: Progress
+    copy: Tree, candidates: Sequence[Snapshot], recipe: Recipe, given: Snapshot | None = None
 ) -> Identity:
-    """Guess the base of a copy that was reworked by hand, by the identifiers in it."""
-    ours = _names(copy.values())
-    scored = []
-    for release in candidates:
-        progress(f"comparing with {release.name}")
-        theirs = _names(
-            release.files[name] for name in select(release.files, recipe).sources.values()
-        )
-        scored.append(
-            (len(ours & theirs) / max(1, len(ours | theirs)), len(ours & theirs), release)
-        )
-    _, shared, best = max(scored, key=lambda entry: entry[0])
-    match = round(100 * shared / max(1, len(ours)), 1)
+    """Guess the base of a copy that was reworked by hand, by the names in it.
+
+    Its files need not be upstream's, so each side counts as one text. A base that is `given`
+    stands, and is only compared with the guess.
+    """
+
+    def as_one(release: Snapshot) -> State:
+        names = select(release.files, recipe).sources.values()
+        return State.of({"": "".join(release.files[name] for name in names)})
+
+    search = Search({"": "".join(copy.values())}, cut=identifiers)
+    states = {as_one(release): release for release in candidates}
+    closest = search.closest(list(states))
+    best = states[closest.state]
     why = (
-        "The copy has no version and was reworked by hand. Its names are most like those of "
-        f"{best.name}, which has {match:g}% of them."
+        "The copy has no version and was reworked by hand. Of the releases at hand, its names are "
+        f"most like those of {best.name}: the two share {closest.share:g}%."
     )
     if best is candidates[0]:
-        why += " That is the oldest release at hand, so the true base may be older."
-    return Identity(best, "", "low", why, match)
+        why += " That is the oldest one, so the true base may be older."
+    if given is None:
+        return Identity(best, "", "low", why, closest.share)
+    share = search.match(as_one(given)).share
+    return Identity(given, "", "low", f"It is as given, and shares {share:g}%. {why}", share)

@@ -11,6 +11,7 @@ from freeze_tool.patch.mail import wrap
 from freeze_tool.support.linediff import Hunk
 from freeze_tool.support.text import count
 from freeze_tool.upstream.snapshot import Snapshot
+from freeze_tool.vendored.base import Base
 
 # These are the results of an audit: the base, and each change on top of it.
 
@@ -70,6 +71,12 @@ class Identity:
     why: str
     match: float
     """The percentage of the code that the tree and the base share."""
+    found: Base | None = None
+    """How the base was found. A copy that was reworked by hand has none."""
+
+    @property
+    def described(self) -> str:
+        return self.found.described if self.found else self.base.name
 
 
 @dataclass(frozen=True)
@@ -125,7 +132,7 @@ def _facts(audit: Audit) -> Iterator[str]:
     identity, base = audit.identity, audit.identity.base
     if audit.kernel:
         yield f"Tree:        Linux {audit.kernel}"
-    yield f"Base:        {base.name}" + (f" ({base.commit[:12]})" if base.commit else "")
+    yield f"Base:        {identity.described}" + (f" ({base.commit[:12]})" if base.tag else "")
     yield wrap(f"{identity.confidence}. {identity.why}", "Confidence:  ")
     behind = count(len(audit.behind), "release")
     if audit.behind:
@@ -160,7 +167,9 @@ def as_json(audit: Audit) -> dict[str, object]:
         "base": {
             "name": identity.base.name,
             "commit": identity.base.commit,
-            "tree_version": identity.version or None,
+            "describe": identity.described,
+            "unexplained_lines": identity.found.unexplained if identity.found else None,
+            "tree_version": (identity.version if identity.base.version else "") or None,
             "confidence": identity.confidence,
             "why": identity.why,
             "match": identity.match,

@@ -14,7 +14,7 @@ from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.progress import Progress, silent
 from freeze_tool.support.text import Tree
 from freeze_tool.upstream.snapshot import Snapshot, Source, Version, is_release
-from freeze_tool.vendored.base import refs_between, shared_with
+from freeze_tool.vendored.base import refs_between, releases, shared_with
 from freeze_tool.vendored.library import Vendored
 
 _NO_BASE = (
@@ -23,7 +23,11 @@ _NO_BASE = (
 )
 
 
-def _behind(sources: Sequence[Source], version: Version) -> list[str]:
+def _behind(sources: Sequence[Source], base: Snapshot, version: Version) -> list[str]:
+    """Name the releases after the tree's. With no version in the files, history orders them."""
+    if not version:
+        later = (each for each in releases(sources) if each.commit != base.commit)
+        return [each.name for each in later if sources[-1].is_ancestor(base, each)]
     tags = (tag for source in sources for tag in source.tags() if is_release(tag))
     return [str(v) for v in sorted(set(filter(None, map(Version.of_name, tags)))) if v > version]
 
@@ -32,7 +36,7 @@ def line_of_descent(
     sources: Sequence[Source], base: Snapshot, newest: Snapshot
 ) -> tuple[list[Snapshot], list[Snapshot]]:
     """Give the releases before the base, and the refs after it up to `newest`."""
-    older = [each for each in identify.releases(sources) if each.version < base.version]
+    older = [each for each in releases(sources) if each.version < base.version]
     between = {ref.name: ref for s in sources for ref in refs_between(s, base, newest)}
     between.pop(newest.name, None)
     # A release says more to people than a branch's tag that holds the same change.
@@ -82,12 +86,12 @@ def audit(
         refs = [*older, base.snapshot, *later]
         owned, notes = owned_changes(copy, refs, base.snapshot, recipe, vendored.facts)
         changes = list(gathered(KernelHistory(tree, copy, recipe).attribute([*changes, *owned])))
-        identity = identify.judge(base, sides.base.files, sides.ours.files)
+        identity = identify.judge(base)
         version = base.tree_version
     elif _has_sources_and_header(copy, recipe.lib.folder):
-        given = vendored.base_ref
-        chosen = [sources[0].snapshot(given)] if given else identify.releases(sources) or [newest]
-        identity = identify.resemblance(copy, chosen, recipe, progress)
+        progress("comparing with each release")
+        given = sources[0].snapshot(vendored.base_ref) if vendored.base_ref else None
+        identity = identify.resemblance(copy, releases(sources) or [newest], recipe, given)
         changes, notes = _reworked(tree, copy, recipe)
         version = identity.base.version
     else:
@@ -95,5 +99,5 @@ def audit(
             f"{tree.root} has no {recipe.name} to audit",
             f"Give a tree with {recipe.lib.folder} and its header.",
         )
-    behind = _behind(sources, version)
+    behind = _behind(sources, identity.base, version)
     return Audit(tree.version, identity, newest, behind, changes, notes, tree.under_git), sides

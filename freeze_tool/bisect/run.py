@@ -10,7 +10,6 @@ from freeze_tool.bisect.trial import (
     Importer,
     ScratchTree,
     Unimportable,
-    base_of_tree,
     difference,
     without_logs,
 )
@@ -312,7 +311,8 @@ def bisect(
     progress("reading upstream's history")
     history = read_history(source, recipe, good.commit, bad.commit)
     sources = [base_source, source] if base_source else [source]
-    base = base_of_tree(Vendored(tree, recipe, sources, request.options.base), (good, bad))
+    vendored = Vendored(tree, recipe, sources, request.options.base)
+    base = vendored.base.snapshot if vendored.has_base else None
     snapshot = without_logs(earlier)
     importer = Importer.of(
         tree, snapshot.digest, (source, base_source), recipe, request.options, base, progress

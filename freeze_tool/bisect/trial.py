@@ -24,7 +24,6 @@ from freeze_tool.update.options import Options
 from freeze_tool.update.plan import plan_update
 from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Snapshot, Source
-from freeze_tool.vendored.base import closest
 from freeze_tool.vendored.library import Vendored
 
 
@@ -41,22 +40,6 @@ def _reason(error: FreezeError) -> str:
     place = ":".join(str(part) for part in (errors[0].path, errors[0].line) if part)
     more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
     return ": ".join(filter(None, [place, errors[0].message.splitlines()[0] + more]))
-
-
-def base_of_tree(vendored: Vendored, ends: Sequence[Snapshot]) -> Snapshot | None:
-    """What the tree's copy came from. None for a tree from before the wrapper API.
-
-    A version number cannot tell a release from the commits after it. If the tree has already
-    taken an end of the range, the commits up to there must not pass for the kernel's own changes.
-    """
-    if not vendored.has_base:
-        return None
-    base, recipe = vendored.base, vendored.recipe
-    rivals = [end for end in ends if end.version == base.tree_version]
-    rivals = [end for end in rivals if end.digest(recipe) != base.snapshot.digest(recipe)]
-    if base.how != "version" or not rivals:
-        return base.snapshot
-    return closest([base.snapshot, *rivals], vendored.copy, recipe)
 
 
 @dataclass(frozen=True)

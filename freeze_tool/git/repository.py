@@ -207,6 +207,19 @@ class Repository:
     def tag_names(self) -> list[str]:
         return self.git("for-each-ref", "--format=%(refname:strip=2)", "refs/tags").split()
 
+    def tags_by_commit(self) -> dict[str, list[str]]:
+        rows = self.git(
+            "for-each-ref", "--format=%(refname:strip=2) %(objectname) %(*objectname)", "refs/tags"
+        )
+        found: dict[str, list[str]] = {}
+        for tag, *objects in map(str.split, rows.splitlines()):
+            found.setdefault(objects[-1], []).append(tag)
+        return found
+
+    def describe(self, commit: str) -> str:
+        """Name a commit by the last tag before it, as in v1.2-14-g0123456789ab."""
+        return self.git("describe", "--tags", "--always", "--abbrev=12", commit).strip()
+
     # Commits
 
     def hash_of(self, name: str) -> str | None:
@@ -272,6 +285,29 @@ class Repository:
         """List the files that a commit changes; for a merge, those unlike every parent's."""
         listing = ("diff-tree", "-r", "-z", "-c", "--root", "--name-only", "--no-commit-id")
         return _paths(self.git(*listing, commit, "--", *paths))
+
+    def every_change(self, paths: Iterable[str]) -> list[tuple[str, str, list[Entry]]]:
+        """List the commits of all branches and tags: HEAD's first, and parents before children.
+
+        Each comes with its first parent, and the files among `paths` that differ from that
+        parent's. A file that is removed has the mode 000000.
+        """
+        walk = ("rev-list", "--date-order", "--reverse", "--parents")
+        others = ("--branches", "--tags", "--remotes")
+        spans = [("HEAD",), (*others, "^HEAD")] if self.hash_of("HEAD") else [others]
+        rows = "".join(self.git(*walk, *span, "--") for span in spans)
+        pairs = [row.split()[:2] for row in rows.splitlines()]
+        listing = ("diff-tree", "--stdin", "-r", "-z", "--root", "--no-renames", "--no-abbrev")
+        output = self.git(*listing, "--", *paths, stdin=_lines(map(" ".join, pairs)))
+        changed: dict[str, list[Entry]] = {}
+        fields, commit = iter(_paths(output)), ""
+        for field in fields:
+            if field.startswith(":"):
+                _, mode, _, blob, _ = field.split()
+                changed.setdefault(commit, []).append(Entry(next(fields), mode, blob))
+            else:
+                commit = field
+        return [(name, "".join(parent), changed.get(name, [])) for name, *parent in pairs]
 
     def files_unlike(self, commit: str, paths: Iterable[str]) -> list[str]:
         """List the tracked files that the work tree has otherwise than a commit."""
@@ -362,12 +398,16 @@ class Repository:
             if kind != "blob":
                 raise self.failure(f"it lacks the content of {paths[blob]}")
 
-    def read(self, file: Entry) -> str:
-        """Give a file's content. One long-lived `git cat-file` serves all such calls."""
+    def read(self, file: Entry, *, keep: bool = True) -> str:
+        """Give a file's content. One long-lived `git cat-file` serves all such calls.
+
+        Without `keep` it does not stay in memory, as suits a search through many.
+        """
         with self._blob_lock:
-            if file.blob not in self._blobs:
-                self._blobs[file.blob] = decode(self._read_blob(file))
-            return self._blobs[file.blob]
+            text = self._blobs.get(file.blob) or decode(self._read_blob(file))
+            if keep:
+                self._blobs[file.blob] = text
+            return text
 
     def _read_blob(self, file: Entry) -> bytes:
         # Only a process whose last answer was read to its end is used again.

@@ -7,11 +7,13 @@ from freeze_tool.support.text import count
 from freeze_tool.update import message
 from freeze_tool.update.result import Update
 from freeze_tool.upstream.snapshot import Signature
+from freeze_tool.vendored.base import Base
 from freeze_tool.vendored.changes import Status
 
 _HOW = {
     "provenance": "as the tree's history records",
-    "version": "the closest tag of the version in the tree's header",
+    "version": "the closest state of upstream",
+    "content": "the closest state of upstream",
     "given": "as given",
 }
 _READ_DRIVERS = (
@@ -20,12 +22,17 @@ _READ_DRIVERS = (
 )
 
 
+def _base_line(base: Base) -> str:
+    differ = f"{count(base.unexplained, 'line')} unexplained"
+    return f"Base:      {base.described}, {_HOW[base.how]}; {differ}"
+
+
 def as_text(update: Update, signature: Signature) -> str:
     release, base = update.release, update.base
     lines = [
         f"Release:   {release.name}" + (f" ({release.commit[:12]})" if release.commit else ""),
         f"Signature: {signature.description}",
-        f"Base:      {base.snapshot.name}, {_HOW[base.how]}" if base else message.NO_BASE,
+        _base_line(base) if base else message.NO_BASE,
         *(f"  {line}" for line in update.history),
         *(f"Shape:     {note}" for note in update.vendored.shape.notes),
         *update.judgement.lines(),
@@ -63,8 +70,7 @@ def as_json(update: Update, signature: Signature) -> dict[str, object]:
         "release": update.release.name,
         "commit": update.release.commit,
         "signature": asdict(signature),
-        "base": base
-        and {"name": base.snapshot.name, "commit": base.snapshot.commit, "how": base.how},
+        "base": base and base.as_json(),
         "shape": update.vendored.shape.notes,
         "judged": update.judgement.as_json(),
         "files": sorted(update.changes),

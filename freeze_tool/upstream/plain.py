@@ -5,13 +5,14 @@ import os
 import posixpath
 import tarfile
 import zlib
+from collections.abc import Collection
 from pathlib import Path
 
 from freeze_tool.recipe.schema import Library
 from freeze_tool.support import files, limits, tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import Tree, decode
-from freeze_tool.upstream.snapshot import LazyFiles, Snapshot, Source, Version
+from freeze_tool.upstream.snapshot import LazyFiles, Snapshot, Source
 
 _ZST_MAGIC = b"\x28\xb5\x2f\xfd"  # of a .tar.zst, which tarfile cannot open
 
@@ -84,6 +85,17 @@ def _unpack(path: Path, library: Library) -> dict[str, bytes | None]:
         return found
 
 
+def _top_folder(names: Collection[str], library: Library) -> str:
+    """Find the folder in which a tarball has the release, such as `name-1.2/`, if it has one."""
+    if header := library.version_header:
+        headers = sorted((name for name in names if f"/{name}".endswith(f"/{header}")), key=len)
+        return headers[0].removesuffix(header) if headers else ""
+    tops = {"".join(name.partition("/")[:2]) for name in names}
+    top = tops.pop() if len(tops) == 1 else ""
+    is_a_root = any(root.startswith(top) for root in library.roots)
+    return top if top.endswith("/") and not is_a_root else ""
+
+
 def read_tarball(path: Path, library: Library) -> Tree:
     try:
         members = _unpack(path, library)
@@ -92,10 +104,7 @@ def read_tarball(path: Path, library: Library) -> Tree:
             f"cannot read {path} as a tarball: {str(error).partition(':')[0]}",
             "Download it again, or give a git URL, a checkout or a folder.",
         ) from error
-    headers = sorted(
-        (n for n in members if f"/{n}".endswith(f"/{library.version_header}")), key=len
-    )
-    top = headers[0].removesuffix(library.version_header) if headers else ""
+    top = _top_folder(members, library)
 
     def read(name: str) -> str:
         if (data := members[top + name]) is None:
@@ -115,11 +124,7 @@ class PlainSource(Source):
         return [self._only.name]
 
     def find(self, ref: str) -> Snapshot | None:
-        return (
-            self._only
-            if Version.of_name(ref) and f"v{ref.lstrip('v')}" == self._only.name
-            else None
-        )
+        return self._only if self._only.name in (ref, f"v{ref}") else None
 
     def snapshot(self, ref: str | None = None) -> Snapshot:
         if ref is not None and not self.find(ref):

@@ -157,17 +157,23 @@ class GitSource(Repository, Source):
         below = [tag for tag in releases if (Version.of_name(tag) or wanted) <= wanted]
         return below[-1:] + releases[len(below) : len(below) + 1]
 
+    def _newest_release(self) -> str:
+        """Name the highest version. Where tags have another form, name the last one."""
+        if releases := [tag for tag in self.tags() if is_release(tag)]:
+            return releases[-1]
+        if self.resolve("HEAD"):
+            self.snapshot("HEAD")  # a repository of something else says so instead
+            last = self.git("describe", "--tags", "--always", "--abbrev=0", "HEAD").strip()
+            if last in self._tags or not self.library.version_macros:
+                return last
+        raise FreezeError(
+            f"{self.label} has no release tag",
+            "Fetch its tags, or name a commit, such as --tag HEAD.",
+        )
+
     def snapshot(self, ref: str | None = None) -> Snapshot:
         if ref is None:
-            releases = [tag for tag in self.tags() if is_release(tag)]
-            if not releases:
-                if self.resolve("HEAD"):
-                    self.snapshot("HEAD")  # a repository of something else says so instead
-                raise FreezeError(
-                    f"{self.label} has no release tag",
-                    "Fetch its tags, or name a commit, such as --tag HEAD.",
-                )
-            ref = releases[-1]
+            ref = self._newest_release()
         if found := self.find(ref):
             return found
         if head := self.resolve("HEAD"):

@@ -135,7 +135,7 @@ def without(source: GitSource, base: Snapshot, branch: SideBranch) -> Snapshot:
     # Where one commit cannot be taken out alone, all go. The merge finds the others upstream.
     fork = source.files_at(branch.fork)
     undone |= {path: fork.get(path, "") for path in tangled}
-    if (header := source.library.version_header) in undone:
+    if (header := source.library.version_header) in undone and base.version:
         undone[header] = _with_version_of(base, undone[header], source.library)
     names = sorted(path for path in {*base.files, *undone} if undone.get(path) != "")
     return replace(base, files=LazyFiles(names, read), published=base.files)

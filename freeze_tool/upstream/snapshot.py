@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from freeze_tool.passes.select import select
@@ -20,7 +21,10 @@ class Version(NamedTuple):
     release: int
 
     def __str__(self) -> str:
-        return f"v{self.major}.{self.minor}.{self.release}"
+        return f"v{self.major}.{self.minor}.{self.release}" if self else ""
+
+    def __bool__(self) -> bool:
+        return self != NO_VERSION
 
     @classmethod
     def of_name(cls, name: str) -> "Version | None":
@@ -30,11 +34,17 @@ class Version(NamedTuple):
 
     @classmethod
     def of_header(cls, text: str, library: Library) -> "Version | None":
+        if not library.version_macros:
+            return NO_VERSION
         found = [
             re.search(rf"#\s*define\s+{n}\s+([0-9]{{1,6}})", text) for n in library.version_macros
         ]
         numbers = [int(match[1]) for match in found if match]
         return cls(*numbers) if len(numbers) == 3 else None
+
+
+NO_VERSION = Version(-1, -1, -1)
+"""Every state of a library with no version macros has this. Only history can order those."""
 
 
 def is_release(tag: str) -> bool:
@@ -54,6 +64,12 @@ def refuse_other_library(paths: Collection[str], library: Library, origin: str) 
                 f"{origin} is {other.name}, not {library.name}",
                 f"Pass --library {other.name}, or give --upstream a source of {library.name}.",
             )
+
+
+def _name_of_file(path: str) -> str:
+    """Name a release by its tarball or folder, in one word that suits a trailer."""
+    stem = re.sub(r"\.(tar(\.\w+)?|tgz)$", "", Path(path).resolve().name)
+    return re.sub(r"[^\w.+-]+", "-", stem, flags=re.ASCII).strip("-.") or "upstream"
 
 
 class LazyFiles(Mapping[str, str]):
@@ -89,7 +105,7 @@ class Signature:
 @dataclass(frozen=True, eq=False)
 class Snapshot:
     name: str
-    """A tag, a commit's short hash, or for a tarball or folder the version in its header."""
+    """A tag, a commit's short hash, or for a tarball or folder its version or else its name."""
     version: Version
     files: Tree
     """What lies below the library's roots, in upstream's paths."""
@@ -111,7 +127,15 @@ class Snapshot:
                 f"{origin} is not {library.id}: it has no {library.version_header} with a version",
                 "Give the top folder of its source, a tarball of that, or its repository.",
             )
-        name = tag or (f"{version}-g{commit[:12]}" if commit else str(version))
+        if not files:
+            raise FreezeError(
+                f"{origin} is not {library.id}: it has nothing in {', '.join(library.roots)}",
+                "Give the top folder of its source, a tarball of that, or its repository.",
+            )
+        if version:
+            name = tag or (f"{version}-g{commit[:12]}" if commit else str(version))
+        else:
+            name = tag or commit[:12] or _name_of_file(origin)
         return cls(name, version, files, commit, tag)
 
     def digest(self, recipe: Recipe) -> str:
