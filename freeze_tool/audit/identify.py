@@ -11,11 +11,8 @@ from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.text import Tree, count
 from freeze_tool.upstream.search import Search, State, identifiers
 from freeze_tool.upstream.snapshot import Snapshot
-from freeze_tool.vendored.base import Base, nearest_release, tree_version
+from freeze_tool.vendored.base import CLOSE, Base, nearest_release, tree_version
 from freeze_tool.vendored.library import Vendored
-
-# Linux 6.1 and 6.12 share 99.7% or more with their bases; 6.1 shares 98.8% with the one before.
-_CLOSE = 99.0
 
 
 def choose_base(vendored: Vendored) -> Base:
@@ -46,7 +43,7 @@ def judge(base: Base) -> Identity:
         f"with {count(base.unexplained, 'line')} unexplained"
     )
     said = f"The tree's header says {base.tree_version}" if base.tree_version else "It is closest"
-    if base.how == "provenance" and share >= _CLOSE:
+    if base.how == "provenance" and share >= CLOSE:
         confidence, why = "certain", f"The tree's history records the import, and {shared}."
     elif base.doubtful:
         cause = ", for which upstream has no tag" if base.how == "nearest" else ""
@@ -54,7 +51,7 @@ def judge(base: Base) -> Identity:
         why = f"{said}{cause}; {shared}. What looks like a kernel change is possibly upstream's."
     elif base.how == "nearest":
         confidence, why = "medium", f"{said}, but {base.warnings[0].message}; {shared}."
-    elif share >= _CLOSE:
+    elif share >= CLOSE:
         confidence, why = "high", f"{said}, and {shared}."
     else:
         confidence, why = "medium", f"{said}, but only {shared}."

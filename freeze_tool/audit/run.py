@@ -100,4 +100,6 @@ def audit(
             f"Give a tree with {recipe.lib.folder} and its header.",
         )
     behind = _behind(sources, identity.base, version)
+    if beside := vendored.upstream.kernel_tag(newest):
+        notes = [*notes, f"Beside {newest.name}, upstream has {beside}, which it made for Linux."]
     return Audit(tree.version, identity, newest, behind, changes, notes, tree.under_git), sides

@@ -136,6 +136,8 @@ def open_release(
         )
     if signature.description.startswith("BAD"):
         console.warn(f"the signature of {release.name} is {signature.description}")
+    if beside := source.kernel_tag(release):
+        console.note(f"note: upstream also has {beside}, made for Linux. --tag {beside} takes it.")
     return release, signature
 
 

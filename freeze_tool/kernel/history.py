@@ -1,14 +1,13 @@
-"""What is lost when a copy that has no base is replaced whole."""
+"""Read what a tree's git history says about its copy of a library."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from freeze_tool.git.commit import Commit
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.patch.provenance import MARK, Provenance, read_provenance
+from freeze_tool.patch.provenance import MARK, Provenance, Ref, base_of_pick, read_provenance
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree, tidy
-
-# Read what a tree's git history says about its copy of a library.
 
 
 @dataclass(frozen=True)
@@ -21,15 +20,29 @@ class RecordedImport:
     provenance: Provenance
 
 
-def recorded_imports(tree: KernelTree, paths: Iterable[str], after: str) -> list[RecordedImport]:
-    """List the imports that changed any of `paths`, newest first, back to the commit `after`."""
+def commits_to(tree: KernelTree, paths: Iterable[str], after: str) -> list[Commit]:
+    """List the commits that changed any of `paths`, newest first, back to the commit `after`."""
     span = f"{after}..HEAD" if after else "HEAD"
+    return tree.repository.log("--topo-order", span, paths=paths)
+
+
+def recorded_imports(commits: Iterable[Commit]) -> list[RecordedImport]:
     found = []
-    for commit in tree.repository.log("--topo-order", span, paths=paths):
+    for commit in commits:
         if MARK in commit.message and (provenance := read_provenance(commit.message)):
             parent = commit.parents[0] if commit.parents else ""
             found.append(RecordedImport(commit.hash, parent, provenance))
     return found
+
+
+def last_pick(commits: Iterable[Commit]) -> tuple[str, Ref] | None:
+    """Give the newest pick since the last import, with the base that it records."""
+    for commit in commits:
+        if MARK in commit.message:
+            break
+        if base := base_of_pick(commit.message):
+            return commit.hash, base
+    return None
 
 
 def files_at(tree: KernelTree, commit: str, paths: Iterable[str]) -> Tree:

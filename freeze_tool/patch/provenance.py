@@ -197,3 +197,16 @@ def read_provenance(message: str) -> Provenance | None:
             "the Freeze-* trailers of this import are damaged",
             "Name the releases yourself, with --base and --tag.",
         ) from error
+
+
+def base_of_pick(message: str) -> Ref | None:
+    """Read the base in a pick's message. Any other message has none, and nor has an old pick's."""
+    fields = read_fields(message)
+    if "Pick" not in fields or "Base" not in fields:
+        return None
+    try:
+        return Ref.read(fields, "Base")
+    except ValueError as error:
+        raise FreezeError(
+            "the Freeze-Base trailers of a pick are damaged", "Name the base yourself, with --base."
+        ) from error

@@ -176,6 +176,7 @@ class Pick:
     warnings: Sequence[Finding] = ()
     abi: Abi | None = None
     """With --keep-exports, what changes for modules that were built before."""
+    base: Snapshot | None = None
 
     @property
     def commit(self) -> Commit:
@@ -282,9 +283,8 @@ class Picker:
             raise Blocked(commit, [from_compiler(error, change, result) for error in errors])
         if compared := ending.compare_abi(vendored, draft.after, options, self.progress):
             found += compared.warnings
-        return Pick(
-            change, Outcome.PICKED, placed, changes, wired.adaptations, judgement, found, compared
-        )
+        made = Pick(change, Outcome.PICKED, placed, changes, wired.adaptations, judgement, found)
+        return replace(made, abi=compared, base=self.base)
 
     def series(self, commits: Sequence[Commit], options: Options) -> list[Pick]:
         """In the order given, each on top of those before it."""

@@ -13,7 +13,7 @@ from freeze_tool.git.commit import Author, Commit
 from freeze_tool.merge.verdicts import Verdict
 from freeze_tool.patch import provenance, words
 from freeze_tool.patch.mail import Step, paragraphs, wrap
-from freeze_tool.patch.provenance import Trailer
+from freeze_tool.patch.provenance import Ref, Trailer
 from freeze_tool.pick.earlier import Earlier
 from freeze_tool.pick.place import Part
 from freeze_tool.pick.plan import Blocked, Outcome, Pick
@@ -37,10 +37,12 @@ class Record:
     rules: str
     options: tuple[str, ...]
     resolutions: tuple[tuple[str, str, str], ...]
+    base: Ref | None = None
 
     def trailers(self) -> list[Trailer]:
         found = [(MARK, f"id={self.commit}"), ("Freeze-Version", self.tool)]
         found.append(("Freeze-Rules", f"digest={self.rules}"))
+        found += self.base.trailers("Base") if self.base else []
         found += [("Freeze-Options", option) for option in self.options]
         return [*found, *provenance.resolution_trailers(self.resolutions)]
 
@@ -63,7 +65,8 @@ class Record:
             rules = fields["Rules"][-1].removeprefix("digest=")
             resolutions = provenance.read_resolutions(fields, "[=:]")
             options = tuple(fields.get("Options", ()))
-            return cls(commit, fields["Version"][-1], rules, options, resolutions)
+            base = Ref.read(fields, "Base") if "Base" in fields else None
+            return cls(commit, fields["Version"][-1], rules, options, resolutions, base)
         except (KeyError, ValueError) as error:
             raise FreezeError(
                 "the Freeze-* trailers of this pick are damaged", "Ask for the patch again."
@@ -72,7 +75,9 @@ class Record:
 
 def record(pick: Pick, recipe: Recipe, options: Options) -> Record:
     used = ((r.key, r.take, r.text if r.take == "text" else "") for r in pick.placed.resolutions)
-    return Record(pick.commit.hash, __version__, recipe.digest, tuple(options.flags()), tuple(used))
+    base = pick.base and Ref(pick.base.name, pick.base.commit, pick.base.digest(recipe))
+    flags = tuple(options.flags())
+    return Record(pick.commit.hash, __version__, recipe.digest, flags, tuple(used), base)
 
 
 def subject(commit: Commit, recipe: Recipe) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from freeze_tool import __version__
 from freeze_tool.audit.excerpt import excerpt
+from freeze_tool.git.command import GitError
 from freeze_tool.git.commit import Commit
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.verdicts import Destination, Verdict, Why
@@ -22,9 +23,10 @@ from freeze_tool.review import message as wording
 from freeze_tool.review.api import api_changes
 from freeze_tool.review.lines import PickedLines, line_in
 from freeze_tool.review.model import Point, Section
-from freeze_tool.review.regenerate import Request
+from freeze_tool.review.regenerate import Request, ref_name
 from freeze_tool.review.submission import Part, Submission
-from freeze_tool.support.errors import Refusal
+from freeze_tool.support.errors import FreezeError, Refusal
+from freeze_tool.vendored.library import Vendored
 from freeze_tool.vendored.resolutions import CHOICES
 
 
@@ -62,9 +64,33 @@ class PickReview:
 
     def __post_init__(self) -> None:
         r, tree = self.request, self.submission.tree
-        self.picker = Picker(r.in_tree(tree), r.progress)
+        self.picker = Picker(self._on_recorded_base(r.in_tree(tree)), r.progress)
         self.lines = PickedLines(tree, self.picker.recipe)
         self.final = tree.overlaid(self.submission.changes)
+
+    def _on_recorded_base(self, vendored: Vendored) -> Vendored:
+        """Take the base that the picks record. Later imports will too, so it is checked."""
+        records = filter(None, (Record.read(part.message) for part in self.submission.parts))
+        chosen, recipe = vendored, self.request.recipe
+        for ref in dict.fromkeys(record.base for record in records if record.base):
+            found = self.request.find_base(ref)
+            if found is None:
+                text = f"A pick records the base {ref.name[:100]}, which upstream does not have."
+                self.untrue.append(Point(text))
+                continue
+            try:
+                if vendored.base.snapshot.digest(recipe) == found.digest(recipe):
+                    continue
+                text = (
+                    f"The base is {found.name}, but the tree points to {vendored.base.described}."
+                )
+            except GitError:
+                raise
+            except FreezeError as error:
+                text = f"The base, {found.name}, cannot be confirmed: {error.message}."
+            self.chosen.append(Point(f"{text} Later imports will start from it."))
+            chosen = vendored.on_base(vendored.base_ref or ref_name(found))
+        return chosen
 
     def _pick_again(self, record: Record, part: Part, tree: KernelTree) -> Pick:
         commit, options = find(self.picker.source, record.commit), record.chosen()

@@ -54,8 +54,11 @@ class Request:
     def in_tree(self, tree: KernelTree) -> Vendored:
         return Vendored(tree, self.recipe, self.sources, self.base)
 
+    def find_base(self, ref: Ref) -> Snapshot | None:
+        return next(filter(None, (_find(ref, each, self.recipe) for each in self.sources)), None)
 
-def _ref_name(snapshot: Snapshot) -> str:
+
+def ref_name(snapshot: Snapshot) -> str:
     return snapshot.tag or snapshot.commit or snapshot.name
 
 
@@ -217,7 +220,7 @@ class Regeneration:
             return None
         if ref is None or request.base is not None:
             return None
-        found = next(filter(None, (_find(ref, s, request.recipe) for s in request.sources)), None)
+        found = request.find_base(ref)
         if found is None:
             self.caveats.append(
                 f"This patch says that its base was {ref.name[:100]}, which is not at hand, so the "
@@ -226,13 +229,13 @@ class Regeneration:
             return None
         self._check("base", ref, found)
         try:
-            _ = request.in_tree(tree).on_base(_ref_name(found)).base
+            _ = request.in_tree(tree).on_base(ref_name(found)).base
         except FreezeError:
             self.untrue.append(
                 Point(f"It records the base {ref.name}, which is newer than the tree.")
             )
             return None
-        return _ref_name(found)
+        return ref_name(found)
 
     def _plan(self, release: Snapshot, options: Options) -> Update:
         r = self.request

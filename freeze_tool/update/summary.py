@@ -69,6 +69,7 @@ def as_json(update: Update, signature: Signature) -> dict[str, object]:
     return {
         "release": update.release.name,
         "commit": update.release.commit,
+        "kernel_tag": update.vendored.upstream.kernel_tag(update.release) or None,
         "signature": asdict(signature),
         "base": base and base.as_json(),
         "shape": update.vendored.shape.notes,

@@ -11,6 +11,7 @@ only when a state that has it is in the lead. Then it compares the leaders in fu
 """
 
 import heapq
+import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -21,7 +22,7 @@ from itertools import accumulate
 from freeze_tool.csource import lexer
 from freeze_tool.git.repository import Entry, Repository
 from freeze_tool.support import cache, linediff
-from freeze_tool.support.text import Tree, tidy
+from freeze_tool.support.text import Tree, is_c, tidy
 from freeze_tool.upstream.snapshot import Version, is_release
 
 Place = Callable[[str], str | None]
@@ -38,12 +39,8 @@ _C_PIECE = re.compile(
 _LINE = re.compile(r"\s*+.+")
 
 
-def _is_c(path: str) -> bool:
-    return path.endswith((".c", ".h"))
-
-
 def _spelt_pieces(path: str, text: str) -> list[str]:
-    return (_C_PIECE if _is_c(path) else _LINE).findall(text)
+    return (_C_PIECE if is_c(path) else _LINE).findall(text)
 
 
 def pieces(path: str, text: str) -> list[str]:
@@ -207,7 +204,7 @@ class Match:
                 continue
             texts = (older.text(path), *self._sides(path))
             old, theirs, ours = (
-                ["<", *pieces(path, lexer.logical(text) if _is_c(path) else text), ">"]
+                ["<", *pieces(path, lexer.logical(text) if is_c(path) else text), ">"]
                 for text in texts
             )
             earlier = _run(old)
@@ -288,6 +285,11 @@ class Search:
                 known += scores[key]
             heapq.heappush(queue, (known, number))
 
+    def _absent(self, state: State) -> int:
+        """Count the files that the copy lacks. A folder that it lacks whole says nothing."""
+        folders = set(map(posixpath.dirname, self._copy))
+        return sum(posixpath.dirname(path) in folders for path in state.files.keys() - self._copy)
+
     def closest(self, states: Sequence[State]) -> Match:
         """Find the state that leaves the least unexplained. Of equals, a tag, or else the first."""
         if len(states) == 1:
@@ -296,7 +298,8 @@ class Search:
 
         def badness(state: State) -> tuple[object, ...]:
             match = self.match(state)
-            return match.distance, match.layout_distance, _rank(state.tag), order[state]
+            closeness = match.distance, match.layout_distance, self._absent(state)
+            return *closeness, _rank(state.tag), order[state]
 
         tried: list[State] = []
         while True:

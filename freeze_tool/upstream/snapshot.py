@@ -160,6 +160,11 @@ class Source(ABC):
         """List the tags that name a version, oldest version first."""
         return []
 
+    def kernel_tag(self, release: Snapshot) -> str:
+        """Name the tag that upstream made for Linux beside a release, if it made one."""
+        beside = f"{release.tag}-kernel"
+        return beside if beside in self.tags() else ""
+
     def find(self, ref: str) -> Snapshot | None:
         return None
 

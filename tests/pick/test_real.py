@@ -69,7 +69,8 @@ def test_an_export_a_shim_and_a_wrapper_follow_and_the_message_is_fit_to_send(tm
     git(kernel, "am", patch)
     assert "MEM_TWO" in shim.read_text()
     assert git(kernel, "log", "-1", "--format=%(trailers:keyonly)").split() == [
-        *("Signed-off-by", "Link", "Freeze-Pick", "Freeze-Version", "Freeze-Rules")
+        *("Signed-off-by", "Link", "Freeze-Pick", "Freeze-Version", "Freeze-Rules"),
+        *("Freeze-Base", "Freeze-Base-Commit"),
     ]
     assert "> Cc: Some One" in git(kernel, "log", "-1", "--format=%b")
     freeze("review", *words, "--commit", "HEAD", expect=0)
