@@ -75,7 +75,7 @@ class Record:
 
 def record(pick: Pick, recipe: Recipe, options: Options) -> Record:
     used = ((r.key, r.take, r.text if r.take == "text" else "") for r in pick.placed.resolutions)
-    base = pick.base and Ref(pick.base.name, pick.base.commit, pick.base.digest(recipe))
+    base = Ref(pick.base.name, pick.base.commit, pick.base.digest(recipe)) if pick.base else None
     flags = tuple(options.flags())
     return Record(pick.commit.hash, __version__, recipe.digest, flags, tuple(used), base)
 
