@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from freeze_tool.accounting.claims import Allowed, Claim, Fate, Inputs, disagreement
 from freeze_tool.accounting.reading import (
     COMMENT,
-    Entry,
+    CountedEntry,
     Place,
     best_example,
     by_definition,
@@ -25,18 +25,18 @@ from freeze_tool.support.text import Tree
 _EXPORT = re.compile(r"EXPORT_SYMBOL\w* \( (\w+)")
 
 
-def _lost(entry: Entry, place: Place) -> Finding:
+def _lost(entry: CountedEntry, place: Place) -> Finding:
     where = f" in {place[1]}" if place[1] else ""
     message = f"the kernel's {entry.quoted}{where} is not in the result"
     return disagreement(f"{message}, and the report does not say so", place[0], entry.line)
 
 
-def _gained(entry: Entry, place: Place) -> Finding:
+def _gained(entry: CountedEntry, place: Place) -> Finding:
     message = f"the result's {place[1] or 'file'} gains {entry.quoted}"
     return disagreement(f"{message}, and the report does not say so", place[0], entry.line)
 
 
-def _lost_in_rewrite(inputs: Inputs, place: Place, allowed: Allowed) -> Entry | None:
+def _lost_in_rewrite(inputs: Inputs, place: Place, allowed: Allowed) -> CountedEntry | None:
     """Find code of the kernel's own that a rewritten wrapper lost, with no verdict for it."""
     old, new = definition(inputs.before, place), definition(inputs.result, place)
     theirs = set(inputs.replacements)
@@ -54,7 +54,7 @@ def _lost_in_rewrite(inputs: Inputs, place: Place, allowed: Allowed) -> Entry | 
     return best_example(tokens(gone).keys() - tokens(new).keys() - theirs, gone)
 
 
-def _revived(inputs: Inputs, place: Place) -> Entry | None:
+def _revived(inputs: Inputs, place: Place) -> CountedEntry | None:
     """Find a statement of upstream's wrapper that the kernel deleted, and that is back."""
     old = definition(inputs.before, place)
     deleted = set(keys(without(definition(inputs.shipped, place), old)))
@@ -66,7 +66,7 @@ def _revived(inputs: Inputs, place: Place) -> Entry | None:
     return next((e for e in back if e.is_distinctive and not _is_deprecated(inputs, e)), None)
 
 
-def _is_deprecated(inputs: Inputs, entry: Entry) -> bool:
+def _is_deprecated(inputs: Inputs, entry: CountedEntry) -> bool:
     return not inputs.replacements.keys().isdisjoint(entry.code.split())
 
 
@@ -128,8 +128,8 @@ def absent(taken: Iterable[tuple[str, str, str, str]], result: Tree) -> Iterator
             yield disagreement(message, path, 0)
 
 
-def _exports(files: Tree) -> dict[str, list[tuple[str, Entry, tuple[str, ...]]]]:
-    found: dict[str, list[tuple[str, Entry, tuple[str, ...]]]] = {}
+def _exports(files: Tree) -> dict[str, list[tuple[str, CountedEntry, tuple[str, ...]]]]:
+    found: dict[str, list[tuple[str, CountedEntry, tuple[str, ...]]]] = {}
     for path, text in files.items():
         for entry, around in conditions(text) if "EXPORT_SYMBOL" in text else ():
             if match := _EXPORT.match(entry.code):

@@ -18,7 +18,7 @@ COMMENT = "\0"
 _DEFINITIONS = ("function", "prototype", "declaration", "macro")
 
 
-class Entry(NamedTuple):
+class CountedEntry(NamedTuple):
     """An entry is one statement, directive or comment of a file."""
 
     key: str
@@ -45,7 +45,7 @@ class Entry(NamedTuple):
         return f"`{text}`" if len(text) <= 120 else f"`{text[:117]}...`"
 
 
-Entries = Sequence[Entry]
+Entries = Sequence[CountedEntry]
 
 
 @lru_cache(maxsize=512)
@@ -58,7 +58,7 @@ def entries(text: str) -> Entries:
             definitions.pop()
         inside = definitions and definitions[-1].code_start <= statement.start
         owner = definitions[-1].name if inside else ""
-        found.append(Entry(statement.key, statement.text, line, owner, code_of(statement)))
+        found.append(CountedEntry(statement.key, statement.text, line, owner, code_of(statement)))
         line += statement.text.count("\n")
     return found
 
@@ -66,7 +66,7 @@ def entries(text: str) -> Entries:
 @lru_cache(maxsize=512)
 def by_definition(text: str) -> Mapping[str, Entries]:
     """Group a file's entries by definition. Two branches of an `#if` may define one name."""
-    found: dict[str, list[Entry]] = {}
+    found: dict[str, list[CountedEntry]] = {}
     for entry in entries(text):
         found.setdefault(entry.owner, []).append(entry)
     return found
@@ -80,7 +80,7 @@ def keys(some: Entries) -> list[str]:
     return [entry.key for entry in some]
 
 
-def without(some: Entries, others: Entries) -> list[Entry]:
+def without(some: Entries, others: Entries) -> list[CountedEntry]:
     """Take from `some` one equal entry for each of `others`, and return the rest."""
     spare = Counter(keys(others))
     left = []
@@ -91,7 +91,7 @@ def without(some: Entries, others: Entries) -> list[Entry]:
     return left
 
 
-def tokens(some: Iterable[Entry]) -> Counter[str]:
+def tokens(some: Iterable[CountedEntry]) -> Counter[str]:
     """Count the tokens of some entries, and the words of their comments."""
     bag: Counter[str] = Counter()
     for entry in some:
@@ -108,20 +108,20 @@ def difference(old: Entries, new: Entries) -> Counter[str]:
     return bag
 
 
-def best_example(wanted: Iterable[str], some: Entries) -> Entry | None:
+def best_example(wanted: Iterable[str], some: Entries) -> CountedEntry | None:
     """Pick the entry that has the most of these tokens, to quote it in a message."""
     wanted = set(wanted)
     best = max(some, key=lambda entry: len(wanted & tokens([entry]).keys()), default=None)
     return best if best and wanted & tokens([best]).keys() else None
 
 
-def resembles(one: Entry, other: Entry) -> bool:
+def resembles(one: CountedEntry, other: CountedEntry) -> bool:
     """Say whether two statements have nearly the same tokens."""
     mine, theirs = (Counter(entry.code.split(" ")) for entry in (one, other))
     return 2 * (mine & theirs).total() >= 0.85 * (mine.total() + theirs.total())
 
 
-def conditions(text: str) -> Iterable[tuple[Entry, tuple[str, ...]]]:
+def conditions(text: str) -> Iterable[tuple[CountedEntry, tuple[str, ...]]]:
     """Give each entry with the directives of the conditional branches around it."""
     stack: list[str] = []
     for entry in entries(text):

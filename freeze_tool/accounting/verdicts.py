@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from freeze_tool.accounting.claims import Claim, Fate, Inputs, LocatedClaim, disagreement
 from freeze_tool.accounting.reading import (
     COMMENT,
+    CountedEntry,
     Entries,
-    Entry,
     Place,
     best_example,
     conditions,
@@ -135,7 +135,7 @@ def unguarded(
 def _in_target(inputs: Inputs, change: LocatedClaim, successors: Successors) -> Entries:
     """Give the target's version of the definitions that a change touches."""
     pairs = {successor: place for place in change.places for successor in successors.of(place)}
-    found: list[Entry] = []
+    found: list[CountedEntry] = []
     for successor, place in pairs.items():
         # With a backport, the kernel may have moved code to the same helper as upstream did.
         moved_too = () if successor in change.places else definition(inputs.tree, successor)

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from statistics import median
 
-from freeze_tool.bench.programs import Harness, Linker, start
+from freeze_tool.bench.programs import Linker, RunningProgram, start
 from freeze_tool.bench.result import (
-    Change,
+    CaseFigures,
     Figures,
-    Row,
     Speed,
+    SpeedChange,
     paired_change,
     shrinking_levels,
     spread,
@@ -43,7 +43,7 @@ class Samples:
     times: dict[tuple[str, str], list[float]] = field(default_factory=dict)
     """Nanoseconds a byte in each round, by verb and side."""
 
-    def change(self, verb: str) -> Change:
+    def change(self, verb: str) -> SpeedChange:
         return paired_change(self.times[verb, BEFORE], self.times[verb, AFTER])
 
 
@@ -55,7 +55,7 @@ class Timer:
     rounds_done: int = 0
 
     @contextmanager
-    def _programs(self) -> Iterator[dict[str, Harness]]:
+    def _programs(self) -> Iterator[dict[str, RunningProgram]]:
         with (
             start(self.linker.link(BEFORE), self.log) as before,
             start(self.linker.link(AFTER), self.log) as after,
@@ -91,7 +91,7 @@ class Timer:
             for samples, verb in work:
                 self._sample(programs, samples, verb)
 
-    def _sample(self, programs: dict[str, Harness], samples: Samples, verb: str) -> None:
+    def _sample(self, programs: dict[str, RunningProgram], samples: Samples, verb: str) -> None:
         """Time one case for one round.
 
         A busy neighbour changes a core's speed by a third from one moment to the next.
@@ -134,7 +134,7 @@ class Timer:
                 return
 
 
-def _unsettled(change: Change, threshold: float, look: int) -> bool:
+def _unsettled(change: SpeedChange, threshold: float, look: int) -> bool:
     """Whether a figure needs more rounds.
 
     Among dozens of figures one may look bad by chance, so none is flagged at first sight.
@@ -167,13 +167,15 @@ def _figures(samples: Samples, side: str) -> Figures:
     )
 
 
-def judge(samples: Samples, threshold: float, *, identical: bool) -> tuple[Row, list[Finding]]:
+def judge(
+    samples: Samples, threshold: float, *, identical: bool
+) -> tuple[CaseFigures, list[Finding]]:
     """Turn one case's samples into a row of the table, and its findings.
 
     Between `identical` objects, any difference is noise by definition.
     """
     case, after = samples.case, _figures(samples, AFTER)
-    row = Row(case.workload.name, case.codec, case.level, after)
+    row = CaseFigures(case.workload.name, case.codec, case.level, after)
     if BEFORE not in samples.packed:
         return row, []
     before, where = _figures(samples, BEFORE), f"{case.workload.name}, level {case.level}"

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from freeze_tool.bench.workloads import Case, Suite
 from freeze_tool.csource import lexer
-from freeze_tool.kbuild import Build, Builder, Toolchain, diagnostics
+from freeze_tool.kbuild import Builder, BuildFolder, Toolchain, diagnostics
 from freeze_tool.kbuild.objects import read_symbols
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.schema import matches
@@ -48,7 +48,7 @@ def _kbuild(tree: KernelTree, suite: Suite) -> str:
     return "".join(lines)
 
 
-def _compile(build: Build, suite: Suite) -> Objects:
+def _compile(build: BuildFolder, suite: Suite) -> Objects:
     folders, helpers = (suite.folder, *_BASELINE_FOLDERS), (*suite.objects, *_BASELINE_OBJECTS)
     build.forget(["freeze"])
     files.write_tree(build.path / "freeze", {**suite.sources, "Kbuild": _kbuild(build.tree, suite)})
@@ -135,7 +135,7 @@ class CaseFailed(Exception):
 
 
 @dataclass(frozen=True)
-class Harness:
+class RunningProgram:
     side: str
     process: "subprocess.Popen[bytes]"
     log: list[str]
@@ -167,8 +167,8 @@ class Harness:
 
 
 @contextmanager
-def start(program: Path, log: list[str]) -> Iterator[Harness]:
+def start(program: Path, log: list[str]) -> Iterator[RunningProgram]:
     with tools.spawn(
         [program], cwd=program.parent, stdin=subprocess.PIPE, stderr=subprocess.STDOUT
     ) as process:
-        yield Harness(program.name, process, log)
+        yield RunningProgram(program.name, process, log)

@@ -21,7 +21,7 @@ FEWEST_ROUNDS = 10
 
 
 @dataclass(frozen=True)
-class Change:
+class SpeedChange:
     """A change of speed, in percent of the speed before. Below zero is slower."""
 
     percent: float
@@ -40,13 +40,13 @@ def median_interval(values: Sequence[float]) -> tuple[float, float]:
     return ordered[dropped], ordered[-1 - dropped]
 
 
-def paired_change(before: Sequence[float], after: Sequence[float]) -> Change:
+def paired_change(before: Sequence[float], after: Sequence[float]) -> SpeedChange:
     """The change of speed between the times of the same rounds, in which both saw one load."""
     percents = [100 * (old / new - 1) for old, new in zip(before, after, strict=True)]
     low, high = median_interval(percents)
     real = len(percents) >= FEWEST_ROUNDS and not low <= 0 <= high
     middle = statistics.median(percents)
-    return Change(round(middle, 2), round(low, 2), round(high, 2), real, len(percents))
+    return SpeedChange(round(middle, 2), round(low, 2), round(high, 2), real, len(percents))
 
 
 def spread(values: Sequence[float]) -> float:
@@ -79,7 +79,7 @@ class Figures:
 
 
 @dataclass(frozen=True)
-class Row:
+class CaseFigures:
     """The figures of one case. A baseline, such as zlib, has only `after`."""
 
     workload: str
@@ -87,8 +87,8 @@ class Row:
     level: int
     after: Figures
     before: Figures | None = None
-    compress_change: Change | None = None
-    decompress_change: Change | None = None
+    compress_change: SpeedChange | None = None
+    decompress_change: SpeedChange | None = None
     flagged: tuple[str, ...] = ()
 
 
@@ -105,7 +105,7 @@ class Benchmark:
     reproduce: str
     logs: str
     identical_code: bool = False
-    rows: tuple[Row, ...] = ()
+    rows: tuple[CaseFigures, ...] = ()
     workspaces: dict[str, dict[str, tuple[int, ...]]] | None = None
     """By workload and side, for compressing at every level from 1 up."""
     findings: tuple[Finding, ...] = ()
@@ -129,23 +129,25 @@ def shrinking_levels(sizes: Sequence[int]) -> list[int]:
 LEGEND = "~ within the noise, ! flagged"
 
 
-def format_change(change: Change | None, *, flagged: bool) -> str:
+def format_change(change: SpeedChange | None, *, flagged: bool) -> str:
     if change is None:
         return ""
     return f"{change.percent:+z.1f}%{'!' if flagged else ' ' if change.real else '~'}"
 
 
-def row_label(row: Row) -> str:
+def row_label(row: CaseFigures) -> str:
     return f"{row.codec} {row.level}" if row.level else row.codec
 
 
-def _speeds(before: Speed | None, after: Speed, change: Change | None, flagged: bool) -> list[str]:
+def _speeds(
+    before: Speed | None, after: Speed, change: SpeedChange | None, flagged: bool
+) -> list[str]:
     old, new = (f"{each.mb_per_s:,.0f}" if each else "" for each in (before, after))
     noise = f"±{(change.high - change.low) / 2:.1f}" if change else ""
     return [old, new, f"±{after.spread:.0f}%", format_change(change, flagged=flagged), noise]
 
 
-def _cells(row: Row) -> list[str]:
+def _cells(row: CaseFigures) -> list[str]:
     old, new = row.before, row.after
     return [
         f"  {row_label(row)}",

@@ -65,7 +65,7 @@ _FRAME = re.compile(r"(?:the frame size of|stack frame size(?: of)?) \(?(\d+)(?:
 _FLOAT = re.compile(r"(SSE|x87|X87|FP)\w* (register|disabled)|requires .* 'double' type support")
 
 
-class Frame(NamedTuple):
+class ReportedFrame(NamedTuple):
     size: int
     function: str
     path: str
@@ -80,13 +80,15 @@ def _head_of(function: str, text: str, end: int) -> int:
     return starts[-1] if starts else end
 
 
-def stack_frames(made: Object, subject: Subject) -> Iterator[Frame]:
+def stack_frames(made: Object, subject: Subject) -> Iterator[ReportedFrame]:
     for said in messages(made.log):
         if frame := _FRAME.match(said.text):
             path, line = subject.known(said.path), said.line
             if not frame[2] and path:
                 line = _head_of(said.function, subject.tree[path], line)
-            yield Frame(int(frame[1]), frame[2] or said.function, path or made.job.source, line)
+            yield ReportedFrame(
+                int(frame[1]), frame[2] or said.function, path or made.job.source, line
+            )
 
 
 def compile_findings(made: Object, subject: Subject) -> list[Finding]:
@@ -231,7 +233,7 @@ def _builds(subject: Subject) -> Iterator[_Build]:
                 yield _Build(for_preboot(flavour), bits, None, stubs, preboot=True)
 
 
-def _over_budget(frame: Frame, budget: Budget, subject: Subject) -> Finding:
+def _over_budget(frame: ReportedFrame, budget: Budget, subject: Subject) -> Finding:
     message = (
         f"the stack frame of {frame.function} is {frame.size:,} bytes, "
         f"over the budget of {budget.frame_bytes:,}"
@@ -241,7 +243,7 @@ def _over_budget(frame: Frame, budget: Budget, subject: Subject) -> Finding:
 
 
 def _over_budgets(
-    measured: Sequence[tuple[_Build, Frame]], subject: Subject
+    measured: Sequence[tuple[_Build, ReportedFrame]], subject: Subject
 ) -> Iterator[tuple[str, Finding]]:
     """The frames that exceed a budget, each with the name of its build.
 
@@ -280,7 +282,7 @@ def _link(
 
 def _examine(
     shop: Workshop, subject: Subject, build: _Build, made: Mapping[Job, Object]
-) -> tuple[list[Finding], list[Frame]]:
+) -> tuple[list[Finding], list[ReportedFrame]]:
     """The findings, and the frames that a budget applies to."""
     objects = [made[job] for job in build.jobs]
     found = [finding for item in objects for finding in compile_findings(item, subject)]

@@ -106,7 +106,7 @@ _ORDINARY = re.compile(
 )
 
 
-class Difference(NamedTuple):
+class Mismatch(NamedTuple):
     entity: Entity
     """Upstream's, unless only the generated code has it."""
     message: str
@@ -156,7 +156,7 @@ def _by_name(entities: Iterable[Entity], paths: Collection[str]) -> dict[str, di
     return found
 
 
-def _contrast(theirs: Entity, ours: Entity) -> Difference:
+def _contrast(theirs: Entity, ours: Entity) -> Mismatch:
     pairs = zip_longest(theirs.text.split("\n"), ours.text.split("\n"), fillvalue="")
     old, new = (line.strip() for line in next(pair for pair in pairs if pair[0] != pair[1]))
     words = set(re.findall(r"\w+", old)) ^ set(re.findall(r"\w+", new))
@@ -164,12 +164,12 @@ def _contrast(theirs: Entity, ours: Entity) -> Difference:
     start = max(0, same - 40)
     old, new = (("..." if start else "") + line[start : start + 100] for line in (old, new))
     contrast = f"upstream has `{old}` and the generated code `{new}`"
-    return Difference(theirs, f"{theirs.name} has changed its meaning: {contrast}", tuple(words))
+    return Mismatch(theirs, f"{theirs.name} has changed its meaning: {contrast}", tuple(words))
 
 
 def differences(
     upstream: Reading, generated: Reading, origins: Mapping[str, str], renames: Mapping[str, str]
-) -> Iterator[Difference]:
+) -> Iterator[Mismatch]:
     """Find the declarations that differ between upstream and the generated code.
 
     `origins` gives upstream's path for each generated file that is to be compared.
@@ -186,9 +186,9 @@ def differences(
         if lost and gained:
             yield _contrast(lost[0], gained[0])
         elif lost:
-            yield Difference(lost[0], f"{name} is missing from the generated code")
+            yield Mismatch(lost[0], f"{name} is missing from the generated code")
         elif gained:
-            yield Difference(gained[0], f"{name} is in the generated code and not in upstream's")
+            yield Mismatch(gained[0], f"{name} is in the generated code and not in upstream's")
 
 
 # A shim is other code than the header that it replaces, so the two are compared by results. clang

@@ -11,7 +11,7 @@ from functools import partial
 
 from freeze_tool.check.candidates import matters, tool_key
 from freeze_tool.check.declarations import (
-    Difference,
+    Mismatch,
     differences,
     read_declarations,
     shim_differences,
@@ -123,7 +123,7 @@ class _Proof:
         self.origins = {path: subject.origin(path) for path in subject.generated.transformed.files}
         self.renames = {old: new for rule in self.recipe.rename for old, new in rule.names.items()}
 
-    def suspect(self, difference: Difference) -> Finding:
+    def suspect(self, difference: Mismatch) -> Finding:
         """The finding, at the line of a name that a rule changes if the declaration has one."""
         entity, message, words = difference
         lines = self.upstream.get(entity.path, "").split("\n")[entity.line - 1 :]

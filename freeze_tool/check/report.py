@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from freeze_tool.check.result import Report, StageResult, Verdict
+from freeze_tool.check.result import CheckedState, Report, StageResult
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.text import count, readable
 
@@ -23,11 +23,11 @@ def _row(stage: StageResult) -> str:
     return f"  {stage.name:<10} {status:<7} {time:>8}  {stage.outcome.summary}"
 
 
-def label(verdict: Verdict) -> str:
+def label(verdict: CheckedState) -> str:
     return f"{verdict.name} ({verdict.title})" if verdict.title else verdict.name
 
 
-def _failed_stages(verdict: Verdict) -> str:
+def _failed_stages(verdict: CheckedState) -> str:
     return ", ".join(stage.name for stage in verdict.stages if stage.status == "failed")
 
 

@@ -49,7 +49,7 @@ class StageResult:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CheckedState:
     """The results of all stages on one commit, release or working tree."""
 
     name: str
@@ -77,7 +77,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Report:
-    verdicts: tuple[Verdict, ...]
+    verdicts: tuple[CheckedState, ...]
     """Oldest first."""
     span: str = ""
     """The range and the shard, if a range was checked."""
@@ -87,7 +87,7 @@ class Report:
     """The range has earlier commits, which are in another shard."""
 
     @property
-    def first_failure(self) -> Verdict | None:
+    def first_failure(self) -> CheckedState | None:
         return next((verdict for verdict in self.verdicts if not verdict.ok), None)
 
     @property
@@ -95,7 +95,7 @@ class Report:
         return self.first_failure is None
 
     @property
-    def focus(self) -> Verdict | None:
+    def focus(self) -> CheckedState | None:
         """The verdict whose findings are shown: the first failure, else the newest."""
         return self.first_failure or (self.verdicts[-1] if self.verdicts else None)
 

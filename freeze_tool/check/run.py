@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from freeze_tool.check.candidates import Candidate, tool_key
 from freeze_tool.check.harness import Harness
-from freeze_tool.check.result import Report, StageOutput, StageResult, Verdict
+from freeze_tool.check.result import CheckedState, Report, StageOutput, StageResult
 from freeze_tool.git.command import GitError
 from freeze_tool.libraries.program import program_of
 from freeze_tool.passes.select import select
@@ -151,7 +151,7 @@ class Checker:
             stage, "failed" if outcome.has_errors else "passed", outcome, seconds, cached
         )
 
-    def verdict(self, candidate: Candidate) -> Verdict:
+    def verdict(self, candidate: Candidate) -> CheckedState:
         """Run the stages on one candidate.
 
         The other stages need the import's files, so an import that fails is always shown.
@@ -170,10 +170,10 @@ class Checker:
                 results.append(StageResult(stage, "skipped", StageOutput(why)))
             else:
                 results.append(self._stage(stage, candidate, subject))
-        return Verdict(candidate.name, candidate.commit, candidate.title, tuple(results))
+        return CheckedState(candidate.name, candidate.commit, candidate.title, tuple(results))
 
     def report(self, candidates: Sequence[Candidate], span: str = "") -> Report:
-        verdicts: list[Verdict] = []
+        verdicts: list[CheckedState] = []
         last_shown = time.monotonic()
         for number, candidate in enumerate(candidates, 1):
             self._position = f"[{number}/{len(candidates)}] {candidate.name} " if span else ""

@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from freeze_tool.cleanup.headers import Macro, Visible, is_public
+from freeze_tool.cleanup.headers import Visible, VisibleMacro, is_public
 from freeze_tool.cleanup.nodes import Expr, Stmt, Variable
 from freeze_tool.cleanup.parser import parse_expression
 from freeze_tool.cleanup.typeinfo import Types
@@ -128,12 +128,12 @@ class Context:
                 return False
         return True
 
-    def macros_in(self, tokens: Iterable[Token]) -> list[Macro]:
+    def macros_in(self, tokens: Iterable[Token]) -> list[VisibleMacro]:
         names = {token.text for token in tokens if token.kind == "name"}
         return self.visible.expanded_from({name for name in names if not self.is_harmless(name)})
 
     @cached_property
-    def macros(self) -> list[Macro]:
+    def macros(self) -> list[VisibleMacro]:
         return self.macros_in(self.body.tokens)
 
     def named_by_macro(self, name: str) -> bool:

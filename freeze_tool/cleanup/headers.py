@@ -39,7 +39,7 @@ def _macro_name(directive: Directive) -> str:
 
 
 @dataclass(frozen=True)
-class Macro:
+class VisibleMacro:
     path: str
     offset: int
     parameters: tuple[str, ...] | None
@@ -47,7 +47,7 @@ class Macro:
     undefines: bool
 
     @classmethod
-    def read(cls, path: str, directive: Directive) -> "Macro":
+    def read(cls, path: str, directive: Directive) -> "VisibleMacro":
         """Read a macro from a #define or an #undef."""
         defined = groups.definition(directive)
         if not defined:
@@ -146,9 +146,9 @@ class Visible:
     def __init__(self, headers: TreeHeaders, path: str) -> None:
         self.headers = headers
         self.path = path
-        self._macros: dict[str, list[Macro]] = {}
+        self._macros: dict[str, list[VisibleMacro]] = {}
         self._containing: dict[str, list[tuple[str, str]]] = {}
-        self._sole: dict[str, Macro | None] = {}
+        self._sole: dict[str, VisibleMacro | None] = {}
 
     @cached_property
     def files(self) -> set[str]:
@@ -171,12 +171,12 @@ class Visible:
             self._containing[word] = sorted((p, texts[p]) for p in files if word in texts[p])
         return self._containing[word]
 
-    def macros(self, name: str) -> list[Macro]:
+    def macros(self, name: str) -> list[VisibleMacro]:
         """Every #define and #undef of a name."""
         if name not in self._macros:
             files = self.files  # Reading them is what fills `defined`.
             self._macros[name] = [
-                Macro.read(path, directive)
+                VisibleMacro.read(path, directive)
                 for path, directive in self.headers.defined.get(name, ())
                 if path in files
             ]
@@ -189,14 +189,14 @@ class Visible:
     def is_private_macro(self, name: str) -> bool:
         return any(not is_public(macro.path) for macro in self.macros(name))
 
-    def sole_definition(self, name: str, offset: int) -> Macro | None:
+    def sole_definition(self, name: str, offset: int) -> VisibleMacro | None:
         """The macro's definition at a place in the file, if every configuration has the same."""
         if name not in self._sole:
             self._sole[name] = self._only_definition(name)
         macro = self._sole[name]
         return None if macro and macro.path == self.path and macro.offset > offset else macro
 
-    def _only_definition(self, name: str) -> Macro | None:
+    def _only_definition(self, name: str) -> VisibleMacro | None:
         found = self.macros(name)
         if len(found) != 1 or found[0].undefines:
             return None
@@ -207,7 +207,7 @@ class Visible:
             return None
         # `#ifndef NAME` gives a default, which an architecture may override.
         others = (
-            Macro.read(path, directive)
+            VisibleMacro.read(path, directive)
             for path, header in self.headers.arch_headers
             if name in header
             for directive in lexer.directives(header)
@@ -215,7 +215,7 @@ class Visible:
         )
         return macro if all(other.words == macro.words for other in others) else None
 
-    def expanded_from(self, names: set[str]) -> list[Macro]:
+    def expanded_from(self, names: set[str]) -> list[VisibleMacro]:
         """Every macro that the use of these names can expand."""
         found, seen, pending = [], set(names), sorted(names)
         while pending:

@@ -33,11 +33,11 @@ from freeze_tool.csource.tokens import code_tokens
 
 _ZEROS = (("0",), ("0x0",), ("0x00",), ("'\\0'",))
 Words = tuple[str, ...]
-Ask = Callable[[str, Function], spatch.Answer]
+Ask = Callable[[str, Function], spatch.SpatchOutput]
 
 
 @dataclass(frozen=True)
-class Site:
+class CertainRewrite:
     """A rewrite that is certain."""
 
     function: Function
@@ -91,7 +91,7 @@ class Planner:
         self.visible = visible
         self.helpers = helpers
         self.ask = ask
-        self.sites: list[Site] = []
+        self.sites: list[CertainRewrite] = []
         self._types = Types(visible)
 
     def add(self, candidates: Candidates) -> dict[int, str]:
@@ -109,7 +109,7 @@ class Planner:
                 reasons |= {m.call.tokens[0].start: prefix + text for m in found}
         return reasons
 
-    def _site(self, function: Function, context: Context, found: list[Mapping]) -> Site:
+    def _site(self, function: Function, context: Context, found: list[Mapping]) -> CertainRewrite:
         site = sorted(found, key=lambda mapping: mapping.side)
         helper = self._helper(site)
         if any(arm.argument == "0" for arm in conditions_at(function.source, site[0].unmap.start)):
@@ -133,7 +133,9 @@ class Planner:
             place = roles.index("buffer")
             arguments[place] = self._cast(arguments[place], site[0], helper)
         call = f"{helper.name}({', '.join(map(' '.join, arguments))})"
-        return Site(function, context.body, site, helper, call, _flush(function, site, helper))
+        return CertainRewrite(
+            function, context.body, site, helper, call, _flush(function, site, helper)
+        )
 
     def _helper(self, site: Sequence[Mapping]) -> Helper:
         first, operation = site[0], site[0].operation.call

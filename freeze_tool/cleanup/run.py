@@ -25,7 +25,7 @@ from freeze_tool.cleanup.headers import TreeHeaders, Visible
 from freeze_tool.cleanup.nodes import Stmt, Variable
 from freeze_tool.cleanup.outcome import Cleanup, Left, Rewrite
 from freeze_tool.cleanup.parser import Function, conditions_at
-from freeze_tool.cleanup.plan import Candidates, Planner, Site
+from freeze_tool.cleanup.plan import Candidates, CertainRewrite, Planner
 from freeze_tool.cleanup.sites import MAPPING, find_mappings
 from freeze_tool.cleanup.spatch import HIGHMEM, find_helpers
 from freeze_tool.csource import formatter, lexer
@@ -55,7 +55,7 @@ def _replace(text: str, start: int, end: int, new: str) -> Splice:
     return start, end, "".join(comments) + new
 
 
-def _laid_out(path: str, text: str, site: Site, style: str) -> str:
+def _laid_out(path: str, text: str, site: CertainRewrite, style: str) -> str:
     start = site.mappings[0].operation.start
     indent = _indent(text, start)
     # clang-format breaks lines by the room that is left, so nest the call as deep as it is.
@@ -88,7 +88,7 @@ def _declaration(
             yield _replace(text, variable.tokens[-1].end, end(variable), "")
 
 
-def _removals(text: str, sites: Sequence[Site]) -> Iterator[Splice]:
+def _removals(text: str, sites: Sequence[CertainRewrite]) -> Iterator[Splice]:
     """The edits that remove the old statements at the sites of one function."""
     body, mappings = sites[0].body, [mapping for site in sites for mapping in site.mappings]
     assigned = [m.statement for m in mappings if m.pointer and not m.statement.declared]
@@ -146,7 +146,9 @@ def _include(text: str, header: str, before: int) -> Splice:
     return place, place, f"#include {name}" + _newline(text, place)
 
 
-def rewrite(path: str, text: str, sites: Sequence[Site], style: str, headers: set[str]) -> str:
+def rewrite(
+    path: str, text: str, sites: Sequence[CertainRewrite], style: str, headers: set[str]
+) -> str:
     """Put the new calls into a file's text, and include `headers`."""
     splices = [_include(text, header, sites[0].function.start) for header in sorted(headers)]
     for site in sites:

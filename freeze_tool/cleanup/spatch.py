@@ -97,7 +97,7 @@ _SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Answer:
+class SpatchOutput:
     calls: Sequence[Sequence[str]] = ()
     """The tokens of each copy, fill and helper call in the rewritten function, in order."""
     problem: str = ""
@@ -139,8 +139,8 @@ class Spatch:
         self._pool = pool
         self._flags = flags
         self._seconds = _seconds()
-        self._answers: dict[tuple[str, Function], Answer] = {}
-        self._pending: dict[tuple[str, Function], tuple[Future[list[Answer]], int]] = {}
+        self._answers: dict[tuple[str, Function], SpatchOutput] = {}
+        self._pending: dict[tuple[str, Function], tuple[Future[list[SpatchOutput]], int]] = {}
 
     def start(self, script: str, functions: Sequence[Function]) -> None:
         rules = shipped("cocci", script).read_bytes()
@@ -160,13 +160,13 @@ class Spatch:
             for index, (function, _) in enumerate(batch):
                 self._pending[script, function] = future, index
 
-    def answer(self, script: str, function: Function) -> Answer:
+    def answer(self, script: str, function: Function) -> SpatchOutput:
         if (script, function) in self._pending:
             future, index = self._pending[script, function]
             return future.result()[index]
-        return self._answers.get((script, function), Answer())
+        return self._answers.get((script, function), SpatchOutput())
 
-    def _run(self, script: str, jobs: Sequence[tuple[str, str]]) -> list[Answer]:
+    def _run(self, script: str, jobs: Sequence[tuple[str, str]]) -> list[SpatchOutput]:
         sources = {f"in/f{index}.c": text for index, (_, text) in enumerate(jobs)}
         arguments = ["-D", "rewrite", *self._flags, "--dir", "in", "--timeout", str(self._seconds)]
         rules = shipped("cocci", script).read_text()
@@ -181,13 +181,15 @@ class Spatch:
                 # Another function of the batch may have used up the time.
                 answers += self._run(script, [job])
             elif result.timed_out or (timed_out and _CANARY in output):
-                answers.append(Answer(problem="spatch timed out on this function"))
+                answers.append(SpatchOutput(problem="spatch timed out on this function"))
             elif re.search(rf"(?s)EXN:.* in {name}", result.err) and _CANARY in output:
-                answers.append(Answer(problem="spatch could not parse or transform this function"))
+                answers.append(
+                    SpatchOutput(problem="spatch could not parse or transform this function")
+                )
             elif _CANARY in output or not output:
-                answers.append(Answer(problem="spatch could not parse this function"))
+                answers.append(SpatchOutput(problem="spatch could not parse this function"))
             else:
                 calls = [call for _, call in calls_in(lexer.words(output))]
-                answers.append(Answer(calls))
+                answers.append(SpatchOutput(calls))
                 cache.store("spatch", job[0], answers[-1])
         return answers

@@ -23,7 +23,7 @@ Part = tuple[int, str]
 
 
 @dataclass(frozen=True)
-class Alignment:
+class LinePairing:
     """Lines count from 1. A blank line is in none of these."""
 
     source: Mapping[int, int]
@@ -57,7 +57,7 @@ def _is_relaid(old: str, new: str) -> bool:
 
 
 @lru_cache(maxsize=512)
-def align(old: str, new: str) -> Alignment:
+def align(old: str, new: str) -> LinePairing:
     a, b = _parts(old), _parts(new)
     was, now = statements(old), statements(new)
     source: dict[int, int] = {}
@@ -77,7 +77,7 @@ def align(old: str, new: str) -> Alignment:
         changed.update(line for y, (line, _) in enumerate(after) if y not in same)
         i, j = hunk.end, hunk.new_end
     kept = {line: origin for line, origin in source.items() if line not in changed}
-    return Alignment(kept, frozenset(changed), frozenset(relaid - changed))
+    return LinePairing(kept, frozenset(changed), frozenset(relaid - changed))
 
 
 def identical_lines(old: str, new: str) -> dict[int, int]:

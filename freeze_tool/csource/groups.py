@@ -38,19 +38,19 @@ Part = Group | Directive
 
 
 @dataclass(frozen=True)
-class Definition:
+class MacroDefinition:
     name: str
     parameters: str | None
     body: str
 
 
-def definition(directive: Directive) -> Definition | None:
+def definition(directive: Directive) -> MacroDefinition | None:
     match = _DEFINITION.match(directive.argument) if directive.keyword == "define" else None
-    return Definition(match[1], match[2], match[3]) if match else None
+    return MacroDefinition(match[1], match[2], match[3]) if match else None
 
 
 @lru_cache(maxsize=2048)
-def definitions(text: str) -> tuple[Definition, ...]:
+def definitions(text: str) -> tuple[MacroDefinition, ...]:
     return tuple(filter(None, map(definition, lexer.directives(text))))
 
 

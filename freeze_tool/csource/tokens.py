@@ -99,7 +99,7 @@ class TokenizedFile:
     def directive(self, index: int) -> Directive | None:
         return directive_at(self.text, self.tokens[index].start)
 
-    def macro(self, index: int) -> groups.Definition | None:
+    def macro(self, index: int) -> groups.MacroDefinition | None:
         """Find the `#define` that a token is part of."""
         directive = self.directive(index) if self.word(index) else None
         return groups.definition(directive) if directive else None

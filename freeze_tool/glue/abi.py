@@ -79,7 +79,7 @@ def _shrinks(was: Value, now: Value) -> bool:
     return isinstance(was, int) and isinstance(now, int) and 0 < now < was
 
 
-class Comparison:
+class AbiComparison:
     """A library before and after a patch."""
 
     def __init__(self, before: Tree, after: Tree, recipe: Recipe) -> None:

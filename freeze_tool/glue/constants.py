@@ -34,7 +34,7 @@ _PRELUDE = """\
 """
 
 
-class Use(NamedTuple):
+class ConstantUse(NamedTuple):
     """One way to use a constant."""
 
     expression: str
@@ -51,9 +51,9 @@ class Use(NamedTuple):
 @dataclass
 class Constant:
     place: Place
-    values: dict[Use, Value] = field(default_factory=dict)
+    values: dict[ConstantUse, Value] = field(default_factory=dict)
 
-    def paired_with(self, new: "Constant") -> dict[Use, tuple[Value, Value]]:
+    def paired_with(self, new: "Constant") -> dict[ConstantUse, tuple[Value, Value]]:
         """Pair the old and the new value of each use that both versions allow."""
         pairs = {}
         for use, now in new.values.items():
@@ -122,25 +122,25 @@ class _Probe:
 
     def __init__(self, tree: Tree, versions: Sequence[str]) -> None:
         self.tree = tree
-        self.questions: list[tuple[str, Use, str]] = []
+        self.questions: list[tuple[str, ConstantUse, str]] = []
         self.setup = _PRELUDE + "".join(f'#include "{path}"\n' for path in public_headers(tree))
         # A version is meant to change. With its parts at 0, what is made of them stays too.
         self.setup += "".join(f"#undef {name}\n#define {name} 0\n" for name in versions)
 
-    def ask(self, name: str, use: Use, expression: str) -> None:
+    def ask(self, name: str, use: ConstantUse, expression: str) -> None:
         self.questions.append((name, use, expression))
 
     def ask_of(self, name: str, definitions: Sequence[_Definition]) -> None:
         """Ask for the macro as it is in force, and for each definition under a name of our own."""
         for call in _arguments(definitions[0].parameters):
-            self.ask(name, Use(name + call, ""), name + call)
+            self.ask(name, ConstantUse(name + call, ""), name + call)
         for number, (parameters, body, _) in enumerate(definitions, 1):
             alias = f"freeze_{name}_{number}"
             listed = "" if parameters is None else f"({', '.join(parameters)})"
             self.setup += f"#define {alias}{listed} {body}\n"
             branch = f" (definition {number} of {len(definitions)})" if definitions[1:] else ""
             for call in _arguments(parameters):
-                self.ask(name, Use(name + call, branch), alias + call)
+                self.ask(name, ConstantUse(name + call, branch), alias + call)
 
     def _expansions(self, target: Target) -> dict[int, str]:
         lines = [
@@ -172,7 +172,7 @@ class _Probe:
                         found[int(answer.spelling.removeprefix("freeze_"))] = answer.enum_value
         return found
 
-    def answers(self, target: Target) -> Iterator[tuple[str, Use, Value]]:
+    def answers(self, target: Target) -> Iterator[tuple[str, ConstantUse, Value]]:
         expansions = self._expansions(target)
         # A statement or a brace would end the enumeration, and spoil the questions after it.
         expressions = {
@@ -206,7 +206,7 @@ def read_constants(
     found = {}
     for name, enumerator in interface.enumerators.items():
         found[name] = Constant(enumerator.place)
-        probe.ask(name, Use(name, ""), name)
+        probe.ask(name, ConstantUse(name, ""), name)
     for name, definitions in _definitions(tree, interface).items():
         whole = [each for each in definitions if _is_balanced(each.body)]
         if name not in versions and whole == definitions:

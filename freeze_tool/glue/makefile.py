@@ -82,7 +82,7 @@ class Assignment:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ListedSource:
     """A word of a list that names a source file."""
 
     source: str
@@ -173,13 +173,13 @@ class Lists:
         found = [path for path in self._sources if path.endswith(f"/{stem}.c")]
         return found[0] if len(found) == 1 else None
 
-    def _entries(self, assignment: Assignment) -> Iterator[Entry]:
+    def _entries(self, assignment: Assignment) -> Iterator[ListedSource]:
         for word in assignment.words():
             if name := _FILE_NAME.fullmatch(word[0]):
                 stem = re.sub(r"^(?:\.\.?/)+", "", name["stem"])
                 if source := self._source_named(stem, assignment):
                     start = assignment.value_start + word.start()
-                    yield Entry(source, assignment, start, word[0], stem)
+                    yield ListedSource(source, assignment, start, word[0], stem)
 
 
 def _refuse_swallowed_line(assignment: Assignment, text: str) -> None:
@@ -190,18 +190,18 @@ def _refuse_swallowed_line(assignment: Assignment, text: str) -> None:
         raise SourceError(problem, line, assignment.makefile, "Put a blank line above it.")
 
 
-def _around(text: str, entry: Entry) -> tuple[str, str]:
+def _around(text: str, entry: ListedSource) -> tuple[str, str]:
     """Give what stands before and after the word on its line."""
     line_start = text.rfind("\n", 0, entry.start) + 1
     return text[line_start : entry.start], text[entry.end :].partition("\n")[0]
 
 
-def _is_whole_addition(entry: Entry) -> bool:
+def _is_whole_addition(entry: ListedSource) -> bool:
     """Say whether the entry is all of a line such as `lib-y += a.o`."""
     return entry.assignment.operator == "+=" and entry.assignment.value.strip() == entry.word
 
 
-def with_source(text: str, neighbour: Entry, source: str, *, after: bool) -> str:
+def with_source(text: str, neighbour: ListedSource, source: str, *, after: bool) -> str:
     """Name a source before or after its neighbour, laid out as that is."""
     word, assignment = neighbour.word_for(source), neighbour.assignment
     if _is_whole_addition(neighbour):
@@ -217,7 +217,7 @@ def with_source(text: str, neighbour: Entry, source: str, *, after: bool) -> str
     return splice(text, [(neighbour.start, neighbour.start, word + gap)])
 
 
-def without(text: str, entry: Entry) -> str:
+def without(text: str, entry: ListedSource) -> str:
     """Take a word out of its list, with its line if that holds nothing else."""
     assignment = entry.assignment
     left, right = _around(text, entry)

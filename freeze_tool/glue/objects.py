@@ -14,7 +14,7 @@ from collections.abc import Collection, Mapping, Sequence
 from freeze_tool.csource import includes
 from freeze_tool.glue import makefile
 from freeze_tool.glue.editing import Adaptation, Kind
-from freeze_tool.glue.makefile import Assignment, Entry, Lists
+from freeze_tool.glue.makefile import Assignment, ListedSource, Lists
 from freeze_tool.recipe.schema import Module, Recipe
 from freeze_tool.support.errors import FreezeError, SourceError
 from freeze_tool.support.text import Tree, count, splice
@@ -115,21 +115,21 @@ def always_linked(tree: Tree, recipe: Recipe) -> set[str]:
     }
 
 
-def _list_of(entry: Entry) -> tuple[str, str, tuple[int, ...]]:
+def _list_of(entry: ListedSource) -> tuple[str, str, tuple[int, ...]]:
     """Identify an entry's list, which may be made of many `+=` lines."""
     return entry.assignment.makefile, entry.assignment.variable, entry.assignment.branch
 
 
-def _lists_to_join(neighbours: Sequence[Entry], module: Module) -> list[list[Entry]]:
+def _lists_to_join(neighbours: Sequence[ListedSource], module: Module) -> list[list[ListedSource]]:
     """Choose the list that is the module's usual one, and any that stand in for it."""
-    by_list: dict[object, list[Entry]] = {}
+    by_list: dict[object, list[ListedSource]] = {}
     for entry in neighbours:
         by_list.setdefault(_list_of(entry), []).append(entry)
 
-    def sources(entries: list[Entry]) -> set[str]:
+    def sources(entries: list[ListedSource]) -> set[str]:
         return {entry.source for entry in entries}
 
-    def rank(entries: list[Entry]) -> tuple[bool, int]:
+    def rank(entries: list[ListedSource]) -> tuple[bool, int]:
         has_parts = sources(entries) != {module.main}
         return has_parts and _is_unconditional(entries[0].assignment, module), len(entries)
 
@@ -148,7 +148,7 @@ class _Editor:
     def lists(self) -> Lists:
         return _lists(self.files, self.recipe)
 
-    def entries(self, sources: Collection[str]) -> list[Entry]:
+    def entries(self, sources: Collection[str]) -> list[ListedSource]:
         return [entry for entry in self.lists.entries if entry.source in sources]
 
     def remove(self, sources: Collection[str]) -> None:
@@ -156,7 +156,7 @@ class _Editor:
             path = entries[0].assignment.makefile
             self.files[path] = makefile.without(self.files[path], entries[0])
 
-    def add(self, source: str, module: Module, neighbours: Sequence[Entry]) -> None:
+    def add(self, source: str, module: Module, neighbours: Sequence[ListedSource]) -> None:
         """Name a new source in the order of paths, or first if it is the main file."""
         self.files[source] = ""
         places = []

@@ -16,7 +16,7 @@ from functools import cached_property
 
 from freeze_tool.csource import groups, includes, lexer
 from freeze_tool.csource.condition import Macro
-from freeze_tool.csource.groups import Definition, Group
+from freeze_tool.csource.groups import Group, MacroDefinition
 from freeze_tool.csource.items import Item, items
 from freeze_tool.csource.lexer import Directive
 from freeze_tool.csource.strip import strip
@@ -95,7 +95,7 @@ def named_outside(tree: KernelTree, library: Tree, callers: Sequence[str], name:
     return any(map(has_it, tree.containing(name, suffixes=(".c", ".h", ".S", ".rs"))))
 
 
-def _plain_macros(text: str) -> Iterator[Definition]:
+def _plain_macros(text: str) -> Iterator[MacroDefinition]:
     """The macros that a file defines in every configuration, or that it gives a default."""
     for part in unconditional(text):
         if isinstance(part, Directive):
@@ -131,7 +131,7 @@ class LiveCode:
         self._code = {path: text for path, text in library.items() if path.endswith((".c", ".h"))}
         self._others = {path: text for path, text in library.items() if path not in self._code}
         self._live: dict[str, str] = {}
-        self._macros: dict[str, list[Definition]] = {}
+        self._macros: dict[str, list[MacroDefinition]] = {}
 
     @cached_property
     def _defined_in(self) -> dict[str, list[str]]:
@@ -166,7 +166,7 @@ class LiveCode:
         live = {path: self._text(path) for path, text in self._code.items() if symbol in text}
         return may_define(symbol, {**live, **self._others})
 
-    def _live_macros(self, name: str) -> list[Definition]:
+    def _live_macros(self, name: str) -> list[MacroDefinition]:
         """The definitions of a macro that some configuration has."""
         if name not in self._macros:
             texts = map(self._text, dict.fromkeys(self._defined_in.get(name, ())))

@@ -15,7 +15,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from freeze_tool.kbuild import host, kconfig
-from freeze_tool.kbuild.build import HEADERS, Build, Builder
+from freeze_tool.kbuild.build import HEADERS, Builder, BuildFolder
 from freeze_tool.kbuild.objects import object_of
 from freeze_tool.kbuild.toolchain import Toolchain
 from freeze_tool.kbuild.view import OUTPUT_SUFFIXES
@@ -128,7 +128,7 @@ class Contents:
         cache.store(f"{kind}-reads", question, paths)
 
 
-def _generated_headers(build: Build) -> dict[str, str]:
+def _generated_headers(build: BuildFolder) -> dict[str, str]:
     folders = ("include/generated", f"arch/{build.toolchain.arch.source}/include/generated")
     return {
         path.relative_to(build.path).as_posix(): files.read_text(path)
@@ -137,7 +137,7 @@ def _generated_headers(build: Build) -> dict[str, str]:
     }
 
 
-def _files_read(build: Build, folders: Iterable[str]) -> set[str]:
+def _files_read(build: BuildFolder, folders: Iterable[str]) -> set[str]:
     """The tree's files behind the answer, from the records that kconfig and fixdep keep."""
     known = build.builder.view.source.entries
     by_make = re.compile(_READ_BY_MAKE.format(arch=re.escape(build.toolchain.arch.source)))
@@ -160,7 +160,7 @@ def _folders_above(tree: KernelTree, paths: Iterable[str]) -> list[str]:
     )
 
 
-def _read_answers(build: Build) -> Prepared:
+def _read_answers(build: BuildFolder) -> Prepared:
     answers = build.path / _ANSWERS
     listed, commands, modules = [], {}, {}
     for line in files.read_text(answers).splitlines() if answers.exists() else ():
@@ -178,7 +178,7 @@ def _read_answers(build: Build) -> Prepared:
     return Prepared(commands, modules, listed, generated, build.config)
 
 
-def _ask(build: Build, asked: Configuration, folders: Collection[str]) -> Prepared:
+def _ask(build: BuildFolder, asked: Configuration, folders: Collection[str]) -> Prepared:
     library = asked.folder.rstrip("/")
     about = f"(?i){re.escape(posixpath.basename(library))}"
     turned_on = kconfig.turning_on(build.symbols, asked.turned_on, about)

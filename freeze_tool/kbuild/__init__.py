@@ -8,16 +8,16 @@
 `Builder` is the general form: any options, any make targets.
 """
 
-from freeze_tool.kbuild.build import Build, Builder, Made
-from freeze_tool.kbuild.objects import Compiled, compile_files
+from freeze_tool.kbuild.build import Builder, BuildFolder, Made
+from freeze_tool.kbuild.objects import CompiledFiles, compile_files
 from freeze_tool.kbuild.toolchain import Arch, Toolchain, architectures, find_arch
 from freeze_tool.kbuild.view import Snapshot, View
 
 __all__ = [
     "Arch",
-    "Build",
+    "BuildFolder",
     "Builder",
-    "Compiled",
+    "CompiledFiles",
     "Made",
     "Snapshot",
     "Toolchain",

@@ -197,16 +197,16 @@ class Builder:
     @contextmanager
     def open(
         self, toolchain: Toolchain, changes: Changes, folder: str = "objects", label: str = ""
-    ) -> Iterator["Build"]:
+    ) -> Iterator["BuildFolder"]:
         """A build folder, and the view with these changes. Other runs wait for the block's end.
 
         Builds whose options differ in much should name different folders.
         """
         with self.view.holding(changes):
-            yield Build(self, toolchain, changes, folder, label or toolchain.arch.name)
+            yield BuildFolder(self, toolchain, changes, folder, label or toolchain.arch.name)
 
 
-class Build:
+class BuildFolder:
     def __init__(
         self, builder: Builder, toolchain: Toolchain, changes: Changes, folder: str, label: str
     ) -> None:
@@ -229,7 +229,7 @@ class Build:
             cache.claim(workspace() / "ccache")
 
     @cached_property
-    def symbols(self) -> dict[str, kconfig.Symbol]:
+    def symbols(self) -> dict[str, kconfig.ConfigOption]:
         return kconfig.read_symbols(self.tree, self.toolchain.arch.source)
 
     def known(self, options: Iterable[str]) -> list[str]:

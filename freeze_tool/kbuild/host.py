@@ -4,7 +4,7 @@ import posixpath
 from pathlib import PurePosixPath
 
 from freeze_tool.kbuild import kconfig
-from freeze_tool.kbuild.build import Build, Made
+from freeze_tool.kbuild.build import BuildFolder, Made
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support.files import shipped
 
@@ -22,7 +22,7 @@ def host_folder(tree: KernelTree, folder: str) -> str:
     return ""
 
 
-def build_programs(build: Build, folder: str) -> tuple[Made, dict[str, set[str]]]:
+def build_programs(build: BuildFolder, folder: str) -> tuple[Made, dict[str, set[str]]]:
     """Build them afresh in a configured build. Also give the files that each object read."""
     build.forget([folder])
     options = kconfig.named_in(_makefile(build.tree, folder) or "")

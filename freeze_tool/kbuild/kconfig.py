@@ -36,7 +36,7 @@ class Option:
 
 
 @dataclass
-class Symbol:
+class ConfigOption:
     prompt: bool = False
     needs: list[str] = field(default_factory=list)
     selects: list[str] = field(default_factory=list)
@@ -58,15 +58,15 @@ def _conjuncts(expression: str) -> list[str]:
     return [match[1] for term in terms if (match := re.fullmatch(r"\s*(\w+)(\s*=\s*y)?\s*", term))]
 
 
-def read_symbols(tree: KernelTree, srcarch: str) -> dict[str, Symbol]:
+def read_symbols(tree: KernelTree, srcarch: str) -> dict[str, ConfigOption]:
     """Enough of Kconfig to know what to ask for. The real kconfig has the last word."""
-    symbols: dict[str, Symbol] = {}
-    blocks: list[Symbol] = []
+    symbols: dict[str, ConfigOption] = {}
+    blocks: list[ConfigOption] = []
     seen: set[str] = set()
 
     def read(path: str) -> None:
         seen.add(path)
-        current, help_below = Symbol(), -1
+        current, help_below = ConfigOption(), -1
         for line in (tree.read(path) or "").replace("\\\n", " ").expandtabs().split("\n"):
             text = line.lstrip()
             if not text or 0 <= help_below < len(line) - len(text):
@@ -77,16 +77,16 @@ def read_symbols(tree: KernelTree, srcarch: str) -> dict[str, Symbol]:
             if word in ("help", "---help---"):
                 help_below = len(line) - len(text)
             elif word in ("config", "menuconfig"):
-                current = symbols.setdefault(rest, Symbol())
+                current = symbols.setdefault(rest, ConfigOption())
                 current.in_lib = path.startswith("lib/")
                 current.needs += [name for block in blocks for name in block.needs]
             elif word in ("if", "menu", "choice"):
-                current = Symbol(needs=_conjuncts(rest) if word == "if" else [])
+                current = ConfigOption(needs=_conjuncts(rest) if word == "if" else [])
                 blocks.append(current)
             elif word in ("endif", "endmenu", "endchoice"):
                 del blocks[-1:]
             elif word == "comment":
-                current = Symbol()
+                current = ConfigOption()
             elif word == "depends":
                 current.needs += _conjuncts(rest.removeprefix("on"))
             elif word == "select" and rest.isidentifier():
@@ -168,7 +168,7 @@ def needed_by(tree: KernelTree, paths: Iterable[str], about: str) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def turning_on(symbols: Mapping[str, Symbol], names: Iterable[str], about: str) -> list[str]:
+def turning_on(symbols: Mapping[str, ConfigOption], names: Iterable[str], about: str) -> list[str]:
     """What to ask of kconfig so that these symbols are on, as far as it allows that."""
     wanted: dict[str, str] = {}
 
@@ -196,7 +196,7 @@ def turning_on(symbols: Mapping[str, Symbol], names: Iterable[str], about: str) 
 
 
 def options_for(
-    tree: KernelTree, symbols: Mapping[str, Symbol], paths: Iterable[str], about: str
+    tree: KernelTree, symbols: Mapping[str, ConfigOption], paths: Iterable[str], about: str
 ) -> list[str]:
     """Options that compile these C files, and in them the lines that match `about`."""
     return turning_on(symbols, needed_by(tree, paths, about), about)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from freeze_tool.kbuild import kconfig
-from freeze_tool.kbuild.build import Build, Builder, Made
+from freeze_tool.kbuild.build import Builder, BuildFolder, Made
 from freeze_tool.kbuild.toolchain import Toolchain, find_arch
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.places import default_library
@@ -15,7 +15,7 @@ from freeze_tool.support.progress import Progress, silent
 
 
 @dataclass(frozen=True)
-class Compiled:
+class CompiledFiles:
     ok: bool
     errors: tuple[Finding, ...]
     warnings: tuple[Finding, ...]
@@ -29,7 +29,7 @@ def object_of(path: str) -> str:
 
 
 def configure_for(
-    build: Build, paths: Sequence[str], options: Sequence[str], library: str
+    build: BuildFolder, paths: Sequence[str], options: Sequence[str], library: str
 ) -> tuple[Made, dict[str, str]]:
     """Turn on what these files need. Also says which of them cannot be built here, and why."""
     reasons = {}
@@ -49,17 +49,17 @@ def configure_for(
 
 
 def _compile(
-    build: Build,
+    build: BuildFolder,
     paths: Sequence[str],
     options: Sequence[str],
     optional: Collection[str],
     sparse: bool,
     library: str,
-) -> Compiled:
+) -> CompiledFiles:
     made, reasons = configure_for(build, paths, options, library)
     paths = [path for path in paths if path not in reasons or path not in optional]
     if not made.ok or not paths:
-        return Compiled(made.ok, made.errors, (), (), build.log)
+        return CompiledFiles(made.ok, made.errors, (), (), build.log)
     objects = [object_of(path) for path in paths]
     build.forget(objects)
     made = build.make(*objects, sparse=sparse)
@@ -68,7 +68,7 @@ def _compile(
         Finding("not-built", "kbuild made no object", path) for path in paths if path not in built
     ]
     errors = made.errors or tuple(absent)
-    return Compiled(not errors, errors, made.warnings, built, build.log)
+    return CompiledFiles(not errors, errors, made.warnings, built, build.log)
 
 
 def compile_files(
@@ -81,7 +81,7 @@ def compile_files(
     sparse: bool = False,
     library: str = "",
     progress: Progress = silent,
-) -> Compiled:
+) -> CompiledFiles:
     """Compile C files of `tree`, pending changes included, with W=1.
 
     The options that reach each file, and its lines about `library` or kmap, are worked out from
@@ -112,7 +112,7 @@ class Symbol:
         return self.kind.isupper() and self.kind != "U"
 
 
-def read_symbols(build: Build, objects: Sequence[str]) -> list[Symbol]:
+def read_symbols(build: BuildFolder, objects: Sequence[str]) -> list[Symbol]:
     if not objects:
         return []
     argv = [build.toolchain.nm, "-APS", *(f"./{name}" for name in objects)]
@@ -126,7 +126,7 @@ def read_symbols(build: Build, objects: Sequence[str]) -> list[Symbol]:
     ]
 
 
-def read_frames(build: Build, objects: Iterable[str]) -> dict[str, int]:
+def read_frames(build: BuildFolder, objects: Iterable[str]) -> dict[str, int]:
     """Bytes of stack by "file:function", as `-fstack-usage` reports them."""
     frames: dict[str, int] = {}
     for name in objects:
@@ -138,14 +138,14 @@ def read_frames(build: Build, objects: Iterable[str]) -> dict[str, int]:
     return frames
 
 
-def read_exports(build: Build) -> dict[str, str]:
+def read_exports(build: BuildFolder) -> dict[str, str]:
     """Each exported symbol's kind, such as EXPORT_SYMBOL_GPL, as modpost saw it."""
     table = build.path / "Module.symvers"
     rows = (line.split("\t") for line in table.read_text().split("\n")) if table.is_file() else ()
     return {row[1]: row[3] for row in rows if len(row) > 3}
 
 
-def read_modules(build: Build) -> list[str]:
+def read_modules(build: BuildFolder) -> list[str]:
     order = build.path / "modules.order"
     listed = order.read_text().split() if order.is_file() else []
     return [re.sub(r"\.o$", ".ko", name) for name in listed]

@@ -19,7 +19,7 @@ class Change(NamedTuple):
     rules: tuple[str, ...]
 
 
-class Edit(NamedTuple):
+class LedgerEntry(NamedTuple):
     """One entry of the ledger. `line` counts in the file as it was before any pass."""
 
     line: int
@@ -41,7 +41,7 @@ class Document:
     """For each line of `text`, the line of `original` that it came from."""
     line_rules: tuple[tuple[str, ...], ...]
     """For each line of `text`, the ids of the rules that wrote or rewrote it."""
-    edits: tuple[Edit, ...] = ()
+    edits: tuple[LedgerEntry, ...] = ()
 
     @staticmethod
     @lru_cache(maxsize=512)
@@ -70,7 +70,7 @@ class Document:
             ends_line = (new or text[start - 1 : start])[-1:] in ("", "\n")
             if not (ends_line and text[end - 1 : end] in ("", "\n")):
                 old_rules[last] = tuple(dict.fromkeys(old_rules[last] + because))
-            edits.append(Edit(self.source_lines[first], because, text[start:end], new))
+            edits.append(LedgerEntry(self.source_lines[first], because, text[start:end], new))
             done, offset = last, end
         return replace(
             self,

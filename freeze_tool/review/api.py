@@ -14,7 +14,7 @@ from freeze_tool.glue.exports import exports_in, without_exports
 from freeze_tool.glue.symbols import contained, standins
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.schema import Recipe
-from freeze_tool.review.model import Function, Link, Point
+from freeze_tool.review.model import ChangedFunction, Link, Point
 from freeze_tool.support import cache, files, tools
 from freeze_tool.support.text import Changes, Tree, count, line_at, tidy
 from freeze_tool.vendored.library import read_copy
@@ -177,7 +177,7 @@ def _definitions(files_by_path: Changes) -> Definitions:
     return {(name, path): (line, code) for name, path, line, code in found}
 
 
-def changed_functions(tree: KernelTree, changes: Changes, recipe: Recipe) -> list[Function]:
+def changed_functions(tree: KernelTree, changes: Changes, recipe: Recipe) -> list[ChangedFunction]:
     """Compare the functions as they are compiled for x86-64, including those that macros define."""
     before = read_copy(tree, recipe)
     own = (recipe.lib.folder, *(rule.to for rule in recipe.select), *(r.path for r in recipe.owned))
@@ -189,14 +189,16 @@ def changed_functions(tree: KernelTree, changes: Changes, recipe: Recipe) -> lis
     for (name, path), (line, code) in new.items():
         if (name, path) in old:
             if old[name, path][1] != code:
-                found.append(Function(name, path, line, "changed"))
+                found.append(ChangedFunction(name, path, line, "changed"))
         elif name in left:
-            found.append(Function(name, path, line, "moved" if left[name] == code else "changed"))
+            found.append(
+                ChangedFunction(name, path, line, "moved" if left[name] == code else "changed")
+            )
         else:
-            found.append(Function(name, path, line, "added"))
+            found.append(ChangedFunction(name, path, line, "added"))
     arrived = {name for name, path in new if (name, path) not in old}
     found += [
-        Function(name, path, line, "removed")
+        ChangedFunction(name, path, line, "removed")
         for (name, path), (line, _) in old.items()
         if (name, path) not in new and name not in arrived
     ]

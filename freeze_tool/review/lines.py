@@ -24,7 +24,7 @@ from freeze_tool.patch.mail import Step
 from freeze_tool.pick.plan import Pick
 from freeze_tool.recipe.schema import Owned, Recipe
 from freeze_tool.review.borrowed import behind
-from freeze_tool.review.model import FileDiff, Kind, Label, Review, Row
+from freeze_tool.review.model import FileDiff, Label, LabelKind, Review, Row
 from freeze_tool.review.submission import Part
 from freeze_tool.support import linediff, tools
 from freeze_tool.support.text import Changes, split_lines, tidy
@@ -39,7 +39,7 @@ from freeze_tool.vendored.resolutions import Resolution
 
 
 def _origin(commit: Commit) -> Label:
-    return Label(Kind.UPSTREAM, commit.hash[:12], commit.subject)
+    return Label(LabelKind.UPSTREAM, commit.hash[:12], commit.subject)
 
 
 class _Removal(NamedTuple):
@@ -74,7 +74,7 @@ class History:
         self.source, self.recipe = source, update.recipe
         release, base = update.release, update.base.snapshot if update.base else None
         since = f"changed since {base.name}" if base else "the release that is imported"
-        self.release = Label(Kind.UPSTREAM, release.name, since)
+        self.release = Label(LabelKind.UPSTREAM, release.name, since)
         self._blames: dict[str, dict[int, Label]] = {}
         self._range, self._paths = "", []
         if isinstance(source, GitSource) and base and release.commit:
@@ -154,23 +154,25 @@ class Removers:
         return _origin(found[scores.index(max(scores))].commit)
 
 
-UNEXPLAINED = Label(Kind.UNEXPLAINED, "unexplained", "Regenerating the patch does not give this")
-FORMATTING = Label(Kind.FORMATTING, "layout")
-_REPLACED = Label(
-    Kind.MIGRATION, "old copy", "It has no base to merge against, and is replaced whole"
+UNEXPLAINED = Label(
+    LabelKind.UNEXPLAINED, "unexplained", "Regenerating the patch does not give this"
 )
-_KINDS = {Status.KEPT: Kind.KEPT, Status.RESOLVED: Kind.RESOLUTION}
+FORMATTING = Label(LabelKind.FORMATTING, "layout")
+_REPLACED = Label(
+    LabelKind.MIGRATION, "old copy", "It has no base to merge against, and is replaced whole"
+)
+_KINDS = {Status.KEPT: LabelKind.KEPT, Status.RESOLVED: LabelKind.RESOLUTION}
 _COPIED = (editing.Kind.WRAPPER_ADDED, editing.Kind.WRAPPER_CHANGED)
 
 
 def _of_change(change: LocalChange) -> Label:
     detail = ": ".join(filter(None, [change.status, change.reason]))
-    return Label(_KINDS.get(change.status, Kind.DROPPED), change.where or change.place, detail)
+    return Label(_KINDS.get(change.status, LabelKind.DROPPED), change.where or change.place, detail)
 
 
 def _of_rule(recipe: Recipe, name: str, what: str = "") -> Label:
     rule = recipe.by_id.get(name)
-    return Label(Kind.RULE, name, ". ".join(filter(None, [what, rule.reason if rule else ""])))
+    return Label(LabelKind.RULE, name, ". ".join(filter(None, [what, rule.reason if rule else ""])))
 
 
 def _label(origin: Origin, recipe: Recipe) -> Label | None:
@@ -181,18 +183,18 @@ def _label(origin: Origin, recipe: Recipe) -> Label | None:
         case editing.Adaptation(rule=rule, what=what):
             return _of_rule(recipe, rule, what)
         case Owned() as owned:
-            return Label(Kind.TEMPLATE, f"templates/{owned.template}", owned.reason)
+            return Label(LabelKind.TEMPLATE, f"templates/{owned.template}", owned.reason)
         case CleanedUp(rewrites=rewrites):
             helpers = ", ".join(f"{each.helper}() in {each.function}()" for each in rewrites)
-            return Label(Kind.CLEANUP, "kmap", helpers)
+            return Label(LabelKind.CLEANUP, "kmap", helpers)
         case Step(subject=subject):
-            return Label(Kind.MIGRATION, "migration", subject)
+            return Label(LabelKind.MIGRATION, "migration", subject)
         case Replaced():
             return _REPLACED
         case Pick(commit=commit):
-            return Label(Kind.UPSTREAM, commit.hash[:12], commit.subject)
+            return Label(LabelKind.UPSTREAM, commit.hash[:12], commit.subject)
         case Resolution(key=key):
-            return Label(Kind.RESOLUTION, key, "The text that the author gave")
+            return Label(LabelKind.RESOLUTION, key, "The text that the author gave")
     return _of_rule(recipe, origin.rules[0]) if origin.rules else None
 
 
@@ -210,7 +212,7 @@ class _ImportLabels:
     def _of(self, origin: Origin) -> Label | None:
         if self._update.borrowing and (theirs := behind(origin, self._update)):
             detail = ": ".join(filter(None, [theirs.place, theirs.note]))
-            return Label(Kind.BORROWED, self._update.borrowing.record.name, detail)
+            return Label(LabelKind.BORROWED, self._update.borrowing.record.name, detail)
         if isinstance(origin.cause, editing.Adaptation) and origin.cause.kind in _COPIED:
             return self._history.release
         return _label(origin, self._update.recipe)

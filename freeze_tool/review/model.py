@@ -9,7 +9,7 @@ from typing import NamedTuple
 from freeze_tool.git.commit import Commit
 
 
-class Kind(StrEnum):
+class LabelKind(StrEnum):
     UNEXPLAINED = "unexplained"
     UPSTREAM = "upstream"
     RULE = "rule"
@@ -24,24 +24,24 @@ class Kind(StrEnum):
 
 
 MEANINGS = {
-    Kind.UNEXPLAINED: "not what regeneration gives",
-    Kind.UPSTREAM: "from upstream",
-    Kind.RULE: "written or removed by a rule",
-    Kind.KEPT: "from kernel changes that were kept",
-    Kind.BORROWED: "from another kernel's changes",
-    Kind.DROPPED: "from kernel changes that were dropped",
-    Kind.RESOLUTION: "from resolutions of conflicts",
-    Kind.TEMPLATE: "from freeze's templates",
-    Kind.CLEANUP: "from kmap cleanups",
-    Kind.MIGRATION: "from the move off the old API",
-    Kind.FORMATTING: "formatting alone",
+    LabelKind.UNEXPLAINED: "not what regeneration gives",
+    LabelKind.UPSTREAM: "from upstream",
+    LabelKind.RULE: "written or removed by a rule",
+    LabelKind.KEPT: "from kernel changes that were kept",
+    LabelKind.BORROWED: "from another kernel's changes",
+    LabelKind.DROPPED: "from kernel changes that were dropped",
+    LabelKind.RESOLUTION: "from resolutions of conflicts",
+    LabelKind.TEMPLATE: "from freeze's templates",
+    LabelKind.CLEANUP: "from kmap cleanups",
+    LabelKind.MIGRATION: "from the move off the old API",
+    LabelKind.FORMATTING: "formatting alone",
 }
 
 
 class Label(NamedTuple):
     """A line's origin, in the words that a review prints."""
 
-    kind: Kind
+    kind: LabelKind
     label: str
     """A commit's hash, a release, a rule's id or a place."""
     detail: str = ""
@@ -119,7 +119,7 @@ class Section:
     """When it has many points, a list of their places will do."""
 
 
-class Function(NamedTuple):
+class ChangedFunction(NamedTuple):
     name: str
     path: str
     line: int
@@ -142,7 +142,7 @@ class Review:
     unexplained: int
     """The lines by which the result differs from regeneration's, extra or missing."""
     files: Sequence[FileDiff]
-    functions: Sequence[Function]
+    functions: Sequence[ChangedFunction]
     log: Sequence[Commit] | None
     """None where upstream has no history between the two releases."""
     tested: str = ""
@@ -165,11 +165,11 @@ class Review:
     def origins(self) -> Counter[Label]:
         return Counter(row.origin for file in self.files for row in file.changed if row.origin)
 
-    def kinds(self) -> dict[Kind, int]:
-        counts: Counter[Kind] = Counter()
+    def kinds(self) -> dict[LabelKind, int]:
+        counts: Counter[LabelKind] = Counter()
         for origin, lines in self.origins().items():
             counts[origin.kind] += lines
-        return {kind: counts[kind] for kind in Kind if counts[kind]}
+        return {kind: counts[kind] for kind in LabelKind if counts[kind]}
 
     def totals(self) -> tuple[int, int]:
         signs = Counter(row.sign for file in self.files for row in file.changed)

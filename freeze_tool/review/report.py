@@ -8,7 +8,7 @@ from typing import Any
 
 from freeze_tool.audit.excerpt import quoted, visible
 from freeze_tool.patch.mail import wrap
-from freeze_tool.review.model import MEANINGS, FileDiff, Kind, Label, Point, Review, Section
+from freeze_tool.review.model import MEANINGS, FileDiff, Label, LabelKind, Point, Review, Section
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import count, one_line
 
@@ -85,8 +85,8 @@ def _origins(review: Review, *, whole: bool) -> Iterator[str]:
     for kind, lines in review.kinds().items():
         yield f"{lines:>7,}  {MEANINGS[kind]}"
         some = [(n, o) for o, n in origins.most_common() if o.kind == kind and o.detail]
-        listed = some if whole or kind == Kind.RULE else some[:_TOP_ORIGINS]
-        for number, origin in listed if kind != Kind.UNEXPLAINED else ():
+        listed = some if whole or kind == LabelKind.RULE else some[:_TOP_ORIGINS]
+        for number, origin in listed if kind != LabelKind.UNEXPLAINED else ():
             yield wrap(f"{origin.label}: {origin.detail}", f"{number:>14,}  ")
         if rest := [number for number, _ in some[len(listed) :]]:
             yield f"{sum(rest):>14,}  from {len(rest)} more"

@@ -19,7 +19,7 @@ from freeze_tool.review.attention import attention
 from freeze_tool.review.erased import erased
 from freeze_tool.review.lines import History, label_import, with_patches
 from freeze_tool.review.message import ChangedText
-from freeze_tool.review.model import Function, Point, Review, Section
+from freeze_tool.review.model import ChangedFunction, Point, Review, Section
 from freeze_tool.review.picks import PickReview, holds_picks
 from freeze_tool.review.regenerate import Regeneration, Request
 from freeze_tool.review.submission import Submission, from_mails
@@ -127,7 +127,7 @@ def _tested(submission: Submission, results: Sequence["Result"]) -> tuple[str, l
     return text, [Point(each.message, each.path, each.line) for each in failures]
 
 
-def _named(sections: Sequence[Section], functions: Sequence[Function]) -> set[str]:
+def _named(sections: Sequence[Section], functions: Sequence[ChangedFunction]) -> set[str]:
     """The files that the page links to. An attached result could name any path at all."""
     points = [point for section in sections for point in section.points]
     paths = {point.path for point in points} | {function.path for function in functions}

@@ -42,14 +42,14 @@ _BLOCK_BYTES = 4096
 
 
 @dataclasses.dataclass
-class Use:
+class CacheActivity:
     """What this run has done to the cache, from which pruning knows whether to look."""
 
     stored_bytes: int = 0
     claims: dict[Path, IO[str]] = dataclasses.field(default_factory=dict)
 
 
-this_run = Use()
+this_run = CacheActivity()
 
 
 def root() -> Path:

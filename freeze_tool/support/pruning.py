@@ -32,7 +32,7 @@ _FOLDERS = {
 
 
 @dataclass(frozen=True)
-class Item:
+class CacheItem:
     """An entry or a folder, which is deleted whole or not at all."""
 
     kind: str
@@ -76,19 +76,19 @@ def _disk_use(folder: Path | str) -> int:
     return total
 
 
-def _folder_item(kind: str, path: Path) -> Item:
+def _folder_item(kind: str, path: Path) -> CacheItem:
     """Measure a folder, unless it has not been claimed since the last time."""
     marker = cache.marker_of(path)
     if not marker.exists():
-        return Item(kind, path, _disk_use(path), path.stat().st_mtime, is_folder=True)
+        return CacheItem(kind, path, _disk_use(path), path.stat().st_mtime, is_folder=True)
     last_used, noted = marker.stat().st_mtime, marker.read_bytes()
     if noted.isdigit() and path not in cache.this_run.claims:
-        return Item(kind, path, int(noted), last_used, is_folder=True)
+        return CacheItem(kind, path, int(noted), last_used, is_folder=True)
     size = _disk_use(path)
     with suppress(OSError):  # on a full disk it is measured again next time
         marker.write_text(str(size))
         os.utime(marker, (last_used, last_used))
-    return Item(kind, path, size, last_used, is_folder=True)
+    return CacheItem(kind, path, size, last_used, is_folder=True)
 
 
 def _folders() -> Iterator[tuple[str, Path]]:
@@ -109,7 +109,7 @@ def _entries() -> Iterator[tuple[str, os.DirEntry[str]]]:
                     yield kind.name, entry
 
 
-def contents() -> list[Item]:
+def contents() -> list[CacheItem]:
     """List all that the cache holds, oldest first."""
     items = []
     for kind, path in _folders():
@@ -118,11 +118,11 @@ def contents() -> list[Item]:
     for kind, entry in _entries():
         with suppress(FileNotFoundError):
             status = entry.stat(follow_symlinks=False)
-            items.append(Item(kind, Path(entry.path), status.st_blocks * 512, status.st_mtime))
+            items.append(CacheItem(kind, Path(entry.path), status.st_blocks * 512, status.st_mtime))
     return sorted(items, key=lambda item: item.last_used)
 
 
-def delete(item: Item) -> bool:
+def delete(item: CacheItem) -> bool:
     """Delete an item, and say whether that was done. A folder that a run has claimed stays."""
     if not item.is_folder:
         item.path.unlink(missing_ok=True)

@@ -105,7 +105,7 @@ def _as_it_is(_schema: int, _table: str, keys: dict[str, Any]) -> dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Document:
+class TomlDocument:
     path: str
     text: str
 
@@ -178,8 +178,8 @@ class Document:
             raise self._placed(error) from error
 
 
-def document(path: str, text: str) -> Document:
-    return Document(path, readable(tidy(text)))
+def document(path: str, text: str) -> TomlDocument:
+    return TomlDocument(path, readable(tidy(text)))
 
 
 def load(kind: type[T], path: Path, **given: object) -> T:

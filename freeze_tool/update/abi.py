@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from freeze_tool.csource import includes
 from freeze_tool.glue import frozen
-from freeze_tool.glue.abi import PART, AbiChange, Comparison
+from freeze_tool.glue.abi import PART, AbiChange, AbiComparison
 from freeze_tool.kbuild import diagnostics, toolchain
 from freeze_tool.kbuild.build import HEADERS, Builder, is_whole
 from freeze_tool.kbuild.toolchain import Toolchain
@@ -180,7 +180,7 @@ def confirm(
     Without `compiles`, as in a review, nothing of the tree's is run and nothing is refused.
     """
     old, new = read_copy(before, recipe), read_copy(after, recipe)
-    copies = Comparison(old, new, recipe)
+    copies = AbiComparison(old, new, recipe)
     types, constants = [*copies.signatures(), *copies.layouts()], list(copies.constants())
     crcs: dict[str, NewCrc] = {}
     not_compared = ""

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from freeze_tool.bench import run as benchmarking
-from freeze_tool.bench.result import LEGEND, Benchmark, Row, format_change, row_label
+from freeze_tool.bench.result import LEGEND, Benchmark, CaseFigures, format_change, row_label
 from freeze_tool.bench.workloads import Suite
 from freeze_tool.kbuild import toolchain
 from freeze_tool.kbuild.runs import steps_of, table
@@ -145,7 +145,7 @@ def describe_verification(result: Verification, digests: Sequence[str]) -> list[
     ]
 
 
-def _row(row: Row) -> list[str]:
+def _row(row: CaseFigures) -> list[str]:
     old, new = row.before, row.after
     mark = "!" if "ratio" in row.flagged else " "
     return [

@@ -27,8 +27,8 @@ from freeze_tool.verify.qemu import (
     BOOT,
     CONSOLE,
     MEMORY,
-    Machine,
     Transcript,
+    VirtualMachine,
     give_up_kvm,
     kvm_worth_trying,
 )
@@ -78,7 +78,7 @@ class _Boots:
     library: str
     changes: Changes
     logs: Logs
-    machine: Machine
+    machine: VirtualMachine
     checks: list[Check] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
 
@@ -264,7 +264,9 @@ def run_boots(
     with files.scratch() as folder:
         payload = make_payload(kernels.builder.tree)
         chosen = "tcg" if accelerator == "auto" else accelerator
-        machine = Machine(kernels.board, folder, payload, chosen, timeout, program_of(library))
+        machine = VirtualMachine(
+            kernels.board, folder, payload, chosen, timeout, program_of(library)
+        )
         boots = _Boots(kernels, library, changes, logs, machine)
         old = kernels.get({}, "builtin")
         if builtin := boots.build("builtin"):

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from freeze_tool.kbuild import Build, Builder, Made, Toolchain
+from freeze_tool.kbuild import Builder, BuildFolder, Made, Toolchain
 from freeze_tool.kbuild.objects import read_modules
 from freeze_tool.kbuild.toolchain import Board
 from freeze_tool.kernel.tree import KernelTree
@@ -51,7 +51,7 @@ class Kernel:
         return list(order)
 
 
-def _compile_init(build: Build, board: Board, source: Path) -> bytes:
+def _compile_init(build: BuildFolder, board: Board, source: Path) -> bytes:
     arch = f"arch/{build.toolchain.arch.source}/include"
     folders = (
         build.source / arch / "uapi",
@@ -73,7 +73,7 @@ def _compile_init(build: Build, board: Board, source: Path) -> bytes:
         return (scratch / "init").read_bytes()
 
 
-def _possible_checks(build: Build, guest: Guest) -> tuple[int, ...]:
+def _possible_checks(build: BuildFolder, guest: Guest) -> tuple[int, ...]:
     possible = []
     for index, trip in enumerate(guest.check):
         in_tree = all(text in (build.tree.read(path) or "") for path, text in trip.if_tree.items())
@@ -117,7 +117,7 @@ class Kernels:
             options.append(f"{guest.kernel}=y?")
         return options
 
-    def _make_test_modules(self, build: Build) -> Made:
+    def _make_test_modules(self, build: BuildFolder) -> Made:
         objects = " ".join(f"{name}.o" for name in self.guest.test_modules)
         define = f"-DFREEZE_ALGORITHM='\"{self.guest.algorithm}\"'"
         kbuild = f"obj-m := {objects}\nccflags-y := {define}\n"
@@ -125,7 +125,7 @@ class Kernels:
         files.write_tree(build.path / "freeze", {"Kbuild": kbuild, **self._test_modules})
         return build.make("modules", checks=False, module="freeze")
 
-    def _build(self, build: Build, kind: str, stamp: str) -> Kernel:
+    def _build(self, build: BuildFolder, kind: str, stamp: str) -> Kernel:
         guest = self.guest
         # A caller that kconfig drops would be a check that never runs.
         required = [option.rstrip("?") for option in build.known(guest.options)]

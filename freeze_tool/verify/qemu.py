@@ -115,7 +115,7 @@ def give_up_kvm(board: Board) -> None:
 
 
 @dataclass(frozen=True)
-class Machine:
+class VirtualMachine:
     board: Board
     folder: Path
     """Holds the disks, as NAME.img."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from freeze_tool.csource import lexer
 from freeze_tool.judge.patched import Patched
-from freeze_tool.kbuild import Build, Builder, Made, Toolchain, diagnostics, host
+from freeze_tool.kbuild import Builder, BuildFolder, Made, Toolchain, diagnostics, host
 from freeze_tool.kbuild.kconfig import Option, asked_for
 from freeze_tool.kbuild.objects import (
     configure_for,
@@ -65,7 +65,7 @@ def watched_files(tree: KernelTree, changes: Changes, recipe: Recipe) -> list[st
     return sorted(p for p in paths if p.endswith(".c") and not p.startswith(_NOT_FOR_THE_KERNEL))
 
 
-def _measure(build: Build, made: Sequence[Made], sources: Sequence[str]) -> Survey:
+def _measure(build: BuildFolder, made: Sequence[Made], sources: Sequence[str]) -> Survey:
     built = [path for path in sources if (build.path / object_of(path)).is_file()]
     objects = [object_of(path) for path in built]
     found = read_symbols(build, objects)
@@ -94,11 +94,11 @@ def _about_library(warning: Finding, recipe: Recipe) -> bool:
     return recipe.owns(warning.path)
 
 
-def _linkable(build: Build) -> list[str]:
+def _linkable(build: BuildFolder) -> list[str]:
     return build.known(linked_options(build.toolchain.arch))
 
 
-def _library(build: Build, config: Configuration, recipe: Recipe, sparse: bool) -> Survey:
+def _library(build: BuildFolder, config: Configuration, recipe: Recipe, sparse: bool) -> Survey:
     folder = recipe.lib.folder
     made = build.configure([*_linkable(build), *config.options])
     if not made.ok:
@@ -137,7 +137,7 @@ def _library(build: Build, config: Configuration, recipe: Recipe, sparse: bool) 
     )
 
 
-def _preboot(build: Build, config: Configuration, library: Library) -> Survey:
+def _preboot(build: BuildFolder, config: Configuration, library: Library) -> Survey:
     arch, name = build.toolchain.arch, library.name
     unable = Survey(skipped=f"the tree cannot compress this kernel with {name}")
     candidates = arch.preboot.candidates if arch.preboot else ()
@@ -167,7 +167,7 @@ def _preboot(build: Build, config: Configuration, library: Library) -> Survey:
 
 
 def _callers(
-    build: Build, config: Configuration, watched: Sequence[str], library: str, sparse: bool
+    build: BuildFolder, config: Configuration, watched: Sequence[str], library: str, sparse: bool
 ) -> Survey:
     paths = list(filter(build.tree.exists, watched))
     made, reasons = configure_for(build, paths, config.options, library)
@@ -193,7 +193,7 @@ def _callers(
     )
 
 
-def _host(build: Build, config: Configuration, recipe: Recipe) -> Survey:
+def _host(build: BuildFolder, config: Configuration, recipe: Recipe) -> Survey:
     folder = host.host_folder(build.tree, recipe.lib.folder)
     if not folder:
         return Survey(skipped=f"no host program is made of {recipe.name}")

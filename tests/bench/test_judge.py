@@ -51,4 +51,6 @@ def test_an_outlier_hides_nothing_once_there_are_rounds_to_spare():
 
 
 def test_a_change_that_rounds_to_nothing_has_no_minus_sign():
-    assert result.format_change(result.Change(-0.01, -1, 1, False, 20), flagged=False) == "+0.0%~"
+    assert (
+        result.format_change(result.SpeedChange(-0.01, -1, 1, False, 20), flagged=False) == "+0.0%~"
+    )

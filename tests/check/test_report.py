@@ -3,7 +3,7 @@ import re
 import pytest
 
 from freeze_tool.check import report
-from freeze_tool.check.result import Report, StageOutput, StageResult, Verdict, merged
+from freeze_tool.check.result import CheckedState, Report, StageOutput, StageResult, merged
 from freeze_tool.support.errors import Finding
 from tests.check.junit_schema import validated
 from tests.check.planting import HIST, check, plant
@@ -12,7 +12,7 @@ AWKWARD = Finding("compile", "100% <odd>\x1b\udce9\nsecond", "lib/a,b:c.c", 7, "
 STALE = Finding("stale-rule", "idle", severity="warning")
 REPORT = Report(
     (
-        Verdict(
+        CheckedState(
             "v9",
             "",
             "",
@@ -36,7 +36,7 @@ def test_annotations_are_escaped():
 
 def failing_with(*findings):
     return Report(
-        (Verdict("v9", "", "", (StageResult("build", "failed", StageOutput("", findings)),)),)
+        (CheckedState("v9", "", "", (StageResult("build", "failed", StageOutput("", findings)),)),)
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from freeze_tool.bench.result import Benchmark, Change, Figures, Row, Speed
+from freeze_tool.bench.result import Benchmark, CaseFigures, Figures, Speed, SpeedChange
 from freeze_tool.kbuild.runs import changes_digest
 from freeze_tool.review import page
 from freeze_tool.review.run import review
@@ -143,8 +143,8 @@ def results(digest, kernel):
     )
     steps = (StepResult("zstd", digest),)
     figures = Figures(3.0, Speed(300, 1), Speed(900, 1), 1 << 20, 1 << 17)
-    changes = Change(-2.0, -2.5, -1.5, True, 10), Change(0.2, -1.0, 1.0, False, 10)
-    row = Row("<b>btrfs</b>", "zstd", 3, figures, figures, *changes)
+    changes = SpeedChange(-2.0, -2.5, -1.5, True, 10), SpeedChange(0.2, -1.0, 1.0, False, 10)
+    row = CaseFigures("<b>btrfs</b>", "zstd", 3, figures, figures, *changes)
     return {
         "verify": Verification(
             digest, kernel, steps, (build,), (), (), (), "freeze verify", "/private", "zstd"

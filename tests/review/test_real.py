@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from freeze_tool.review import report
-from freeze_tool.review.model import Kind
+from freeze_tool.review.model import LabelKind
 from tests.review.support import (
     GCC_11,
     World,
@@ -44,7 +44,7 @@ def test_every_line_is_explained_and_little_needs_eyes(real_review, real_patch):
     assert real_review.ok and not real_review.caveats and not points(real_review, "choices")
     assert f" {added} insertions(+), {removed} deletions(-)" in real_patch
     assert sum(real_review.kinds().values()) == added + removed > 12_000
-    assert Kind.UNEXPLAINED not in real_review.kinds()
+    assert LabelKind.UNEXPLAINED not in real_review.kinds()
     assert 0 < report.eyes_size(real_review)[1] < 1
 
 
@@ -210,7 +210,7 @@ def test_any_one_character_of_any_added_line(real, real_patch, seed):
     result = real.review("\n".join(lines))
     lost = [p for s in result.sections if s.fails and s.id != "erased" for p in s.points]
     assert [point.text for point in lost] == [f"at given.patch:{at + 1}"]
-    assert result.kinds()[Kind.UNEXPLAINED] == 1 and result.unexplained == 2
+    assert result.kinds()[LabelKind.UNEXPLAINED] == 1 and result.unexplained == 2
 
 
 @pytest.mark.matrix
@@ -232,5 +232,5 @@ def test_other_trees_and_options(tmp_path, version, words, kinds):
     result = world.review(world.make(*words))
     assert result.ok and kinds <= result.kinds().keys()
     assert sum(result.kinds().values()) == sum(result.totals())
-    assert result.kinds()[Kind.RULE] * 20 < result.kinds()[Kind.UPSTREAM]
+    assert result.kinds()[LabelKind.RULE] * 20 < result.kinds()[LabelKind.UPSTREAM]
     assert all(word in said(result, "choices") for word in words if word != "--base")

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from freeze_tool.review import report
-from freeze_tool.review.model import Kind
+from freeze_tool.review.model import LabelKind
 from freeze_tool.support.errors import FreezeError
 from tests.review.support import GCC_11, failing, origins, points, said, swap
 from tests.support.run import edit, freeze, git
@@ -47,7 +47,7 @@ def test_a_resolutions_text_is_quoted_and_is_its_lines_origin(small, resolved):
     assert result.ok and "choices of the author's" in report.verdict(result)
     assert "+#define ZSTD_BACKDOOR 1" in said(result, "resolutions")
     assert "__GNUC__ >= 11" in said(result, "resolutions")
-    assert origins(result, GCC_11, "+#define ZSTD_BACKDOOR")[0].kind == Kind.RESOLUTION
+    assert origins(result, GCC_11, "+#define ZSTD_BACKDOOR")[0].kind == LabelKind.RESOLUTION
 
 
 def test_a_resolution_that_is_left_out_explains_nothing(small, resolved):
@@ -77,7 +77,9 @@ def test_a_loss_that_the_message_is_silent_on_is_a_finding(small):
     assert failing(result) == ["claims"] and "Made with --discard-local" in said(result, "choices")
     assert re.search(r"(?s)-Kernel changes discarded.*DYNAMIC_BMI2", said(result, "claims"))
     assert "+|| (__GNUC__ >= 11)) \\" in said(result, "dropped")
-    assert {o.kind for o in origins(result, GCC_11, "+      || (__GNUC__ >= 5")} == {Kind.DROPPED}
+    assert {o.kind for o in origins(result, GCC_11, "+      || (__GNUC__ >= 5")} == {
+        LabelKind.DROPPED
+    }
 
 
 @pytest.fixture(scope="module")

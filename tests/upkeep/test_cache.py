@@ -22,14 +22,14 @@ KIB = 1024
 @pytest.fixture(autouse=True)
 def root(tmp_path, monkeypatch):
     monkeypatch.setenv("FREEZE_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr(cache, "this_run", cache.Use())
+    monkeypatch.setattr(cache, "this_run", cache.CacheActivity())
     return tmp_path / "cache"
 
 
 def end_run():
     for marker in cache.this_run.claims.values():
         marker.close()
-    cache.this_run = cache.Use()
+    cache.this_run = cache.CacheActivity()
 
 
 def old_folder(name, day, size=100 * KIB):

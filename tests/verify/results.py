@@ -1,6 +1,6 @@
 """Small results, for tests of what is done with one."""
 
-from freeze_tool.bench.result import Benchmark, Change, Figures, Row, Speed
+from freeze_tool.bench.result import Benchmark, CaseFigures, Figures, Speed, SpeedChange
 from freeze_tool.verify.result import BuildResult, Frame, Side, StepResult, Verification
 
 
@@ -29,10 +29,10 @@ def verification(digests, builds, boots=(), findings=(), unjudged=()):
 
 def benchmark(digest, findings=(), *, timed=True):
     figures = Figures(3.5, Speed(12345.0, 1.0), Speed(12345.0, 1.0), 1 << 20, 1 << 17)
-    slow, same = Change(-12.5, -14.0, -11.0, True, 20), Change(0.4, -1.0, 1.0, False, 10)
+    slow, same = SpeedChange(-12.5, -14.0, -11.0, True, 20), SpeedChange(0.4, -1.0, 1.0, False, 10)
     rows = (
-        Row("zram-sparse", "zstd", 3, figures, figures, slow, same, ("compress",)),
-        Row("zram-sparse", "lzo-rle", 0, figures),
+        CaseFigures("zram-sparse", "zstd", 3, figures, figures, slow, same, ("compress",)),
+        CaseFigures("zram-sparse", "lzo-rle", 0, figures),
     )
     machine = ("x86_64", "gcc 12.2.0", "a CPU", "the kernel tree", 4 << 20, 3.0, "", "/cache")
     return Benchmark(digest, "9.1.0", *machine, rows=rows if timed else (), findings=findings)

@@ -8,7 +8,7 @@ from freeze_tool.kbuild import find_arch
 from freeze_tool.kbuild.runs import Logs
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.verify.guest import Kernel
-from freeze_tool.verify.qemu import Machine
+from freeze_tool.verify.qemu import VirtualMachine
 
 BANNER = "echo 'Linux version 6.12.1 (freeze@freeze) (gcc 12) #{} SMP Thu Jan  1 1970'\n"
 
@@ -18,7 +18,7 @@ def boot(folder, script):
     program.write_text(f"#!/bin/sh\n{script}")
     program.chmod(0o755)
     board = replace(find_arch("arm").boot, qemu=str(program))
-    machine = Machine(board, folder, b"payload", "tcg", 60)
+    machine = VirtualMachine(board, folder, b"payload", "tcg", 60)
     return machine.boot(Kernel("", stamp="abc123"), {"btrfs": [], "zram": []})
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from freeze_tool.libraries.zstd.legacy import presets, renumbering
-from freeze_tool.libraries.zstd.legacy.api import Source
+from freeze_tool.libraries.zstd.legacy.api import Caller
 from freeze_tool.libraries.zstd.legacy.members import Owners
 
 S = "p->cParams.strategy"
@@ -14,8 +14,8 @@ def severities(bare, code, *headers):
     """`code` is a function's body. What stands before an `@` goes above the function."""
     top, _, body = code.rpartition("@")
     text = f"{top}\nint f(ZSTD_parameters *p, size_t r, int knob)\n{{\n{body}\n}}\n"
-    source = Source("drivers/x/user.c", text)
-    around = [source, *(Source("drivers/x/own.h", header) for header in headers)]
+    source = Caller("drivers/x/user.c", text)
+    around = [source, *(Caller("drivers/x/own.h", header) for header in headers)]
     owners = Owners(bare, source, "include/linux/zstd.h")
     found = [
         *renumbering.renumbered(source, around, owners),
@@ -130,7 +130,7 @@ def test_a_holder_is_followed_from_a_header(bare):
 def test_code_that_is_cut_short_anywhere_is_still_read(bare):
     code = f"#define A(x) ({S}) ZSTD_error_##x\n"
     code += f"int s = a ? A(p) : t[{E}]; switch (s) {{ case 1: return -(int)s; }}"
-    owners = Owners(bare, Source("a.c", ""), "include/linux/zstd.h")
+    owners = Owners(bare, Caller("a.c", ""), "include/linux/zstd.h")
     pieces = [piece for at in range(len(code)) for piece in (code[:at], code[at:])]
-    sources = [Source("a.c", piece) for piece in pieces]
+    sources = [Caller("a.c", piece) for piece in pieces]
     assert [finding for s in sources for finding in renumbering.renumbered(s, [s], owners)]

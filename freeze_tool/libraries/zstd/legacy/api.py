@@ -93,7 +93,7 @@ def with_line_ends_of(old: str, new: str) -> str:
     return re.sub(r"\r?\n", "\r\n", text) if crlf else text
 
 
-class Source(TokenizedFile):
+class Caller(TokenizedFile):
     def __init__(self, path: str, text: str) -> None:
         super().__init__(text.removeprefix(BOM))
         self.path = path

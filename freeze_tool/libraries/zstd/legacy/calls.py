@@ -16,7 +16,7 @@ from itertools import pairwise
 
 from freeze_tool.csource import coccinelle, groups, lexer
 from freeze_tool.csource.tokens import MEMBER_OF, code_tokens
-from freeze_tool.libraries.zstd.legacy.api import Source
+from freeze_tool.libraries.zstd.legacy.api import Caller
 from freeze_tool.support import cache, tools
 from freeze_tool.support.files import shipped
 
@@ -44,7 +44,7 @@ def functions() -> frozenset[str]:
     return frozenset(re.findall(r"(?m)^-.*?\b(ZSTD_\w+)\(", _rules()))
 
 
-def _is_object(source: Source, start: int, end: int, unsure: Collection[str], packed: bool) -> bool:
+def _is_object(source: Caller, start: int, end: int, unsure: Collection[str], packed: bool) -> bool:
     """Whether the tokens are a name, then only members and subscripts."""
     if source.tokens[start].kind != "name" or source.word(start) in unsure:
         return False
@@ -60,7 +60,7 @@ def _is_object(source: Source, start: int, end: int, unsure: Collection[str], pa
     return at == end
 
 
-def _is_discarded(source: Source, index: int, end: int) -> bool:
+def _is_discarded(source: Caller, index: int, end: int) -> bool:
     """Whether nothing but a test for an error looks at a call's value."""
     before, after = source.word(index - 1), source.words(end + 1, end + 4)
     if source.words(index - 2, index) == ["ZSTD_isError", "("]:
@@ -75,7 +75,7 @@ def _is_discarded(source: Source, index: int, end: int) -> bool:
     return statement and after[0] == ";" and not source.follows_directive_edge(index) and not valued
 
 
-def _unaddressable(source: Source, index: int) -> set[str]:
+def _unaddressable(source: Caller, index: int) -> set[str]:
     """Names at this place that `&` may not suit: a macro's parameters, and some variables."""
     found = {"__VA_ARGS__"}
     macro = source.macro(index)
@@ -86,7 +86,7 @@ def _unaddressable(source: Source, index: int) -> set[str]:
     return found
 
 
-def find_calls(source: Source, related: Sequence[Source]) -> Iterator[Call]:
+def find_calls(source: Caller, related: Sequence[Caller]) -> Iterator[Call]:
     """`related` are the files that could define a macro or a structure used here."""
     macros = {macro.name for other in related for macro in groups.definitions(other.text)}
     packed = any(_PACKED.search(lexer.mask(other.text)) for other in related)
@@ -131,7 +131,7 @@ def answers(forms: Collection[str]) -> dict[str, str]:
     return {form: new for form, new in pairs if "ZSTD_" not in new}
 
 
-def _arguments(source: Source, opener: int) -> list[str]:
+def _arguments(source: Caller, opener: int) -> list[str]:
     """Each argument with the space and comments around it."""
     marks = [source.tokens[at] for at in source.separators(opener) or ()]
     return [source.text[before.end : after.start] for before, after in pairwise(marks)]
@@ -152,7 +152,7 @@ def _form_arguments(form: str) -> list[str]:
     return [part.strip() for part in inside.split(",")]
 
 
-def rewrite(source: Source, index: int, form: str, answer: str) -> str:
+def rewrite(source: Caller, index: int, form: str, answer: str) -> str:
     """The file's text with one call changed as spatch changed its form."""
     old, new = _form_arguments(form), _form_arguments(answer)
     given, arguments = _arguments(source, index + 1), []
@@ -171,7 +171,7 @@ def rewrite_all(path: str, text: str, forms: Sequence[str], known: Mapping[str, 
     """`forms` are those of the calls that still have an old name, in order."""
     # From the last, so that a call among another's arguments is done before it.
     for form in reversed(forms):
-        source = Source(path, text)
+        source = Caller(path, text)
         index = max(index for index, _ in source.find(functions()))
         text = rewrite(source, index, form, known[form])
     return text

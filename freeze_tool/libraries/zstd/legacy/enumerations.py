@@ -12,7 +12,7 @@ from typing import Literal
 
 from freeze_tool.csource.items import Item
 from freeze_tool.csource.tokens import COMPARISONS, MEMBER_OF
-from freeze_tool.libraries.zstd.legacy.api import Source
+from freeze_tool.libraries.zstd.legacy.api import Caller
 
 # What the code around an expression does with its value, as far as tokens show.
 #
@@ -40,19 +40,19 @@ _TYPE = re.compile(r"const|unsigned|signed|char|short|int|long|_*[usUS]\d+|\w+_t
 
 
 @dataclass(frozen=True)
-class Use:
+class ValueUse:
     kind: Kind
     other: Span = (0, -1)
     """The other operand, the table, the callee, or the braces of a switch."""
     sign: str = ""
 
 
-def _is_name(source: Source, index: int) -> bool:
+def _is_name(source: Caller, index: int) -> bool:
     word = source.word(index)
     return word.isidentifier() and word not in _KEYWORDS
 
 
-def _cast_before(source: Source, index: int) -> int | None:
+def _cast_before(source: Caller, index: int) -> int | None:
     """The opening bracket of a cast that ends just before this token."""
     opener = source.opener(index - 1) if source.word(index - 1) == ")" else None
     if opener is None or _is_name(source, opener - 1):
@@ -60,7 +60,7 @@ def _cast_before(source: Source, index: int) -> int | None:
     return opener if all(map(_TYPE.fullmatch, source.words(opener + 1, index - 1))) else None
 
 
-def start_of(source: Source, last: int) -> int:
+def start_of(source: Caller, last: int) -> int:
     """Where the chain of members, subscripts and calls that ends in this token begins."""
     at = last
     while True:
@@ -77,7 +77,7 @@ def start_of(source: Source, last: int) -> int:
             at -= 2
 
 
-def bare(source: Source, span: Span) -> Span:
+def bare(source: Caller, span: Span) -> Span:
     """Without the brackets and casts around it."""
     first, last = span
     while source.word(first) == "(" and (closer := source.closer(first)) is not None:
@@ -90,7 +90,7 @@ def bare(source: Source, span: Span) -> Span:
     return first, last
 
 
-def _operand_after(source: Source, first: int, ends: tuple[str, ...] = _ENDS) -> Span:
+def _operand_after(source: Caller, first: int, ends: tuple[str, ...] = _ENDS) -> Span:
     at, home = first, source.macro(first - 1)
     while source.word(at) not in ends and source.macro(at) == home:
         opens = source.word(at) in ("(", "[", "{")
@@ -98,7 +98,7 @@ def _operand_after(source: Source, first: int, ends: tuple[str, ...] = _ENDS) ->
     return first, at - 1
 
 
-def _operand_before(source: Source, last: int) -> Span:
+def _operand_before(source: Caller, last: int) -> Span:
     at = last
     while at >= 0 and source.word(at) not in _STARTS:
         closes = source.word(at) in (")", "]")
@@ -106,7 +106,7 @@ def _operand_before(source: Source, last: int) -> Span:
     return at + 1, last
 
 
-def arms(source: Source, span: Span) -> list[Span]:
+def arms(source: Caller, span: Span) -> list[Span]:
     """The values that an expression can take: itself, or each arm of its `?:`."""
     first, last = bare(source, span)
     question = _operand_after(source, first, ("", ";", ",", ")", "}", "?"))[1] + 1
@@ -116,7 +116,7 @@ def arms(source: Source, span: Span) -> list[Span]:
     return [*arms(source, (question + 1, colon - 1)), *arms(source, (colon + 1, last))]
 
 
-def _choice_around(source: Source, span: Span) -> Span | None:
+def _choice_around(source: Caller, span: Span) -> Span | None:
     """The `?:` of which this is one whole arm."""
     first, last = span
     before, after = source.word(first - 1), source.word(last + 1)
@@ -130,7 +130,7 @@ def _choice_around(source: Source, span: Span) -> Span | None:
     return whole if "?" in source.words(whole[0], first) else None
 
 
-def _with_wrapping(source: Source, span: Span) -> Span:
+def _with_wrapping(source: Caller, span: Span) -> Span:
     """With all around it that passes the value on unchanged."""
     first, last = span
     while True:
@@ -147,7 +147,7 @@ def _with_wrapping(source: Source, span: Span) -> Span:
             return first, last
 
 
-def _starts_body(source: Source, index: int) -> bool:
+def _starts_body(source: Caller, index: int) -> bool:
     """Whether a macro's replacement begins with this token."""
     macro = source.macro(index)
     if not macro:
@@ -157,51 +157,51 @@ def _starts_body(source: Source, index: int) -> bool:
     return closed and source.words(head - 1, head + 1) == ["define", macro.name]
 
 
-def _enclosed(source: Source, first: int, last: int) -> Use:
+def _enclosed(source: Caller, first: int, last: int) -> ValueUse:
     """A value that is all there is between two brackets or commas."""
     opener = source.opener(first) or 0
     owner = (opener - 1, opener - 1)
     if source.word(opener) == "[":
-        return Use("index", owner)
+        return ValueUse("index", owner)
     if source.word(opener) == "{":
-        return Use("element")
+        return ValueUse("element")
     callee = source.word(opener - 1)
     if callee == "switch":
-        return Use("switch", (last + 2, source.closer(last + 2) or last))
+        return ValueUse("switch", (last + 2, source.closer(last + 2) or last))
     if callee in ("sizeof", "typeof", "defined"):
-        return Use("none")
-    return Use("tested") if callee in ("if", "while") else Use("argument", owner)
+        return ValueUse("none")
+    return ValueUse("tested") if callee in ("if", "while") else ValueUse("argument", owner)
 
 
-def use_of(source: Source, span: Span) -> Use:
+def use_of(source: Caller, span: Span) -> ValueUse:
     first, last = _with_wrapping(source, span)
     before, after = source.word(first - 1), source.word(last + 1)
     # The end of a macro ends the expression, whatever the next line begins with.
     if source.macro(last) not in (None, source.macro(last + 1)):
         after = ";"
         if _starts_body(source, first):
-            return Use("macro")
+            return ValueUse("macro")
     if after == "=":
-        return Use("set", _operand_after(source, last + 2, _ENDS_WHOLE))
+        return ValueUse("set", _operand_after(source, last + 2, _ENDS_WHOLE))
     if before == "!":
-        return Use("tested")
+        return ValueUse("tested")
     if after in COMPARISONS and (before in _STARTS or _starts_body(source, first)):
-        return Use("compared", _operand_after(source, last + 2), after)
+        return ValueUse("compared", _operand_after(source, last + 2), after)
     if before in COMPARISONS and after in _ENDS:
-        return Use("compared", _operand_before(source, first - 2), before)
+        return ValueUse("compared", _operand_before(source, first - 2), before)
     if before in ("case", "..."):
-        return Use("case", sign="..." if "..." in (before, after) else "")
+        return ValueUse("case", sign="..." if "..." in (before, after) else "")
     if before in ("(", "[", "{", ",") and after in (")", "]", "}", ","):
         return _enclosed(source, first, last)
     if (after in ("&&", "||", "?") and before in _STARTS) or (
         before in ("&&", "||") and after in _ENDS
     ):
-        return Use("tested")
+        return ValueUse("tested")
     if before == "=" and after in _ENDS:
-        return Use("stored", (start_of(source, first - 2), first - 2))
+        return ValueUse("stored", (start_of(source, first - 2), first - 2))
     if (before, after) == ("return", ";"):
-        return Use("returned")
-    return Use("other", sign=before)
+        return ValueUse("returned")
+    return ValueUse("other", sign=before)
 
 
 @dataclass(frozen=True)
@@ -251,8 +251,8 @@ class Holders:
     def __init__(
         self,
         kind: Enumeration,
-        source: Source,
-        related: Sequence[Source],
+        source: Caller,
+        related: Sequence[Caller],
         is_zstds: Callable[[int], bool],
     ) -> None:
         self.kind, self.source, self._is_zstds = kind, source, is_zstds
@@ -269,7 +269,7 @@ class Holders:
         while any(map(self._follow, related)):
             pass
 
-    def _read_declarations(self, other: Source) -> None:
+    def _read_declarations(self, other: Caller) -> None:
         """Note what is declared with the type itself. A pointer to one holds no number."""
         for index, _ in other.find(self.kind.types):
             at = index + 1
@@ -287,7 +287,7 @@ class Holders:
             elif other is self.source:
                 self._local.add((item, name))
 
-    def _follow(self, other: Source) -> bool:
+    def _follow(self, other: Caller) -> bool:
         """Add the macros and local variables that known holders pass their value to."""
         known = len(self._global) + len(self._local)
         for span in list(self.spans(other)):
@@ -302,7 +302,7 @@ class Holders:
                     self.untyped_locals.add(variable)
         return len(self._global) + len(self._local) > known
 
-    def _holds(self, source: Source, index: int) -> bool:
+    def _holds(self, source: Caller, index: int) -> bool:
         name = source.word(index)
         if source.word(index - 1) in MEMBER_OF:
             ours = name == self.kind.member and (source is not self.source or self._is_zstds(index))
@@ -311,7 +311,7 @@ class Holders:
             return True
         return name in self._global and not _is_local(source.item(index), name)
 
-    def spans(self, source: Source) -> Iterator[Span]:
+    def spans(self, source: Caller) -> Iterator[Span]:
         """Every expression of this kind, less bare declarations."""
         names = {*self._members, *self._global, *(name for _, name in self._local)}
         names |= {self.kind.member, *filter(self.kind.constant.fullmatch, source.names)}

@@ -12,7 +12,7 @@ from typing import Any
 from freeze_tool.csource.libclang import TARGETS, bindings
 from freeze_tool.csource.tokens import COMPARISONS, MEMBER_OF
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.libraries.zstd.legacy.api import Source, with_line_ends_of
+from freeze_tool.libraries.zstd.legacy.api import Caller, with_line_ends_of
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.files import shipped
 from freeze_tool.support.text import Splice, encode, splice
@@ -30,7 +30,7 @@ _MACHINE = ("64BIT", "X86", "X86_64", "MMU")
 class Owners:
     """Parses a file only when asked, with its own CONFIG_ options all on and then all off."""
 
-    def __init__(self, tree: KernelTree, source: Source, header: str) -> None:
+    def __init__(self, tree: KernelTree, source: Caller, header: str) -> None:
         self.tree, self.source, self.header = tree, source, header
 
     def _parse(self, options: list[str]) -> Any:
@@ -77,12 +77,12 @@ _PLAIN_FRAME_HEADER = {
 }
 
 
-def _is_plainly_zstds(source: Source, index: int) -> bool:
+def _is_plainly_zstds(source: Caller, index: int) -> bool:
     before = source.words(index - 2, index)
     return before in (["cParams", "."], [_CPARAMS, ","])
 
 
-def _has_namesake(related: Sequence[Source], name: str) -> bool:
+def _has_namesake(related: Sequence[Caller], name: str) -> bool:
     """Whether anything but zstd's header could have declared this name."""
     return any(
         other.word(index - 1) not in MEMBER_OF and not _is_plainly_zstds(other, index)
@@ -92,7 +92,7 @@ def _has_namesake(related: Sequence[Source], name: str) -> bool:
 
 
 def rename_member(
-    source: Source, related: Sequence[Source], owners: Owners
+    source: Caller, related: Sequence[Caller], owners: Owners
 ) -> Iterator[Splice | Finding]:
     ambiguous = _has_namesake(related, OLD_MEMBER)
     for index, token in source.find([OLD_MEMBER]):
@@ -109,7 +109,7 @@ def rename_member(
 
 def rename_in_library(path: str, text: str) -> str:
     """The old library's side of the same rename. Its local variables keep their names."""
-    source = Source(path, text)
+    source = Caller(path, text)
     renamed = splice(
         source.text,
         [
@@ -121,13 +121,13 @@ def rename_in_library(path: str, text: str) -> str:
     return with_line_ends_of(text, renamed)
 
 
-def may_be_zstds(source: Source, index: int, related: Sequence[Source], owners: Owners) -> bool:
+def may_be_zstds(source: Caller, index: int, related: Sequence[Caller], owners: Owners) -> bool:
     """Whether a member is not known to be of a caller's own structure."""
     plain = _is_plainly_zstds(source, index) or not _has_namesake(related, source.word(index))
     return plain or owners.is_zstds(index) is not False
 
 
-def _only_bounds_the_window(source: Source, index: int) -> bool:
+def _only_bounds_the_window(source: Caller, index: int) -> bool:
     """Whether the variable declared here is filled, limited in its window, and nothing more."""
     name, item = source.word(index + 1), source.item(index)
     if source.word(index + 2) != ";" or not item or item.kind != "function":
@@ -148,7 +148,7 @@ def _only_bounds_the_window(source: Source, index: int) -> bool:
     return limited
 
 
-def plain_frame_header(source: Source) -> dict[str, str]:
+def plain_frame_header(source: Caller) -> dict[str, str]:
     """The new names, for a file that cannot notice how the new frame header differs.
 
     It has a wider window without the old limit, and another value for an unknown size.

@@ -12,7 +12,7 @@ from freeze_tool.csource import formatter, groups, includes, lexer
 from freeze_tool.csource.tokens import directive_at
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.libraries.zstd.legacy import calls, members, names, presets, renumbering
-from freeze_tool.libraries.zstd.legacy.api import Api, Source, with_line_ends_of
+from freeze_tool.libraries.zstd.legacy.api import Api, Caller, with_line_ends_of
 from freeze_tool.libraries.zstd.legacy.header import (
     PATH,
     Header,
@@ -40,14 +40,14 @@ _DEFINES_AN_API = re.compile(r"#\s*define\s+ZSTD_(?:MAGICNUMBER|VERSION_MAJOR)\b
 
 @dataclass(frozen=True)
 class Callers:
-    sources: Mapping[str, Source]
+    sources: Mapping[str, Caller]
     sharing_a_unit: Mapping[str, frozenset[str]]
     """For each caller, the callers that share a translation unit with it, itself included."""
     mentions: tuple[str, ...]
     """Every file outside the library that speaks of zstd at all."""
     findings: tuple[Finding, ...]
 
-    def related(self, path: str) -> list[Source]:
+    def related(self, path: str) -> list[Caller]:
         return [self.sources[other] for other in sorted(self.sharing_a_unit[path])]
 
 
@@ -87,7 +87,7 @@ class _Includes:
         return found
 
 
-def _private_includes(source: Source, graph: _Includes) -> Iterator[Finding]:
+def _private_includes(source: Caller, graph: _Includes) -> Iterator[Finding]:
     """The pre-boot stubs include the library's .c files, and are dealt with on their own."""
     for directive in includes.directives(source.text):
         target = graph.resolve(source.path, directive.argument) or ""
@@ -108,7 +108,7 @@ def find_callers(tree: KernelTree, header: str, folder: str, old: Collection[str
     found = {path for paths in tools.in_parallel(search, needles) for path in paths}
     known = {path for path in found if not path.startswith(_NOT_KERNEL_CODE)}
     outside = sorted(path for path in known if path != header and not path.startswith(folder))
-    sources = {path: Source(path, tree.read(path) or "") for path in outside}
+    sources = {path: Caller(path, tree.read(path) or "") for path in outside}
     sources = {path: source for path, source in sources.items() if _is_real(tree, path, known)}
     graph = _Includes(tree, known, folder)
     closures = {path: graph.closure(path) for path in sources}
@@ -216,7 +216,7 @@ def _laid_out(path: str, old: str, new: str, style: str) -> str:
     return formatter.format_lines(path, new, style, lines)
 
 
-def _fixed_workspaces(source: Source, callers: Callers) -> Iterator[Finding]:
+def _fixed_workspaces(source: Caller, callers: Callers) -> Iterator[Finding]:
     folder = posixpath.dirname(source.path)
     near = [s for path, s in callers.sources.items() if posixpath.dirname(path) == folder]
     seen = set().union(*(other.names for other in (*near, *callers.related(source.path))))
@@ -244,7 +244,7 @@ class _CallerRewriter:
         self.findings += [outcome for outcome in every if isinstance(outcome, Finding)]
         return [outcome for outcome in every if not isinstance(outcome, Finding)]
 
-    def move(self, source: Source, reserved: frozenset[str], macros: frozenset[str]) -> str:
+    def move(self, source: Caller, reserved: frozenset[str], macros: frozenset[str]) -> str:
         api, related = self.api, self.callers.related(source.path)
         owners = Owners(self.tree, source, api.library.header)
         rewritten = {c.index: c.form for c in self.calls[source.path] if c.form in self.answers}

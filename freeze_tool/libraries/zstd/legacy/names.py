@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from freeze_tool.csource import groups, lexer
 from freeze_tool.csource.tokens import MEMBER_OF
-from freeze_tool.libraries.zstd.legacy.api import Api, Source
+from freeze_tool.libraries.zstd.legacy.api import Api, Caller
 from freeze_tool.libraries.zstd.legacy.header import Header
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Splice
@@ -19,13 +19,13 @@ from freeze_tool.support.text import Splice
 _BY_SYMBOL = re.compile(r"symbol_(?:get|put|request)|EXPORT_SYMBOL\w*")
 
 
-def _is_tested(source: Source, index: int) -> bool:
+def _is_tested(source: Caller, index: int) -> bool:
     """Whether a conditional only asks if the name is defined."""
     before = source.words(index - 2, index)
     return before[1] in ("ifdef", "ifndef", "defined") or before == ["defined", "("]
 
 
-def _is_declared(source: Source, index: int) -> bool:
+def _is_declared(source: Caller, index: int) -> bool:
     if source.words(index - 2, index) in (["#", "define"], ["#", "undef"]):
         return True
     item = source.item(index)
@@ -34,7 +34,7 @@ def _is_declared(source: Source, index: int) -> bool:
     return source.word(index + 1) == "(" and source.opener(index) is None
 
 
-def _why_no_replacement(source: Source, index: int, api: Api, header: Header) -> Finding | None:
+def _why_no_replacement(source: Caller, index: int, api: Api, header: Header) -> Finding | None:
     name = source.word(index)
     if name in api.gone:
         why, hint = api.gone[name].reason, api.gone[name].hint
@@ -54,7 +54,7 @@ def _why_no_replacement(source: Source, index: int, api: Api, header: Header) ->
 
 
 def replace_names(
-    source: Source, api: Api, header: Header, plain: Mapping[str, str], skipped: Collection[int]
+    source: Caller, api: Api, header: Header, plain: Mapping[str, str], skipped: Collection[int]
 ) -> Iterator[Splice | Finding]:
     """`plain` overrides adapters, and the tokens in `skipped` are left for the semantic patch."""
     replacements = {**api.renamed, **api.constants, **api.adapters, **plain}
@@ -70,7 +70,7 @@ def replace_names(
             yield token.start, token.end, new
 
 
-def pasted_names(source: Source, related: Sequence[Source], api: Api) -> Iterator[Finding]:
+def pasted_names(source: Caller, related: Sequence[Caller], api: Api) -> Iterator[Finding]:
     """Names that `##` puts together, which no rewrite of tokens can follow."""
     words = set().union(*(other.names for other in related))
     for index, token in enumerate(source.tokens):
@@ -85,7 +85,7 @@ def pasted_names(source: Source, related: Sequence[Source], api: Api) -> Iterato
 
 
 def new_tests(
-    source: Source, related: Sequence[Source], incoming: Collection[str]
+    source: Caller, related: Sequence[Caller], incoming: Collection[str]
 ) -> Iterator[Finding]:
     """Conditionals that will take their other branch once upstream's header is there."""
     own = {macro.name for other in related for macro in groups.definitions(other.text)}
@@ -97,7 +97,7 @@ def new_tests(
                 yield Finding("changed-meaning", message, source.path, directive.line, hint)
 
 
-def reword(source: Source, names: Mapping[str, str]) -> Iterator[Splice]:
+def reword(source: Caller, names: Mapping[str, str]) -> Iterator[Splice]:
     """Old names in comments and in messages. A string of one word may be an interface."""
     for token in lexer.lex(source.text):
         if token.kind == "comment" or (token.kind == "literal" and " " in token.text):
@@ -120,7 +120,7 @@ _TAKE_A_MEMBER = ("container_of", "offsetof", "offsetofend", "sizeof_field")
 _PUBLISHES = re.compile(r"module_param\w*|core_param|\w*ATTR\w*|__stringify")
 
 
-def _is_tag_or_member(source: Source, index: int) -> bool:
+def _is_tag_or_member(source: Caller, index: int) -> bool:
     """Whether the name is a tag or a member, which live apart from functions and types."""
     if source.word(index - 1) in (*MEMBER_OF, *_TAGS):
         return True
@@ -133,7 +133,7 @@ def _is_tag_or_member(source: Source, index: int) -> bool:
     return source.opens_structure(opener)
 
 
-def _may_declare(source: Source, index: int) -> bool:
+def _may_declare(source: Caller, index: int) -> bool:
     """False where the name is plainly only used, as in a branch written for newer kernels."""
     before, after = source.word(index - 1), source.word(index + 1)
     if before == "define":
@@ -152,7 +152,7 @@ def _may_declare(source: Source, index: int) -> bool:
     return after in (",", "}", "=", ";", "[") and (cut_off or before in ("{", ",", "}"))
 
 
-def _is_private(source: Source, uses: Sequence[int]) -> bool:
+def _is_private(source: Caller, uses: Sequence[int]) -> bool:
     """Whether renaming every use in this file is all that it takes."""
     if any(_PUBLISHES.fullmatch(source.callee(index)) for index in uses):
         return False
@@ -164,7 +164,7 @@ def _is_private(source: Source, uses: Sequence[int]) -> bool:
     return local or not {"static", "typedef", "enum"}.isdisjoint(words[: words.index(name)])
 
 
-def _fresh(source: Source, name: str, taken: Collection[str]) -> str:
+def _fresh(source: Caller, name: str, taken: Collection[str]) -> str:
     folder, file = posixpath.split(source.path)
     # fs/btrfs/zstd.c gives `btrfs`, since `zstd_zstd_` would say nothing.
     stem = file[:-2] if "zstd" not in file else posixpath.basename(folder)
@@ -176,7 +176,7 @@ def _fresh(source: Source, name: str, taken: Collection[str]) -> str:
 
 
 def avoid_clashes(
-    source: Source, related: Sequence[Source], reserved: Collection[str]
+    source: Caller, related: Sequence[Caller], reserved: Collection[str]
 ) -> Iterator[Splice | Finding]:
     """Rename what is private to one .c file. Each such rename is also a warning."""
     taken = set().union(*(other.names for other in related))

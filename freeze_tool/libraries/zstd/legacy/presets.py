@@ -12,7 +12,7 @@ from itertools import pairwise
 from freeze_tool.csource.items import Item
 from freeze_tool.csource.tokens import MEMBER_OF
 from freeze_tool.libraries.zstd.legacy import members
-from freeze_tool.libraries.zstd.legacy.api import Source
+from freeze_tool.libraries.zstd.legacy.api import Caller
 from freeze_tool.libraries.zstd.legacy.enumerations import STRATEGY
 from freeze_tool.libraries.zstd.legacy.members import Owners
 from freeze_tool.libraries.zstd.legacy.renumbering import KIND
@@ -34,7 +34,7 @@ _OMITTED = "these parameters leave the strategy at 0, which was ZSTD_fast and is
 _NAME_IT = "Set the strategy to ZSTD_fast."
 
 
-def _initializers(source: Source) -> Iterator[int]:
+def _initializers(source: Caller) -> Iterator[int]:
     """The opening brace of each that is for a variable, a table or a literal of those types."""
     for index, _ in source.find(_TYPES):
         end = next((at for at in range(index, index + 12) if source.word(at) in "{;"), index)
@@ -46,7 +46,7 @@ def _initializers(source: Source) -> Iterator[int]:
             yield index + 2
 
 
-def _unless_named(source: Source, index: int) -> Iterator[Finding]:
+def _unless_named(source: Caller, index: int) -> Iterator[Finding]:
     if source.word(index)[:1].isdigit():
         yield source.finding(index, KIND, _NUMBERED, STRATEGY.hint)
     elif not STRATEGY.constant.fullmatch(source.word(index)):
@@ -54,7 +54,7 @@ def _unless_named(source: Source, index: int) -> Iterator[Finding]:
         yield source.finding(index, KIND, doubt, STRATEGY.hint, "warning")
 
 
-def _positional(source: Source) -> Iterator[Finding]:
+def _positional(source: Caller) -> Iterator[Finding]:
     for brace in _initializers(source):
         for at in range(brace, source.closer(brace) or brace):
             marks = source.separators(at) if source.word(at) == "{" else None
@@ -69,13 +69,13 @@ def _positional(source: Source) -> Iterator[Finding]:
                 yield source.finding(at, KIND, _OMITTED, _NAME_IT)
 
 
-def _sets_strategy(source: Source, first: int, last: int) -> bool:
+def _sets_strategy(source: Caller, first: int, last: int) -> bool:
     return any(
         first < at < last and source.word(at + 1) == "=" for at, _ in source.find(["strategy"])
     )
 
 
-def _by_name(source: Source, related: Sequence[Source], owners: Owners) -> Iterator[Finding]:
+def _by_name(source: Caller, related: Sequence[Caller], owners: Owners) -> Iterator[Finding]:
     """Designated initializers, and functions that fill the other members one by one."""
     filled: dict[Item | None, dict[str, int]] = {}
     braces = {}
@@ -99,7 +99,7 @@ def _by_name(source: Source, related: Sequence[Source], owners: Owners) -> Itera
             yield source.finding(min(fields.values()), KIND, message, hint, "warning")
 
 
-def _structure_names(source: Source, member_type: int) -> set[str]:
+def _structure_names(source: Caller, member_type: int) -> set[str]:
     """The tag and the typedef of the structure that has a member of this type, not a pointer."""
     brace = source.opener(member_type)
     if source.word(member_type + 1) == "*" or not brace or not source.opens_structure(brace):
@@ -108,7 +108,7 @@ def _structure_names(source: Source, member_type: int) -> set[str]:
     return set(filter(str.isidentifier, beside)) - {"struct", "union", "__packed", "__attribute__"}
 
 
-def _holding_types(related: Sequence[Source]) -> set[str]:
+def _holding_types(related: Sequence[Caller]) -> set[str]:
     """The types of the parameters, and the structures that have them as a member."""
     found = {*_TYPES, *STRATEGY.types}
     while True:
@@ -121,7 +121,7 @@ def _holding_types(related: Sequence[Source]) -> set[str]:
         found |= outer
 
 
-def _raw_copies(source: Source, related: Sequence[Source]) -> Iterator[Finding]:
+def _raw_copies(source: Caller, related: Sequence[Caller]) -> Iterator[Finding]:
     """Parameters that come from, or go to, bytes whose other reader is not changed."""
     calls = [at for at, _ in source.find(set(filter(_COPIES.fullmatch, source.names)))]
     types = _holding_types(related) if calls else set()
@@ -145,14 +145,14 @@ def _raw_copies(source: Source, related: Sequence[Source]) -> Iterator[Finding]:
             yield source.finding(call, KIND, message, STRATEGY.hint, "warning")
 
 
-def _is_member_of(related: Sequence[Source], types: set[str], words: Sequence[str]) -> bool:
+def _is_member_of(related: Sequence[Caller], types: set[str], words: Sequence[str]) -> bool:
     return words[0] in MEMBER_OF and any(
         other.word(at - 1) in types for other in related for at, _ in other.find([words[1]])
     )
 
 
 def unnamed_strategies(
-    source: Source, related: Sequence[Source], owners: Owners
+    source: Caller, related: Sequence[Caller], owners: Owners
 ) -> Iterator[Finding]:
     yield from _positional(source)
     yield from _by_name(source, related, owners)

@@ -14,14 +14,14 @@ from typing import Literal
 
 from freeze_tool.csource.tokens import COMPARISONS
 from freeze_tool.libraries.zstd.legacy import enumerations, members
-from freeze_tool.libraries.zstd.legacy.api import Source
+from freeze_tool.libraries.zstd.legacy.api import Caller
 from freeze_tool.libraries.zstd.legacy.enumerations import (
     ERROR_CODE,
     STRATEGY,
     Enumeration,
     Holders,
     Span,
-    Use,
+    ValueUse,
 )
 from freeze_tool.libraries.zstd.legacy.members import Owners
 from freeze_tool.support.errors import Finding
@@ -39,7 +39,7 @@ _OLD_CODES = range(2, 23)
 
 
 class _NumberCheck:
-    def __init__(self, holders: Holders, related: Sequence[Source]) -> None:
+    def __init__(self, holders: Holders, related: Sequence[Caller]) -> None:
         self.holders, self.related = holders, related
         self.kind, self.source = holders.kind, holders.source
         self.spans = set(holders.spans(self.source))
@@ -60,7 +60,7 @@ class _NumberCheck:
             return None
         return "warning", "meets a value that may be a number, and the numbers change"
 
-    def _compared(self, span: Span, use: Use) -> Verdict:
+    def _compared(self, span: Span, use: ValueUse) -> Verdict:
         verb = "is compared with a" if self.kind is ERROR_CODE else "is given by"
         other = enumerations.bare(self.source, use.other)
         # The first code and the last keep their places in the order.
@@ -74,7 +74,7 @@ class _NumberCheck:
         source = self.source
         labels = [at + 1 for at in range(*body) if source.word(at) == "case"]
         labels = [at for at in labels if source.opener(at) == body[0]]
-        verdicts = [self._compared((0, 0), Use("compared", (at, at), "==")) for at in labels]
+        verdicts = [self._compared((0, 0), ValueUse("compared", (at, at), "==")) for at in labels]
         # The worst: "error" sorts before "warning".
         return min(filter(None, verdicts), default=None)
 
@@ -105,7 +105,7 @@ class _NumberCheck:
         formats = any(word.startswith('"') and "%" in word for word in earlier)
         return formats and not _PUBLISHES.fullmatch(earlier[0])
 
-    def _passes(self, span: Span, use: Use) -> bool:
+    def _passes(self, span: Span, use: ValueUse) -> bool:
         source = self.source
         constant = self.kind.constant.fullmatch(source.word(span[0])) is not None
         if use.kind == "argument":
@@ -165,7 +165,7 @@ class _NumberCheck:
                 yield source.finding(span[1], KIND, message, self.kind.hint, severity)
 
 
-def _casts(source: Source, kind: Enumeration, holders: set[Span]) -> Iterator[Finding]:
+def _casts(source: Caller, kind: Enumeration, holders: set[Span]) -> Iterator[Finding]:
     starts = {first for first, _ in holders}
     for index, _ in source.find(kind.types):
         bracketed = source.neighbours(index) == ("(", ")")
@@ -175,7 +175,7 @@ def _casts(source: Source, kind: Enumeration, holders: set[Span]) -> Iterator[Fi
             yield source.finding(index, KIND, message, kind.hint)
 
 
-def _raw_results(source: Source) -> Iterator[Finding]:
+def _raw_results(source: Caller) -> Iterator[Finding]:
     """A function's result is its error code negated, so `ret == -12` tests for one."""
     results = {(source.item(at), source.word(at + 2)) for at, _ in source.find(_TAKE_A_RESULT)}
     called = [at for at, _ in source.find({n for n in source.names if n.startswith(_PREFIXES)})]
@@ -200,7 +200,7 @@ def _raw_results(source: Source) -> Iterator[Finding]:
             )
 
 
-def renumbered(source: Source, related: Sequence[Source], owners: Owners) -> Iterator[Finding]:
+def renumbered(source: Caller, related: Sequence[Caller], owners: Owners) -> Iterator[Finding]:
     def is_zstds(index: int) -> bool:
         return members.may_be_zstds(source, index, related, owners)
 

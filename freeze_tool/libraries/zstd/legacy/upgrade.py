@@ -9,7 +9,7 @@ from freeze_tool.csource import includes, lexer
 from freeze_tool.kernel import history
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.libraries.zstd.legacy import header, members
-from freeze_tool.libraries.zstd.legacy.api import OldLibrary, Source, load_api, with_line_ends_of
+from freeze_tool.libraries.zstd.legacy.api import Caller, OldLibrary, load_api, with_line_ends_of
 from freeze_tool.libraries.zstd.legacy.header import template
 from freeze_tool.libraries.zstd.legacy.migrate import Migration, migrate
 from freeze_tool.patch.mail import Step, wrap
@@ -141,7 +141,7 @@ _PREBOOT_SUBJECT = f"zstd: Put the pre-boot decompressor behind {SOURCES}"
 
 
 @dataclass(frozen=True)
-class Prepared:
+class PreparedTree:
     steps: tuple[Step, ...]
     obsolete: tuple[str, ...]
     """The old library's files, as they are after the steps."""
@@ -210,7 +210,7 @@ def _preboot_step(stubs: Stubs) -> Step:
 def _own_files(tree: KernelTree, paths: Iterable[str]) -> Iterator[Finding]:
     """Files that a vendor put into the library's folder. The new Makefile will not build them."""
     for path in paths:
-        source = Source(path, tree.read(path) or "")
+        source = Caller(path, tree.read(path) or "")
         exports = source.find({name for name in source.names if name.startswith("EXPORT_SYMBOL")})
         for index, _ in exports:
             message = f"{source.word(index + 2)} is exported by a file that goes with the library"
@@ -232,7 +232,7 @@ def prepare(
     *,
     incoming: str = "",
     formatting: bool = True,
-) -> Prepared:
+) -> PreparedTree:
     """`incoming` is upstream's public headers, whose names the callers must leave free."""
     api, folder = load_api(), recipe.lib.folder
     library = [path for path in tree.below(folder) if not path.endswith(".mod.c")]
@@ -243,7 +243,7 @@ def prepare(
     done = migrate(tree, api, folder, incoming, formatting, progress)
     stubs = prepare_stubs(tree.overlaid(done.changes), api.library, folder, done.mentions)
     obsolete = {api.library.header, *library, *(p for p in stubs.changes if p.startswith(folder))}
-    return Prepared(
+    return PreparedTree(
         tuple(step for step in (_wrapper_step(done), _preboot_step(stubs)) if step.changes),
         tuple(sorted(obsolete)),
         _history(tree, api.library, [api.library.header, folder]),
