@@ -1,7 +1,9 @@
 """Plant seeded edits in real kernels, import real releases, and see that none goes astray.
 
-Exits 1 if an edit is lost or misplaced, if the accounting raises a false alarm, if too many
-added statements conflict, or if a pair does not import. docs/accounting.md gives the method.
+The family "merge" fails if an edit is lost or misplaced, if the accounting raises a false alarm, or
+if too many added statements conflict. The other families fail if an import exits 0 and kbuild
+cannot build the result, or if a harmless change stops an import. docs/accounting.md gives the
+method.
 """
 
 import argparse
@@ -11,11 +13,14 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+from tests.campaign import builds, plants
 from tests.campaign.edits import WEIGHTS, planted
 from tests.campaign.oracle import CONFLICT, GONE, KEPT, LOST, MISPLACED
 from tests.campaign.run import REFUSED, Pair, Stopped
 
 PAIRS = ("6.12:1.5.5", "6.12:1.5.7", "6.12:1.6.0", "mainline:1.6.0")
+BUILT_PAIRS = ("6.12:1.5.7", "mainline:1.6.0")
+FAMILIES = ("merge", *plants.FAMILIES)
 OUTCOMES = (KEPT, GONE, CONFLICT, REFUSED, LOST, MISPLACED)
 MOST_CONFLICTS = 0.12
 PER_IMPORT = 250
@@ -24,9 +29,12 @@ PER_IMPORT = 250
 def _parser():
     parser = argparse.ArgumentParser(prog="python -m tests.campaign", description=__doc__)
     add = parser.add_argument
-    add("--count", type=int, default=2000, help=f"edits in all, {PER_IMPORT} to an import")
+    add("--family", action="append", choices=FAMILIES, help="default: all of them")
+    add("--count", type=int, default=2000, help=f"merge: edits in all, {PER_IMPORT} to an import")
+    add("--imports", type=int, default=13, help="other families: imports for each pair")
+    add("--builds", type=int, default=4, help="how many of those that exit 0 go through kbuild")
     add("--seed", type=int, default=1)
-    add("--pair", action="append", metavar="KERNEL:RELEASE", help=f"default: {' '.join(PAIRS)}")
+    add("--pair", action="append", metavar="KERNEL:RELEASE", help="such as 6.12:1.5.7")
     add("--only", metavar="BATCH[:MARK]", help="repeat one import, or one edit of it")
     add("--keep", type=Path, metavar="DIR", help="with --only: leave the edited kernel here")
     return parser
@@ -47,7 +55,8 @@ def _tell(pair, each, seed):
     caught = " (the accounting stops it)" if each.caught else ""
     print(f"{each.outcome}{caught}: {edit.action} in {edit.name}, {edit.path}:{each.line}")
     print(f"    {pair.tree[edit.path][edit.start : edit.end]!r} -> {edit.text!r}: {each.why}")
-    print(f"    --pair {pair.name} --seed {seed} --only {each.batch}:{edit.mark}", flush=True)
+    repeat = f"--pair {pair.name} --seed {seed} --only {each.batch}:{edit.mark}"
+    print(f"    --family merge {repeat}", flush=True)
 
 
 def _table(judged):
@@ -76,15 +85,15 @@ def _run_pair(name, args, count, scratch):
         if args.keep:
             pair.write(planted(pair.tree, edits))
     for batch, alarm in pair.false_alarms:
-        where = "with no edit" if batch is None else f"--seed {args.seed} --only {batch}"
+        repeat = f"--family merge --seed {args.seed} --only {batch}"
+        where = "with no edit" if batch is None else repeat
         print(f"FALSE ALARM: {alarm.path}:{alarm.line}: {alarm.message}\n    --pair {name} {where}")
     share = _conflict_share(judged)
     print(f"{name}: {len(judged)} edits; {share:.1%} of added statements conflict", flush=True)
     return judged, len(pair.false_alarms)
 
 
-def main(argv=None):
-    args = _parser().parse_args(argv)
+def _merge_fails(args):
     names = args.pair or PAIRS
     judged, false_alarms, failed = [], 0, False
     for name in names:
@@ -106,7 +115,54 @@ def main(argv=None):
     print(f"False alarms of the accounting: {false_alarms}")
     # A share of a few edits says nothing.
     too_many = share > MOST_CONFLICTS and len(judged) >= 1000
-    return int(bool(bad or false_alarms or failed or too_many))
+    return bool(bad or false_alarms or failed or too_many)
+
+
+def _trials(kernel, args, families):
+    only, _, mark = (args.only or "").partition(":")
+    builds_left = args.builds
+    for number in [int(only)] if only else range(args.imports):
+        drawn = kernel.draw(args.seed, number, families)
+        if not (chosen := [plant for plant in drawn if mark in ("", plant.mark)]):
+            continue
+        trial = kernel.attempt(number, chosen, build=builds_left > 0)
+        builds_left -= trial.outcome in (builds.BUILT, builds.BROKEN)
+        what = chosen[0].family if len(chosen) == 1 else f"{len(chosen)} plants"
+        print(f"{kernel.name} import {number}, {what}: {trial.outcome} {trial.why}", flush=True)
+        if trial.is_bad:
+            print("\n".join(plant.describe() for plant in chosen))
+            named = " ".join(f"--family {family}" for family in families)
+            print(f"    {named} --pair {kernel.name} --seed {args.seed} --only {number}")
+        if args.keep:
+            kernel.write(plants.planted(kernel.tree, chosen))
+        yield trial
+
+
+def _builds_fail(args, families):
+    trials, failed = [], False
+    for name in args.pair or BUILT_PAIRS:
+        with tempfile.TemporaryDirectory() as scratch:
+            try:
+                kernel = builds.WholeKernel(name, (args.keep or Path(scratch)).absolute())
+            except Stopped as stop:
+                print(f"{name} does not import even with no edit: {stop}")
+                failed = True
+                continue
+            trials += _trials(kernel, args, families)
+    print(f"\n{'plants':<12}" + "".join(f"{outcome:>11}" for outcome in builds.OUTCOMES))
+    for family in families:
+        tally = Counter(t.outcome for t in trials for plant in t.plants if plant.family == family)
+        print(f"{family:<12}" + "".join(f"{tally[outcome]:>11}" for outcome in builds.OUTCOMES))
+    return failed or any(trial.is_bad for trial in trials)
+
+
+def main(argv=None):
+    args = _parser().parse_args(argv)
+    chosen = args.family or FAMILIES
+    failed = "merge" in chosen and _merge_fails(args)
+    if families := [family for family in plants.FAMILIES if family in chosen]:
+        failed |= _builds_fail(args, families)
+    return int(failed)
 
 
 if __name__ == "__main__":

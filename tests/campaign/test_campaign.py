@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from tests.campaign import builds, plants
 from tests.campaign import edits as editing
 from tests.campaign.oracle import CONFLICT, KEPT, LOST, MISPLACED, Oracle
 from tests.campaign.reading import definitions
@@ -47,3 +48,27 @@ def test_the_oracle_sees_a_misplaced_edit():
     in_g, too_late = text.rindex("\n    second"), text.index("\n    third")
     for at in in_g, too_late:
         assert outcome(edit, text[:at] + edit.text + text[at:]) == MISPLACED
+
+
+def test_the_link_check_sees_a_lost_export_a_division_and_lost_code():
+    plant = plants.Plant("exports", "77", (), 64, is_risky=False)
+    common = "0 T ZSTD_f\n0 r __export_symbol_ZSTD_f\n"
+    user = "  U ZSTD_f\n  U memcpy\n0 b planted_77.0\n"
+
+    def faults(common, user):
+        return builds.link_faults({"common.o": common, "user.o": user}, [plant])
+
+    assert faults(common, user) == []
+    assert faults("0 T ZSTD_f\n", user) == ["user.o needs ZSTD_f, which is not exported"]
+    assert "__udivdi3" in faults(common, f"{user}  U __udivdi3\n")[0]
+    assert faults(common, "  U ZSTD_f\n") == ["no object has the code of plant 77"]
+
+
+@pytest.mark.matrix
+def test_kbuild_finds_what_an_import_with_no_judge_lets_through(tmp_path, monkeypatch):
+    kernel = builds.WholeKernel("6.12:1.5.7", tmp_path)
+    chosen = kernel.draw(seed=1, number=1, families=["own-files"])
+    careless = plants.planted({**kernel.tree, **kernel.clean}, chosen)
+    monkeypatch.setattr(kernel, "_import", lambda: kernel.write(careless))
+    trial = kernel.attempt(1, chosen, build=True)
+    assert trial.outcome == builds.BROKEN and "has no member" in trial.why
