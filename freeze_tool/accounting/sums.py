@@ -10,6 +10,7 @@ that. A sum needs no alignment, and so cannot repeat a mistake in the merge's.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from freeze_tool.accounting.claims import Fate, Inputs, LocatedClaim, disagreement
 from freeze_tool.accounting.reading import (
@@ -132,6 +133,23 @@ def _was_made_in_part(rest: Counter[str], changes: Sequence[LocatedClaim]) -> bo
     return -rest <= added and +rest <= removed
 
 
+def _above(text: str, name: str) -> set[str]:
+    """Name the definitions and directives that stand above a definition."""
+    earlier = takewhile(lambda entry: entry.owner != name, entries(text))
+    return {entry.owner or entry.code for entry in earlier}
+
+
+def _is_moved(inputs: Inputs, place: Place) -> bool:
+    """Say whether the tree only moved a definition within its file, and the result does too.
+
+    The removal and the addition cancel out, so the order is all that shows such a change.
+    """
+    path, name = place
+    if not name or keys(definition(inputs.base, place)) != keys(definition(inputs.tree, place)):
+        return False
+    return _above(inputs.target.get(path, ""), name) != _above(inputs.result.get(path, ""), name)
+
+
 def unbalanced(
     inputs: Inputs, changes: Sequence[LocatedClaim], successors: Successors
 ) -> Iterator[Finding]:
@@ -158,6 +176,8 @@ def unbalanced(
         rest = _uneven(target, result, due[place])
         plain = [change for change in due[place] if _is_verbatim(inputs, change, result)]
         if due[place] and members[place] and _was_made_in_part(rest, plain):
+            continue
+        if not rest and _is_moved(inputs, place):
             continue
         name = place[1] or place[0]
         if due[place]:

@@ -136,7 +136,7 @@ def _neighbours(side: Outline, definition: Definition) -> tuple[str, str]:
     return names[at], names[at + 2]
 
 
-@dataclass
+@dataclass(eq=False)
 class Evidence:
     """Answers questions about the left side's changes to one file."""
 

@@ -30,8 +30,8 @@ from freeze_tool.merge.verdicts import Relation
 Functions = Callable[[str], Sequence[Tokens]]
 """Gives the tokens of each definition of a name in the right side."""
 
-_JUMPS = ("return", "goto", "break", "continue")
-_WRITES = {"++", "--", "=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="}
+JUMPS = ("return", "goto", "break", "continue")
+WRITES = {"++", "--", "=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="}
 _NOT_OF_THE_TYPE = {"static", "inline", "extern", "const", "__inline", "__inline__"}
 
 
@@ -71,7 +71,7 @@ def tests_of(condition: Tokens) -> list[Tokens]:
     if condition[:1] == ("(",) and closer(condition, 0) == len(condition) - 1:
         return tests_of(condition[1:-1])
     # These bind less tightly than `||`, so its operands would not decide the whole.
-    if any(len(split(condition, mark)) > 1 for mark in ("?", ",", *_WRITES - {"++", "--"})):
+    if any(len(split(condition, mark)) > 1 for mark in ("?", ",", *WRITES - {"++", "--"})):
         return [condition]
     if len(parts := split(condition, "||")) > 1:
         return [test for part in parts for test in tests_of(part)]
@@ -93,7 +93,7 @@ def guard_at(tokens: Tokens) -> Guard | None:
     else:
         steps = split(after, ";")[:1]
         end = len(steps[0])
-    if not steps or not steps[-1] or steps[-1][0] not in _JUMPS:
+    if not steps or not steps[-1] or steps[-1][0] not in JUMPS:
         return None
     return Guard(tests_of(tokens[2:close]), steps, after[end + 1 :])
 
@@ -102,7 +102,7 @@ def is_pure(tokens: Tokens) -> bool:
     """Say whether an expression neither writes nor calls anything."""
     before_brackets = (word for word, after in pairwise(tokens) if after == "(")
     has_call = any(word.isidentifier() or word in (")", "]") for word in before_brackets)
-    return _WRITES.isdisjoint(tokens) and not has_call
+    return WRITES.isdisjoint(tokens) and not has_call
 
 
 def _does_nothing(step: Tokens, test: Tokens, functions: Functions) -> bool:
@@ -148,13 +148,13 @@ def may_return(tokens: Tokens, lineage: Lineage) -> bool:
     return any("return" in macro.names for name in called for macro in lineage.macros(name))
 
 
-def _return_type(function: Definition, lineage: Lineage) -> list[str]:
+def return_type(function: Definition, lineage: Lineage) -> list[str]:
     head = function.tokens[: function.tokens.index(function.name)]
     # What stands before the last word is storage, attributes or `unsigned`.
     plain = [word for word in head if word not in _NOT_OF_THE_TYPE]
     while len(plain) > 1 and plain[-1].isidentifier() and lineage.macros(plain[-1]):
         plain.pop()
-    return [word.lower() for word in plain[-1 - plain.count("*") :]]
+    return plain[-1 - plain.count("*") :]
 
 
 def _after_calls(caller: Definition, name: str) -> list[tuple[Tokens, Tokens]]:
@@ -192,7 +192,8 @@ def returns_alike(old: Definition, new: Definition, relation: Relation, lineage:
     """Say whether a `return` in `new` is to the callers of `old` what it was."""
     if old.kind != "function" or new.kind != "function":
         return old.kind == new.kind
-    if _return_type(old, lineage) != _return_type(new, lineage):
+    was, now = (" ".join(return_type(each, lineage)).lower() for each in (old, new))
+    if was != now:
         return False
     if relation not in (Relation.EXTRACTED, Relation.SPLIT):
         return True

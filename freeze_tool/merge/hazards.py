@@ -14,7 +14,7 @@ from itertools import pairwise
 
 from freeze_tool.csource.items import tokens_of
 from freeze_tool.csource.statements import code_of
-from freeze_tool.merge import guards
+from freeze_tool.merge import dependence, guards, signatures
 from freeze_tool.merge.evidence import Evidence, occurrences
 from freeze_tool.merge.outline import Outline, block_diff, code, nesting
 from freeze_tool.merge.site import Site
@@ -159,7 +159,14 @@ def _has_copies(site: Site, _evidence: Evidence, hunk: Hunk) -> Problem | None:
     return copied(site, hunk)
 
 
-_CHECKS = (_return_differs, _added_elsewhere, _has_copies)
+_CHECKS = (
+    _return_differs,
+    _added_elsewhere,
+    _has_copies,
+    signatures.changed_signature,
+    dependence.exit_between,
+    dependence.shared_variable,
+)
 
 
 def first(site: Site, evidence: Evidence, hunks: Sequence[Hunk]) -> Problem | None:
@@ -168,10 +175,8 @@ def first(site: Site, evidence: Evidence, hunks: Sequence[Hunk]) -> Problem | No
     A check sees the left side's change in `evidence` and the right side's edits in `site.theirs`.
     The other files of the base and of the right side are in `evidence.lineage`.
     """
-    for hunk in hunks:
-        if evidence.is_comment_only(hunk):
-            continue
-        for check in _CHECKS:
-            if problem := check(site, evidence, hunk):
-                return problem
-    return None
+    of_code = [hunk for hunk in hunks if not evidence.is_comment_only(hunk)]
+    found = (check(site, evidence, hunk) for hunk in of_code for check in _CHECKS)
+    problems = list(filter(None, found))
+    plain = next((problem for problem in problems if not problem.meetings), None)
+    return plain or Problem.of(meeting for each in problems for meeting in each.meetings)

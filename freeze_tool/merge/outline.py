@@ -19,6 +19,7 @@ from typing import TypeVar
 
 from freeze_tool.csource import items
 from freeze_tool.csource.statements import Statement, code_of, join, statements
+from freeze_tool.merge.verdicts import Edit, Lines
 from freeze_tool.support import linediff
 from freeze_tool.support.linediff import Hunk
 from freeze_tool.support.text import line_at
@@ -245,6 +246,14 @@ class Outline:
     def line(self, index: int) -> int:
         offset = self.statements[index].start if index < len(self.statements) else len(self.text)
         return line_at(self.text, offset)
+
+    def lines(self, path: str, start: int, end: int) -> Lines:
+        first, text = self.line(start), self.text_of(start, end).rstrip()
+        return Lines(path, first, first + text.count("\n") if text else first - 1, text)
+
+
+def edit_at(paths: tuple[str, str], old: Outline, new: Outline, hunk: Hunk) -> Edit:
+    return Edit(old.lines(paths[0], *hunk[:2]), new.lines(paths[1], *hunk[2:]))
 
 
 @lru_cache(maxsize=512)

@@ -15,7 +15,7 @@ from functools import cached_property
 
 from freeze_tool.csource import lexer
 from freeze_tool.csource.statements import Statement, join, keys
-from freeze_tool.merge import hazards
+from freeze_tool.merge import dependence, hazards, signatures
 from freeze_tool.merge.evidence import Evidence
 from freeze_tool.merge.outline import (
     Definition,
@@ -30,7 +30,7 @@ from freeze_tool.merge.outline import (
 )
 from freeze_tool.merge.site import Site, is_telling
 from freeze_tool.merge.statements import Part, is_inert, merge_region
-from freeze_tool.merge.successors import Successor
+from freeze_tool.merge.successors import Lineage, Successor
 from freeze_tool.merge.verdicts import (
     RIGHT,
     VERDICT_OF,
@@ -38,6 +38,7 @@ from freeze_tool.merge.verdicts import (
     Destination,
     Problem,
     Relation,
+    Side,
     Verdict,
     Why,
 )
@@ -59,6 +60,39 @@ class Outcome:
     problem: Problem | None = None
     ref: str = ""
     vanished: tuple[str, ...] = ()
+
+
+def _cause(outcome: Outcome) -> Cause | None:
+    return outcome.problem.cause if outcome.problem else None
+
+
+def _only_meetings(outcomes: Sequence[Outcome]) -> Problem | None:
+    """Join the problems of some outcomes, if each is one of edits that depend on each other."""
+    problems = [outcome.problem for outcome in outcomes if outcome.problem]
+    if not all(problem.meetings for problem in problems):
+        return None
+    return Problem.of(meeting for problem in problems for meeting in problem.meetings)
+
+
+def at_new_uses(outcome: Outcome, lineage: Lineage) -> Iterator[Outcome]:
+    """Repeat a conflict over the left side's signature at each use that the right side adds.
+
+    Whoever keeps the signature has to adapt those, and an answer reaches only its own conflict.
+    """
+    for meeting in outcome.problem.meetings if outcome.problem else ():
+        if (meeting.cause, meeting.actor) != (Cause.SIGNATURE_CHANGED, Side.LEFT):
+            continue
+        for path, use in signatures.new_uses(lineage, meeting.name):
+            right = outline(lineage.right[path])
+            if right.lines(path, use.start, use.end) == meeting.right.new:
+                owner, text = right.owners[use.start], right.text_of(use.start, use.end)
+                yield replace(
+                    outcome,
+                    destination=Destination(path, owner.name if owner else ""),
+                    span=(use.start, use.end),
+                    sides=("", text, text),
+                    problem=Problem.of([meeting]),
+                )
 
 
 def _overlap(one: Hunk, other: Hunk) -> bool:
@@ -92,7 +126,7 @@ class SiteMerge:
             self.evidence.base.keys, self.evidence.left.keys, [*pending, *explained]
         ):
             outcomes = self._all_or_nothing(run, outcomes, explained)
-        yield from outcomes
+        yield from self._with_whole_pairs(outcomes, explained)
         for outcome in outcomes:
             if outcome.why == Why.UNSETTLED:
                 yield from self._in_other_copies(outcome, explained)
@@ -131,15 +165,41 @@ class SiteMerge:
             fates.append(Verdict.SAME)
         if len(fates) == 1 or (len(set(fates)) == 1 and Verdict.CONFLICT not in fates):
             return list(outcomes)
-        every = sorted({*explained, *(hunk for each in outcomes for hunk in each.hunks)})
-        block = _around(ends)
-        # An outcome that this conflict replaces, such as another block's, comes into it whole.
-        wholes = [block, *(_around(each.hunks) for each in outcomes), *every]
-        region = next(r for r in self._regions(wholes) if block in r.ours)
-        region.ours = [hunk for hunk in every if hunk in region.ours]
-        hunks = [hunk for hunk in region.ours if hunk not in explained]
+        region, hunks = self._region_around(_around(ends), outcomes, explained)
         rest = [each for each in outcomes if not set(each.hunks) & set(hunks)]
-        return [*rest, self._conflict(region, hunks, self.site.doubt or self._what_happened(hunks))]
+        problem = _only_meetings([each for each in outcomes if each not in rest])
+        problem = problem or self.site.doubt or self._what_happened(hunks)
+        return [*rest, self._conflict(region, hunks, problem)]
+
+    def _region_around(
+        self, stretch: Hunk, outcomes: Sequence[Outcome], explained: Sequence[Hunk]
+    ) -> tuple[Region, list[Hunk]]:
+        """Find the region of one conflict over a stretch of the base, and the changes in it."""
+        every = sorted({*explained, *(hunk for each in outcomes for hunk in each.hunks)})
+        # An outcome that this conflict replaces, such as another block's, comes into it whole.
+        wholes = [stretch, *(_around(each.hunks) for each in outcomes), *every]
+        region = next(r for r in self._regions(wholes) if stretch in r.ours)
+        region.ours = [hunk for hunk in every if hunk in region.ours]
+        return region, [hunk for hunk in region.ours if hunk not in explained]
+
+    def _with_whole_pairs(
+        self, outcomes: list[Outcome], explained: Sequence[Hunk]
+    ) -> list[Outcome]:
+        """Make one conflict of a pair and the exit inside it, so that an answer can mend any part.
+
+        A conflict of another kind is never taken in, since users have stored its key.
+        """
+        for outcome in [each for each in outcomes if each.problem]:
+            if outcome not in outcomes or _cause(outcome) != Cause.EXIT_BETWEEN:
+                continue
+            each = [dependence.stretch_of_pairs(self.site, self.evidence, h) for h in outcome.hunks]
+            stretch = Hunk(min(s.start for s in each), max(s.end for s in each), 0, 0)
+            region, hunks = self._region_around(stretch, outcomes, explained)
+            inside = [other for other in outcomes if set(other.hunks) & set(hunks)]
+            if problem := _only_meetings([outcome, *inside]):
+                rest = [other for other in outcomes if other not in inside]
+                outcomes = [*rest, self._conflict(region, hunks, problem)]
+        return outcomes
 
     def _has(self, hunk: Hunk) -> bool:
         evidence = self.evidence

@@ -112,11 +112,17 @@ def is_inert(statement: Statement, names: Set[str], lineage: Lineage) -> bool:
         value = tokens[tokens.index("=") + 1 : -1] if declaration[1] else ()
         is_plain = is_pure(value) and not _READS_MEMORY.search(declaration[1] or "")
         return is_plain and names.isdisjoint(set(filter(str.isidentifier, tokens)) - _TYPE_WORDS)
+    return is_assertion_or_trace(statement, lineage)
+
+
+def is_assertion_or_trace(statement: Statement, lineage: Lineage) -> bool:
+    """Say whether a statement is one that a build may leave out, or only marks a name unused."""
+    tokens = tuple(tokens_of([statement]))
     if tokens[1:2] == ("(",) and tokens[closer(tokens, 1) + 1 :] == (";",):
         macros = lineage.macros(tokens[0])
         is_assertion = tokens[0] == "assert" or tokens[0].lower().endswith("static_assert")
         return is_assertion or any(_EMPTY_MACRO.fullmatch(macro.code) for macro in macros)
-    return bool(_UNUSED.fullmatch(code))
+    return bool(_UNUSED.fullmatch(code_of(statement)))
 
 
 class Part(NamedTuple):

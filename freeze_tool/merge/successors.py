@@ -70,6 +70,12 @@ def _macro_names(text: str) -> frozenset[str]:
     return frozenset(macro.name for macro in groups.definitions(text))
 
 
+def _macros(files: Tree, name: str) -> list[Definition]:
+    having = (text for text in files.values() if name in text and name in _macro_names(text))
+    found = (each for text in having for each in outline(text).definitions)
+    return [each for each in found if each.kind == "macro" and each.name == name]
+
+
 def _sharing_names(files: Tree, like: Definition) -> Iterator[Found]:
     """Find the definitions with half of `like`'s names. Most files are ruled out unparsed."""
     for path, text in files.items():
@@ -90,8 +96,11 @@ def _substitutes(name: str, was: Definition, now: Definition) -> Iterator[str]:
 class Lineage:
     """Matches the base's definitions with the right side's, but only those that are asked for."""
 
-    def __init__(self, base: Tree, right: Tree) -> None:
-        self.base, self.right = base, right
+    def __init__(self, base: Tree, edited: Tree, right: Tree) -> None:
+        """`edited` has those of the left side's files that differ from the base's."""
+        self.base, self.edited, self.right = base, edited, right
+        self.left: Tree = {**base, **edited}
+        self.sides = base, self.left, right
         self._successors: dict[Found, list[Successor]] = {}
 
     @cached_property
@@ -107,10 +116,22 @@ class Lineage:
     def defining(self, name: str) -> list[Found]:
         return _defined(self.right, name)
 
+    def is_renamed(self, old: str, new: str, side: Tree) -> bool:
+        """Say whether a side has dropped a name that the base declares, and brings this one in."""
+        if not self.is_new(new) or any(old in lexer.names(text) for text in side.values()):
+            return False
+        having = (outline(text) for text in self.base.values() if old in lexer.names(text))
+        return any(
+            each.name == old or (each.kind == "declaration" and old in each.names)
+            for version in having
+            for each in version.definitions
+        )
+
     def macros(self, name: str) -> list[Definition]:
-        having = (text for text in self.right.values() if name in _macro_names(text))
-        found = (each for text in having for each in outline(text).definitions)
-        return [each for each in found if each.kind == "macro" and each.name == name]
+        return _macros(self.right, name)
+
+    def macros_of_any_side(self, name: str) -> list[Definition]:
+        return [each for files in (self.right, self.left) for each in _macros(files, name)]
 
     def functions(self, name: str) -> list[Definition]:
         return [each for _, each in self.defining(name) if each.kind == "function"]

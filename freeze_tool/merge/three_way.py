@@ -23,7 +23,7 @@ from freeze_tool.csource import items
 from freeze_tool.csource.statements import Statement, join, keys, statements
 from freeze_tool.merge.evidence import Evidence
 from freeze_tool.merge.outline import Outline, differences, outline
-from freeze_tool.merge.placement import FileMerge, Outcome
+from freeze_tool.merge.placement import FileMerge, Outcome, at_new_uses
 from freeze_tool.merge.statements import Part
 from freeze_tool.merge.successors import Lineage
 from freeze_tool.merge.verdicts import (
@@ -224,6 +224,20 @@ def _collide(one: tuple[int, int], other: tuple[int, int]) -> bool:
     return one == other or (one[0] < other[1] and other[0] < one[1])
 
 
+def _at_new_uses(entries: Sequence[_Entry], answers: Answers) -> list[_Entry]:
+    """Ask about each use that a changed signature leaves behind, unless a change is there too."""
+    places = [(entry.outcome.destination, entry.outcome.span) for entry in entries]
+    taken = [(to.path, span) for to, span in places if to]
+    found = []
+    for entry in (entry for entry in entries if entry.asked):
+        for outcome in at_new_uses(entry.outcome, entry.evidence.lineage):
+            path = outcome.destination.path if outcome.destination else ""
+            if not any(where == path and _collide(span, outcome.span) for where, span in taken):
+                taken.append((path, outcome.span))
+                found.append(_entry(entry.evidence, outcome, answers, discard=False))
+    return found
+
+
 def _settle_collisions(entries: Sequence[_Entry], text: str, answers: Answers) -> list[Clash]:
     """Make a clash of two entries that write the same statements of one file.
 
@@ -328,8 +342,8 @@ def merge(
     place even if its code turns up elsewhere. That saves a slow search for a caller which takes
     "no place" for a conflict anyway.
     """
-    lineage = Lineage(base, right)
     differing = sorted(path for path, text in left.items() if text != base.get(path, ""))
+    lineage = Lineage(base, {path: left[path] for path in differing}, right)
     entries: list[_Entry] = []
     for path in differing:
         old, new = base.get(path, ""), left[path]
@@ -338,6 +352,7 @@ def merge(
             evidence = Evidence(path, *sides, lineage, history or {}, seeks_moves)
             outcomes = sorted(FileMerge(evidence).outcomes(hunks), key=lambda each: each.hunks[0])
             entries += [_entry(evidence, outcome, answers, discard) for outcome in outcomes]
+    entries += _at_new_uses(entries, answers)
     clashes = [entry.asked[0] for entry in entries if entry.asked]
 
     arriving: dict[str, list[_Entry]] = defaultdict(list)

@@ -4,6 +4,7 @@ These are facts, with no sentences in them. Each command knows who is on the lef
 the right, and puts the facts into its own words when it prints them.
 """
 
+from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
@@ -146,10 +147,60 @@ class Cause(Enum):
     REPEATED = auto()
     """The right side has the code this many times."""
 
+    # One side's edit changes what the other's relies on. `Problem.meetings` has the two edits.
+    SIGNATURE_CHANGED = auto()
+    """One side changes the parameters or members of this name, and the other adds a use."""
+    EXIT_BETWEEN = auto()
+    """One side adds an exit, by this keyword or macro, between two of the other's edits."""
+    SET_CHANGED = auto()
+    """One side changes how this variable is declared or set, and the other's edit uses it."""
+    TEST_CHANGED = auto()
+    """One side changes how this variable is tested, and the other's edit uses it."""
+
+
+class Side(Enum):
+    LEFT = auto()
+    RIGHT = auto()
+
+
+class Lines(NamedTuple):
+    """Some statements of one version of a file. With no `text`, this is the gap above `first`."""
+
+    path: str
+    first: int
+    last: int
+    text: str
+
+
+class Edit(NamedTuple):
+    """What one side made of some of the base's statements."""
+
+    old: Lines
+    new: Lines
+
+
+class Meeting(NamedTuple):
+    """Two edits, one of each side, that depend on each other."""
+
+    cause: Cause
+    name: str
+    """The variable, function, macro or structure that ties them, or the word that exits."""
+    actor: Side
+    """Whose edit changes what the other's relies on."""
+    left: Edit
+    right: Edit
+
 
 class Problem(NamedTuple):
     cause: Cause = Cause.BOTH_CHANGED
     details: tuple[str, ...] = ()
+    meetings: tuple[Meeting, ...] = ()
+
+    @classmethod
+    def of(cls, meetings: Iterable[Meeting]) -> "Problem | None":
+        """Make a problem of any meetings that there are. The first speaks for them all."""
+        found = tuple(dict.fromkeys(meetings))
+        return cls(found[0].cause, (found[0].name,), found) if found else None
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ from freeze_tool.support.text import Changes, Tree, tidy
 from freeze_tool.update.options import Options
 from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Source
+from freeze_tool.vendored.meetings import how_they_meet
 from freeze_tool.vendored.resolutions import Choices, Conflict, Resolution
 
 # Upstream's commits, and what each one changes in the kernel's form of the library.
@@ -166,9 +167,11 @@ class Placed:
 def _conflict_of(clash: Clash) -> Conflict:
     """Show a clash as a conflict at the tree's code."""
     why = _UNSURE if keys(clash.base) == keys(clash.right) else _DIFFERS
+    if meetings := clash.problem.meetings:
+        why = how_they_meet(meetings, left="the commit", right="the tree")
     path, line = clash.on_the_right if clash.on_the_right[0] else (clash.path, 0)
     return Conflict(
-        path, line, clash.where, clash.base, kernel=clash.right, upstream=clash.left, why=why
+        path, line, clash.where, clash.base, clash.right, clash.left, why, meetings=meetings
     )
 
 

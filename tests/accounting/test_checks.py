@@ -62,6 +62,17 @@ def test_a_change_that_the_report_lacks():
     assert "has `clear(p, n, 1);`" in said(BASE, beside_another, TARGET, RESULT, KEPT)
 
 
+def test_a_definition_that_was_only_moved():
+    moved = "typedef int count;\n"
+    claims = [
+        Claim("a.c", 1, "count", *texts, Fate.KEPT, (("a.c", "count"),))
+        for texts in ((moved, ""), ("", moved))
+    ]
+    sides = moved + BASE, BASE + moved, moved + TARGET
+    assert not said(*sides, TARGET + moved, *claims)
+    assert "is called kept" in said(*sides, moved + TARGET, *claims)
+
+
 def test_a_statement_that_both_sides_edited():
     sides = f("g(1, n, 1);"), f("g(2, n, 1);"), f("g(1, n, 3);")
     edit = claim("g(1, n, 1);", "g(2, n, 1);", Fate.KEPT, "f")

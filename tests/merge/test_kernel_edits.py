@@ -1,10 +1,13 @@
 """Edits to Linux 6.12, one a file in kernel_edits/, through a whole import of 1.5.7.
 
+A case may name another `kernel` and `tag`.
+
 In `path`, within `function` if one is given, the first `find` becomes `replace`; or `append` is
 added to the file. Afterwards `present` is found (or `absent` is not) in each place of `in`: a
 function, a file or a folder.
 A case with `conflict` must instead stop the import, and name that definition. One with
-`switch` must stop it, and name that macro.
+`switch` must stop it, and name that macro. `meets` is what a conflict must say of the two edits
+that depend on each other.
 With `reported`, the report must list a change in that definition.
 """
 
@@ -50,14 +53,21 @@ def text_of(files, place):
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
 def test_the_edit_is_neither_lost_nor_misplaced(path, tmp_path, capfd):
     case = tomllib.loads(path.read_text())
-    kernel = slim_kernel("6.12", tmp_path / "linux", under_git=False)
+    kernel = slim_kernel(case.get("kernel", "6.12"), tmp_path / "linux", under_git=False)
     for edit in case["edit"]:
         plant(kernel, edit)
-    words = ["import", "--upstream", inputs.upstream(), "--tag", "v1.5.7", "--kernel", kernel]
+    tag = case.get("tag", "v1.5.7")
+    words = ["import", "--upstream", inputs.upstream(), "--tag", tag, "--kernel", kernel]
     code = main([*map(str, words), "--apply", "--no-cleanups", "--json"])
     answer = json.loads(capfd.readouterr().out)
 
     errors = [f for f in answer.get("findings", ()) if f["severity"] == "error"]
+    if "meets" in case:
+        assert (code, {error["kind"] for error in errors}) == (1, {"conflict"})
+        said = [error["message"].partition("\n")[0] for error in errors]
+        assert all(case["meets"] in line for line in said)
+        assert any(f" in {case['conflict']}: " in line for line in said)
+        return
     if "conflict" in case:
         assert (code, [error["kind"] for error in errors]) == (1, ["conflict"])
         assert f" in {case['conflict']}: " in errors[0]["message"]
