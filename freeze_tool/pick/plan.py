@@ -6,7 +6,7 @@ from enum import StrEnum
 from functools import partial
 
 from freeze_tool.accounting.claims import Claim, Fate, Inputs, Names
-from freeze_tool.accounting.run import account, of_the_merge
+from freeze_tool.accounting.run import of_the_merge
 from freeze_tool.git.commit import Commit
 from freeze_tool.glue import frozen, objects
 from freeze_tool.glue.adapt import Existing, Wired, check, wire
@@ -139,7 +139,9 @@ def _claim(part: Part) -> Claim:
     return Claim(*place, part.old, part.new, fate, went_to, base_line=part.base_line)
 
 
-def confirm(change: Change, placed: Placed, copy: Tree, wired: Wired | None, result: Tree) -> None:
+def confirm(
+    change: Change, placed: Placed, copy: Tree, wired: Wired | None, result: Tree, recipe: Recipe
+) -> None:
     """Stop unless the files bear out each verdict."""
     merged = applied(copy, placed.files)
     whole = {part.path for part in placed.parts if not part.line}
@@ -154,8 +156,7 @@ def confirm(change: Change, placed: Placed, copy: Tree, wired: Wired | None, res
         Inputs(old, new, edited(copy), new, edited(merged), claims, names=names)
     )
     if wired:
-        allowed = accounts.allowed_by_path(wired.adaptations)
-        findings += account(Inputs({}, {}, {}, merged, result, (), allowed))
+        findings += accounts.of_wiring(merged, result, wired.adaptations, recipe)
     accounts.refuse(findings, f"the pick of {change.commit}", "backport this commit by hand")
 
 
@@ -257,7 +258,7 @@ class Picker:
         merged = applied(copy, placed.files)
         if trial.outcome != Outcome.PICKED:
             if placed.tree_has_it or trial.outcome == Outcome.NO_CHANGE:
-                confirm(change, placed, copy, None, merged)
+                confirm(change, placed, copy, None, merged, self.recipe)
             return trial
         if broken := list(ending.unbalanced({p: t for p, t in placed.files.items() if t})):
             raise Refusal(f"{commit} does not apply", broken)
@@ -265,7 +266,7 @@ class Picker:
         wired = fit(change, copy, merged, recipe, vendored.facts, keep_exports=options.keep_exports)
         own = layout.lay_out(wired.files, merged, {}, "touched", tree.style, recipe)
         result = {**merged, **own}
-        confirm(change, placed, copy, wired, result)
+        confirm(change, placed, copy, wired, result, self.recipe)
         changes = ending.keep_line_endings(tree, {**placed.files, **own})
         draft = ending.Draft(
             vendored=vendored,

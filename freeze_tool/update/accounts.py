@@ -14,6 +14,7 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.verdicts import RIGHT, Verdict, Why
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import run_passes
+from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import Finding, Refusal
 from freeze_tool.support.text import Tree, count, tidy
 from freeze_tool.update.options import Options
@@ -64,8 +65,20 @@ def _allowed(notes: Sequence[Adaptation]) -> Allowed:
     )
 
 
-def allowed_by_path(notes: Sequence[Adaptation]) -> dict[str, Allowed]:
+def _allowed_by_path(notes: Sequence[Adaptation]) -> dict[str, Allowed]:
     return {n.path: _allowed([m for m in notes if m.path == n.path]) for n in notes}
+
+
+def _replacements(recipe: Recipe) -> dict[str, str]:
+    return {rule.function: rule.replacement for rule in recipe.deprecated}
+
+
+def of_wiring(
+    before: Tree, result: Tree, notes: Sequence[Adaptation], recipe: Recipe
+) -> list[Finding]:
+    """Check that the kernel's own files change just as the notes say, where nothing is merged."""
+    allowed, replacements = _allowed_by_path(notes), _replacements(recipe)
+    return account(Inputs({}, {}, {}, before, result, (), allowed, replacements=replacements))
 
 
 def _library(tree: KernelTree, update: Update) -> Tree:
@@ -149,9 +162,9 @@ def disagreements(update: Update) -> list[Finding]:
             before=before,
             result=result,
             claims=[claim_of(change, update.options) for change in update.local],
-            allowed=allowed_by_path(update.adaptations),
+            allowed=_allowed_by_path(update.adaptations),
             shipped=_shipped(update),
-            replacements={rule.function: rule.replacement for rule in recipe.deprecated},
+            replacements=_replacements(recipe),
             at_ref=at_ref,
             tree_line=tree_line,
         )
