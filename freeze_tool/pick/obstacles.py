@@ -120,7 +120,13 @@ def obstacles(change: Change, placed: Placed, copy: Tree) -> list[Obstacle]:
             # Between definitions, it is their neighbours that are in the way.
             beside = (d.name for d in outline(conflict.base + conflict.kernel).definitions)
             where = frozenset(filter(None, [*names, *beside]))
-            found.append(Obstacle(conflict.finding(), where, conflict.base, conflict.kernel))
+            upstream, tree = conflict.base, conflict.kernel
+            if conflict.meetings:
+                # The lines in the way are those of the tree's edit, which may be far off.
+                upstream = "\n".join(each.right.old.text for each in conflict.meetings)
+                tree = "\n".join(each.right.new.text for each in conflict.meetings)
+                where |= {each.name for each in conflict.meetings}
+            found.append(Obstacle(conflict.finding(), where, upstream, tree))
         return found
     result = applied(copy, placed.files)
     by_message: dict[str, Obstacle] = {}

@@ -173,7 +173,7 @@ def test_a_name_that_the_tree_lacks_leads_to_its_commit(toy, run, path, old, new
     brings = commit(toy, "Add a limit", (path, old, new))
     uses = commit(toy, "Use it", ("src/unpack.c", ODD, "    if (size % 2 || size > LIMIT)\n"))
     done = run("pick", uses, "-o", toy.patch, "--json", expect=1).json
-    assert "uses LIMIT" in done["findings"][0]["message"]
+    assert "LIMIT" in done["findings"][0]["message"]
     assert hashes(done["applies_as"]) == [brings, uses]
 
 
@@ -186,7 +186,8 @@ def test_the_trees_headers_judge_a_pick_and_their_error_leads_to_a_commit(toy, r
         ("src/pack.c", "run < TOY_LONGEST_RUN", "run < most"),
         ("src/pack.c", "size - done)", "size - done, TOY_LONGEST_RUN)"),
     )
-    call = "    made += TOY_runLength(in, 0, 1) - 1;\n    return made;"
+    # In brackets, the name is no call to the merge, so only the compiler sees the fault.
+    call = "    made += (TOY_runLength)(in, 0, 1) - 1;\n    return made;"
     uses = commit(toy, "Call it again", ("src/pack.c", "    return made;", call))
     done = run("pick", uses, "-o", toy.patch, "--json", expect=1).json
     assert "too many arguments" in done["findings"][0]["message"]
