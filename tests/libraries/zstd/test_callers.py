@@ -34,6 +34,12 @@ def refused(bare, files):
             "ZSTD_CCtxWorkspaceBound(a->b[i].cParams);",
             "zstd_cctx_workspace_bound(&a->b[i].cParams);",
         ),
+        (
+            "register t p; t volatile q; "
+            "g(ZSTD_CCtxWorkspaceBound(p), ZSTD_CCtxWorkspaceBound(q));",
+            "register t p; t volatile q; "
+            "g(old_zstd_cctx_workspace_bound(p), old_zstd_cctx_workspace_bound(q));",
+        ),
         ("ZSTD_CCtxWorkspaceBound(*p++);", "old_zstd_cctx_workspace_bound(*p++);"),
         ("ZSTD_CCtxWorkspaceBound(/* why */ *p);", "zstd_cctx_workspace_bound(/* why */ p);"),
         ("ZSTD_getParams(g(1, 2), 0, 0UL);", "zstd_get_params(g(1, 2), 0);"),

@@ -1,4 +1,4 @@
-"""Calls whose arguments change, rewritten by cocci/legacy/calls.cocci.
+"""Rewrite the calls whose arguments change, by cocci/legacy/calls.cocci.
 
 spatch cannot parse every macro, and skips a function that it cannot parse. So it is given each
 call alone, with the arguments reduced to their form, and its answer is laid over the real call.
@@ -12,7 +12,7 @@ call alone, with the arguments reduced to their form, and its answer is laid ove
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from freeze_tool.csource import coccinelle, groups, lexer
 from freeze_tool.csource.tokens import MEMBER_OF, code_tokens
@@ -75,6 +75,15 @@ def _is_discarded(source: Caller, index: int, end: int) -> bool:
     return statement and after[0] == ";" and not source.follows_directive_edge(index) and not valued
 
 
+def _qualified_variables(tokens: Sequence[str]) -> Iterator[str]:
+    """Find the variables that are `register` or `volatile`, and are not pointers."""
+    runs = [list(run) for _, run in groupby(tokens, str.isidentifier)]
+    for words, punctuation in pairwise(runs):
+        is_qualified = not {"register", "volatile"}.isdisjoint(words)
+        if is_qualified and len(words) > 2 and punctuation[0] in (";", "=", ",", ")"):
+            yield words[-1]
+
+
 def _unaddressable(source: Caller, index: int) -> set[str]:
     """Names at this place that `&` may not suit: a macro's parameters, and some variables."""
     found = {"__VA_ARGS__"}
@@ -82,7 +91,7 @@ def _unaddressable(source: Caller, index: int) -> set[str]:
     if macro and macro.parameters:
         found.update(lexer.words(macro.parameters))
     if source.names & {"register", "volatile"} and (item := source.item(index)):
-        found.update(re.findall(r"(?:register|volatile) (?:\w+ )+?(\w+) [;=,)]", item.code))
+        found.update(_qualified_variables(item.tokens))
     return found
 
 

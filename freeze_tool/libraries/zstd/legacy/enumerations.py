@@ -1,4 +1,4 @@
-"""The two enumerations whose numbers change, and the expressions of a caller that hold one.
+"""Find a caller's expressions that hold one of the two enumerations whose numbers change.
 
 #define BEST ZSTD_btopt                 BEST holds a strategy,
 struct cfg { ZSTD_strategy how; };      and so does any `.how`,
@@ -239,10 +239,22 @@ ERROR_CODE = Enumeration(
 )
 
 
+def _is_declared_at(tokens: Sequence[str], at: int) -> bool:
+    """Tell whether a name is declared here, and not as `static`. It may be one of a list."""
+    if tokens[at + 1] not in ("=", ";", ",", ")"):
+        return False
+    at -= 1
+    while at > 1 and tokens[at] == "," and tokens[at - 1].isidentifier():
+        at -= 2
+    is_type = tokens[at].isidentifier() and tokens[at] not in ("return", "else")
+    return is_type and tokens[at - 1] != "static"
+
+
 def _is_local(item: Item | None, name: str) -> bool:
-    """Whether a function declares this name, as a parameter or as an automatic variable."""
-    declares = rf"(?<!static )\b(?!return |else )\w+ (?:\w+ , )*{name} [=;,)]"
-    return bool(item and item.kind == "function" and re.search(declares, item.code))
+    """Tell whether a function declares this name, as a parameter or as an automatic variable."""
+    tokens = item.tokens if item and item.kind == "function" else []
+    uses = (at for at, token in enumerate(tokens[:-1]) if token == name)
+    return any(_is_declared_at(tokens, at) for at in uses)
 
 
 class Holders:

@@ -1,4 +1,4 @@
-"""The tree's old header: what it declares, and the wrapper API on top of it."""
+"""Read what the tree's old header declares, and put the wrapper API on top of it."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -42,7 +42,7 @@ def adapters_header(wanted: Collection[str]) -> str:
     text, offered, kept = template("legacy/old_zstd.h"), _offered(), list(wanted)
     # The list grows as it is walked.
     for name in kept:
-        kept += used_in(offered[name].code) - set(kept)
+        kept += (offered.keys() & offered[name].tokens) - set(kept)
     unused = [(item.start, item.end, "") for name, item in offered.items() if name not in kept]
     return re.sub(r"\n{3,}", "\n\n", splice(text, unused))
 

@@ -1,4 +1,4 @@
-"""Each use of an old name: its replacement, or why it has none.
+"""Replace each use of an old name, or say why it has no replacement.
 
 ZSTD_DCtx *d;               ->    zstd_dctx *d;
 ZSTD_compressBlock(...)           an error: the new API has no bare blocks
@@ -159,7 +159,7 @@ def _is_private(source: Caller, uses: Sequence[int]) -> bool:
     name, item = source.word(uses[0]), source.item(uses[0])
     if item is None or source.macro(uses[0]) or item.kind == "directive":
         return item is not None
-    words = [*item.code.split(" "), name]
+    words = [*item.tokens, name]
     local = item.kind in ("function", "prototype") and item.name != name
     return local or not {"static", "typedef", "enum"}.isdisjoint(words[: words.index(name)])
 

@@ -1,4 +1,4 @@
-"""Compression parameters that a caller fills itself, with no strategy or a numbered one.
+"""Find parameters that a caller fills in itself, with no strategy or with a numbered one.
 
 { 17, 12, 12, 1, 6, 8, ZSTD_fast }      passes
 { 17, 12, 12, 1, 6, 8, 1 }              1 was ZSTD_dfast, and is now ZSTD_fast
@@ -90,7 +90,7 @@ def _by_name(source: Caller, related: Sequence[Caller], owners: Owners) -> Itera
             braces[brace] = index
     yield from (source.finding(index, KIND, _OMITTED, _NAME_IT) for index in braces.values())
     for item, fields in filled.items():
-        words = set(item.code.split(" ")) if item else set()
+        words = set(item.tokens) if item else set()
         if len(fields) >= _FEWEST_FOR_A_FULL_SET and words.isdisjoint(
             {"strategy", *_PARAMETER_GETTERS}
         ):

@@ -9,9 +9,10 @@ any other is a warning.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Literal
 
+from freeze_tool.csource.items import Item
 from freeze_tool.csource.tokens import COMPARISONS
 from freeze_tool.libraries.zstd.legacy import enumerations, members
 from freeze_tool.libraries.zstd.legacy.api import Caller
@@ -36,6 +37,12 @@ _PREFIXES = ("ZSTD_", "zstd_")
 _TAKE_A_RESULT = ("ZSTD_isError", "zstd_is_error", *ERROR_CODE.functions)
 _OLD_CODES = range(2, 23)
 """Those whose number changes."""
+
+
+def _returns_one_of(item: Item, types: Collection[str]) -> bool:
+    tokens = item.tokens
+    heads = (at for at in range(1, len(tokens)) if tokens[at : at + 2] == [item.name, "("])
+    return any(tokens[at - 1] in types for at in heads)
 
 
 class _NumberCheck:
@@ -115,9 +122,7 @@ class _NumberCheck:
             )
         if use.kind == "returned":
             item = source.item(span[0])
-            return item is not None and any(
-                f"{t} {item.name} (" in item.code for t in self.kind.types
-            )
+            return item is not None and _returns_one_of(item, self.kind.types)
         if use.kind == "stored":
             return use.other in self.spans
         # A function's result is its code negated, by name as before.
