@@ -1,4 +1,4 @@
-"""The nodes of the syntax tree. They compare by identity, so each can be a key."""
+"""Define the nodes of the syntax tree. They compare by identity, so each can be a key."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""Which branches of a file's conditionals hold some lines, and what gets them compiled.
+"""Find which branches of a file's conditionals hold some lines, and what gets them compiled.
 
     #ifdef CONFIG_A
     #else

@@ -1,4 +1,4 @@
-"""What the preprocessor would keep and include, as far as the text alone shows it."""
+"""Work out what the preprocessor would keep and include, as far as the text alone shows it."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence

@@ -1,1 +1,1 @@
-"""Repositories and their history. No other package spells a `git log` or a `git blame`."""
+"""Read repositories and their history. No other package spells a `git log` or a `git blame`."""

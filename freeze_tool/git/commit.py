@@ -1,4 +1,4 @@
-"""A commit as git has it, whether it is upstream's or the kernel's."""
+"""Hold a commit as git has it, whether it is upstream's or the kernel's."""
 
 import re
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""Kernel headers that no rule vouches for: does the tree have them, on every architecture?"""
+"""Check that the tree has, on every architecture, each kernel header that no rule vouches for."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping

@@ -1,4 +1,4 @@
-"""A compiler's messages as findings: at the library's line, naming the kernel's definition.
+"""Turn a compiler's messages into findings at the library's own lines.
 
     lib/x/a.h:7:5: error: function 'get_current' is initialized like a variable
 

@@ -1,4 +1,4 @@
-"""What the judge is given, and which lines it must see compiled."""
+"""Hold the patched tree that the judge is given, and the lines that it must see compiled."""
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""What can be said of a library's fit with the kernel when no tree can be the judge."""
+"""Check a library against stand-ins for the kernel's headers, when no tree can be the judge."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""The pre-boot unit: the start of the stub's own source, up to where it includes the library.
+"""Make the pre-boot unit from the stub's own source, up to where it includes the library.
 
 The rest of that file needs the addresses of a linked vmlinux, and cannot affect the library.
 """

@@ -1,4 +1,4 @@
-"""Real kbuild on a scratch copy of a kernel tree.
+"""Run real kbuild on a scratch copy of a kernel tree.
 
     compile_files(tree.overlaid(changes), ["fs/btrfs/inode.c"], "i386")   # .ok .errors .warnings
 

@@ -1,4 +1,4 @@
-"""Configuring and running make, in cached build folders beside a view."""
+"""Configure a kernel and run make, in cached build folders beside its scratch copy."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""Errors and warnings out of a build's log: compiler, sparse, kernel-doc, linker and modpost."""
+"""Read what the compiler, sparse, kernel-doc, the linker and modpost say in a build's log."""
 
 import posixpath
 import re

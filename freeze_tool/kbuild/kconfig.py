@@ -1,4 +1,4 @@
-"""Which options a tree has, and which of them get a file compiled.
+"""Find which options a tree has, and which of them get a file compiled.
 
 An option is written `NAME=value`. A `?` after it means "if this tree has it and allows it". A
 `!` means "even if it has no prompt", for which a symbol of our own selects it.

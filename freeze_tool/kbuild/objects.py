@@ -1,4 +1,4 @@
-"""Compiling single files of a tree, with whatever options they need. Nothing is linked."""
+"""Compile single files of a tree, with whatever options they need. Nothing is linked."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence

@@ -1,4 +1,4 @@
-"""Plain-text tables, for terminals and commit messages."""
+"""Hold what `verify` and `bench` share: the patches under test, the logs, and text tables."""
 
 import re
 from collections.abc import Sequence

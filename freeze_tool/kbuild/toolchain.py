@@ -1,4 +1,4 @@
-"""The compiler for an architecture, as `ARCH`, `CROSS_COMPILE` and `LLVM` choose it."""
+"""Find the compiler for an architecture, as `ARCH`, `CROSS_COMPILE` and `LLVM` choose it."""
 
 import os
 import platform

@@ -1,4 +1,4 @@
-"""A scratch copy of a kernel tree with changes laid over it.
+"""Keep a scratch copy of a kernel tree, with changes laid over it.
 
 It shares no inode with the user's tree and holds no link into it, so nothing that runs here can
 write there. A file that is already right is left alone, and make sees only what changed.

@@ -1,4 +1,4 @@
-"""Who calls a library in a tree, and what is linked into the same modules."""
+"""Find who calls a library in a tree, and what is linked into the same modules."""
 
 import os
 import posixpath

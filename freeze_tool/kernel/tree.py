@@ -1,4 +1,4 @@
-"""A kernel source tree, read-only, with pending changes laid over it."""
+"""Read a kernel source tree, with pending changes laid over it. Nothing is written."""
 
 import os
 import re

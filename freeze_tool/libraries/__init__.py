@@ -1,4 +1,4 @@
-"""The little that a recipe cannot say as data: one package a library, named as its recipe is.
+"""Hold the little that a recipe cannot say as data, in one package for each library.
 
 Such a package may define `replace_old_copy`, with the signature of the function here. Only
 packages that ship with freeze are looked at, so a recipe can never bring code of its own.

@@ -1,4 +1,4 @@
-"""A library's own command line program, which is the second opinion on its format.
+"""Run a library's own command line program, which is the second opinion on its format.
 
 It is described by `NAME/program.toml` here and not in the recipe, because rules never say what to
 run. A recipe of the user's gets the program of the shipped library whose name it has, or none.

@@ -1,4 +1,4 @@
-"""What a merge returns: a verdict on each change, and the places where the two sides clash.
+"""Define what a merge returns: a verdict on each change, and where the two sides clash.
 
 These are facts, with no sentences in them. Each command knows who is on the left and who is on
 the right, and puts the facts into its own words when it prints them.

@@ -3,8 +3,7 @@
     run.py            all the passes, in order
     select.py         which files are imported, and where they go
     conditionals.py   each `#if` that the rules decide
-    rewrites.py       includes, names, comments and linkage
-    licence.py        the SPDX line
+    rewrites.py       includes, names, comments, linkage and the SPDX line
     document.py       a file on its way, with a ledger of its edits
     leftovers.py      what the passes missed
 

@@ -22,7 +22,7 @@ def _foreign_includes(
     for directive in includes.directives(document.text):
         header = directive.argument
         ours = header[:1] in '<"' and includes.target(path, header) in paths
-        # Whether the kernel has it is for the tree to say: see headers/includes.py.
+        # Whether the kernel has it is for the tree to say: see judge/includes.py.
         is_kernels = header in offered or includes.is_kernel_header(header)
         if directive.keyword == "include" and (ours or is_kernels):
             continue

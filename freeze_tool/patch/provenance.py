@@ -72,7 +72,7 @@ class Provenance:
     results: str = ""
     """A digest of what the message says of tests, which nobody else can regenerate."""
     from_kernel: str = ""
-    """Another kernel's changes, as borrow/record.py packs them."""
+    """Another kernel's changes, as from_kernel/record.py packs them."""
     format: int = FORMAT
     """The one that it was read from."""
 

@@ -1,1 +1,1 @@
-"""Backporting single upstream commits onto a tree as it stands."""
+"""Backport single upstream commits onto a tree as it stands."""

@@ -1,1 +1,1 @@
-"""Explaining a patch, and finding what in it was not generated."""
+"""Explain a patch, and find what in it was not generated."""

@@ -1,4 +1,4 @@
-"""Changes to the public headers and to the exports, in every branch of their conditionals."""
+"""List the changes to the public headers and the exports, in every branch of an `#if`."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""The changes that a patch takes from another kernel.
+"""Show the changes that a patch takes from another kernel.
 
 Its trailers carry them, so regeneration agrees with whatever they say. They are therefore quoted
 for a person to read, and checked against that kernel if the reviewer has it.

@@ -1,4 +1,4 @@
-"""Where the patch's result differs from the regenerated import's, by a single byte or more.
+"""Find where the patch's result differs from the regenerated one, even by a single byte.
 
 Every difference is a finding. They are only sorted, so that one wrong constant is not lost among
 another tool's hundreds of harmless differences:

@@ -1,4 +1,4 @@
-"""The kernel's own changes that a patch loses, and that the regenerated import keeps.
+"""Find the kernel's own changes that a patch loses, and that the regenerated import keeps.
 
     the tree       p = alloc(n); if (!p) return NULL;
     regenerated    p = alloc(n + 1); if (!p) return NULL;

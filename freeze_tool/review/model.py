@@ -1,4 +1,4 @@
-"""What a review found. The text, the page and the JSON are views of it."""
+"""Hold what a review found. The text, the page and the JSON are views of it."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""A review of picks. Each is made again from its trailers, on top of those before it."""
+"""Review picks. Each is made again from its trailers, on top of those before it."""
 
 import re
 from collections.abc import Iterator, Sequence

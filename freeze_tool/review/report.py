@@ -1,4 +1,4 @@
-"""Write a review as JSON."""
+"""Write a review as text for a reply, and as JSON."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

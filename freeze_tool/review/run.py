@@ -1,4 +1,4 @@
-"""A review, from a submission to all that is said about it."""
+"""Run a review, from a submission to all that is said about it."""
 
 import hashlib
 import re

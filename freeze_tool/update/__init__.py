@@ -1,1 +1,1 @@
-"""The steps from a release to a tree's changes, put together."""
+"""Put together the steps that lead from a release to a tree's changes."""

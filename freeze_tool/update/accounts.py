@@ -1,4 +1,4 @@
-"""Handing an update to the accounting, which knows nothing of the merge's types."""
+"""Hand an update to the accounting, which knows nothing of the merge's types."""
 
 import re
 from collections.abc import Callable, Sequence

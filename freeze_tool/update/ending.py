@@ -1,4 +1,4 @@
-"""The ending that an import and a pick share: from a merged library to one that may be a patch.
+"""Finish an import or a pick: fit, compile and check the merged library.
 
     read what needs no compiler -> let the tree judge, or else the stand-ins -> compare the ABI
 

@@ -1,4 +1,4 @@
-"""A release in the kernel's form, with no kernel at hand."""
+"""Put a release into the kernel's form, with no kernel at hand."""
 
 import os
 from collections.abc import Iterable

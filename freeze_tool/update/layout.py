@@ -1,4 +1,4 @@
-"""Choosing what clang-format lays out."""
+"""Choose what clang-format lays out."""
 
 from freeze_tool.csource import formatter
 from freeze_tool.glue.adapt import template

@@ -1,4 +1,4 @@
-"""What the user may choose about an import."""
+"""Hold what the user may choose about an import or a pick."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

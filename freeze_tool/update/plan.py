@@ -1,4 +1,4 @@
-"""The whole import, from a release and a tree to the changes that the patch will make."""
+"""Plan an import, from a release and a tree to the changes that the patch will make."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,4 @@
-"""An update for the terminal, and as JSON."""
+"""Describe an update on the terminal, and as JSON."""
 
 from collections import Counter
 from dataclasses import asdict

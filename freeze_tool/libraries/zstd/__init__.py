@@ -1,4 +1,4 @@
-"""What zstd's recipe cannot say as data: the move from the API of kernels before 5.16."""
+"""Hold what zstd's recipe cannot say as data: the move from the API of kernels before 5.16."""
 
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.libraries import Replacement

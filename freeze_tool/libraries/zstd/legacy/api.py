@@ -1,4 +1,4 @@
-"""What becomes of each name of the old API, as rules/zstd/legacy/api.toml says."""
+"""Read what becomes of each name of the old API, from rules/zstd/legacy/api.toml."""
 
 import re
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Structure members that changed their name or their meaning.
+"""Find the uses of structure members that changed their name or their meaning.
 
 p.cParams.searchLength    ->    p.cParams.minMatch
 own->searchLength               stays, if libclang finds it in a structure of the caller's

@@ -1,4 +1,4 @@
-"""The first patch: the wrapper API over the old library, and every caller moved to it."""
+"""Make the first patch, which puts the wrapper API on the old library and moves the callers."""
 
 import posixpath
 import re

@@ -1,4 +1,4 @@
-"""The patches that bring an old tree to where a release can be imported into it."""
+"""Make the patches that bring an old tree to where a release can be imported into it."""
 
 import posixpath
 import re
