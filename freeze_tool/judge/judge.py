@@ -69,7 +69,13 @@ def judge(patched: Patched, progress: Progress) -> tuple[Judgement, list[Finding
     with files.scratch() as scratch:
         trial = Trial(patched, scratch, progress)
         trial.run(first)
-    units = dict.fromkeys(unit for each in trial.builds.values() for unit in each.after.units)
+    units = dict.fromkeys(
+        path
+        for each in trial.builds.values()
+        for path, unit in each.after.units.items()
+        # A caller that did not compile before the patch either has not been judged.
+        if not (unit.failed and path in each.after.callers)
+    )
     judgement = Judgement(
         True,
         first.arch.name,

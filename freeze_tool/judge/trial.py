@@ -47,6 +47,11 @@ def _is_boot_code(path: str) -> bool:
     return path.startswith("arch/") and path.split("/")[2] == "boot"
 
 
+def _is_built_for(arch: Arch, path: str) -> bool:
+    """kbuild would compile another architecture's file if asked, but with the wrong headers."""
+    return path.startswith(f"arch/{arch.source}/") or not path.startswith("arch/")
+
+
 def _has_arch(tree: KernelTree, arch: Arch) -> bool:
     """Some vendors delete the architectures that they do not ship."""
     return not (tree.root / "arch").is_dir() or (tree.root / "arch" / arch.source).is_dir()
@@ -100,7 +105,7 @@ class Trial:
             folder=recipe.lib.folder,
             options=tuple(options),
             turned_on=tuple(turned_on),
-            callers=tuple(callers),
+            callers=tuple(path for path in callers if _is_built_for(chosen.arch, path)),
             wrappers=tuple(path for path in wrappers if not _is_boot_code(path)),
             stubs=tuple(filter(_is_boot_code, wrappers)),
         )
@@ -109,8 +114,7 @@ class Trial:
         """The wrappers, and those of the library's own C files that lie outside its folder."""
         patched, folder = self.patched, self.patched.recipe.lib.folder
         outside = [p for p in patched.new if p.endswith(".c") and not p.startswith(folder)]
-        paths = (*outside, *patched.wrappers)
-        return [p for p in paths if p.startswith(f"arch/{arch.source}/") or p[:5] != "arch/"]
+        return [path for path in (*outside, *patched.wrappers) if _is_built_for(arch, path)]
 
     @cached_property
     def librarys_options(self) -> list[str]:
@@ -232,9 +236,16 @@ class Trial:
 
     def worth_a_build(self) -> list[Stretch]:
         """A caller that the first build asked for in vain belongs to some other platform."""
-        first = next(iter(self.builds.values())).after
-        read = {path for unit in first.units.values() if not unit.failed for path in unit.lines}
-        return [each for each in self.waiting if each.path in self.patched.new or each.path in read]
+        first = next(iter(self.builds.values()))
+        units = first.after.units.values()
+        read = {path for unit in units if not unit.failed for path in unit.lines}
+
+        def is_worth_it(path: str) -> bool:
+            if _is_built_for(first.asked.toolchain.arch, path):
+                return path in self.patched.new or path in read
+            return not _is_boot_code(path)
+
+        return [each for each in self.waiting if is_worth_it(each.path)]
 
     def build_waiting(self, chosen: Toolchain, is_usual: bool) -> None:
         patched, arch = self.patched, chosen.arch

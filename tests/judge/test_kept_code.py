@@ -79,6 +79,18 @@ def test_another_architectures_code_is_reported_as_not_compiled(whole):
     assert (finding["line"], "TOY_LONGEST_RUN" in finding["message"]) == (line + 2, True)
 
 
+def test_another_architectures_caller_is_not_said_to_be_compiled(whole):
+    caller = "arch/s390/kernel/early.c"
+    call = function("early_room", "return TOY_bound(9);")
+    append(whole.kernel / caller, (whole.kernel / "fs/toyfs/file.c").read_text() + call)
+    append(whole.kernel / "arch/s390/kernel/Makefile", "obj-y += early.o\n")
+    append(whole.kernel / "arch/x86/Makefile", "")
+    how = judged(whole)["judged"]
+    assert "fs/toyfs/file.c" in how["units"]
+    assert caller not in how["units"]
+    assert caller in {each["path"] for each in how["not_compiled"]}
+
+
 def test_a_changed_signature_is_seen_in_code_that_cannot_be_compiled(whole):
     """The name is still there, so a search for it would pass."""
     call = function("toy_room", "vector_t v; return TOY_bound(9);")
