@@ -5,9 +5,11 @@ from dataclasses import replace
 
 from freeze_tool.accounting import own_files, sums, verdicts
 from freeze_tool.accounting.claims import Allowed, Claim, Fate, Inputs, disagreement, locate
+from freeze_tool.accounting.lines import by_lines
 from freeze_tool.accounting.makefile import makefile
 from freeze_tool.accounting.renames import Successors
 from freeze_tool.support.errors import Finding
+from freeze_tool.support.text import is_c, only_c
 
 
 def _of_own_files(inputs: Inputs) -> Iterator[Finding]:
@@ -21,7 +23,7 @@ def _of_own_files(inputs: Inputs) -> Iterator[Finding]:
             verb = "loses" if path in inputs.before else "gains"
             message = f"the library {verb} this file, and the report does not say so"
             yield disagreement(message, path, 0)
-        elif path.endswith((".c", ".h")):
+        elif is_c(path):
             yield from own_files.source(inputs, path, allowed)
         else:
             yield from makefile(inputs, path, allowed)
@@ -48,9 +50,17 @@ def _without_removed_files(inputs: Inputs) -> Inputs:
     return replace(inputs, target={**inputs.target, **{p: inputs.base[p] for p in removed}})
 
 
+def _only_c(inputs: Inputs) -> Inputs:
+    base, tree, target = map(only_c, (inputs.base, inputs.tree, inputs.target))
+    return replace(inputs, base=base, tree=tree, target=target)
+
+
 def of_the_merge(inputs: Inputs) -> list[Finding]:
     """Find where upstream's files, after the passes, contradict the report."""
     inputs = _without_removed_files(inputs)
+    others = sorted(path for path in {*inputs.base, *inputs.target} if not is_c(path))
+    in_others = [finding for path in others for finding in by_lines(inputs, path)]
+    inputs = _only_c(inputs)
     upstreams = inputs.base.keys() | inputs.target.keys()
     changes = [
         locate(claim, inputs)
@@ -66,10 +76,11 @@ def of_the_merge(inputs: Inputs) -> list[Finding]:
         *verdicts.ignored_choices(inputs, changes),
         *verdicts.unguarded(inputs, changes, successors),
         *verdicts.wrongly_dropped(inputs, changes, successors),
+        *in_others,
     ]
 
 
 def account(inputs: Inputs) -> list[Finding]:
     """Find every place where the files contradict the report."""
-    merge = [*verdicts.stripped(inputs), *of_the_merge(inputs)]
+    merge = [*verdicts.stripped(_only_c(inputs)), *of_the_merge(inputs)]
     return [*merge, *_of_own_files(inputs), *own_files.exports(inputs)]

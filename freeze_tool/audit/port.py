@@ -21,9 +21,9 @@ from freeze_tool.audit.report import Edit
 from freeze_tool.csource import includes, lexer
 from freeze_tool.csource.definitions import Key, definitions_in, diff, key_of
 from freeze_tool.csource.items import items
-from freeze_tool.csource.statements import atoms, join, keys, statements
+from freeze_tool.csource.statements import atoms, cut, join, keys, statements
 from freeze_tool.glue import editing
-from freeze_tool.merge.outline import differences, patched, similarity
+from freeze_tool.merge.outline import differences, differences_in, patched, similarity
 from freeze_tool.merge.three_way import merge
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import Transformed, run_passes
@@ -31,16 +31,16 @@ from freeze_tool.recipe.schema import Recipe, matches
 from freeze_tool.support import linediff
 from freeze_tool.support.errors import SourceError
 from freeze_tool.support.linediff import Hunk
-from freeze_tool.support.text import Tree, line_at, splice, split_lines
+from freeze_tool.support.text import Tree, is_c, line_at, splice, split_lines
 
 
 class ByHand(Exception):
     """The change cannot be ported safely. The message is the reason."""
 
 
-def merged_cleanly(base: str, ours: str, theirs: str) -> str | None:
-    merged = merge({"": base}, {"": ours}, {"": theirs})
-    return None if merged.clashes else merged.files.get("", theirs)
+def merged_cleanly(path: str, base: str, ours: str, theirs: str) -> str | None:
+    merged = merge({path: base}, {path: ours}, {path: theirs})
+    return None if merged.clashes else merged.files.get(path, theirs)
 
 
 def _headers(source: str, upstream: Tree, recipe: Recipe) -> dict[str, str]:
@@ -135,7 +135,7 @@ def _by_tokens(document: Document, wanted: str) -> str | None:
 
 
 def _attempts(document: Document, wanted: str) -> Iterator[str | None]:
-    yield merged_cleanly(document.text, wanted, document.original)
+    yield merged_cleanly(document.source, document.text, wanted, document.original)
     yield _by_tokens(document, wanted)
     untouched = not any(
         document.line_rules[at]
@@ -153,12 +153,14 @@ def port_library(
     path = edits[0].path
     if (document := newest.documents.get(path)) is None:
         raise ByHand("upstream no longer has the file")
-    b = statements(base)
+    b = cut(path, base)
     hunks = sorted(edit.hunk for edit in edits if edit.hunk)
-    alone = join(s.text for s in patched(b, statements(ours), hunks, 0, len(b)))
-    wanted = merged_cleanly(base, alone, document.text)
-    if wanted is None or not differences(document.text, wanted):
+    alone = join(s.text for s in patched(b, cut(path, ours), hunks, 0, len(b)))
+    wanted = merged_cleanly(path, base, alone, document.text)
+    if wanted is None or not differences_in(path, document.text, wanted):
         raise ByHand(CLASH)
+    if not is_c(path):
+        return wanted  # no rule edits such a file
     for text in filter(None, _attempts(document, wanted)):
         lines = split_lines(text)
         for hunk in linediff.hunks(split_lines(document.original), lines):
@@ -217,7 +219,7 @@ def port_owned(edit: Edit, ours: str, theirs: str) -> str:
     if key.kind == "directive" or not there or (mine and len(mine) != len(there)):
         raise ByHand("it changes a condition")
     if keys(definitions_in(theirs).source(key)) != keys(edit.old):
-        text = merged_cleanly(edit.old, edit.new, definitions_in(theirs).source(key))
+        text = merged_cleanly(edit.path, edit.old, edit.new, definitions_in(theirs).source(key))
         if len(mine) != 1 or not text:
             raise ByHand(CLASH)
         pieces = [text]

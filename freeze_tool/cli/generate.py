@@ -9,6 +9,7 @@ from freeze_tool.support.files import shipped
 from freeze_tool.support.text import count
 from freeze_tool.update import layout
 from freeze_tool.update.generate import check_outdir, generate, refuse_errors, write_outdir
+from freeze_tool.vendored import stamps
 
 EXAMPLE = "freeze generate --upstream ~/src/zstd --tag v1.5.7 -o out"
 
@@ -32,6 +33,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
     refuse_errors(generated.findings, release)
     style = shipped("templates", "linux", "clang-format.yaml").read_text()
     tree = layout.lay_out(generated.files, {}, release.files, args.format, style, recipe)
+    tree = {**tree, **stamps.written(tree.get, release, source, recipe)}
     write_outdir(args.output, tree, recipe)
     console.findings(generated.findings)
     console.result(

@@ -20,6 +20,7 @@ from freeze_tool.pick.in_mainline import in_mainline
 from freeze_tool.pick.place import find, with_history
 from freeze_tool.pick.plan import Blocked, Pick, Picker
 from freeze_tool.support.errors import FreezeError
+from freeze_tool.update.citing import cite, with_recipe
 from freeze_tool.update.options import Options
 from freeze_tool.vendored.resolutions import Conflicts, Resolutions
 
@@ -79,7 +80,9 @@ def _step(
 ) -> Step:
     recipe = picker.vendored.written_recipe
     author = report.author(pick.commit, out.sending.sender, keep=keep_author)
-    step = report.step(pick, recipe, report.record(pick, recipe, chosen), author)
+    cited = cite(picker.tree, recipe)
+    step = report.step(pick, recipe, report.record(pick, recipe, chosen, cited), author)
+    step = with_recipe(step, cited, recipe)
     if out.mainline is None:
         return step
     return replace(step, in_mainline=in_mainline(pick, picker, out.mainline))

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 from freeze_tool.csource import lexer
+from freeze_tool.support.text import is_c, split_lines
 
 _END = re.compile(r"[;{}()]")
 _TRAILING = re.compile(r"\s*\n")
@@ -112,6 +114,15 @@ def statements(text: str) -> tuple[Statement, ...]:
     if found and start < len(text):
         found[-1] = found[-1]._replace(text=found[-1].text + text[start:])
     return tuple(found)
+
+
+def cut(path: str, text: str) -> tuple[Statement, ...]:
+    """Cut a C file into statements. In any other file each line is one, white space and all."""
+    if is_c(path):
+        return statements(text)
+    lines = split_lines(text)
+    starts = accumulate(map(len, lines), initial=0)
+    return tuple(Statement("code", line, at, line) for line, at in zip(lines, starts, strict=False))
 
 
 def keys(text: str) -> list[str]:

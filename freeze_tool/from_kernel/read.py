@@ -12,13 +12,14 @@ from functools import cached_property
 
 from freeze_tool.csource import groups, includes, items
 from freeze_tool.csource.definitions import DEFINING, Key, definitions_in, diff
+from freeze_tool.csource.statements import cut, join
 from freeze_tool.from_kernel.record import Edit, Item, Record
 from freeze_tool.git import command
 from freeze_tool.git.repository import Repository
 from freeze_tool.glue import editing, objects, wrappers
 from freeze_tool.glue.exports import exports_in
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.outline import differences, outline
+from freeze_tool.merge.outline import differences_in
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import transform
 from freeze_tool.patch.provenance import MARK, Ref
@@ -236,11 +237,12 @@ def _base(other: Vendored, release: Snapshot) -> Base:
 
 def _edits(path: str, base: str, document: Document, commits: Commits) -> Iterator[Edit]:
     """Record one file's changes by statements, so that the other tree's layout stays behind."""
-    for hunk in differences(base, document.text):
-        theirs = outline(document.text)
-        old = outline(base).text_of(hunk.start, hunk.end)
-        new = theirs.text_of(hunk.new_start, hunk.new_end)
-        line = document.source_line(theirs.line(hunk.new_start))
+    was, now = cut(path, base), cut(path, document.text)
+    for hunk in differences_in(path, base, document.text):
+        old = join(each.text for each in was[hunk.start : hunk.end])
+        new = join(each.text for each in now[hunk.new_start : hunk.new_end])
+        start = now[hunk.new_start].start if hunk.new_start < len(now) else len(document.text)
+        line = document.source_line(line_at(document.text, start))
         yield Edit(path, line, hunk.start, hunk.end, new, commits.behind(path, old, new))
 
 

@@ -12,7 +12,7 @@ from itertools import accumulate, groupby
 from freeze_tool.csource import includes, lexer
 from freeze_tool.csource.definitions import DEFINING, Key, definitions_in
 from freeze_tool.csource.items import items
-from freeze_tool.csource.statements import join, keys, statements
+from freeze_tool.csource.statements import cut, join
 from freeze_tool.from_kernel.record import Edit, Item, Record, damaged
 from freeze_tool.from_kernel.report import TAG, Borrowed, Borrowing, Fate
 from freeze_tool.glue import editing
@@ -20,6 +20,7 @@ from freeze_tool.glue.editing import Adaptation, Amendment, Kind
 from freeze_tool.glue.frozen import exported
 from freeze_tool.glue.wrappers import migrate_calls
 from freeze_tool.kernel.probe import Facts
+from freeze_tool.merge.outline import differences_in
 from freeze_tool.merge.verdicts import Verdict
 from freeze_tool.passes.document import Change, Document
 from freeze_tool.passes.run import Transformed, transform
@@ -71,7 +72,7 @@ def _rebuilt(base: Tree, edits: Sequence[Edit]) -> tuple[Tree, Places]:
     copy = dict(base)
     places: dict[str, list[tuple[int, Edit]]] = {}
     for path, some in groupby(edits, lambda edit: edit.path):
-        old = [statement.text for statement in statements(base.get(path, ""))]
+        old = [statement.text for statement in cut(path, base.get(path, ""))]
         text, done = "", 0
         for edit in some:
             if not done <= edit.start <= edit.end <= len(old):
@@ -106,7 +107,7 @@ def _as_target(borrowing: Borrowing, target: Transformed, own_files: Tree) -> Tr
     documents = dict(target.documents)
     for path, text in borrowing.merged.files.items():
         document = documents.get(path) or Document.of(path, "")
-        if text != document.text and keys(text) != keys(document.text):
+        if differences_in(path, document.text, text):
             documents[path] = document.changed(
                 _tagged_changes(borrowing.merged, path, document.text)
             )

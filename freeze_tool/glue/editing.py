@@ -30,6 +30,7 @@ class Kind(StrEnum):
     EXPORT_ADDED = "export-added"  # the symbol
     EXPORT_DROPPED = "export-dropped"  # the symbol
     KCONFIG = "kconfig"
+    STAMP = "stamp"
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Build the programs that a kernel compiles for the machine that builds it, such as its dtc."""
+"""Build the programs that a kernel compiles for the machine that builds it."""
 
 import posixpath
 from pathlib import PurePosixPath

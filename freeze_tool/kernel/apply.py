@@ -19,7 +19,7 @@ from freeze_tool.git.repository import Repository
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import cache, files, limits
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.text import Changes, encode
+from freeze_tool.support.text import Changes, encode, is_script
 
 STAGE = ".freeze-apply"
 _UNCHANGED = "The tree is as it was."
@@ -120,6 +120,8 @@ def _patch_files(tree: KernelTree, changes: Changes) -> str:
                 files.write_whole(stage / str(number), text)
                 if target.exists():
                     shutil.copymode(target, stage / str(number))
+                elif is_script(text):
+                    (stage / str(number)).chmod(0o755)
         journal = [(name, text is not None, _digest(root / name)) for name, text in changes.items()]
         _refuse_changed(tree, changes)
         files.write_whole(stage / "journal", json.dumps(journal))

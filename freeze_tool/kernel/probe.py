@@ -25,7 +25,10 @@ class Facts:
         return {p.macro: Macro(True, str(int(p.macro not in self.lacking))) for p in recipe.probe}
 
     def tailor(self, recipe: Recipe) -> Recipe:
-        """Adapt the rules so that they write no name which this tree lacks."""
+        """Adapt the rules so that they take no file and write no name that this tree is without."""
+        selects = tuple(rule for rule in recipe.select if rule.when not in self.lacking)
+        if selects != recipe.select:
+            recipe = replace(recipe, select=selects, fitted_from=recipe.fitted_from or recipe)
         names = {
             k: v for p in recipe.probe if p.macro in self.lacking for k, v in p.otherwise.items()
         }

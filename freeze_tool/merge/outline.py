@@ -22,7 +22,7 @@ from freeze_tool.csource.statements import Statement, code_of, join, statements
 from freeze_tool.merge.verdicts import Edit, Lines
 from freeze_tool.support import linediff
 from freeze_tool.support.linediff import Hunk
-from freeze_tool.support.text import line_at
+from freeze_tool.support.text import is_c, line_at, split_lines
 
 Keys = Sequence[str]
 T = TypeVar("T")
@@ -371,6 +371,13 @@ def differences(old: str, new: str) -> Sequence[Hunk]:
     if old == new or outline(old).keys == outline(new).keys:
         return []
     return separately(aligned(outline(old), outline(new)))
+
+
+def differences_in(path: str, old: str, new: str) -> Sequence[Hunk]:
+    """List the changed statements of a C file, or the changed lines of any other."""
+    if is_c(path):
+        return differences(old, new)
+    return linediff.hunks(split_lines(old), split_lines(new))
 
 
 def code(some: Statements) -> list[str]:

@@ -1,4 +1,4 @@
-"""The three-way merge of sets of C files.
+"""The three-way merge of sets of files. This is for C, and lines.py judges any other file.
 
     base     copy(dst, src, n);
     left     copy(dst, src, min(n, cap));
@@ -20,7 +20,8 @@ from dataclasses import dataclass, field, replace
 from typing import Generic, NamedTuple, TypeVar
 
 from freeze_tool.csource import items
-from freeze_tool.csource.statements import Statement, join, keys, statements
+from freeze_tool.csource.statements import Statement, cut, join, statements
+from freeze_tool.merge import lines
 from freeze_tool.merge.evidence import Evidence
 from freeze_tool.merge.outline import Outline, differences, outline
 from freeze_tool.merge.placement import FileMerge, Outcome, at_new_uses
@@ -33,6 +34,7 @@ from freeze_tool.merge.verdicts import (
     Cause,
     Change,
     Clash,
+    Destination,
     Problem,
     Took,
     Verdict,
@@ -40,7 +42,7 @@ from freeze_tool.merge.verdicts import (
 )
 from freeze_tool.support import linediff
 from freeze_tool.support.linediff import Hunk
-from freeze_tool.support.text import Tree, line_at
+from freeze_tool.support.text import Tree, is_c, line_at, only_c
 
 C = TypeVar("C", bound=Change)
 Answers = Callable[[Clash], Answer]
@@ -124,9 +126,10 @@ def emit(base: str, left: str, right: str, edits: Sequence[_Edit]) -> list[Piece
     return pieces
 
 
-def left_pieces(base: str, left: str, verdicts: Mapping[Hunk, Change]) -> list[Piece[Change]]:
+def left_pieces(
+    old: Sequence[Statement], ours: Sequence[Statement], verdicts: Mapping[Hunk, Change]
+) -> list[Piece[Change]]:
     """Cut the left side's file into the base's statements and its own changes."""
-    old, ours = outline(base).statements, outline(left).statements
     pieces: list[Piece[Change]] = []
     done = 0
     for hunk in [*sorted(verdicts), Hunk(len(old), len(old), len(ours), len(ours))]:
@@ -323,6 +326,63 @@ def _edit(entry: _Entry, changes: Mapping[Hunk, Change]) -> _Edit:
     return _Edit(*outcome.span, entry.parts, {hunk: changes[hunk] for hunk in outcome.hunks})
 
 
+def _change_of_lines(
+    path: str, old: Sequence[Statement], new: Sequence[Statement], hunk: Hunk, why: Why
+) -> Change:
+    lands = VERDICT_OF[why] in (Verdict.MERGES, Verdict.RESOLVED)
+    return Change(
+        path,
+        hunk.new_start + 1,
+        "",
+        join(line.text for line in old[hunk.start : hunk.end]),
+        join(line.text for line in new[hunk.new_start : hunk.new_end]),
+        why,
+        last_line=hunk.new_end,
+        base_line=hunk.start + 1,
+        hunk=hunk,
+        went_to=(Destination(path, ""),) if lands else (),
+    )
+
+
+def _merge_lines(
+    path: str, texts: tuple[str, str, str], history: Mapping[str, str], ask: Answers, discard: bool
+) -> Merge:
+    """Merge a file that is not C, given as the base, the left and the right side have it."""
+    old, ours, theirs = (cut(path, text) for text in texts)
+    changes: dict[Hunk, Change] = {}
+    clashes: list[Clash] = []
+    pieces: list[Piece[Change]] = []
+    done = 0
+    for stretch in lines.stretches(*texts, history):
+        (start, end), (_, left, right) = stretch.span, stretch.sides
+        clash = None
+        if stretch.why == Why.SAME_EDIT:
+            answer = Answer(right, stretch.why)
+        elif discard:
+            answer = Answer(right, Why.DISCARDED)
+        elif stretch.why == Why.APPLIES:
+            answer = Answer(left, stretch.why)
+        else:
+            line = stretch.hunks[0].new_start + 1
+            there = (path, start + 1) if theirs else ("", 0)
+            clash = Clash(path, line, "", *stretch.sides, stretch.problem, there)
+            clashes.append(clash)
+            answer = ask(clash)
+        for hunk in stretch.hunks:
+            change = replace(_change_of_lines(path, old, ours, hunk, answer.why), ref=stretch.ref)
+            changes[hunk] = answered(change, clash, answer) if clash else change
+        first = changes[stretch.hunks[0]]
+        pieces += [Piece(line.text, line) for line in theirs[done:start]]
+        if answer.text == right:
+            pieces += [Piece(line.text, line, first) for line in theirs[start:end]]
+        else:
+            pieces += [Piece(line.text, None, first) for line in cut(path, answer.text)]
+        done = end
+    pieces += [Piece(line.text, line) for line in theirs[done:]]
+    on_the_left = left_pieces(old, ours, changes)
+    return Merge(list(changes.values()), clashes, {path: pieces}, {path: on_the_left})
+
+
 def merge(
     base: Tree,
     left: Tree,
@@ -342,8 +402,9 @@ def merge(
     place even if its code turns up elsewhere. That saves a slow search for a caller which takes
     "no place" for a conflict anyway.
     """
-    differing = sorted(path for path, text in left.items() if text != base.get(path, ""))
-    lineage = Lineage(base, {path: left[path] for path in differing}, right)
+    edited = sorted(path for path, text in left.items() if text != base.get(path, ""))
+    differing = list(filter(is_c, edited))
+    lineage = Lineage(only_c(base), {path: left[path] for path in differing}, only_c(right))
     entries: list[_Entry] = []
     for path in differing:
         old, new = base.get(path, ""), left[path]
@@ -370,7 +431,15 @@ def merge(
         new = left.get(path, old)
         edits = [_edit(entry, changes[entry.evidence.path]) for entry in arriving[path]]
         merged[path] = emit(old, new, right.get(path, ""), edits)
-        cut_up[path] = left_pieces(old, new, changes[path])
+        cut_up[path] = left_pieces(statements(old), statements(new), changes[path])
+
+    for path in (path for path in edited if not is_c(path)):
+        texts = base.get(path, ""), left[path], right.get(path, "")
+        versions = {name: files.get(path, "") for name, files in (history or {}).items()}
+        one = _merge_lines(path, texts, versions, answers, discard)
+        listed += one.changes
+        clashes += one.clashes
+        merged[path], cut_up[path] = list(one.pieces[path]), list(one.left_pieces[path])
     return Merge(listed, clashes, merged, cut_up)
 
 
@@ -378,6 +447,10 @@ def merge_whole_file(
     path: str, base: str, left: str, right: str, answers: Answers, *, discard: bool = False
 ) -> tuple[str, Merge]:
     """Merge a file that the left side adds or removes, and give its text. No text is no file."""
+
+    def keys(text: str) -> list[str]:
+        return [statement.key for statement in cut(path, text)]
+
     change = Change(path, 0, "", base, left, Why.APPLIES if left else Why.FILE_REMOVED)
     if keys(right) == keys(left):
         why = Why.SAME_EDIT if left else Why.FILE_REMOVED_BY_BOTH

@@ -142,6 +142,8 @@ class Cause(Enum):
     """The change returns, and that means something else in the function of this name."""
     ADDED_ELSEWHERE = auto()
     """The right side adds the same lines at another place in the function."""
+    ADDED_IN_FILE = auto()
+    """It adds them at another place in a file that is not C."""
     NEW_BRANCH = auto()
     """The right side split the code with this directive."""
     REPEATED = auto()

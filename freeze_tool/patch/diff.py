@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from freeze_tool.git import command
 from freeze_tool.support import files, limits
 from freeze_tool.support.errors import FreezeError, SourceError
-from freeze_tool.support.text import Changes, decode, encode, split_lines
+from freeze_tool.support.text import Changes, decode, encode, is_script, split_lines
 
 Reader = Callable[[str], str | None]
 
@@ -41,7 +41,9 @@ def make_diff(read: Reader, changes: Changes) -> Diff:
                 raise FreezeError(f"cannot put the file name {path!r} into a patch", "Rename it.")
             if (text := content(path)) is not None:
                 data = encode(text)
-                stream += [b"M 100644 inline %s\ndata %d\n" % (encode(path), len(data)), data]
+                # Both sides have one mode, so the patch never changes that of a file in the tree.
+                mode = b"100755" if is_script(read(path) or changes[path]) else b"100644"
+                stream += [b"M %s inline %s\ndata %d\n" % (mode, encode(path), len(data)), data]
     with files.scratch() as folder:
         # Git 3 defaults to SHA-256, which would change the `index` lines, and it does not look
         # for a bare repository.

@@ -17,6 +17,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from freeze_tool.patch.citation import Citation
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import decode, encode
 
@@ -68,7 +69,8 @@ class Provenance:
     """Each one's key, the side taken, and its text."""
     series: bool = False
     rules_diff: str = ""
-    """From the shipped rules to those that were used."""
+    """From the shipped rules to those that were used. Only older commits have it in trailers."""
+    recipe: Citation | None = None
     results: str = ""
     """A digest of what the message says of tests, which nobody else can regenerate."""
     from_kernel: str = ""
@@ -79,6 +81,7 @@ class Provenance:
     def trailers(self) -> list[Trailer]:
         found = [(MARK, str(FORMAT)), ("Freeze-Version", self.tool)]
         found.append(("Freeze-Rules", f"digest={self.rules}"))
+        found += [self.recipe.trailer] if self.recipe else []
         found += self.base.trailers("Base") if self.base else [("Freeze-Base", "none")]
         found += self.target.trailers("Target")
         options = " ".join([*self.options, _SERIES] if self.series else self.options)
@@ -156,6 +159,7 @@ def _format_2(fields: Fields) -> Provenance:
         read_resolutions(fields, "[=:]"),
         series=_SERIES in options,
         rules_diff=_joined(_numbered(fields, "Rules-Diff")),
+        recipe=Citation.read(fields),
         from_kernel="".join(_numbered(fields, "From-Kernel")),
         results=_after("digest=", fields.get("Results", ["digest="])[-1]),
     )

@@ -20,7 +20,7 @@ from freeze_tool.merge.outline import outline
 from freeze_tool.merge.verdicts import Verdict
 from freeze_tool.pick.place import Change, Part, Placed, applied
 from freeze_tool.support.errors import Finding
-from freeze_tool.support.text import Tree, split_lines
+from freeze_tool.support.text import Tree, is_c, split_lines
 
 # A type or the end of a structure, then the name, then what can follow a declarator.
 _DECLARED = re.compile(
@@ -131,7 +131,7 @@ def obstacles(change: Change, placed: Placed, copy: Tree) -> list[Obstacle]:
     result = applied(copy, placed.files)
     by_message: dict[str, Obstacle] = {}
     for part in placed.parts:
-        if part.verdict == Verdict.MERGES and not part.comment_only:
+        if part.verdict == Verdict.MERGES and not part.comment_only and is_c(part.path):
             for each in (*_lacking(part, change, copy, result), *_stranded(part, change, result)):
                 by_message.setdefault(each.finding.message, each)
     return list(by_message.values())

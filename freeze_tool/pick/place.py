@@ -25,9 +25,10 @@ from freeze_tool.merge.three_way import merge, merge_whole_file
 from freeze_tool.merge.verdicts import Answer, Clash, Destination, Took, Verdict, Why
 from freeze_tool.passes.run import Transformed, transform
 from freeze_tool.recipe.schema import Recipe
+from freeze_tool.support import linediff
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.linediff import Hunk
-from freeze_tool.support.text import Changes, Tree, tidy
+from freeze_tool.support.text import Changes, Tree, is_c, split_lines, tidy
 from freeze_tool.update.options import Options
 from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Source
@@ -118,7 +119,7 @@ class Change:
 
     def in_code(self) -> Iterator[tuple[Outline, Outline, Hunk]]:
         """Each change that a compiler would see, with both sides of its file."""
-        for path in self.paths:
+        for path in filter(is_c, self.paths):
             old, new = outline(self.old.get(path, "")), outline(self.new.get(path, ""))
             for hunk in differences(old.text, new.text):
                 removed = old.statements[hunk.start : hunk.end]
@@ -127,8 +128,12 @@ class Change:
 
     @cached_property
     def size(self) -> int:
-        """How many statements it removes and adds, in its changes to code."""
-        return sum(h.end - h.start + h.new_end - h.new_start for _, _, h in self.in_code())
+        """How many statements of code it removes and adds, and lines of files that are not C."""
+        hunks = [hunk for _, _, hunk in self.in_code()]
+        for path in (path for path in self.paths if not is_c(path)):
+            old, new = (split_lines(side.get(path, "")) for side in (self.old, self.new))
+            hunks += linediff.hunks(old, new)
+        return sum(h.end - h.start + h.new_end - h.new_start for h in hunks)
 
     @cached_property
     def definitions(self) -> list[str]:

@@ -12,6 +12,7 @@ from freeze_tool import __version__
 from freeze_tool.git.commit import Author, Commit
 from freeze_tool.merge.verdicts import Verdict
 from freeze_tool.patch import provenance, words
+from freeze_tool.patch.citation import Citation
 from freeze_tool.patch.mail import Step, paragraphs, wrap
 from freeze_tool.patch.provenance import Ref, Trailer
 from freeze_tool.pick.earlier import Earlier
@@ -38,11 +39,13 @@ class Record:
     options: tuple[str, ...]
     resolutions: tuple[tuple[str, str, str], ...]
     base: Ref | None = None
+    recipe: Citation | None = None
 
     def trailers(self) -> list[Trailer]:
         found = [(MARK, f"id={self.commit}"), ("Freeze-Version", self.tool)]
         found.append(("Freeze-Rules", f"digest={self.rules}"))
         found += self.base.trailers("Base") if self.base else []
+        found += [self.recipe.trailer] if self.recipe else []
         found += [("Freeze-Options", option) for option in self.options]
         return [*found, *provenance.resolution_trailers(self.resolutions)]
 
@@ -66,18 +69,19 @@ class Record:
             resolutions = provenance.read_resolutions(fields, "[=:]")
             options = tuple(fields.get("Options", ()))
             base = Ref.read(fields, "Base") if "Base" in fields else None
-            return cls(commit, fields["Version"][-1], rules, options, resolutions, base)
+            recipe = Citation.read(fields)
+            return cls(commit, fields["Version"][-1], rules, options, resolutions, base, recipe)
         except (KeyError, ValueError) as error:
             raise FreezeError(
                 "the Freeze-* trailers of this pick are damaged", "Ask for the patch again."
             ) from error
 
 
-def record(pick: Pick, recipe: Recipe, options: Options) -> Record:
+def record(pick: Pick, recipe: Recipe, options: Options, cited: Citation | None = None) -> Record:
     used = ((r.key, r.take, r.text if r.take == "text" else "") for r in pick.placed.resolutions)
     base = Ref(pick.base.name, pick.base.commit, pick.base.digest(recipe)) if pick.base else None
     flags = tuple(options.flags())
-    return Record(pick.commit.hash, __version__, recipe.digest, flags, tuple(used), base)
+    return Record(pick.commit.hash, __version__, recipe.digest, flags, tuple(used), base, cited)
 
 
 def subject(commit: Commit, recipe: Recipe) -> str:

@@ -16,7 +16,12 @@ from freeze_tool.support.files import shipped
 
 _PATH = re.compile(r"\w[\w./+-]*", re.ASCII)
 _FILE_PATTERN = re.compile(r"[\w*?\[][\w./+*?!\[\]-]*", re.ASCII)
-_NO_PATH = {("source", schema.TOP), ("roots", schema.TOP), ("version_header", "")}
+_NO_PATH = {
+    ("source", schema.TOP),
+    ("roots", schema.TOP),
+    ("version_header", ""),
+    ("version_file", ""),
+}
 
 
 def _strings(value: Any) -> list[str]:
@@ -37,7 +42,16 @@ def _problems(rule: Rule) -> Iterator[tuple[str, str]]:
     """Find the keys whose value has the right type and still makes no sense."""
     if not rule.id.strip():
         yield "id", "it is empty"
-    paths = ["folder", "main", "path", "template", "version_header", "preboot", "roots"]
+    paths = [
+        "folder",
+        "main",
+        "path",
+        "template",
+        "version_header",
+        "version_file",
+        "preboot",
+        "roots",
+    ]
     paths += ["source", "to"] if isinstance(rule, schema.Select) else ["files"]
     names = [
         "define",
@@ -111,6 +125,7 @@ def _check_together(recipe: Recipe) -> None:
         raise SourceError(problem, recipe.lib.place[1], recipe.lib.place[0], "Add `api_headers`.")
     owners: dict[str, Rule] = {}
     modules = {module.name for module in recipe.module}
+    probes = {rule.macro for rule in recipe.probe}
     for rule in recipe:
         taken = [f"the id `{rule.id}`"]
         if isinstance(rule, schema.Resolve):
@@ -120,6 +135,9 @@ def _check_together(recipe: Recipe) -> None:
         elif isinstance(rule, schema.Module) and (absent := set(rule.needs) - modules):
             problem = f"there is no module {min(absent)}"
             raise SourceError(problem, rule.place[1], rule.place[0], "Correct `needs`.")
+        elif isinstance(rule, schema.Select) and rule.when and rule.when not in probes:
+            problem = f"no [[probe]] sets {rule.when}"
+            raise SourceError(problem, rule.place[1], rule.place[0], "Correct `when`.")
         elif isinstance(rule, schema.Owned) and not recipe.places.find_template(rule.template):
             hint = f"Correct `template`, or put the file in {recipe.places.templates[0]}."
             if recipe.standalone:
@@ -194,7 +212,8 @@ def _with_roots(rules: Sequence[Rule], library: schema.Library) -> list[Rule]:
         raise SourceError(problem, library.place[1], library.place[0], hint)
     owned = [rule for rule in rules if isinstance(rule, schema.Owned)]
     named += [path for rule in owned for path in (rule.replaces, rule.shipped)]
-    roots = library.roots or tuple(dict.fromkeys(filter(None, [*named, library.version_header])))
+    named += [library.version_header, library.version_file]
+    roots = library.roots or tuple(dict.fromkeys(filter(None, named)))
     return [replace(library, roots=roots) if rule is library else rule for rule in rules]
 
 
@@ -240,7 +259,7 @@ def parse_rules(
 
 def load_recipe(path: Path | None = None, library: str | None = None) -> Recipe:
     """Load the recipe in a file or folder. With no path, load a shipped library's."""
-    linux, added = None, {}
+    linux, added, given = None, {}, path and path.resolve()
     if path is None:
         path = places.shipped_recipe(library or places.default_library())
     elif (path / places.LINUX).is_dir():
@@ -248,4 +267,5 @@ def load_recipe(path: Path | None = None, library: str | None = None) -> Recipe:
         linux = path / places.LINUX
         added = _texts(path) if any(path.glob("*.toml")) else {}
         path = places.recipe_in(path, library or places.default_library())
-    return parse_rules({**_texts(path), **added}, path, library, linux)
+    recipe = parse_rules({**_texts(path), **added}, path, library, linux)
+    return replace(recipe, places=replace(recipe.places, given=given))

@@ -1,7 +1,7 @@
 """Find a recipe's files: its templates, and the data of the commands that need their own."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from freeze_tool.support import files
@@ -40,6 +40,8 @@ class Places:
     """The recipe's folder. A recipe in a single file has none."""
     templates: tuple[Path, ...] = ()
     """The first that has a template counts."""
+    given: Path | None = field(default=None, compare=False)
+    """The file or folder that the user named, if the recipe is not a shipped one."""
 
     @classmethod
     def of(cls, library: str, origin: Path | None) -> "Places":

@@ -72,6 +72,8 @@ class Library(Rule):
     """Whether an import also makes the kmap cleanups in its callers."""
     linux_rules: bool = field(default=True, repr=False)
     """Whether the sources are made into kernel code. Schema 2 turns this and `cleanups` off."""
+    version_file: str = field(default="", repr=False)
+    """A file of upstream's that holds only its version. It names a tarball, and fills stamps."""
     subject: str = field(default="", repr=False)
     """What follows the prefix in an import's subject, with `{}` for the target."""
     short_log: bool = field(default=False, repr=False)
@@ -86,6 +88,8 @@ class Select(Rule):
     to: str
     files: Names = field(default=(), repr=False)
     """As a shell in that folder would expand them. By default, every `.c` and `.h` below it."""
+    when: str = field(default="", repr=False)
+    """The macro of a probe. A tree that fails the probe does without this rule."""
 
     def _takes(self, name: str) -> bool:
         if not self.files:
@@ -352,13 +356,14 @@ class Recipe:
         return tidy(files.read_text(self.places.template(name)))
 
     def owns(self, path: str) -> bool:
-        """Say whether a path in a kernel tree is the library's, and not a caller's."""
+        """Say whether a path in a kernel tree is the library's, and not a caller's.
+
+        A folder outside the library's, such as include/linux/, is shared with the rest of the tree.
+        """
         if path.startswith(self.lib.folder) or path in self.locations:
             return True
         header = path.removeprefix("include/")
-        if header != path and matches(header, self.lib.api_headers):
-            return True
-        return self.upstream_path(path) is not None
+        return header != path and matches(header, self.lib.api_headers)
 
     @cached_property
     def locations(self) -> Names:

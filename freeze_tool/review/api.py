@@ -179,8 +179,9 @@ def _definitions(files_by_path: Changes) -> Definitions:
 
 def changed_functions(tree: KernelTree, changes: Changes, recipe: Recipe) -> list[ChangedFunction]:
     """Compare the functions as they are compiled for x86-64, including those that macros define."""
-    before = read_copy(tree, recipe)
-    own = (recipe.lib.folder, *(rule.to for rule in recipe.select), *(r.path for r in recipe.owned))
+    own = recipe.locations
+    touched = {path: tree.read(path) for path in changes if path.startswith(own)}
+    before = {**touched, **read_copy(tree, recipe)}
     # The patched files may not even be well formed, so they are not read as a tree's copy.
     after = {**before, **{path: text for path, text in changes.items() if path.startswith(own)}}
     old, new = _definitions(before), _definitions(after)

@@ -18,7 +18,7 @@ from freeze_tool.patch.reader import INTERDIFF, RANGE_DIFF, Patch
 from freeze_tool.review.model import Point
 from freeze_tool.support import files
 from freeze_tool.support.errors import SourceError
-from freeze_tool.support.text import encode, line_at, split_lines
+from freeze_tool.support.text import encode, is_script, line_at, split_lines
 
 _HEADER = re.compile(
     r"diff |--- |\+\+\+ |index |(?:old|new|new file|deleted file) mode |(?:rename|copy) \w+ "
@@ -178,7 +178,7 @@ def applied_differently(
             Point("git makes something else of this file than its diff seems to say", path)
             for path in sorted(made | named)
             if (folder / path).is_symlink()
-            or os.access(folder / path, os.X_OK)
+            or (os.access(folder / path, os.X_OK) and not is_script(result.read(path)))
             or (files.read_text(folder / path) if path in made else None) != result.read(path)
         ]
 

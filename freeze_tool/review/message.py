@@ -16,10 +16,12 @@ The unit of comparison is a statement: a paragraph, or an item of a list. Wrappi
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from freeze_tool import __version__
+from freeze_tool.patch.citation import ENCLOSURE
 from freeze_tool.patch.mail import Step
-from freeze_tool.patch.provenance import TRAILER, Provenance
+from freeze_tool.patch.provenance import TRAILER, Provenance, read_fields
 from freeze_tool.patch.reader import Patch
 from freeze_tool.review import form
 from freeze_tool.review.model import Point
@@ -27,7 +29,7 @@ from freeze_tool.review.submission import Part, Submission
 from freeze_tool.support import linediff
 from freeze_tool.support.text import one_line
 from freeze_tool.update import message
-from freeze_tool.update.message import FOR_CALLERS, HISTORY, SIGNATURE, Unrepeatable
+from freeze_tool.update.message import FOR_CALLERS, HISTORY, SHORT_LOG, SIGNATURE, Unrepeatable
 from freeze_tool.update.result import Update
 from freeze_tool.upstream.snapshot import Signature
 
@@ -71,6 +73,10 @@ def below_the_line(patch: Patch) -> tuple[list[str], str]:
     """Give the paragraphs between the message and the diff, and apart from them the diffstat."""
     # The sender's sections may stand before the generated details or after them. Put them first.
     sections = sorted(patch.notes, key=lambda section: message.DETAILS in _plain(section))
+    fields = read_fields(patch.message)
+    if "Recipe" in fields and ("Format" in fields or "Pick" in fields):
+        # The review quotes the recipe by itself.
+        sections = [ENCLOSURE.sub("", section) for section in sections]
     notes = [paragraph for section in sections for paragraph in paragraphs_of(section)]
     stats = [text for text in notes if form.DIFFSTAT_TOTALS.search(text)][-1:]
     return [text for text in notes if text not in stats], "".join(stats)
@@ -157,6 +163,16 @@ class MessageCheck:
             self.shown.append(quoted("This tree's history does not give the same list:", found))
         return said
 
+    def _log(self, body: Sequence[str]) -> str | None:
+        """Compare upstream's short log only if both the sender and the reviewer have history."""
+        said = [text for above, text in pairwise(body) if above == SHORT_LOG][-1:]
+        if not said or not self.update.recipe.lib.short_log:
+            return ""
+        if message.short_log(self.update):
+            return None
+        self.shown.append(quoted("This upstream cannot confirm the list of commits:", said))
+        return said[0]
+
     def _compare(self, where: str, said: Sequence[str], expected: str) -> None:
         own, changed = compared(where, said, expected)
         self.shown += own
@@ -174,7 +190,9 @@ class MessageCheck:
     def _main_step(self, body: Sequence[str], notes: Sequence[str]) -> Step:
         # Another version may not list the exports. The review shows them in any case.
         listed = self.record.tool == __version__ or FOR_CALLERS in _statements(body)
-        given = Unrepeatable(self._signature(body), "", self._history(notes), listed)
+        given = Unrepeatable(
+            self._signature(body), "", self._history(notes), listed, self._log(body)
+        )
         steps, main = message.steps(self.update, self.record, given)
         tested = self._results(body[_start(body, steps[main].body) :])
         return message.steps(self.update, self.record, replace(given, tested=tested))[0][main]

@@ -21,6 +21,7 @@ from freeze_tool.pick.report import Record
 from freeze_tool.review import compare, places
 from freeze_tool.review import message as wording
 from freeze_tool.review.api import api_changes
+from freeze_tool.review.carried import changed_rules, said_of_rules
 from freeze_tool.review.lines import PickedLines, line_in
 from freeze_tool.review.model import Point, Section
 from freeze_tool.review.regenerate import Request, ref_name
@@ -100,12 +101,17 @@ class PickReview:
         # Another version may have left the lines as upstream indents them.
         return self.picker.pick(commit, tree, replace(options, indents=False))
 
-    def _regenerate(self, record: Record, part: Part, tree: KernelTree, where: str) -> Pick | None:
-        if record.rules != self.request.recipe.digest:
+    def _check_rules(self, part: Part, record: Record) -> None:
+        shown, carried = changed_rules(said_of_rules(self.submission, part), self.request.recipe)
+        self.chosen += [point for point in shown if point not in self.chosen]
+        if record.rules != self.request.recipe.digest and not carried:
             self.caveats.append(
                 f"A pick says that it was made with other rules ({record.rules[:16]}, not "
                 f"{self.request.recipe.digest}). Differences below may come from that; see --rules."
             )
+
+    def _regenerate(self, record: Record, part: Part, tree: KernelTree, where: str) -> Pick | None:
+        self._check_rules(part, record)
         options = record.chosen()
         takes = {answer.take for answer in options.resolutions.values()}
         if tuple(options.flags()) != record.options or not takes.issubset(CHOICES):

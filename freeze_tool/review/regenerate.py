@@ -19,7 +19,7 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.provenance import MARK, Provenance, Ref, read_provenance, repeated
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.review.borrowed import confirmed
-from freeze_tool.review.carried import changed_rules
+from freeze_tool.review.carried import changed_rules, said_of_rules
 from freeze_tool.review.message import MessageCheck, quoted
 from freeze_tool.review.model import Point
 from freeze_tool.review.submission import Part, Submission
@@ -133,7 +133,8 @@ class Regeneration:
                 raise
             self.untrue.append(Point(f"The provenance is ignored: {error.message}."))
             return None
-        shown, carried = changed_rules(found, self.request.recipe) if found else ([], False)
+        said = said_of_rules(self.submission, self.main)
+        shown, carried = changed_rules(said, self.request.recipe)
         self.chosen += shown
         if found and found.rules != self.request.recipe.digest and not carried:
             self.caveats.append(

@@ -18,7 +18,7 @@ from freeze_tool.review import form
 from freeze_tool.review.model import Point
 from freeze_tool.support import files, limits
 from freeze_tool.support.errors import Finding, FreezeError, Refusal, SourceError
-from freeze_tool.support.text import Changes, split_lines
+from freeze_tool.support.text import Changes, is_script, split_lines
 
 PLAIN = "100644"
 _MODES = {"100755": "executable", "120000": "a symbolic link", "160000": "a submodule"}
@@ -64,6 +64,10 @@ class Submission:
             if text.rstrip("\n") == signed
         ]
         return min(found)[1] if found else ""
+
+
+def _suits_new_file(mode: str, text: str | None) -> bool:
+    return mode == PLAIN or (mode == "100755" and is_script(text))
 
 
 def mode_point(path: str, mode: str) -> Point:
@@ -128,7 +132,8 @@ def from_mails(
     for patch in patches:
         changes: dict[str, str | None] = {}
         for file in patch.files:
-            if file.new_mode and (file.old_path or file.new_mode != PLAIN):
+            added = "".join(line for hunk in file.hunks[:1] for line in hunk.side("+"))
+            if file.new_mode and (file.old_path or not _suits_new_file(file.new_mode, added)):
                 faults.append(mode_point(file.path, file.new_mode))
             file, now = replace(file, new_mode=""), state.overlaid(changes)
             try:
@@ -218,12 +223,13 @@ def _part(repo: Repository, commit: str, faults: list[Point]) -> Part:
         if not limits.is_safe_path(path) or path.startswith('"'):
             faults.append(Point(f"the commit changes a file with the unsafe name {path!r}"))
             continue
-        if status != "D" and mode != (PLAIN if status == "A" else was):
-            faults.append(mode_point(path, mode))
         if status == "D" or mode == "160000":
             changes[path] = None if status == "D" else f"Subproject commit {blob}\n"
         else:
             changes[path] = repo.read(Entry(path, mode, blob))
+        is_usual = _suits_new_file(mode, changes[path]) if status == "A" else mode == was
+        if status != "D" and not is_usual:
+            faults.append(mode_point(path, mode))
     brought = repo.log(f"{commit}^..{commit}")
     subject, _, message = "".join(f"{each.message}\n" for each in brought).partition("\n")
     return Part(subject, message, changes, brought[0].author.email)

@@ -49,6 +49,15 @@ def is_c(path: str) -> bool:
     return path.endswith((".c", ".h"))
 
 
+def is_script(text: str | None) -> bool:
+    """Say whether a new file is to be executable. The text decides, so all sources agree."""
+    return text is not None and text.startswith("#!")
+
+
+def only_c(files: Tree) -> Tree:
+    return {path: text for path, text in files.items() if is_c(path)}
+
+
 def split_lines(text: str) -> list[str]:
     """Split into lines that keep their ends. `str.splitlines` would also split at a form feed."""
     *whole, last = text.split("\n")

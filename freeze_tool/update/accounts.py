@@ -61,7 +61,7 @@ def _allowed(notes: Sequence[Adaptation]) -> Allowed:
         updated=names(Kind.WRAPPER_CHANGED),
         migrated=names(Kind.CALL_MIGRATED),
         includes=names(Kind.INCLUDE_MOVED),
-        is_new=any(note.kind is Kind.NEW_FILE for note in notes),
+        is_new=any(note.kind in (Kind.NEW_FILE, Kind.STAMP) for note in notes),
     )
 
 

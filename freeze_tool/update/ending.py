@@ -28,7 +28,7 @@ from freeze_tool.patch.diff import effective
 from freeze_tool.recipe.schema import Recipe, matches
 from freeze_tool.support.errors import Finding, SourceError
 from freeze_tool.support.progress import Progress
-from freeze_tool.support.text import Changes, Tree, tidy
+from freeze_tool.support.text import Changes, Tree, only_c, tidy
 from freeze_tool.update import abi
 from freeze_tool.update.options import Options
 from freeze_tool.vendored.library import Vendored
@@ -80,7 +80,7 @@ def _broken_includes(
     tree: KernelTree, existing: Existing, files: Tree, target: Tree, known: Collection[str]
 ) -> Iterator[Finding]:
     """Includes, outside upstream's own lines, of a header that is removed or never was there."""
-    for path, text in files.items():
+    for path, text in only_c(files).items():
         theirs = {directive.argument for directive in includes.directives(target.get(path, ""))}
         ours = {
             directive.argument for directive in includes.directives(existing.files.get(path, ""))
@@ -126,7 +126,7 @@ def _after_resolutions(findings: Sequence[Finding], changes: Sequence[Change]) -
 
 
 def unbalanced(files: Tree) -> Iterator[Finding]:
-    for path, text in files.items():
+    for path, text in only_c(files).items():
         try:
             groups.parse(text)
         except SourceError as error:

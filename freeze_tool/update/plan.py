@@ -12,6 +12,7 @@ from freeze_tool.from_kernel.report import Borrowing
 from freeze_tool.from_kernel.take import OwnedFiles, onto_release
 from freeze_tool.glue import frozen, objects
 from freeze_tool.glue.adapt import Existing, wire
+from freeze_tool.glue.editing import Adaptation, Kind
 from freeze_tool.glue.wrappers import lost_exports
 from freeze_tool.kernel.callers import find_callers, with_module_siblings
 from freeze_tool.kernel.history import own_commits, uncommitted
@@ -30,7 +31,7 @@ from freeze_tool.update.generate import refuse_errors
 from freeze_tool.update.options import Options
 from freeze_tool.update.result import Update
 from freeze_tool.upstream.snapshot import Snapshot, Source
-from freeze_tool.vendored import switches
+from freeze_tool.vendored import stamps, switches
 from freeze_tool.vendored.base import Base, credited, header_path, refs_between, shared_with
 from freeze_tool.vendored.changes import LocalChange
 from freeze_tool.vendored.library import Vendored
@@ -220,6 +221,18 @@ def _cleanups(
     return clean(tree, with_module_siblings(tree, callers), progress)
 
 
+def _stamps(
+    tree: KernelTree, release: Snapshot, vendored: Vendored
+) -> tuple[Tree, list[Adaptation]]:
+    written = stamps.written(tree.read, release, vendored.upstream, vendored.recipe)
+    notes = [
+        Adaptation(rule.path, rule.id, "names the target", Kind.STAMP)
+        for rule in vendored.recipe.stamp
+        if written[rule.path] != tidy(tree.read(rule.path) or "")
+    ]
+    return written, notes
+
+
 def _merge(vendored: Vendored, incoming: Incoming, choices: Choices) -> Start:
     if vendored.has_base:
         start = by_merging(vendored, incoming, choices)
@@ -268,7 +281,8 @@ def _plan(vendored: Vendored, release: Snapshot, options: Options, progress: Pro
     files = {**merged.files, **wired.files}
     removed = dict.fromkeys(path for path in start.obsolete if path not in merged.extra)
     symbols, notes = objects.add_symbols(tidy(tree.read(objects.PATH) or ""), recipe.module)
-    after = tree.overlaid({**removed, **files, **symbols})
+    stamped, stamp_notes = _stamps(tree, release, vendored)
+    after = tree.overlaid({**removed, **files, **symbols, **stamped})
     cleanup = _cleanups(after, vendored.callers, options.cleanups and recipe.lib.cleanups, progress)
 
     # Formatting comes after this, so that a finding can be traced to upstream's line.
@@ -279,7 +293,7 @@ def _plan(vendored: Vendored, release: Snapshot, options: Options, progress: Pro
         files={**merged.extra, **files},
         wired=wired,
         upstream=target,
-        generated=target.files,
+        generated={**target.files, **stamped},
         merges=[*merged.changes, *wrappers.changes],
         traced=partial(_traced, merged),
     )
@@ -291,7 +305,7 @@ def _plan(vendored: Vendored, release: Snapshot, options: Options, progress: Pro
     formatted = layout.lay_out(
         files, start.copy, release.files, options.format, tree.style, recipe, extras.borrowed_text
     )
-    library = ending.keep_line_endings(tree, {**removed, **formatted, **symbols})
+    library = ending.keep_line_endings(tree, {**removed, **formatted, **symbols, **stamped})
     compared = ending.compare_abi(vendored, tree.overlaid(library), options, progress)
     return Update(
         vendored=vendored,
@@ -307,7 +321,7 @@ def _plan(vendored: Vendored, release: Snapshot, options: Options, progress: Pro
         cleanup=cleanup,
         local=_labelled(extras.local(merged), start.base),
         resolutions=choices.used(extras.conflicts(merged)),
-        adaptations=(*wired.adaptations, *notes),
+        adaptations=(*wired.adaptations, *notes, *stamp_notes),
         history=start.history,
         warnings=(*start.warnings, *findings, *(compared.warnings if compared else ())),
         judgement=judgement,

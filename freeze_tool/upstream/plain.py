@@ -8,10 +8,10 @@ import zlib
 from collections.abc import Collection
 from pathlib import Path
 
-from freeze_tool.recipe.schema import Library
+from freeze_tool.recipe.schema import TOP, Library
 from freeze_tool.support import files, limits, tools
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.text import Tree, decode
+from freeze_tool.support.text import Tree, decode, is_c
 from freeze_tool.upstream.snapshot import LazyFiles, Snapshot, Source
 
 _ZST_MAGIC = b"\x28\xb5\x2f\xfd"  # of a .tar.zst, which tarfile cannot open
@@ -26,12 +26,12 @@ def link_error(path: str) -> FreezeError:
 
 def read_folder(root: Path, library: Library) -> Tree:
     root = root.resolve()
-    names = {
-        (Path(parent) / name).relative_to(root).as_posix()
-        for folder in library.roots
-        for parent, _, found in os.walk(root / folder)
-        for name in found
-    }
+    names = {name for name in library.roots if os.path.lexists(root / name) and name[-1] != "/"}
+    for folder in library.roots:
+        for parent, folders, found in os.walk(root / folder):
+            names.discard(folder)
+            folders[:] = [name for name in folders if name != ".git"]
+            names.update((Path(parent) / name).relative_to(root).as_posix() for name in found)
 
     def read(name: str) -> str:
         path = (root / name).resolve()
@@ -45,6 +45,7 @@ def read_folder(root: Path, library: Library) -> Tree:
 def _members(archive: tarfile.TarFile, path: Path, library: Library) -> dict[str, bytes | None]:
     """Read the wanted members, with or without one top folder. Nothing is extracted to disk."""
     found: dict[str, bytes | None] = {}
+    roots = tuple(root.removeprefix(TOP) for root in library.roots)
     for number, member in enumerate(archive):
         limits.check_size(
             f"{path}, unpacked,", member.offset_data + member.size, limits.ARCHIVE_BYTES
@@ -56,8 +57,10 @@ def _members(archive: tarfile.TarFile, path: Path, library: Library) -> dict[str
         if name.startswith("/") or ".." in member.name.split("/"):
             problem = f"{path} holds {member.name!r}, which points outside the archive"
             raise FreezeError(problem, "Get the tarball again from a source that you trust.")
-        wanted = name.startswith(library.roots) or name.partition("/")[2].startswith(library.roots)
-        if wanted and not member.isdir() and name.endswith((".c", ".h")):
+        wanted = name.startswith(roots) or name.partition("/")[2].startswith(roots)
+        # A release may hold large test data, which no recipe takes.
+        is_data = member.size > limits.FILE_BYTES and not is_c(name)
+        if wanted and not member.isdir() and not is_data:
             limits.check_size(f"{name} in {path}", member.size)
             stream = archive.extractfile(member) if member.isfile() else None
             found[name] = stream.read() if stream else None

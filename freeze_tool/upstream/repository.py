@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from freeze_tool.git import command
+from freeze_tool.git.commit import Commit
 from freeze_tool.git.repository import Repository
 from freeze_tool.recipe.schema import Library
 from freeze_tool.support.errors import FreezeError
@@ -139,7 +140,7 @@ class GitSource(Repository, Source):
             return None
         name = ref.removeprefix("refs/tags/")
         tag = next((t for t in (name, f"v{name}") if t in self._tags), "")
-        described = re.fullmatch(r"v[\d.]+-g([0-9a-f]{12})", ref)
+        described = re.fullmatch(r"(?:v[\d.]+(?:-rc\d+)?-)?g([0-9a-f]{12})", ref)
         spelt = f"refs/tags/{tag}" if tag else described[1] if described else ref
         commit = self.hash_of(spelt)
         if tag and commit is None:
@@ -196,6 +197,19 @@ class GitSource(Repository, Source):
             if not snapshot.commit or self.hash_of(snapshot.commit) is None:
                 return False
         return True
+
+    def every_path(self) -> set[str]:
+        changes = self.every_change(self.library.roots)
+        return {entry.path for _, _, entries in changes for entry in entries}
+
+    def name_by_tags(self, snapshot: Snapshot) -> str:
+        is_nameless = not snapshot.tag and self.has(snapshot)
+        return self.describe(snapshot.commit) if is_nameless else snapshot.name
+
+    def commits_between(self, older: Snapshot, newer: Snapshot) -> list[Commit] | None:
+        span = f"{older.commit}..{newer.commit}"
+        is_known = self.has(older, newer) and not self.is_cut(self.hashes(span))
+        return self.log(span) if is_known else None
 
     def is_ancestor(self, older: Snapshot, newer: Snapshot) -> bool | None:
         if not self.has(older, newer):

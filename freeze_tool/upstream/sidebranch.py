@@ -19,6 +19,7 @@ from freeze_tool.git import command
 from freeze_tool.git.commit import Commit
 from freeze_tool.recipe.schema import Library
 from freeze_tool.support import files
+from freeze_tool.support.text import is_c
 from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import LazyFiles, Snapshot
 
@@ -90,6 +91,8 @@ def _reverted(text: str, after: str, before: str) -> str | None:
     """Undo the change from `before` to `after`, or give None if later edits are in the way."""
     if text == after:
         return before
+    if "\0" in text + after + before:
+        return None  # git merges only text
     with files.scratch() as folder:
         files.write_tree(folder, {"text": text, "after": after, "before": before})
         merge = ("merge-file", "--stdout", "text", "after", "before")
@@ -115,7 +118,8 @@ def without(source: GitSource, base: Snapshot, branch: SideBranch) -> Snapshot:
     originals = _originals(source, branch)
     for commit in branch.commits:
         paths = source.changed_files(commit.hash, source.library.roots)
-        paths = [path for path in paths if path.endswith((".c", ".h"))]
+        # Linux's rules are for libraries of C alone. A plain copy may hold any file.
+        paths = [path for path in paths if is_c(path) or not source.library.linux_rules]
         if len(commit.parents) != 1:
             tangled.update(paths)
             continue

@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from freeze_tool.git.commit import Commit
 from freeze_tool.passes.select import select
 from freeze_tool.recipe.load import shipped_libraries
 from freeze_tool.recipe.schema import Library, Recipe
 from freeze_tool.support import cache
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import Tree, tidy
+
+VERSION_NUMBER = re.compile(r"\d+(?:\.\d+)+(?:-rc\d+)?", re.ASCII)
 
 
 class Version(NamedTuple):
@@ -64,6 +67,14 @@ def refuse_other_library(paths: Collection[str], library: Library, origin: str) 
                 f"{origin} is {other.name}, not {library.name}",
                 f"Pass --library {other.name}, or give --upstream a source of {library.name}.",
             )
+
+
+def stated_version(files: Tree, library: Library) -> str:
+    """Give the version that a state's own files state, such as "1.2.0", or else nothing."""
+    if version := Version.of_header(files.get(library.version_header, ""), library):
+        return str(version).removeprefix("v")
+    found = VERSION_NUMBER.search(files.get(library.version_file, ""))
+    return found[0] if found else ""
 
 
 def _name_of_file(path: str) -> str:
@@ -132,10 +143,11 @@ class Snapshot:
                 f"{origin} is not {library.id}: it has nothing in {', '.join(library.roots)}",
                 "Give the top folder of its source, a tarball of that, or its repository.",
             )
-        if version:
-            name = tag or (f"{version}-g{commit[:12]}" if commit else str(version))
+        if stated := stated_version(files, library):
+            name = tag or (f"v{stated}-g{commit[:12]}" if commit else f"v{stated}")
         else:
-            name = tag or commit[:12] or _name_of_file(origin)
+            # checkpatch.pl takes a bare hash for a badly cited kernel commit.
+            name = tag or (f"g{commit[:12]}" if commit else _name_of_file(origin))
         return cls(name, version, files, commit, tag)
 
     def digest(self, recipe: Recipe) -> str:
@@ -166,6 +178,18 @@ class Source(ABC):
         return beside if beside in self.tags() else ""
 
     def find(self, ref: str) -> Snapshot | None:
+        return None
+
+    def every_path(self) -> Collection[str]:
+        """List the files that any state at hand has below the library's roots."""
+        return self.snapshot().files.keys()
+
+    def name_by_tags(self, snapshot: Snapshot) -> str:
+        """Name a state as `git describe` would, if the history is at hand."""
+        return snapshot.name
+
+    def commits_between(self, older: Snapshot, newer: Snapshot) -> list[Commit] | None:
+        """List all that `newer` has and `older` lacks, newest first, or None if it is not known."""
         return None
 
     def is_ancestor(self, older: Snapshot, newer: Snapshot) -> bool | None:

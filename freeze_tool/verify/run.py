@@ -77,6 +77,8 @@ class _Run:
         return "after" if number else "before"
 
     def build(self, tools: Toolchain, config: Configuration, number: int) -> Survey:
+        if config.archs and tools.arch.name not in config.archs:
+            return Survey(skipped=f"it is only for --arch {' or '.join(config.archs)}")
         label = f"{tools.arch.name} {config.name} {self.name(number)}"
         self.builder.progress(f"{label}: building")
         made = survey(

@@ -54,11 +54,14 @@ class Configuration:
     measure: bool = False
     targets: Words = ()
     """With `host`, make targets that put the programs to work, such as `dtbs`."""
+    archs: Words = ()
+    """The only architectures that it is for. By default it is for all."""
 
     def __post_init__(self) -> None:
         require("name", [self.name], *_NAME)
         require("options", self.options, *_OPTION)
         require("targets", self.targets, r"\w[\w./-]*", "a make target")
+        require("archs", self.archs, *_NAME)
 
 
 _USUAL = (

@@ -39,11 +39,11 @@ def test_an_include_rule_keeps_to_its_paths():
     assert files["scripts/calc/more.c"] == "#include <calc.h>\n"
 
 
-def test_every_place_of_the_copy_is_its_own():
+def test_a_folder_that_the_copy_shares_is_not_its_own():
     recipe = recipe_of(RECIPE.replace('folder = "scripts/calc/"', 'folder = "scripts/calc"'))
     assert recipe.locations == ("scripts/calc/", "include/linux/")
-    assert recipe.owns("include/linux/calc.h")
-    assert not recipe.owns("lib/calc.c")
+    assert recipe.owns("scripts/calc/Makefile")
+    assert not recipe.owns("include/linux/kernel.h") and not recipe.owns("scripts/calc2/a.c")
 
 
 @pytest.mark.parametrize("header", ['"/etc/passwd"', '"../../../x.h"', "<../../x.h>"])

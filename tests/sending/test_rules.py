@@ -9,7 +9,7 @@ import pytest
 
 from freeze_tool.cli import review
 from freeze_tool.csource.libclang import Unit
-from freeze_tool.patch.provenance import read_provenance
+from freeze_tool.patch.citation import enclosed
 from freeze_tool.recipe.difference import difference, written_out
 from freeze_tool.recipe.load import load_recipe
 from freeze_tool.review.carried import carried_recipe
@@ -17,7 +17,7 @@ from freeze_tool.review.submission import Part, Submission
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.files import shipped
 from tests.sending.test_series import EVERYTHING
-from tests.support.run import edit, freeze, git
+from tests.support.run import edit, freeze
 
 
 def carried(diff, scratch):
@@ -50,6 +50,7 @@ def test_only_what_the_rules_say_differently_travels(rules, tmp_path):
 
 def test_rules_that_name_no_library_travel_too(rules, tmp_path):
     edit(rules / "files.toml", 'name = "zstd"\n', "")
+    edit(rules / "files.toml", "schema = 2", "schema = 1")
     mine = load_recipe(rules)
     again = carried(difference(mine), tmp_path)
     assert again.standalone and list(again) == list(mine)
@@ -78,7 +79,7 @@ def test_anything_but_rules_is_refused(diff, cause, tmp_path):
 
 @pytest.mark.parametrize("old", ["kernel/toy.h", "include/linux/toy_lib.h", "src/toy.h"])
 def test_a_path_that_leads_outside_is_refused(sent, tmp_path, old):
-    diff = read_provenance(sent.patch.read_text()).rules_diff
+    diff = enclosed(sent.patch.read_text())
     with pytest.raises(FreezeError, match="not a plain relative path"):
         carried(diff.replace(f'"{old}"', '"a/../../private"'), tmp_path)
 
@@ -97,8 +98,7 @@ def test_a_machine_without_the_rules_reviews_with_them_and_shows_them(toy):
     edit(toy.recipe / "toy.toml", "https://example.invalid/toy.git", str(toy.upstream))
     toy.run("import", "--no-cleanups", "-o", toy.patch, expect=0)
     shutil.rmtree(toy.recipe)
-    git(toy.kernel, "am", toy.patch)
-    words = "review", "--kernel", toy.kernel, "--commit", "HEAD"
+    words = "review", "--kernel", toy.kernel, "--patch", toy.patch
     text = freeze(*words, "--upstream", toy.upstream, expect=0).out
     assert "not the shipped ones" in text and '"TOY_MINE"' in text and "other rules" not in text
     assert "address is not trusted" in freeze(*words, expect=2).err
