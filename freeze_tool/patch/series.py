@@ -3,9 +3,9 @@
 A command says what each patch does, as a `Step`. `Sending` adds what is the sender's, and what
 the style asks for:
 
-    mainline   [PATCH v2] zstd: Fix a wrap
-    stable     [PATCH 6.1.y v2] zstd: Fix a wrap        commit <hash> upstream.
-    android    [PATCH v2] BACKPORT: zstd: Fix a wrap    Change-Id, (cherry picked from commit ...)
+    mainline   [PATCH v2] pack: Fix a wrap
+    stable     [PATCH 6.1.y v2] pack: Fix a wrap        commit <hash> upstream.
+    android    [PATCH v2] BACKPORT: pack: Fix a wrap    Change-Id, (cherry picked from commit ...)
 
 The last functions write a series into a folder, and see that no file of the user's is lost.
 """

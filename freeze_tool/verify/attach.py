@@ -196,14 +196,15 @@ def measure(
     jobs: int = 0,
     progress: Progress = silent,
 ) -> list[Result]:
-    """Run verify, with boots where there is a board, and then bench if the patch builds.
+    """Run verify, with boots where there is a board, and then the recipe's bench, if any.
 
     `patches` holds what each patch changes, on top of those before it.
     """
     steps = steps_of(tree, patches)
     toolchains = toolchain.choose(archs)
     boot = any(each.arch.boot for each in toolchains) and Setup.of(recipe).guest is not None
-    suite = Suite.of(recipe)  # Before the builds, so that a recipe that lacks it wastes none.
+    # Read before the builds, so that a mistake in it wastes none.
+    suite = Suite.of(recipe) if recipe.places.has_part("bench") else None
     words = [f"--arch={each.arch.name}" for each in toolchains]
     if boot:
         words.append("--boot")
@@ -213,7 +214,8 @@ def measure(
     request = verifying.VerifyOptions(archs, boot=boot, jobs=jobs)
     request = replace(request, command=" ".join(["freeze verify", inputs, *words]))
     verified = verifying.verify(tree, steps, recipe, request, progress)
-    if any(not build.after.built and build.status != "skipped" for build in verified.builds):
+    has_failed = any(not b.after.built and b.status != "skipped" for b in verified.builds)
+    if has_failed or suite is None:
         return [verified]
     timing = benchmarking.BenchOptions(jobs=jobs, command=f"freeze bench {inputs}")
     return [verified, benchmarking.bench(tree, steps[-1], suite, timing, progress)]

@@ -159,7 +159,11 @@ def _details(build: BuildResult) -> list[str]:
     if build.after.frames and build.after.built and build.config != "callers":
         largest = ", ".join(f"{frame.function} {frame.bytes:,}" for frame in build.after.frames[:3])
         lines += [f"largest frames on {build.arch}: {largest}"]
-    lines += [f"not built on {build.arch}: {p}: {why}" for p, why in build.not_built.items()]
+    for why in dict.fromkeys(build.not_built.values()):
+        paths = [path for path, reason in build.not_built.items() if reason == why]
+        if len(paths) > _NAMES_SHOWN:
+            paths = [f"{paths[0]} and {len(paths) - 1} more, which --json lists"]
+        lines += [f"not built on {build.arch}: {path}: {why}" for path in paths]
     if build.note and build.status in ("passed", "skipped"):
         lines += [f"{build.arch} {build.config}: {build.note}"]
     return lines

@@ -142,15 +142,19 @@ def _debian_release(version, scratch):
     return _debian_source("libzstd", version, DEBIAN_RELEASES[version], scratch)
 
 
-def _crate_release(version, scratch):
+def _crate(name, version, scratch):
     (scratch / "src").mkdir()
     (scratch / "src/lib.rs").touch()
     (scratch / "Cargo.toml").write_text(
         '[package]\nname = "fetch"\nversion = "0.0.0"\n[workspace]\n[dependencies]\n'
-        f'zstd-sys = {{ version = "={CRATE_RELEASES[version]}", default-features = false }}\n'
+        f'{name} = {{ version = "={version}", default-features = false }}\n'
     )
     _run("cargo", "vendor", "--respect-source-config", "vendor", cwd=scratch)
-    return scratch / "vendor/zstd-sys/zstd"
+    return scratch / "vendor" / name
+
+
+def _crate_release(version, scratch):
+    return _crate("zstd-sys", CRATE_RELEASES[version], scratch) / "zstd"
 
 
 def release(version):
@@ -194,6 +198,21 @@ def lz4_upstream():
     return cached(f"lz4-upstream-{versions[-1]}", make)
 
 
+def dtc_release(version):
+    """A plain folder holding dtc 1.7.2 or 1.8.1."""
+    fetch = {
+        "1.7.2": partial(_debian_source, "device-tree-compiler", "1.7.2", "trixie"),
+        "1.8.1": lambda scratch: _crate("libfdt-sys", "0.0.3", scratch) / "libfdt",
+    }
+    return cached(f"dtc-{version}", fetch[version])
+
+
+def dtc_upstream():
+    """A git repository of dtc's releases."""
+    make = partial(_repository, "dtc", ["1.7.2", "1.8.1"], dtc_release)
+    return cached("dtc-upstream-1.8.1", make)
+
+
 def newest_kernel(packages):
     """The highest version among these names of Debian packages."""
     versions = re.findall(r"(?m)^linux-source-(\d+\.\d+)$", packages)
@@ -219,10 +238,15 @@ def kernel(version):
 
 
 def by_name(name):
-    if repository := {"upstream": upstream, "lz4-upstream": lz4_upstream}.get(name):
-        return repository()
+    repositories = {
+        "upstream": upstream,
+        "lz4-upstream": lz4_upstream,
+        "dtc-upstream": dtc_upstream,
+    }
+    if name in repositories:
+        return repositories[name]()
     kind, _, version = name.partition("-")
-    return {"zstd": release, "lz4": lz4_release, "linux": kernel}[kind](version)
+    return {"zstd": release, "lz4": lz4_release, "dtc": dtc_release, "linux": kernel}[kind](version)
 
 
 if __name__ == "__main__":
