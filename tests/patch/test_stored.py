@@ -4,6 +4,7 @@ from pathlib import Path
 
 from freeze_tool.patch.provenance import Ref, read_provenance
 from freeze_tool.pick.report import Record
+from tests.support.run import freeze
 
 TESTS = Path(__file__).parents[1]
 
@@ -32,3 +33,12 @@ def test_a_pick():
     found = Record.read(message)
     assert found.commit == "2ccfac7be1e9b04e1cabf3e65e70eab0d30d32c6"
     assert found.chosen().prefer == "kernel" and found.trailers() == trailers_of(message)
+
+
+def test_an_import_with_its_rules_in_trailers_still_reviews(toy):
+    toy.run("import", "--no-cleanups", "-o", toy.patch, expect=0)
+    headers, _, rest = toy.patch.read_text().partition("\n\n")
+    message = (TESTS / "patch/fixtures/import-26925e9.txt").read_text()
+    toy.patch.write_text(f"{headers}\n\n{message}---\n{rest[rest.index('diff --git') :]}")
+    inputs = "--upstream", toy.upstream, "--kernel", toy.kernel
+    assert "not the shipped ones" in freeze("review", *inputs, "--patch", toy.patch, expect=0).out
