@@ -46,14 +46,16 @@ def line_of_descent(
     return older, [*later, newest]
 
 
-def _has_sources_and_header(copy: Tree, folder: str) -> bool:
-    inside = [path.startswith(folder) for path in copy]
-    return any(inside) and not all(inside)
+def _is_port(copy: Tree, recipe: Recipe) -> bool:
+    """Say whether the tree has a port that the recipe names, or else sources and a header."""
+    inside = [path.startswith(recipe.lib.folder) for path in copy]
+    is_named = any(rule.files[0] in copy for rule in recipe.port)
+    return any(inside) and (is_named or not all(inside))
 
 
 def _reworked(tree: KernelTree, copy: Tree, recipe: Recipe) -> tuple[list[Change], list[str]]:
     """List the tree's commits to a copy that was reworked by hand, as no diff can show them."""
-    header = next(path for path in copy if not path.startswith(recipe.lib.folder))
+    header = min(copy, key=lambda path: path.startswith(recipe.lib.folder))
     changes = [
         Change("", [Edit(path, 0, "", "") for path in paths], Upstream.UNKNOWN, commits=[commit])
         for commit, paths in KernelHistory(tree, copy, recipe).since_arrival(header)
@@ -88,7 +90,7 @@ def audit(
         changes = list(gathered(KernelHistory(tree, copy, recipe).attribute([*changes, *owned])))
         identity = identify.judge(base)
         version = base.tree_version
-    elif _has_sources_and_header(copy, recipe.lib.folder):
+    elif _is_port(copy, recipe):
         progress("comparing with each release")
         given = sources[0].snapshot(vendored.base_ref) if vendored.base_ref else None
         identity = identify.resemblance(copy, releases(sources) or [newest], recipe, given)

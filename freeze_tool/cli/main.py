@@ -36,6 +36,7 @@ COMMANDS = {
     "pick": "backport upstream commits, each as one patch",
     "review": "explain a patch, and find what in it was not generated",
     "bisect": "find the upstream commit behind a kernel regression",
+    "init": "write the recipe for a library that a tree holds a copy of",
     "cache": "show what the cache holds, or empty it",
     "rules": "print where the shipped rules are, or copy them",
     "doctor": "list the outside tools and how to install the missing ones",

@@ -309,6 +309,14 @@ class Repository:
                 commit = field
         return [(name, "".join(parent), changed.get(name, [])) for name, *parent in pairs]
 
+    def renames(self, revisions: str, paths: Iterable[str]) -> list[tuple[str, str]]:
+        """List the old and the new path of each rename by a commit that adds or removes `paths`."""
+        commits = self.log("--no-renames", "--diff-filter=AD", revisions, paths=paths)
+        listing = ("diff-tree", "--stdin", "-r", "-z", "-M", "--diff-filter=R", "--name-status")
+        stdin = _lines(commit.hash for commit in commits)
+        fields = _paths(self.git(*listing, "--no-commit-id", stdin=stdin))
+        return list(zip(fields[1::3], fields[2::3], strict=True))
+
     def files_unlike(self, commit: str, paths: Iterable[str]) -> list[str]:
         """List the tracked files that the work tree has otherwise than a commit."""
         return _paths(self.git("diff", "--name-only", "--no-renames", "-z", commit, "--", *paths))

@@ -12,7 +12,7 @@ from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree, is_c
 
 # kbuild defines these itself, for every file or for the pre-boot stub.
-_FROM_KBUILD = ("__KERNEL__", "CONFIG_*", "IS_ENABLED", "MODULE", "__DISABLE_EXPORTS")
+FROM_KBUILD = ("__KERNEL__", "CONFIG_*", "IS_ENABLED", "MODULE", "__DISABLE_EXPORTS")
 
 
 def _foreign_includes(
@@ -62,7 +62,7 @@ def _unsettled_macros(
                 )
         for name in groups.tested(directive):
             known = name in defined or name in recipe.macros or name in seen
-            known = known or matches(name, _FROM_KBUILD)
+            known = known or matches(name, FROM_KBUILD)
             if not known and not any(matches(name, rule.names) for rule in recipe.varying):
                 seen.add(name)
                 yield document.finding(

@@ -90,7 +90,9 @@ def _replace(
             continue
         if not _BEING_DEFINED.search(before) and not any(a <= at < b for a, b in spans):
             new, rule = names[match[0]]
-            yield Change(at, match.end(), new, (rule,))
+            # A name that becomes nothing takes its space along.
+            gap = not new and text.startswith(" ", match.end())
+            yield Change(at, match.end() + gap, new, (rule,))
 
 
 def rename(text: str, rules: Sequence[Rename]) -> Iterator[Change]:
@@ -183,7 +185,7 @@ _GRANT = re.compile(r"(?i)licen[sc]|permission|redistribut|public domain|rights 
 _EXPRESSION = re.compile(rf"{_TAG}\s*(.*?)\s*(?:\*/)?$", re.MULTILINE)
 
 
-def _notice(text: str) -> str:
+def notice_of(text: str) -> str:
     """Give the comments before the first token."""
     masked = lexer.mask(text)
     return text[: len(masked) - len(masked.lstrip())]
@@ -210,7 +212,7 @@ def add_spdx(path: str, text: str, rules: Sequence[Licence]) -> Iterator[Change]
 
 
 def check_licence(path: str, document: Document, rules: Sequence[Licence]) -> Iterator[Finding]:
-    notice = _notice(document.original)
+    notice = notice_of(document.original)
     if rule := _licence_of(path, rules):
         if tagged := _EXPRESSION.search(notice):
             allowed = _choices(tagged[1]) >= _choices(rule.spdx)

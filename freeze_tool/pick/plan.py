@@ -202,11 +202,12 @@ class Picker:
         self.vendored, self.progress = vendored, progress
         self.tree, self.recipe = vendored.tree, vendored.recipe
         self.source = with_history(vendored.upstream)
+        vendored.refuse_bare_port()
         if not vendored.has_base:
             self.source.snapshot()  # another library's upstream is the likelier mistake
             raise FreezeError(
-                f"{self.tree.root} has no {header_path(self.recipe)}, so no copy of "
-                f"{self.recipe.name} that upstream's commits fit",
+                f"{self.tree.root} has no {header_path(self.recipe) or self.recipe.lib.folder}, "
+                f"so no copy of {self.recipe.name} that upstream's commits fit",
                 "Bring it to a release with `freeze import` first.",
             )
         self.copy, found = vendored.copy, vendored.base.snapshot

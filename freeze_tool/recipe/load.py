@@ -24,6 +24,11 @@ _NO_PATH = {
 }
 
 
+def is_plain_path(path: str) -> bool:
+    """Say whether a rule may name this file or folder."""
+    return bool(_PATH.fullmatch(path)) and limits.is_safe_path(path.removesuffix("/"))
+
+
 def _strings(value: Any) -> list[str]:
     return [value] if isinstance(value, str) else list(value)
 
@@ -71,7 +76,7 @@ def _problems(rule: Rule) -> Iterator[tuple[str, str]]:
         for path in _strings(getattr(rule, key, ())):
             if (key, path) in _NO_PATH:
                 continue
-            if not _PATH.fullmatch(path) or not limits.is_safe_path(path.removesuffix("/")):
+            if not is_plain_path(path):
                 yield key, f"{path!r} is not a plain relative path"
     for key in names:
         for name in _strings(getattr(rule, key, ())):
@@ -194,6 +199,11 @@ def _the_library(rules: Sequence[Rule], origin: object) -> schema.Library:
             "makes.",
         )
     return found[0]
+
+
+def linux_rules() -> list[Rule]:
+    """Read what is true of the kernel, whatever the library."""
+    return _read_rules(_texts(shipped("rules", places.LINUX)))
 
 
 def _with_linux(own: Sequence[Rule], linux: Path) -> list[Rule]:

@@ -128,6 +128,7 @@ def _over_port(vendored: Vendored, new: Incoming, rule: Port) -> Start:
 
 def by_replacing(vendored: Vendored, new: Incoming) -> Start:
     tree, recipe = vendored.tree, vendored.recipe
+    vendored.refuse_bare_port()
     for rule in recipe.port:
         if all(map(tree.exists, rule.files)):
             return _over_port(vendored, new, rule)
@@ -136,9 +137,9 @@ def by_replacing(vendored: Vendored, new: Incoming) -> Start:
         tree, recipe, new.release.files, new.progress, formatting=formatting
     )
     if prepared is None:
-        name = recipe.name
+        name, missing = recipe.name, header_path(recipe) or recipe.lib.folder
         raise FreezeError(
-            f"{tree.root} has no {header_path(recipe)}, nor an older {name} to replace",
+            f"{tree.root} has no {missing}, nor an older {name} to replace",
             f"Restore it. If the tree never had {name}, copy in what `freeze generate` writes.",
         )
     return Start(

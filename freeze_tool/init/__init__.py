@@ -1,0 +1,1 @@
+"""`freeze init`: write the recipe for a copy that a tree already holds."""
