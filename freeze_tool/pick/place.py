@@ -145,6 +145,19 @@ class Change:
         return list(dict.fromkeys(names))
 
 
+class CommitReader:
+    """Puts upstream's commits through the passes, each only once."""
+
+    def __init__(self, source: GitSource, recipe: Recipe) -> None:
+        self.source, self.recipe = source, recipe
+        self._changes: dict[Commit, Change] = {}
+
+    def change(self, commit: Commit) -> Change:
+        if commit not in self._changes:
+            self._changes[commit] = Change.of(commit, self.source, self.recipe)
+        return self._changes[commit]
+
+
 Part = verdicts.Change
 """One edit of the commit's."""
 

@@ -17,7 +17,7 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.verdicts import Took, Verdict, Why
 from freeze_tool.pick.indent import indented
 from freeze_tool.pick.obstacles import Obstacle, from_compiler, obstacles
-from freeze_tool.pick.place import Change, Part, Placed, applied, place, with_history
+from freeze_tool.pick.place import Change, CommitReader, Part, Placed, applied, place, with_history
 from freeze_tool.recipe.schema import Owned, Recipe
 from freeze_tool.support import linediff
 from freeze_tool.support.errors import Finding, FreezeError, Refusal
@@ -213,12 +213,10 @@ class Picker:
         self.copy, found = vendored.copy, vendored.base.snapshot
         # Only a commit of this history says which commits came after it.
         self.base: Snapshot = found if self.source.has(found) else self.source.snapshot(found.name)
-        self._changes: dict[str, Change] = {}
+        self.reader = CommitReader(self.source, self.recipe)
 
     def change(self, commit: Commit) -> Change:
-        if commit.hash not in self._changes:
-            self._changes[commit.hash] = Change.of(commit, self.source, self.recipe)
-        return self._changes[commit.hash]
+        return self.reader.change(commit)
 
     def _came_with_the_base(self, change: Change, placed: Placed) -> bool:
         """Then upstream may have reworked or reverted it. Only the kernel's revert counts."""

@@ -1,0 +1,163 @@
+"""An index of which upstream commit wrote each statement, from a tree's base to the newest commit.
+
+    A   n = head(t);             writes the statement
+    B   len = head(t);           only renames it, so it is still A's
+    C   len = head(t) + 1;       changes it
+
+Read backwards from C, the index gives the commits that C rests on, and tells whether a tree has
+the code that C mends. Read forwards from A, it gives the later fixes of A. Each commit is read
+once, in the kernel's form of the library, and then comes from the cache.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from freeze_tool.git.commit import Commit
+from freeze_tool.pick.edits import Edits, Line, read_edits
+from freeze_tool.pick.place import CommitReader
+from freeze_tool.support import cache
+from freeze_tool.support.errors import FreezeError, SourceError
+from freeze_tool.support.progress import Progress, silent
+from freeze_tool.upstream.repository import GitSource
+from freeze_tool.upstream.snapshot import Snapshot, is_release
+
+
+@dataclass(frozen=True)
+class Entry:
+    commit: Commit
+    files: Sequence[str]
+    """All that it changes in upstream, with tests and the like."""
+    made: Edits = field(default_factory=Edits)
+    is_readable: bool = True
+    """Not every commit is well-formed."""
+
+
+class Form(NamedTuple):
+    """A statement as it stood at some time."""
+
+    line: Line
+    added_by: Commit | None
+    """None if the base has it."""
+    is_same: bool
+    """Since then it has only been moved or renamed."""
+
+
+def newest_commits(source: GitSource) -> list[str]:
+    """Find the ends of upstream's own line of work, whatever is checked out in this clone."""
+    releases = [tag for tag in source.tags() if is_release(tag)]
+    found = filter(None, map(source.resolve, ["HEAD", "refs/remotes/origin/HEAD", *releases[-1:]]))
+    return [commit for commit, _ in found]
+
+
+class Index:
+    def __init__(
+        self,
+        reader: CommitReader,
+        base: Snapshot,
+        also: Sequence[str] = (),
+        progress: Progress = silent,
+    ) -> None:
+        """`also` are the hashes of commits to cover, even if they are on a branch of their own."""
+        source = reader.source
+        self.reader, self.source, self.recipe, self.base = reader, source, reader.recipe, base
+        self.span = (*dict.fromkeys([*newest_commits(source), *also]), f"^{base.commit}")
+        self._read_ancestry()
+        self.entries: dict[Commit, Entry] = {}
+        """The commits to the library, oldest first. Merges are not read."""
+        self._adding: dict[Line, list[Commit]] = defaultdict(list)
+        self._removing: dict[Line, list[Commit]] = defaultdict(list)
+
+        selection = ("--no-merges", "--full-history", *self.span)
+        logged = source.log_with_files(*selection, paths=source.library.roots)
+        logged.sort(key=lambda row: self.position(row[0]))
+        for number, (commit, files) in enumerate(logged):
+            if number % 100 == 0:
+                progress(f"reading upstream's commits: {number} of {len(logged)}")
+            if commit.parents:
+                self._enter(self._read(commit, files))
+
+    def _read_ancestry(self) -> None:
+        """Number the commits, oldest first, and give each a mask with a bit for each ancestor."""
+        self._positions: dict[str, int] = {}
+        self._ancestors: dict[str, int] = {}
+        rows = self.source.git("rev-list", "--topo-order", "--reverse", "--parents", *self.span)
+        for commit, *parents in map(str.split, rows.splitlines()):
+            mask = 0
+            for parent in (parent for parent in parents if parent in self._positions):
+                mask |= self._ancestors[parent] | 1 << self._positions[parent]
+            self._positions[commit], self._ancestors[commit] = len(self._positions), mask
+
+    def _read(self, commit: Commit, files: Sequence[str]) -> Entry:
+        def work() -> Edits:
+            change = self.reader.change(commit)
+            return read_edits(change.old, change.new, change.paths)
+
+        shipped = {rule.shipped for rule in self.recipe.owned}
+        if not any(self.recipe.selection(path) or path in shipped for path in files):
+            return Entry(commit, files)
+        try:
+            key = cache.digest(self.recipe.digest, commit.hash)
+            return Entry(commit, files, cache.remember("edits", key, work))
+        except SourceError:
+            return Entry(commit, files, is_readable=False)
+
+    def _enter(self, entry: Entry) -> None:
+        self.entries[entry.commit] = entry
+        for line in entry.made.added:
+            self._adding[line].append(entry.commit)
+        for line in entry.made.removed:
+            self._removing[line].append(entry.commit)
+
+    def require_whole(self) -> None:
+        """Stop if a shallow clone hides commits, as no answer about them could be trusted."""
+        if self.source.is_cut(self._positions):
+            raise FreezeError(
+                f"{self.source.label} lacks part of the history since {self.base.name}",
+                self.source.fetch_hint(),
+            )
+
+    def entry(self, commit: Commit) -> Entry:
+        """Give any commit's entry, even if the base has the commit."""
+        if commit in self.entries:
+            return self.entries[commit]
+        return self._read(commit, self.source.changed_files(commit.hash, ()))
+
+    def position(self, commit: Commit) -> int:
+        """Give a commit's place in an order that applies. The base's own come first."""
+        return self._positions.get(commit.hash, -1)
+
+    def precedes(self, one: Commit, other: Commit) -> bool:
+        """Say whether `other` descends from `one`."""
+        if one.hash not in self._positions:
+            return other.hash in self._positions
+        return bool(self._ancestors.get(other.hash, 0) >> self.position(one) & 1)
+
+    def adding(self, line: Line, before: Commit) -> list[Commit]:
+        """List the ancestors of a commit that added a statement, oldest first."""
+        return [each for each in self._adding.get(line, ()) if self.precedes(each, before)]
+
+    def removing(self, line: Line) -> Sequence[Commit]:
+        """List the commits that removed or changed a statement, oldest first."""
+        return self._removing.get(line, ())
+
+    def forms(self, line: Line, before: Commit) -> Iterator[Form]:
+        """Follow a statement of a commit's parent back, through each edit, move and rename."""
+        is_same = True
+        while adding := self.adding(line, before):
+            before = adding[-1]
+            earlier = self.entries[before].made.earlier.get(line)
+            yield Form(line, before, is_same)
+            if earlier is None:
+                return
+            line, is_same = earlier.line, is_same and earlier.is_same
+        yield Form(line, None, is_same)
+
+    def author(self, line: Line, before: Commit) -> Commit | None:
+        """Find the commit that wrote a statement, past those that only moved or renamed it."""
+        return [form for form in self.forms(line, before) if form.is_same][-1].added_by
+
+    def after(self, commit: Commit) -> Iterator[Entry]:
+        """Give the commits that descend from one, oldest first."""
+        return (entry for entry in self.entries.values() if self.precedes(commit, entry.commit))
