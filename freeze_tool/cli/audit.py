@@ -6,14 +6,17 @@ The tree is only read. With --export, the changes that upstream lacks become pat
 import argparse
 from pathlib import Path
 
-from freeze_tool.audit import missing, report
+from freeze_tool.audit import decisions, missing_report, report
+from freeze_tool.audit.decisions import Decisions
 from freeze_tool.audit.export import UpstreamPatches, export, to_export
+from freeze_tool.audit.missing import find_missing
 from freeze_tool.audit.run import audit
 from freeze_tool.cli import options
 from freeze_tool.cli.console import Console
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.mail import Sender
 from freeze_tool.patch.series import check_destination, write_series
+from freeze_tool.pick.named import commits_named
 from freeze_tool.pick.plan import Picker
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.text import count
@@ -39,8 +42,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="PATH|FUNCTION",
         help="export only the changes to this; may be repeated",
     )
-    add("--missing", action="store_true", help="list upstream's commits that the tree lacks")
-    add("--all", action="store_true", help="quote each change in full")
+    add("--missing", action="store_true", help="list upstream's fixes that the tree needs")
+    add("--all", action="store_true", help="quote each change in full, or show every commit")
+    add(
+        "--decisions",
+        type=Path,
+        metavar="FILE",
+        help=f"unwanted commits (default: {decisions.FILE_NAME} in the library's folder)",
+    )
+    add(
+        "--not-for-us",
+        action="append",
+        default=[],
+        metavar="COMMIT",
+        help="add this to the --decisions file; may be repeated",
+    )
+    add("--reason", default="", metavar="TEXT", help="why, for --not-for-us")
 
 
 def _check_destination(path: Path) -> None:
@@ -61,16 +78,35 @@ def _write(path: Path, made: UpstreamPatches, release: str, console: Console) ->
     return "There is nothing to export. No file was written."
 
 
+def _decisions(args: argparse.Namespace, picker: Picker, console: Console) -> Decisions:
+    path = args.decisions or picker.tree.root / picker.recipe.lib.folder / decisions.FILE_NAME
+    if args.not_for_us:
+        commits = commits_named(picker.source, args.not_for_us, console.warn).commits
+        decisions.record(path, commits, args.reason)
+    found = decisions.load(path) if args.decisions or path.exists() else Decisions()
+    for each in found.not_for_us:
+        if picker.source.hash_of(each.commit) is None:
+            console.warn(f"{path} names {each.commit}, which is no commit of upstream's")
+    return found
+
+
 def _missing(args: argparse.Namespace, console: Console) -> int:
-    if args.export or args.all:
+    if args.export:
         raise FreezeError(
-            "--export and --all are about the tree's own changes, which --missing does not list",
+            "--export is about the tree's own changes, which --missing does not list",
             "Run audit once with --missing, and once without.",
+        )
+    if bool(args.not_for_us) != bool(args.reason) or (args.not_for_us and not args.decisions):
+        raise FreezeError(
+            "--not-for-us goes together with --reason and --decisions",
+            "Give the commit, why it is not wanted, and the file that keeps this.",
         )
     vendored = options.open_vendored(args, KernelTree.open(args.kernel), console)
     picker = Picker(vendored, console.progress)
-    found = missing.find_missing(picker, vendored.upstream.snapshot(args.tag))
-    console.result(missing.as_text(found), {"ok": True, **missing.as_json(found), "findings": []})
+    newest = vendored.upstream.snapshot(args.tag)
+    found = find_missing(picker, newest, _decisions(args, picker, console))
+    text = missing_report.as_text(found, whole=args.all)
+    console.result(text, {"ok": True, **missing_report.as_json(found), "findings": []})
     return 0
 
 
@@ -79,6 +115,8 @@ def run(args: argparse.Namespace, console: Console) -> int:
         raise FreezeError("--only chooses what --export writes", "Add --export, or drop --only.")
     if args.missing:
         return _missing(args, console)
+    if args.decisions or args.not_for_us or args.reason:
+        raise FreezeError("decisions are about the commits that a tree lacks", "Add --missing.")
     if args.export:
         _check_destination(args.export)
     tree = KernelTree.open(args.kernel)

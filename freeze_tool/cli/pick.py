@@ -1,24 +1,26 @@
 """Backport upstream commits onto a kernel tree as it stands, each as one patch for `git am`.
 
-Nothing else in the tree's copy changes. The tree is only read, unless --apply is given.
+A commit that rests on others, or that upstream fixed later, stops the run with the series that it
+needs. Nothing else in the tree's copy changes. The tree is only read, unless --apply is given.
 """
 
 import argparse
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from freeze_tool.cli import conflicts, options, outbox
 from freeze_tool.cli.console import Console
-from freeze_tool.git.commit import Commit
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.mail import Step
 from freeze_tool.patch.series import check_destination
-from freeze_tool.pick import report
-from freeze_tool.pick.earlier import Earlier, Search
+from freeze_tool.pick import advice, report
 from freeze_tool.pick.in_mainline import in_mainline
-from freeze_tool.pick.place import find, with_history
-from freeze_tool.pick.plan import Blocked, Pick, Picker
+from freeze_tool.pick.named import commits_named
+from freeze_tool.pick.place import with_history
+from freeze_tool.pick.plan import Pick, Picker
+from freeze_tool.pick.portion import Portion, portions_named
+from freeze_tool.pick.run import Incomplete, Others, Result, pick_named
+from freeze_tool.pick.survey import Survey
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.update.citing import cite, with_recipe
 from freeze_tool.update.options import Options
@@ -26,13 +28,23 @@ from freeze_tool.vendored.resolutions import Conflicts, Resolutions
 
 EXAMPLE = """
 freeze pick --upstream ~/src/zstd --kernel ~/src/linux 468bb1737 -o fix.patch
-freeze pick --upstream ~/src/zstd --kernel ~/src/linux a91e7ec17 468bb1737 -o fixes -s
+freeze pick --upstream ~/src/zstd --kernel ~/src/linux 3732a08f5 --complete -o fixes -s
 """
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("commits", nargs="+", metavar="COMMIT", help="upstream's, in the order to apply them")
+    add("commits", nargs="+", metavar="COMMIT", help="upstream's commits, ranges A..B or merges")
+    others = parser.add_mutually_exclusive_group().add_argument
+    others("--complete", action="store_true", help="also take what they rest on, and later fixes")
+    others("--alone", action="store_true", help="take no others, and list them in the message")
+    add(
+        "--only",
+        action="append",
+        default=[],
+        metavar="PATH|FUNCTION",
+        help="take only the changes to this; may be repeated",
+    )
     options.add_upstream(parser)
     add("--kernel", type=Path, required=True, metavar="TREE", help="a kernel source tree")
     add("-o", "--output", type=Path, metavar="FILE", help="the patch; for several, a folder")
@@ -44,32 +56,32 @@ def configure(parser: argparse.ArgumentParser) -> None:
     conflicts.add_options(parser)
 
 
-def _is_folder(args: argparse.Namespace) -> bool:
-    return len(args.commits) > 1 or args.output.is_dir()
-
-
-def _check_destination(args: argparse.Namespace) -> None:
+def _check_destination(output: Path, *, folder: bool) -> None:
     try:
-        check_destination(args.output, series=_is_folder(args))
+        check_destination(output, series=folder or output.is_dir())
     except FreezeError as error:
         hint = "For several commits, give -o a folder for the patches alone. For one, give a file."
         raise FreezeError(error.message, hint) from error
 
 
-def _report(blocked: Blocked, earlier: Earlier, base: str, console: Console) -> int:
-    settle = blocked.conflicts.hint if blocked.conflicts else ""
-    hint = "\n  ".join(filter(None, [report.way_out(blocked, earlier, base), settle]))
-    console.findings(blocked.findings)
-    console.note(f"freeze: error: {blocked.message}\n  {hint}")
+def _report(incomplete: Incomplete, survey: Survey, console: Console) -> int:
+    series, stop = incomplete.series, incomplete.stop
+    if series.stop:
+        survey.index.require_whole()  # the commit that it needs may be one that the clone lacks
+    settle = [stop.conflicts.hint] if stop and stop.conflicts else []
+    hint = "\n  ".join([*advice.way_out(survey, series), *settle])
+    console.findings(incomplete.findings)
+    console.note(f"freeze: error: {incomplete.message}\n  {hint}")
     console.result(
         "",
         {
             "ok": False,
-            "error": {"message": blocked.message, "hint": hint},
-            "blocked": blocked.commit.as_json(),
-            "earlier": [commit.as_json() for commit in earlier.touching],
-            "applies_as": [commit.as_json() for commit in earlier.series],
-            "findings": [finding.as_json() for finding in blocked.findings],
+            "error": {"message": incomplete.message, "hint": hint},
+            "blocked": advice.blocked(series, stop).as_json(),
+            "earlier": [commit.as_json() for commit in advice.behind(survey, stop)],
+            "applies_as": [] if series.stop else [commit.as_json() for commit in series.commits],
+            **advice.as_json(series),
+            "findings": [finding.as_json() for finding in incomplete.findings],
         },
     )
     return 1
@@ -88,58 +100,62 @@ def _step(
     return replace(step, in_mainline=in_mainline(pick, picker, out.mainline))
 
 
-def _refuse_repeats(commits: Sequence[Commit]) -> None:
-    if twice := next((each for at, each in enumerate(commits) if each in commits[:at]), None):
-        raise FreezeError(f"{twice} is named twice", "Name each commit once.")
-
-
 def run(args: argparse.Namespace, console: Console) -> int:
     if not (args.output or args.apply):
         raise FreezeError("there is nowhere to put the patch", "Give -o FILE, or --apply.")
     if args.output:
-        _check_destination(args)
+        _check_destination(args.output, folder=len(args.commits) > 1)
     tree = KernelTree.open(args.kernel)
     out = outbox.Outbox(args, tree, console)
     vendored = options.open_vendored(args, tree, console)
     source = with_history(vendored.upstream)
-    commits = [find(source, name) for name in args.commits]
-    _refuse_repeats(commits)
+    commits, are_several = commits_named(source, args.commits, console.warn)
+    if args.output and are_several:
+        _check_destination(args.output, folder=True)
     picker = Picker(vendored, console.progress)
+    named = list(map(Portion, commits))
+    if args.only:
+        named = portions_named([picker.change(commit) for commit in commits], args.only)
+    survey = Survey(picker, [commit.hash for commit in commits])
+    others = Others.TAKE if args.complete else Others.LEAVE_OUT if args.alone else Others.STOP
     chosen = Options(prefer=args.prefer, keep_exports=args.keep_exports)
-    stops: list[tuple[Blocked, Options]] = []
+    stops: list[Incomplete] = []
 
-    def plan(resolutions: Resolutions) -> list[Pick]:
-        answered = replace(chosen, resolutions=resolutions)
+    def plan(resolutions: Resolutions) -> Result:
+        survey.choose(replace(chosen, resolutions=resolutions))
         try:
-            return picker.series(commits, answered)
-        except Blocked as stop:
-            stops.append((stop, answered))
-            raise (stop.conflicts or stop) from None
+            return pick_named(survey, named, others)
+        except Incomplete as incomplete:
+            stops.append(incomplete)
+            raise (incomplete.stop and incomplete.stop.conflicts) or incomplete from None
 
     try:
-        picks = conflicts.settled(args, tree.root, console, plan)
-    except (Blocked, Conflicts):
-        console.progress("looking for earlier commits that it needs")
-        earlier = Search(picker, *stops[-1]).run(commits)
-        return _report(stops[-1][0], earlier, picker.base.name, console)
+        result = conflicts.settled(args, tree.root, console, plan)
+    except (Incomplete, Conflicts):
+        return _report(stops[-1], survey, console)
 
+    picks = result.picks
     made = [pick for pick in picks if pick.changes]
+    folder = bool(args.output) and (are_several or len(made) > 1 or args.output.is_dir())
+    if folder:
+        _check_destination(args.output, folder=True)
     if made:
         steps = [_step(pick, picker, chosen, out, keep_author=args.keep_author) for pick in made]
-        done = out.deliver(out.series(steps), folder=bool(args.output and _is_folder(args)))
+        done = out.deliver(out.series(steps), folder=folder)
     else:
         done = ["No file was written."]
         out.leave_empty()
     findings = list(dict.fromkeys(finding for pick in picks for finding in pick.warnings))
     console.findings(findings)
     console.result(
-        "\n".join([report.as_text(picks), *done]),
+        "\n".join([report.as_text(picks), *advice.nearby(result.series), *done]),
         {
             "ok": True,
             "up_to_date": not made,
             "output": args.output if made else None,
             "applied": bool(args.apply and made),
             "picks": [report.as_json(pick) for pick in picks],
+            **advice.as_json(result.series),
             "findings": [finding.as_json() for finding in findings],
         },
     )

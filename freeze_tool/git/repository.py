@@ -317,6 +317,11 @@ class Repository:
         fields = _paths(self.git(*listing, "--no-commit-id", stdin=stdin))
         return list(zip(fields[1::3], fields[2::3], strict=True))
 
+    def has_edits_of_its_own(self, merge: str, paths: Iterable[str]) -> bool:
+        """Tell whether a merge has a run of lines that is unlike every parent's."""
+        listing = ("diff-tree", "--cc", "--no-textconv", "--no-ext-diff", "--no-commit-id")
+        return "\n@@@" in self.git(*listing, merge, "--", *paths)
+
     def files_unlike(self, commit: str, paths: Iterable[str]) -> list[str]:
         """List the tracked files that the work tree has otherwise than a commit."""
         return _paths(self.git("diff", "--name-only", "--no-renames", "-z", commit, "--", *paths))

@@ -6,7 +6,7 @@ The stand-ins are the same on every machine, so the exports that come of this ar
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache as memoised
 from pathlib import Path
 from typing import NamedTuple
@@ -153,6 +153,8 @@ class Symbols:
     """Undeclared names that may be in a kernel header with no stand-in, each with that header."""
     elsewhere: Sequence[Diagnostic] = ()
     """The diagnostics that only another target than the first gives."""
+    uses: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """For each function and variable that was compiled, the others that its code names."""
 
 
 @memoised
@@ -189,6 +191,10 @@ def _read(unit: Unit, tree: Tree, ignored: Sequence[Annotation] = ()) -> Symbols
     outside = {
         name for name in external - bodies.keys() if not first[name][0].startswith("standin")
     }
+    codes = {name: _STRING.sub("", body.text) for name, body in bodies.items()}
+    spelt = {name: {*_NAME.findall(codes[name]), *dropped.get(name, ())} for name in bodies}
+    known = bodies.keys() | outside
+    uses = {name: frozenset(spelt[name] & known) for name in bodies}
     # Walk from what other files can call. A static function that nothing reaches is not emitted.
     reached = sorted(external & bodies.keys())
     defined = {name: first[name] for name in reached}
@@ -196,9 +202,8 @@ def _read(unit: Unit, tree: Tree, ignored: Sequence[Annotation] = ()) -> Symbols
     seen = set(reached)
     for name in reached:
         body = bodies[name]
-        code = _STRING.sub("", body.text)
-        local = set(_LOCAL_EXTERN.findall(code)) if "extern " in code else ()
-        for used in sorted({*_NAME.findall(code), *dropped.get(name, ())} - seen):
+        local = set(_LOCAL_EXTERN.findall(codes[name])) if "extern " in codes[name] else ()
+        for used in sorted(spelt[name] - seen):
             if used in bodies:
                 reached.append(used)
             elif used in outside or used in local or used.startswith("__builtin_"):
@@ -206,7 +211,7 @@ def _read(unit: Unit, tree: Tree, ignored: Sequence[Annotation] = ()) -> Symbols
             else:
                 continue
             seen.add(used)
-    return Symbols(defined, needed, diagnostics, unread)
+    return Symbols(defined, needed, diagnostics, unread, uses=uses)
 
 
 def _combine(parts: Sequence[Symbols]) -> Symbols:
@@ -214,7 +219,10 @@ def _combine(parts: Sequence[Symbols]) -> Symbols:
     needed = {n: place for part in parts for n, place in part.needed.items() if n not in defined}
     diagnostics = list(dict.fromkeys(item for part in parts for item in part.diagnostics))
     unread = {name: header for part in parts for name, header in part.unread.items()}
-    return Symbols(defined, needed, diagnostics, unread)
+    uses: dict[str, frozenset[str]] = {}
+    for name, used in (each for part in parts for each in part.uses.items()):
+        uses[name] = uses.get(name, frozenset()) | used
+    return Symbols(defined, needed, diagnostics, unread, uses=uses)
 
 
 def _parse(root: Path, tree: Tree, sources: Sequence[str], target: Target) -> Symbols:

@@ -146,6 +146,7 @@ class Evidence:
     lineage: Lineage
     history: Mapping[str, Tree]
     seeks_moves: bool = True
+    tests_dependence: bool = True
 
     def old(self, hunk: Hunk) -> Sequence[Statement]:
         return self.base.statements[hunk.start : hunk.end]

@@ -159,14 +159,8 @@ def _has_copies(site: Site, _evidence: Evidence, hunk: Hunk) -> Problem | None:
     return copied(site, hunk)
 
 
-_CHECKS = (
-    _return_differs,
-    _added_elsewhere,
-    _has_copies,
-    signatures.changed_signature,
-    dependence.exit_between,
-    dependence.shared_variable,
-)
+_CHECKS = (_return_differs, _added_elsewhere, _has_copies)
+_OF_DEPENDENCE = (signatures.changed_signature, dependence.exit_between, dependence.shared_variable)
 
 
 def first(site: Site, evidence: Evidence, hunks: Sequence[Hunk]) -> Problem | None:
@@ -176,7 +170,8 @@ def first(site: Site, evidence: Evidence, hunks: Sequence[Hunk]) -> Problem | No
     The other files of the base and of the right side are in `evidence.lineage`.
     """
     of_code = [hunk for hunk in hunks if not evidence.is_comment_only(hunk)]
-    found = (check(site, evidence, hunk) for hunk in of_code for check in _CHECKS)
+    checks = (*_CHECKS, *(_OF_DEPENDENCE if evidence.tests_dependence else ()))
+    found = (check(site, evidence, hunk) for hunk in of_code for check in checks)
     problems = list(filter(None, found))
     plain = next((problem for problem in problems if not problem.meetings), None)
     return plain or Problem.of(meeting for each in problems for meeting in each.meetings)

@@ -392,6 +392,7 @@ def merge(
     history: Mapping[str, Tree] | None = None,
     discard: bool = False,
     seeks_moves: bool = True,
+    tests_dependence: bool = True,
 ) -> Merge:
     """Carry the left side's changes into the right side. A file that `left` lacks is unchanged.
 
@@ -400,7 +401,8 @@ def merge(
 
     With `discard`, each change is judged and none is made. Without `seeks_moves`, a change has no
     place even if its code turns up elsewhere. That saves a slow search for a caller which takes
-    "no place" for a conflict anyway.
+    "no place" for a conflict anyway. Without `tests_dependence`, edits that merge as text are made
+    even if they depend on each other.
     """
     edited = sorted(path for path, text in left.items() if text != base.get(path, ""))
     differing = list(filter(is_c, edited))
@@ -410,7 +412,7 @@ def merge(
         old, new = base.get(path, ""), left[path]
         if hunks := differences(old, new):
             sides = outline(old), outline(new)
-            evidence = Evidence(path, *sides, lineage, history or {}, seeks_moves)
+            evidence = Evidence(path, *sides, lineage, history or {}, seeks_moves, tests_dependence)
             outcomes = sorted(FileMerge(evidence).outcomes(hunks), key=lambda each: each.hunks[0])
             entries += [_entry(evidence, outcome, answers, discard) for outcome in outcomes]
     entries += _at_new_uses(entries, answers)

@@ -22,6 +22,8 @@ from freeze_tool.support.text import Tree, is_c
 
 _CLOSE = 0.7
 """Two statements of one function that are this much alike may do the same job."""
+_KIN = 0.3
+"""So may two whole functions that are this much alike."""
 _DISTINCT = 4
 """A statement with this many names does not stand in two functions by chance."""
 
@@ -59,6 +61,10 @@ class Holdings:
         return not self.names.issuperset(names)
 
 
+def _joined(lines: Iterable[Line]) -> str:
+    return " ".join(line.code for line in lines)
+
+
 def _strongest(found: Iterable[Assessment]) -> Assessment:
     """One edit that affects a tree is enough, and so is one doubt against "no"."""
     return min(found, key=lambda each: list(Affects).index(each.affects))
@@ -71,10 +77,14 @@ class _Assessor:
 
     def _twin(self, line: Line) -> str:
         """Find a definition of the tree's that may hold this statement in another guise."""
-        if any(likeness(line.code, code) >= _CLOSE for code in self.tree.bodies.get(line.where, ())):
+        if any(
+            likeness(line.code, code) >= _CLOSE for code in self.tree.bodies.get(line.where, ())
+        ):
             return line.where
         # A new function may be a copy of an old one. That is no matter if the commit mends both.
-        places = self.tree.places.get(line.code, ()) if len(names_in(line.code)) >= _DISTINCT else ()
+        places = (
+            self.tree.places.get(line.code, ()) if len(names_in(line.code)) >= _DISTINCT else ()
+        )
         return next((where for where in places if Line(where, line.code) not in self.mended), "")
 
     def _replaced(self, line: Line, birth: Commit) -> str:
@@ -83,9 +93,11 @@ class _Assessor:
         own = [edit for edit in edits if line in edit.added]
         if line.where not in self.tree.bodies:
             # A function that goes as this one comes may be the same, rewritten under a new name.
-            paths = {edit.path for edit in own}
-            gone = (edit for edit in edits if not (edit.added or edit.beside) and edit.path in paths)
-            return next((edit.where for edit in gone if edit.where in self.tree.bodies), "")
+            written = _joined(new for edit in own for new in edit.added)
+            gone = (e for e in edits if not (e.added or e.beside) and e.where in self.tree.bodies)
+            return next(
+                (e.where for e in gone if likeness(_joined(e.removed), written) >= _KIN), ""
+            )
         took_a_place = any(old in self.tree.lines for edit in own for old in edit.removed)
         return line.where if took_a_place and not self.tree.lacks_a_name_of([line]) else ""
 
@@ -107,7 +119,9 @@ class _Assessor:
         if held is None:
             return self._of_birth(line, forms)
         if held.is_same:
-            return Assessment(Affects.YES, f"the tree has the code that it changes in {held.line.where}")
+            return Assessment(
+                Affects.YES, f"the tree has the code that it changes in {held.line.where}"
+            )
         why = f"the tree has an older form of the code that it changes in {held.line.where}"
         return Assessment(Affects.UNKNOWN, why)
 

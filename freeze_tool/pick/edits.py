@@ -66,7 +66,7 @@ class Edit:
 
     @property
     def mended(self) -> Sequence[Line]:
-        """Where the fault was, if this is a fix: in what it removes, or else next to what it adds."""
+        """Where a fix's fault was: in what it removes, or else next to what it adds."""
         return self.removed or self.beside
 
 
@@ -80,6 +80,11 @@ class Edits:
     """These two also hold what is no edit: renamed statements, assertions and traces."""
     earlier: dict[Line, Earlier] = field(default_factory=dict)
     """An added statement that is not here was born in this commit."""
+
+    @property
+    def changes_code(self) -> bool:
+        """Whether it changes more than comments and layout."""
+        return bool(self.added or self.removed)
 
     @property
     def size(self) -> int:
@@ -196,7 +201,9 @@ class _Reader:
     """Compares the definitions of a commit with those of its parent."""
 
     def __init__(self, old: Tree, new: Tree, paths: Sequence[str]) -> None:
-        self.sides = {path: _differing(path, old.get(path, ""), new.get(path, "")) for path in paths}
+        self.sides = {
+            path: _differing(path, old.get(path, ""), new.get(path, "")) for path in paths
+        }
         in_c = [sides for path, sides in self.sides.items() if is_c(path)]
         self.gone = _unknown_to(new, (was for was, _ in in_c))
         self.fresh = _unknown_to(old, (now for _, now in in_c))

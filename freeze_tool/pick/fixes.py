@@ -10,26 +10,34 @@ need not say so, as few projects write `Fixes:` tags.
 import re
 from collections.abc import Iterator
 from enum import StrEnum
+from functools import lru_cache
 
 from freeze_tool.git.commit import Commit
+from freeze_tool.pick.edits import Edits
 from freeze_tool.pick.index import Entry, Index
+from freeze_tool.pick.portion import Portion
 
 _FIX = re.compile(r"(?i)\b(?:bug|hot)?-?fix(?:e[sd]|ing)?\b|\bbugs?\b")
-_COSMETIC = re.compile(
-    r"(?i)typo|spelling|comment|\bdoc|warning|formatting|\bstyle|\bnits?\b|\bbuild|compil|indent"
-    r"|\blint|\bc[89][09]\b|\bCI\b|msvc|false.positive|static.analy|cosmetic"
-)
 _FAULT = re.compile(
     r"(?i:corrupt|(?:over|under)-?(?:flow|run|read)|out.of.bound|\boob\b|use.after.free|segfault"
     r"|crash|\bleak|uninitiali|undefined behavio|off.by.one|infinite loop|\b(?:a|m|ub)san\b"
     r"|\bnull.?(?:ptr|pointer)|\breported.by\b)|\bUB\b|\bCVE-"
 )
+# Subjects of commits that mend no behaviour, and of those that are about something else.
+_COSMETIC = re.compile(
+    r"(?i)typo|spelling|comment|\bdoc|warning|formatting|\bstyle|\bnits?\b|\bbuild|compil|indent"
+    r"|\blint|\bc[89][09]\b|\bCI\b|msvc|false.positive|static.analy|cosmetic|assert|attribute"
+)
+_DEVELOPMENT = re.compile(
+    r"(?i)speed|optimi[sz]|improve|refactor|renam|deprecat|moderni[sz]|implement|introduc|refine"
+    r"|readab|\bAPI\b|\b(?:new|more|update|allow|remove[ds]?|modify|helpers?)\b"
+)
+_SQUASHED_LOG = re.compile(r"(?m)^\* .*")
 _FUZZER = re.compile(r"(?i)fuzz")
 _TEST = re.compile(r"(?i)(?:^|/)(?:tests?|\w*fuzz)/")
 _CHECK = re.compile(r"if \(.*\) (?:return|goto)\b|\w*(?:ERROR|CHECK|FAIL)\w* \(")
-_SMALL = 20
-"""In statements. A larger change that comes with a test is more often a feature."""
-_TINY = 4
+_TINY, _SMALL = 4, 25
+"""In statements. A larger change is taken for a fix only if its subject says so."""
 _ON_32_BITS = re.compile(
     r"(?i)\b32[- ]?bits? (?:mode|decod|build|platform|system|target|arch|cpu|machine)"
     r"|\b(?:on|in) 32[- ]?bits?\b(?! of)|\bi[36]86\b"
@@ -41,27 +49,34 @@ SIGNS = {
     "message": "its message",
     "fuzzer": "a fuzzer's report",
     "test": "a regression test",
-    "check": "a new check",
+    "check": "a new or changed check",
 }
 
 
+def _changes_a_check(made: Edits) -> bool:
+    added = (line for edit in made.edits if edit.beside for line in edit.added)
+    return any(_CHECK.match(line.code) for line in added)
+
+
+@lru_cache(maxsize=1 << 12)
 def signs(entry: Entry) -> list[str]:
     """List what makes a commit look like a fix, by the keys of `SIGNS`."""
-    commit, made = entry.commit, entry.made
-    is_cosmetic = bool(_COSMETIC.search(commit.subject))
-    says_so = _FAULT.search(commit.message) or (_FIX.search(commit.message) and not is_cosmetic)
-    checks = (
-        line
-        for edit in made.edits
-        if edit.beside and not edit.removed
-        for line in edit.added
-        if _CHECK.match(line.code)
-    )
+    subject, body, size = entry.commit.subject, entry.commit.body, entry.made.size
+    if _COSMETIC.search(subject) and not _FAULT.search(f"{subject}\n{body}"):
+        return []
+    if re.search(r"\(#\d+\)$", subject):
+        # A squashed pull request lists its own commits, and those often fix one another.
+        body = _SQUASHED_LOG.sub("", body)
+    is_named = bool(_FIX.search(subject) or _FAULT.search(subject))
+    is_small = size <= _SMALL
+    is_modest = is_small and not _DEVELOPMENT.search(subject)
     found = {
-        "message": says_so,
-        "fuzzer": _FUZZER.search(commit.message),
-        "test": made.size <= _SMALL and any(map(_TEST.search, entry.files)) and not is_cosmetic,
-        "check": made.size <= _TINY and any(checks),
+        "message": is_named
+        or (is_small and _FAULT.search(body))
+        or (is_modest and _FIX.search(body)),
+        "fuzzer": (is_named or is_modest) and _FUZZER.search(entry.commit.message),
+        "test": (is_modest or (is_named and is_small)) and any(map(_TEST.search, entry.files)),
+        "check": is_modest and size <= _TINY and _changes_a_check(entry.made),
     }
     return [sign for sign, is_there in found.items() if is_there]
 
@@ -92,7 +107,7 @@ def _link(index: Index, first: Entry, later: Entry, taken: set[str]) -> Link | N
         return Link.REVERTS
     if is_cited:
         return Link.MENDS
-    if not signs(later) and not later.commit.subject.lower().startswith("revert"):
+    if not (signs(later) or later.commit.subject.lower().startswith("revert")):
         return None
     own = [edit for edit in made.edits if edit.where in taken]
     written = {line for edit in own for line in edit.added}
@@ -107,13 +122,10 @@ def _link(index: Index, first: Entry, later: Entry, taken: set[str]) -> Link | N
     return None if taken.isdisjoint(undone.definitions) else Link.NEAR
 
 
-def later_fixes(
-    index: Index, commit: Commit, taken: set[str] | None = None
-) -> Iterator[tuple[Commit, Link]]:
-    """Find the fixes that follow a commit, or its edits to the `taken` definitions alone."""
-    first = index.entry(commit)
-    if taken is None:
-        taken = {edit.where for edit in first.made.edits}
-    for later in index.after(commit) if taken else ():
+def later_fixes(index: Index, portion: Portion) -> Iterator[tuple[Commit, Link]]:
+    """Find the fixes that follow a commit, as far as it is taken."""
+    first = index.entry(portion.commit)
+    taken = {edit.where for edit in first.made.edits if portion.takes(edit.path, edit.where)}
+    for later in index.after(portion.commit) if taken else ():
         if later.made.edits and (link := _link(index, first, later, taken)):
             yield later.commit, link

@@ -10,26 +10,29 @@ once, in the kernel's form of the library, and then comes from the cache.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from freeze_tool.git.command import GitError
 from freeze_tool.git.commit import Commit
-from freeze_tool.pick.edits import Edits, Line, read_edits
+from freeze_tool.pick.edits import Edits, Line, names_in, read_edits
 from freeze_tool.pick.place import CommitReader
 from freeze_tool.support import cache
-from freeze_tool.support.errors import FreezeError, SourceError
+from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.progress import Progress, silent
 from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Snapshot, is_release
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry:
     commit: Commit
     files: Sequence[str]
     """All that it changes in upstream, with tests and the like."""
     made: Edits = field(default_factory=Edits)
+    is_in_copy: bool = True
+    """Whether the kernel has any of those files."""
     is_readable: bool = True
     """Not every commit is well-formed."""
 
@@ -68,6 +71,8 @@ class Index:
         """The commits to the library, oldest first. Merges are not read."""
         self._adding: dict[Line, list[Commit]] = defaultdict(list)
         self._removing: dict[Line, list[Commit]] = defaultdict(list)
+        self._places: dict[str, set[str]] = defaultdict(set)
+        self._outside: dict[Commit, Entry] = {}
 
         selection = ("--no-merges", "--full-history", *self.span)
         logged = source.log_with_files(*selection, paths=source.library.roots)
@@ -96,11 +101,13 @@ class Index:
 
         shipped = {rule.shipped for rule in self.recipe.owned}
         if not any(self.recipe.selection(path) or path in shipped for path in files):
-            return Entry(commit, files)
+            return Entry(commit, files, is_in_copy=False)
         try:
             key = cache.digest(self.recipe.digest, commit.hash)
             return Entry(commit, files, cache.remember("edits", key, work))
-        except SourceError:
+        except GitError:
+            raise
+        except FreezeError:
             return Entry(commit, files, is_readable=False)
 
     def _enter(self, entry: Entry) -> None:
@@ -109,6 +116,8 @@ class Index:
             self._adding[line].append(entry.commit)
         for line in entry.made.removed:
             self._removing[line].append(entry.commit)
+        for where, code in entry.made.added | entry.made.removed:
+            self._places[code].add(where)
 
     def require_whole(self) -> None:
         """Stop if a shallow clone hides commits, as no answer about them could be trusted."""
@@ -122,7 +131,9 @@ class Index:
         """Give any commit's entry, even if the base has the commit."""
         if commit in self.entries:
             return self.entries[commit]
-        return self._read(commit, self.source.changed_files(commit.hash, ()))
+        if commit not in self._outside:
+            self._outside[commit] = self._read(commit, self.source.changed_files(commit.hash, ()))
+        return self._outside[commit]
 
     def position(self, commit: Commit) -> int:
         """Give a commit's place in an order that applies. The base's own come first."""
@@ -154,9 +165,21 @@ class Index:
             line, is_same = earlier.line, is_same and earlier.is_same
         yield Form(line, None, is_same)
 
-    def author(self, line: Line, before: Commit) -> Commit | None:
-        """Find the commit that wrote a statement, past those that only moved or renamed it."""
-        return [form for form in self.forms(line, before) if form.is_same][-1].added_by
+    def lines_like(self, codes: Iterable[str], where: Collection[str]) -> list[Line]:
+        """Find statements by their code, in the named definitions or between definitions."""
+        lines = (Line(place, code) for code in codes for place in self._places.get(code, ()))
+        return [line for line in lines if line.where in where or not line.where.isidentifier()]
+
+    def first_with(self, name: str, where: Collection[str], before: Commit) -> Commit | None:
+        """Find the commit that brought a file or a name, in the definitions if any are given."""
+        for commit, entry in self.entries.items():
+            if not self.precedes(commit, before):
+                continue
+            lines = (line for line in entry.made.added if not where or line.where in where)
+            is_file = any(edit.path == name for edit in entry.made.edits)
+            if is_file or any(name in line.code and name in names_in(line.code) for line in lines):
+                return commit
+        return None
 
     def after(self, commit: Commit) -> Iterator[Entry]:
         """Give the commits that descend from one, oldest first."""

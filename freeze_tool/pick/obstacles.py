@@ -9,18 +9,21 @@ tells most such cases in no time, and also which of upstream's lines the tree is
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
 from freeze_tool.csource import groups, includes, lexer
 from freeze_tool.csource.items import name_at
+from freeze_tool.csource.statements import statements
 from freeze_tool.glue.symbols import line_of_use
-from freeze_tool.merge.outline import outline
+from freeze_tool.merge.outline import code, outline
 from freeze_tool.merge.verdicts import Verdict
+from freeze_tool.pick.edits import Line, lines_of, names_in
 from freeze_tool.pick.place import Change, Part, Placed, applied
 from freeze_tool.support.errors import Finding
-from freeze_tool.support.text import Tree, is_c, split_lines
+from freeze_tool.support.text import Tree, is_c, split_lines, tidy
+from freeze_tool.vendored.resolutions import Conflict
 
 # A type or the end of a structure, then the name, then what can follow a declarator.
 _DECLARED = re.compile(
@@ -36,11 +39,17 @@ _STATEMENTS = frozenset(("if", "while", "for", "switch", "return", "sizeof", "el
 class Obstacle:
     finding: Finding
     where: frozenset[str]
-    """The definitions in which the two texts stand. Empty if that is not known."""
-    upstream: str
-    """Lines as the commit expects them."""
-    tree: str
+    """The definitions in which the statements stand."""
+    upstream: frozenset[str] = frozenset()
+    """The code of statements, as the commit expects them."""
+    tree: frozenset[str] = frozenset()
     """What the tree has in their place."""
+    needs: str = ""
+    """A name or a file that the tree lacks."""
+    is_dependence: bool = False
+    """The text merges, but the commit's edit depends on a difference of the tree's."""
+    place: str = ""
+    """The definition of the commit's edit."""
 
 
 @lru_cache(maxsize=512)
@@ -56,9 +65,9 @@ def _having(files: Tree, name: str) -> list[str]:
     return [text for text in files.values() if name in text and name in lexer.names(text)]
 
 
-def _lines_with(name: str, texts: Sequence[str]) -> list[str]:
-    word = re.compile(rf"\b{re.escape(name)}\b")
-    return [line for text in texts for line in split_lines(text) if word.search(line)]
+def _codes(path: str, text: str) -> frozenset[str]:
+    found = code(statements(text)) if is_c(path) else text.split("\n")
+    return frozenset(each for each in found if names_in(each))
 
 
 def _definition(files: Tree, path: str, name: str) -> str:
@@ -66,13 +75,17 @@ def _definition(files: Tree, path: str, name: str) -> str:
     return "".join(side.text_of(d.start, d.end) for d in side.definitions if d.name == name)
 
 
-def _missing(name: str, part: Part, result: Tree, declaring: Sequence[str]) -> Obstacle:
+def _about(finding: Finding, upstream: Collection[Line], tree: Collection[Line]) -> Obstacle:
+    where = frozenset(line.where for line in (*upstream, *tree))
+    theirs, ours = (frozenset(line.code for line in side) for side in (upstream, tree))
+    return Obstacle(finding, where, theirs, ours)
+
+
+def _missing(name: str, part: Part, result: Tree, *within: str) -> Obstacle:
     path = part.went_to[0].path
     message = f"the commit uses {name}, which the tree does not have"
     finding = Finding("prerequisite", message, path, line_of_use(result.get(path, ""), name, 1))
-    lines = _lines_with(name, declaring)
-    declarations = [line for line in lines if name in _declared(line)] or lines
-    return Obstacle(finding, frozenset(), "".join(declarations), "")
+    return Obstacle(finding, frozenset(within), needs=name, place=part.where)
 
 
 def _lacking(part: Part, change: Change, copy: Tree, result: Tree) -> Iterator[Obstacle]:
@@ -84,17 +97,17 @@ def _lacking(part: Part, change: Change, copy: Tree, result: Tree) -> Iterator[O
     for name in sorted(lexer.names(part.new) - lexer.names(part.old) - _STATEMENTS):
         if name in plain and ours and name in _declared(theirs) - _declared(ours):
             if name not in lexer.names(_definition(copy, to.path, to.name)):
-                yield _missing(name, part, result, [theirs])
+                yield _missing(name, part, result, part.where)
         elif not _having(copy, name):
             declaring = [text for text in _having(change.old, name) if name in _declared(text)]
             if declaring and not any(name in _declared(text) for text in _having(result, name)):
-                yield _missing(name, part, result, declaring)
+                yield _missing(name, part, result)
     for directive in includes.directives(part.new):
         header = includes.target(to.path, directive.argument)
         if header in change.new and header not in result:
             message = f"the commit includes {directive.argument}, which the tree does not have"
             finding = Finding("prerequisite", message, to.path)
-            yield Obstacle(finding, frozenset(), change.new[header], "")
+            yield Obstacle(finding, frozenset(), needs=header)
 
 
 def _stranded(part: Part, change: Change, result: Tree) -> Iterator[Obstacle]:
@@ -105,29 +118,46 @@ def _stranded(part: Part, change: Change, result: Tree) -> Iterator[Obstacle]:
             path = next(path for path, text in result.items() if text == users[0])
             message = f"the commit removes {name}, which the tree still uses"
             finding = Finding("prerequisite", message, path, line_of_use(users[0], name, 1))
-            yield Obstacle(finding, frozenset(), "", "".join(_lines_with(name, users)))
+            uses = [line for line in lines_of({path: users[0]}) if name in names_in(line.code)]
+            yield _about(finding, [], uses)
 
 
 def _name_at_line(text: str, line: int) -> str:
     return name_at(text, len("".join(split_lines(text)[:line])) - 1) if line else ""
 
 
+def _absent(conflict: Conflict, change: Change, copy: Tree) -> str:
+    """Name the definition or the file of a conflict, if upstream had it and the tree does not."""
+    name = conflict.where
+    if name and _having(change.old, name) and not _having(copy, name):
+        return name
+    return conflict.path if conflict.path in change.old.keys() - copy.keys() else ""
+
+
+def _of_conflict(conflict: Conflict, change: Change, copy: Tree) -> Obstacle:
+    path = conflict.path
+    names = {conflict.where}
+    if is_c(path):
+        # Between definitions, it is their neighbours that are in the way.
+        names.update(d.name for d in outline(conflict.base + conflict.kernel).definitions)
+        names.add(_name_at_line(copy.get(path, ""), conflict.line))
+    where = frozenset(filter(None, names))
+    if meetings := conflict.meetings:
+        # The statements in the way are those of the tree's edit, which may be far off.
+        theirs = _codes(path, "".join(tidy(each.right.old.text) for each in meetings))
+        ours = _codes(path, "".join(tidy(each.right.new.text) for each in meetings))
+        where |= {each.name for each in meetings}
+        return Obstacle(
+            conflict.finding(), where, theirs, ours, is_dependence=True, place=conflict.where
+        )
+    theirs, ours = _codes(path, conflict.base), _codes(path, conflict.kernel)
+    needs = _absent(conflict, change, copy)
+    return Obstacle(conflict.finding(), where, theirs, ours, needs, place=conflict.where)
+
+
 def obstacles(change: Change, placed: Placed, copy: Tree) -> list[Obstacle]:
     if placed.conflicts:
-        found = []
-        for conflict in placed.conflicts:
-            names = conflict.where, _name_at_line(copy.get(conflict.path, ""), conflict.line)
-            # Between definitions, it is their neighbours that are in the way.
-            beside = (d.name for d in outline(conflict.base + conflict.kernel).definitions)
-            where = frozenset(filter(None, [*names, *beside]))
-            upstream, tree = conflict.base, conflict.kernel
-            if conflict.meetings:
-                # The lines in the way are those of the tree's edit, which may be far off.
-                upstream = "\n".join(each.right.old.text for each in conflict.meetings)
-                tree = "\n".join(each.right.new.text for each in conflict.meetings)
-                where |= {each.name for each in conflict.meetings}
-            found.append(Obstacle(conflict.finding(), where, upstream, tree))
-        return found
+        return [_of_conflict(conflict, change, copy) for conflict in placed.conflicts]
     result = applied(copy, placed.files)
     by_message: dict[str, Obstacle] = {}
     for part in placed.parts:
@@ -141,20 +171,15 @@ def from_compiler(finding: Finding, change: Change, result: Tree) -> Obstacle:
     """Suspect the definition that does not compile, and those that the error names."""
     quoted = re.findall(r"['‘](\w+)['’]", finding.message)  # noqa: RUF001 (gcc's quotes)
     names = {*quoted, _name_at_line(result.get(finding.path, ""), finding.line)}
-    upstream, tree = (
-        "".join(
-            _definition(files, path, name)
-            for name in sorted(filter(None, names))
-            for path in files
-            if name in files[path]
-        )
-        for files in (change.new, result)
-    )
-    # In a long function, the lines with a name from the error are the likeliest.
-    theirs, ours = (
-        "".join(line for name in quoted for line in _lines_with(name, [text]))
-        for text in (upstream, tree)
-    )
-    if theirs.split() != ours.split():
-        upstream, tree = theirs, ours
-    return Obstacle(finding, frozenset(names - {""}), upstream, tree)
+
+    def statements_of(files: Tree) -> set[Line]:
+        having = {
+            path: text for path, text in files.items() if not names.isdisjoint(lexer.names(text))
+        }
+        return {line for line in lines_of(having) if line.where in names}
+
+    theirs, ours = statements_of(change.new), statements_of(result)
+    differing = theirs ^ ours
+    # In a long function, the statements with a name from the error are the likeliest.
+    suspects = {line for line in differing if names_in(line.code) & set(quoted)} or differing
+    return _about(finding, theirs & suspects, ours & suspects)

@@ -13,22 +13,19 @@ same fault in older words.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from freeze_tool.csource.statements import keys
 from freeze_tool.git.commit import Commit
 from freeze_tool.merge import verdicts
-from freeze_tool.merge.outline import Outline, code, differences, outline
 from freeze_tool.merge.three_way import merge, merge_whole_file
 from freeze_tool.merge.verdicts import Answer, Clash, Destination, Took, Verdict, Why
 from freeze_tool.passes.run import Transformed, transform
 from freeze_tool.recipe.schema import Recipe
-from freeze_tool.support import linediff
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.linediff import Hunk
-from freeze_tool.support.text import Changes, Tree, is_c, split_lines, tidy
+from freeze_tool.support.text import Changes, Tree, tidy
 from freeze_tool.update.options import Options
 from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Source
@@ -48,11 +45,6 @@ def with_history(source: Source) -> GitSource:
 
 
 def _unknown(source: GitSource, name: str) -> FreezeError:
-    if ".." in name:
-        return FreezeError(
-            f"{name} is a range",
-            "Name each commit. `git rev-list --reverse --no-merges` lists those of a range.",
-        )
     if re.fullmatch(r"[0-9a-f]{4,64}", name):
         objects = source.git("rev-parse", f"--disambiguate={name}")
         kinds = source.git("cat-file", "--batch-check=%(objecttype) %(objectname)", stdin=objects)
@@ -62,18 +54,18 @@ def _unknown(source: GitSource, name: str) -> FreezeError:
     return FreezeError(f"{source.label} has no commit {name}", source.fetch_hint())
 
 
-def find(source: GitSource, name: str) -> Commit:
-    """The commit that a user names, if it is one that can be picked."""
+def resolve(source: GitSource, name: str) -> Commit:
     found = source.resolve(name) if name else None
     if found is None:
         raise _unknown(source, name)
-    commit = source.commit(found[0])
+    return source.commit(found[0])
+
+
+def find(source: GitSource, name: str) -> Commit:
+    """The commit that a user names, if it is one that can be picked."""
+    commit = resolve(source, name)
     if len(commit.parents) > 1:
-        short = commit.hash[:12]
-        raise FreezeError(
-            f"{commit} is a merge, which has no one parent to compare with",
-            f"Pick the commits that it brought: git log --no-merges {short}^..{short}",
-        )
+        raise FreezeError(f"{commit} is a merge, which has no one parent to compare with")
     if source.is_cut([commit.hash]):
         raise FreezeError(f"{source.label} lacks the parent of {commit}", source.fetch_hint())
     if not commit.parents:
@@ -116,33 +108,6 @@ class Change:
     def paths(self) -> list[str]:
         every = self.old.keys() | self.new.keys()
         return sorted(path for path in every if self.old.get(path) != self.new.get(path))
-
-    def in_code(self) -> Iterator[tuple[Outline, Outline, Hunk]]:
-        """Each change that a compiler would see, with both sides of its file."""
-        for path in filter(is_c, self.paths):
-            old, new = outline(self.old.get(path, "")), outline(self.new.get(path, ""))
-            for hunk in differences(old.text, new.text):
-                removed = old.statements[hunk.start : hunk.end]
-                if code(removed) != code(new.statements[hunk.new_start : hunk.new_end]):
-                    yield old, new, hunk
-
-    @cached_property
-    def size(self) -> int:
-        """How many statements of code it removes and adds, and lines of files that are not C."""
-        hunks = [hunk for _, _, hunk in self.in_code()]
-        for path in (path for path in self.paths if not is_c(path)):
-            old, new = (split_lines(side.get(path, "")) for side in (self.old, self.new))
-            hunks += linediff.hunks(old, new)
-        return sum(h.end - h.start + h.new_end - h.new_start for h in hunks)
-
-    @cached_property
-    def definitions(self) -> list[str]:
-        """The functions, types and macros whose code it changes."""
-        names = []
-        for old, new, hunk in self.in_code():
-            owners = *old.owners[hunk.start : hunk.end], *new.owners[hunk.new_start : hunk.new_end]
-            names += [owner.name for owner in owners if owner]
-        return list(dict.fromkeys(names))
 
 
 class CommitReader:
@@ -207,7 +172,8 @@ def _left_out(part: Part, answer: Answer) -> Part:
     )
 
 
-def place(change: Change, copy: Tree, options: Options) -> Placed:
+def place(change: Change, copy: Tree, options: Options, *, alone: bool = False) -> Placed:
+    """With `alone`, an edit is made even if it depends on a difference of the tree's."""
     choices = Choices(options.resolutions, options.prefer)
 
     def answers(clash: Clash) -> Answer:
@@ -215,7 +181,8 @@ def place(change: Change, copy: Tree, options: Options) -> Placed:
 
     edited = [path for path in change.paths if path in change.old and path in change.new]
     commit = {path: change.new[path] for path in edited}
-    merged = merge(change.old, commit, change.counterpart(copy), answers, seeks_moves=False)
+    tree = change.counterpart(copy)
+    merged = merge(change.old, commit, tree, answers, seeks_moves=False, tests_dependence=not alone)
     files: dict[str, str | None] = {p: text for p, text in merged.files.items() if p in copy}
     asked = [_conflict_of(clash) for clash in merged.clashes]
     unsettled = choices.still_open(asked)

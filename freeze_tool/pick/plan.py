@@ -3,7 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import partial
+from functools import cached_property, partial
+from typing import NamedTuple
 
 from freeze_tool.accounting.claims import Claim, Fate, Inputs, Names
 from freeze_tool.accounting.run import of_the_merge
@@ -18,6 +19,8 @@ from freeze_tool.merge.verdicts import Took, Verdict, Why
 from freeze_tool.pick.indent import indented
 from freeze_tool.pick.obstacles import Obstacle, from_compiler, obstacles
 from freeze_tool.pick.place import Change, CommitReader, Part, Placed, applied, place, with_history
+from freeze_tool.pick.portion import Portion, cut_down
+from freeze_tool.pick.reworded import has_in_other_words
 from freeze_tool.recipe.schema import Owned, Recipe
 from freeze_tool.support import linediff
 from freeze_tool.support.errors import Finding, FreezeError, Refusal
@@ -164,10 +167,21 @@ class Outcome(StrEnum):
     PICKED = "picked"
     IN_TREE = "in-tree"
     NO_CHANGE = "no-change"
+    NOT_AFFECTED = "not-affected"
+    """It fixes only code that the tree lacks."""
+
+
+class LeftOut(NamedTuple):
+    """A commit that a pick needs, and that --alone does without."""
+
+    commit: Commit
+    is_earlier: bool
+    """The pick rests on it. Otherwise it is a later fix."""
 
 
 @dataclass(frozen=True)
 class Pick:
+    portion: Portion
     change: Change
     outcome: Outcome
     placed: Placed
@@ -178,6 +192,9 @@ class Pick:
     abi: Abi | None = None
     """With --keep-exports, what changes for modules that were built before."""
     base: Snapshot | None = None
+    left_out: Sequence[LeftOut] = ()
+    evidence: str = ""
+    """Why the tree is not affected, if that is the outcome."""
 
     @property
     def commit(self) -> Commit:
@@ -187,12 +204,15 @@ class Pick:
 class Blocked(Refusal):
     """A commit does not go into the tree as it stands. Earlier commits may cure that."""
 
-    def __init__(
-        self, commit: Commit, found: Sequence[Obstacle], conflicts: Conflicts | None = None
-    ) -> None:
-        self.commit, self.obstacles, self.conflicts = commit, found, conflicts
-        what = count(len(found), "conflict" if conflicts else "finding")
-        super().__init__(f"{commit} does not apply: {what}", (each.finding for each in found))
+    def __init__(self, change: Change, placed: Placed, found: Sequence[Obstacle]) -> None:
+        self.change, self.commit, self.placed, self.obstacles = change, change.commit, placed, found
+        what = count(len(found), "conflict" if placed.conflicts else "finding")
+        super().__init__(f"{self.commit} does not apply: {what}", (each.finding for each in found))
+
+    @cached_property
+    def conflicts(self) -> Conflicts | None:
+        placed = self.placed
+        return Conflicts(placed.conflicts, applied({}, placed.files)) if placed.conflicts else None
 
 
 class Picker:
@@ -218,10 +238,13 @@ class Picker:
     def change(self, commit: Commit) -> Change:
         return self.reader.change(commit)
 
+    @cached_property
+    def _before_the_base(self) -> Collection[str]:
+        return set(self.source.hashes(self.base.commit))
+
     def _came_with_the_base(self, change: Change, placed: Placed) -> bool:
         """Then upstream may have reworked or reverted it. Only the kernel's revert counts."""
-        commit = change.commit.hash
-        if commit not in self.source.merge_bases(commit, self.base.commit):
+        if change.commit.hash not in self._before_the_base:
             return False
         in_base = place(change, self.vendored.transformed_base.files, Options())
         return bool(placed.conflicts) or not in_base.tree_has_it
@@ -233,24 +256,26 @@ class Picker:
         hidden = switches.changed_between(found, change.before, change.after, self.recipe)
         switches.refuse(hidden, "the commit", self.recipe)
 
-    def merge(self, commit: Commit, copy: Tree, options: Options) -> Pick:
+    def merge(self, portion: Portion, copy: Tree, options: Options) -> Pick:
         """The text alone, in `placed`. Raises `Blocked`."""
-        change = self.change(commit)
-        placed = place(change, copy, options)
-        if placed.tree_has_it or (placed.parts and self._came_with_the_base(change, placed)):
-            return Pick(change, Outcome.IN_TREE, placed)
+        change = cut_down(self.change(portion.commit), portion)
+        placed = place(change, copy, options, alone=portion.alone)
+        if placed.tree_has_it or has_in_other_words(change, placed, copy):
+            return Pick(portion, change, Outcome.IN_TREE, placed)
+        if placed.parts and self._came_with_the_base(change, placed):
+            return Pick(portion, change, Outcome.IN_TREE, placed)
         if found := obstacles(change, placed, copy):
-            marked = Conflicts(placed.conflicts, applied({}, placed.files))
-            raise Blocked(commit, found, marked if placed.conflicts else None)
-        return Pick(change, Outcome.PICKED if placed.files else Outcome.NO_CHANGE, placed)
+            raise Blocked(change, placed, found)
+        return Pick(portion, change, Outcome.PICKED if placed.files else Outcome.NO_CHANGE, placed)
 
-    def pick(self, commit: Commit, tree: KernelTree, options: Options) -> Pick:
+    def pick(self, portion: Portion, tree: KernelTree, options: Options) -> Pick:
         """`tree` has the picks before this one. Raises `Blocked`, or another `Refusal`."""
+        commit = portion.commit
         self.progress(f"picking {commit}")
         vendored = self.vendored.after(tree.changes)
         recipe, copy = self.recipe, vendored.copy
         self._refuse_switches(self.change(commit), tree, copy)
-        trial = self.merge(commit, copy, options)
+        trial = self.merge(portion, copy, options)
         change, placed = trial.change, trial.placed
         if options.indents:
             placed = indented(change, placed, copy)
@@ -280,16 +305,16 @@ class Picker:
         )
         judgement, found = ending.examine(draft, options, self.progress)
         if errors := [finding for finding in found if finding.severity == "error"]:
-            raise Blocked(commit, [from_compiler(error, change, result) for error in errors])
+            raise Blocked(change, placed, [from_compiler(e, change, result) for e in errors])
         if compared := ending.compare_abi(vendored, draft.after, options, self.progress):
             found += compared.warnings
-        made = Pick(change, Outcome.PICKED, placed, changes, wired.adaptations, judgement, found)
-        return replace(made, abi=compared, base=self.base)
+        made = replace(trial, changes=changes, adaptations=wired.adaptations)
+        return replace(made, judgement=judgement, warnings=found, abi=compared, base=self.base)
 
-    def series(self, commits: Sequence[Commit], options: Options) -> list[Pick]:
+    def series(self, portions: Sequence[Portion], options: Options) -> list[Pick]:
         """In the order given, each on top of those before it."""
         tree, picks = self.tree, []
-        for commit in commits:
-            picks.append(self.pick(commit, tree, options))
+        for portion in portions:
+            picks.append(self.pick(portion, tree, options))
             tree = tree.overlaid(picks[-1].changes)
         return picks

@@ -6,7 +6,7 @@ marks an import, since a pick does not move the tree's base.
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 
 from freeze_tool import __version__
 from freeze_tool.git.commit import Author, Commit
@@ -15,18 +15,23 @@ from freeze_tool.patch import provenance, words
 from freeze_tool.patch.citation import Citation
 from freeze_tool.patch.mail import Step, paragraphs, wrap
 from freeze_tool.patch.provenance import Ref, Trailer
-from freeze_tool.pick.earlier import Earlier
 from freeze_tool.pick.place import Part
-from freeze_tool.pick.plan import Blocked, Outcome, Pick
+from freeze_tool.pick.plan import Outcome, Pick
+from freeze_tool.pick.portion import Portion
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.text import count, one_line
+from freeze_tool.support.text import one_line
 from freeze_tool.update.abi import INTERFACE
 from freeze_tool.update.options import SIDES, Options
 from freeze_tool.vendored.resolutions import Resolution, how_settled
 
 MARK = "Freeze-Pick"
 CREDIT = "That commit was written by"
+
+
+def _omission(value: str) -> tuple[str, bool]:
+    ((when, commit),) = re.findall(r"^(earlier|later)=([0-9a-f]{40}|[0-9a-f]{64})$", value)
+    return commit, when == "earlier"
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,8 @@ class Record:
     resolutions: tuple[tuple[str, str, str], ...]
     base: Ref | None = None
     recipe: Citation | None = None
+    left_out: tuple[tuple[str, bool], ...] = field(default=(), kw_only=True)
+    """The hash of each commit that --alone does without, and whether it is an earlier one."""
 
     def trailers(self) -> list[Trailer]:
         found = [(MARK, f"id={self.commit}"), ("Freeze-Version", self.tool)]
@@ -47,7 +54,12 @@ class Record:
         found += self.base.trailers("Base") if self.base else []
         found += [self.recipe.trailer] if self.recipe else []
         found += [("Freeze-Options", option) for option in self.options]
+        for commit, is_earlier in self.left_out:
+            found.append(("Freeze-Omits", f"{'earlier' if is_earlier else 'later'}={commit}"))
         return [*found, *provenance.resolution_trailers(self.resolutions)]
+
+    def portion(self, commit: Commit) -> Portion:
+        return Portion.read(commit, self.options)
 
     def chosen(self) -> Options:
         """For a review, which runs nothing of the tree's."""
@@ -70,7 +82,8 @@ class Record:
             options = tuple(fields.get("Options", ()))
             base = Ref.read(fields, "Base") if "Base" in fields else None
             recipe = Citation.read(fields)
-            return cls(commit, fields["Version"][-1], rules, options, resolutions, base, recipe)
+            found = cls(commit, fields["Version"][-1], rules, options, resolutions, base, recipe)
+            return replace(found, left_out=tuple(map(_omission, fields.get("Omits", ()))))
         except (KeyError, ValueError) as error:
             raise FreezeError(
                 "the Freeze-* trailers of this pick are damaged", "Ask for the patch again."
@@ -80,8 +93,9 @@ class Record:
 def record(pick: Pick, recipe: Recipe, options: Options, cited: Citation | None = None) -> Record:
     used = ((r.key, r.take, r.text if r.take == "text" else "") for r in pick.placed.resolutions)
     base = Ref(pick.base.name, pick.base.commit, pick.base.digest(recipe)) if pick.base else None
-    flags = tuple(options.flags())
-    return Record(pick.commit.hash, __version__, recipe.digest, flags, tuple(used), base, cited)
+    flags = (*options.flags(), *pick.portion.flags())
+    made = Record(pick.commit.hash, __version__, recipe.digest, flags, tuple(used), base, cited)
+    return replace(made, left_out=tuple((c.hash, is_earlier) for c, is_earlier in pick.left_out))
 
 
 def subject(commit: Commit, recipe: Recipe) -> str:
@@ -103,9 +117,25 @@ def remark(part: Part) -> str:
     return f"{name}: the tree has this code as {places}" if places else ""
 
 
+def _of_portion(portion: Portion) -> Iterator[str]:
+    if portion.only:
+        yield f"only the changes to {', '.join(portion.only)} are taken"
+    for name in portion.without:
+        yield f"{name}: left out, as the tree lacks the code that it changes there"
+
+
 def remarks(pick: Pick) -> list[str]:
-    found = [*map(remark, pick.placed.parts), *(f"{n.path} {n.what}" for n in pick.adaptations)]
+    found = [*_of_portion(pick.portion), *map(remark, pick.placed.parts)]
+    found += [f"{note.path} {note.what}" for note in pick.adaptations]
     return list(dict.fromkeys(filter(None, found)))
+
+
+def _omissions(pick: Pick) -> str:
+    lines = ["It is picked alone, without these upstream commits:"] if pick.left_out else []
+    for commit, is_earlier in pick.left_out:
+        lines.append(f"{'An earlier one that it needs' if is_earlier else 'A later fix'},")
+        lines.append(f"{words.cited(commit)}.")
+    return "\n".join(lines)
 
 
 def author(commit: Commit, sender: Author, *, keep: bool) -> Author | None:
@@ -141,7 +171,7 @@ def step(pick: Pick, recipe: Recipe, made: Record, author: Author | None) -> Ste
     interface = "\n".join([INTERFACE, *changed]) if changed else ""
     return Step(
         subject(commit, recipe),
-        paragraphs(source, words.quoted_message(text), backport, interface),
+        paragraphs(source, words.quoted_message(text), backport, _omissions(pick), interface),
         pick.changes,
         trailers=[*trailers, *made.trailers()],
         author=author,
@@ -153,11 +183,16 @@ def _lines(pick: Pick) -> Iterator[str]:
     if pick.outcome == Outcome.IN_TREE:
         yield f"The tree already has {pick.commit}."
         return
+    if pick.outcome == Outcome.NOT_AFFECTED:
+        yield f"The tree is not affected by {pick.commit}, since {pick.evidence}."
+        return
     if pick.outcome == Outcome.NO_CHANGE:
         yield f"Nothing in the kernel's copy is changed by {pick.commit}."
     else:
         yield f"Picked {pick.commit}: {', '.join(pick.changes)}"
     yield from (f"  {remark}" for remark in remarks(pick))
+    for commit, is_earlier in pick.left_out:
+        yield f"  left out: {commit}, {'which it needs' if is_earlier else 'a later fix'}"
     if pick.abi:
         yield f"  exports: {pick.abi}"
 
@@ -174,24 +209,11 @@ def as_json(pick: Pick) -> dict[str, object]:
         **pick.commit.as_json(),
         "outcome": pick.outcome,
         "files": sorted(pick.changes),
-        "remarks": [] if pick.outcome == Outcome.IN_TREE else remarks(pick),
+        "remarks": remarks(pick) if pick.outcome in (Outcome.PICKED, Outcome.NO_CHANGE) else [],
+        "evidence": pick.evidence or None,
+        "left_out": [commit.as_json() for commit, _ in pick.left_out],
         "adaptations": [asdict(note) for note in pick.adaptations],
         "judged": pick.judgement and pick.judgement.as_json(),
         "interface": [finding.as_json() for finding in pick.abi.types] if pick.abi else [],
         "abi": pick.abi and pick.abi.as_json(),
     }
-
-
-def way_out(blocked: Blocked, earlier: Earlier, base: str) -> str:
-    """What the search for earlier commits found."""
-    if not earlier.touching:
-        return f"No upstream commit since {base} explains that. See the kernel's own changes."
-    lines = [f"These lines were changed by {count(len(earlier.touching), 'earlier commit')}:"]
-    lines += [f"  {commit}" for commit in earlier.touching]
-    if earlier.series:
-        before = earlier.series[: earlier.series.index(blocked.commit)]
-        lines += ["It applies after:", *(f"  {commit}" for commit in before)]
-        lines.append(f"Pick these: {' '.join(commit.hash[:12] for commit in earlier.series)}")
-    else:
-        lines.append(f"They do not make it apply: {earlier.why_not}.")
-    return "\n  ".join(lines)

@@ -14,10 +14,13 @@ from freeze_tool.patch.provenance import MARK as IMPORT_MARK
 from freeze_tool.patch.reader import Patch
 from freeze_tool.patch.words import signed_author
 from freeze_tool.pick import report
+from freeze_tool.pick.fixes import Link, later_fixes
 from freeze_tool.pick.place import Part as Edit
-from freeze_tool.pick.place import find
-from freeze_tool.pick.plan import Pick, Picker
+from freeze_tool.pick.place import applied, find
+from freeze_tool.pick.plan import LeftOut, Outcome, Pick, Picker
+from freeze_tool.pick.portion import Portion
 from freeze_tool.pick.report import Record
+from freeze_tool.pick.survey import Survey
 from freeze_tool.review import compare, places
 from freeze_tool.review import message as wording
 from freeze_tool.review.api import api_changes
@@ -50,6 +53,16 @@ def _in_todays_form(said: Sequence[str], generated: str) -> Sequence[str]:
         if words("\n".join(said[start:])) == words(generated):
             return [*said[:start], *wording.paragraphs_of(generated)]
     return said
+
+
+def _how_much(portion: Portion) -> Iterator[str]:
+    commit = portion.commit
+    if portion.only:
+        yield f"Of {commit}, only the changes to {', '.join(portion.only)} are taken."
+    if portion.without:
+        yield f"Of {commit}, the changes to {', '.join(portion.without)} are left out."
+    if portion.alone:
+        yield f"{commit} was picked with --alone, though it rests on an earlier commit."
 
 
 @dataclass
@@ -93,13 +106,13 @@ class PickReview:
             chosen = vendored.on_base(vendored.base_ref or ref_name(found))
         return chosen
 
-    def _pick_again(self, record: Record, part: Part, tree: KernelTree) -> Pick:
-        commit, options = find(self.picker.source, record.commit), record.chosen()
-        pick = self.picker.pick(commit, tree, options)
+    def _pick_again(self, record: Record, portion: Portion, part: Part, tree: KernelTree) -> Pick:
+        options = record.chosen()
+        pick = self.picker.pick(portion, tree, options)
         if record.tool == __version__ or pick.changes == part.changes:
             return pick
         # Another version may have left the lines as upstream indents them.
-        return self.picker.pick(commit, tree, replace(options, indents=False))
+        return self.picker.pick(portion, tree, replace(options, indents=False))
 
     def _check_rules(self, part: Part, record: Record) -> None:
         shown, carried = changed_rules(said_of_rules(self.submission, part), self.request.recipe)
@@ -114,10 +127,11 @@ class PickReview:
         self._check_rules(part, record)
         options = record.chosen()
         takes = {answer.take for answer in options.resolutions.values()}
-        if tuple(options.flags()) != record.options or not takes.issubset(CHOICES):
+        portion = record.portion(find(self.picker.source, record.commit))
+        if (*options.flags(), *portion.flags()) != record.options or not takes.issubset(CHOICES):
             self.untrue.append(Point(f"{where.capitalize()} records choices that a pick lacks."))
         try:
-            pick = self._pick_again(record, part, tree)
+            pick = self._pick_again(record, portion, part, tree)
         except Refusal as refusal:
             lines = [f" {line}" for each in refusal.findings for line in str(each).split("\n")]
             self.untrue.append(Point(f"Made again, {refusal.message}.", lines=lines))
@@ -127,7 +141,24 @@ class PickReview:
         for key in sorted(options.resolutions.keys() - {r.key for r in pick.placed.resolutions}):
             text = f"It records a resolution, {key[:40]}, for a conflict that does not arise."
             self.untrue.append(Point(text))
-        return pick
+        self.chosen += map(Point, _how_much(portion))
+        omitted = [LeftOut(find(self.picker.source, name), when) for name, when in record.left_out]
+        return replace(pick, left_out=omitted)
+
+    def _later_fixes(self) -> Iterator[Point]:
+        """Ask upstream's history, since a patch's own list of what it leaves out may be short."""
+        if not self.picks:
+            return
+        survey = Survey(self.picker, [pick.commit.hash for pick in self.picks])
+        copy, mended = self.picker.copy, {}
+        for pick in self.picks:
+            copy = applied(copy, pick.placed.files)
+            for later, link in later_fixes(survey.index, pick.portion):
+                if link != Link.NEAR and later not in self.log:
+                    mended[later] = pick.commit
+        for later, commit in mended.items():
+            if survey.merge(Portion(later), copy).outcome != Outcome.IN_TREE:
+                yield Point(f"{commit} was mended by {later}, which is not among the patches.")
 
     def _check_message(self, part: Part, pick: Pick, record: Record, where: str) -> None:
         # Either the patch is from upstream's author, or its text credits them.
@@ -211,6 +242,7 @@ class PickReview:
         api = api_changes(self.submission.tree, self.submission.changes, owned)
         adapted = "Edits that did not go in as upstream has them"
         return [
+            Section("later-fixes", "Later fixes that are left out", list(self._later_fixes())),
             Section("choices", "The author's choices", self.chosen),
             Section("resolutions", "Resolutions", list(self._remarks(resolved=True))),
             Section("adapted", adapted, list(self._remarks(resolved=False))),

@@ -26,3 +26,13 @@ def rework_and_fix(toy):
 def changed_lines(patch):
     lines = patch.read_text().partition("\ndiff --git")[2].partition("\n-- \n")[0].split("\n")
     return [s for s in lines if s[:1] in ("+", "-") and not s.startswith(("+++", "---"))]
+
+
+def hashes(rows):
+    return [row["commit"] for row in rows]
+
+
+def missing(run, *words):
+    """The rows of an audit up to upstream's newest commit, by their subjects."""
+    found = run("audit", "--missing", "--tag", "HEAD", "--json", *words).json
+    return {row["subject"]: row for row in found["missing"]}

@@ -6,6 +6,7 @@ from itertools import count
 
 import pytest
 
+from tests.pick.histories import rework_and_fix
 from tests.support.run import git
 
 
@@ -21,12 +22,28 @@ def refused(toy, run):
 
 def test_commits_that_cannot_be_picked(toy, refused):
     merge = git(toy.upstream, "commit-tree", "-p", "HEAD~", "-p", "HEAD~2", "-m", "Join", "HEAD:")
-    assert "is a merge" in refused(merge)
+    assert "brings no commit" in refused(merge)
     assert "has no commit 0123abc" in refused("0123abc")
     assert "has no commit" in refused("--", "--all")
-    assert "is a range" in refused("v1.0.0..v1.1.0")
+    assert "the older commit is A" in refused("v1.1.0..v1.0.0")
+    assert "three dots" in refused("v1.0.0...v1.1.0")
+    assert "has no commit v9" in refused("v1.0.0..v9")
     assert "first commit" in refused("v1.0.0")
     assert "named twice" in refused("HEAD", "v1.1.0")
+
+
+def test_an_only_that_matches_nothing_lists_what_would(toy, refused):
+    said = refused(toy.commit_of("Refuse a run"), "--only", "TOY_unpack", "--only", "TOY_pack")
+    assert "'TOY_pack' matches nothing" in said and "lib/toy/unpack.c, TOY_unpack." in said
+
+
+def test_a_history_that_ends_before_a_needed_commit(toy, refused):
+    rework_and_fix(toy)
+    shallow = toy.root / "shallow"
+    git(toy.root, "clone", "-q", "--depth=2", toy.upstream.as_uri(), shallow)
+    git(shallow, "fetch", "-q", "--depth=1", "origin", "tag", "v1.0.0")
+    for commits in ("HEAD", "v1.0.0..HEAD"):
+        assert "--unshallow" in refused(commits, "--upstream", shallow)
 
 
 def test_an_ambiguous_name_lists_its_commits(toy, refused):

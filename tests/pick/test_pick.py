@@ -6,15 +6,19 @@ from dataclasses import replace
 import pytest
 
 from freeze_tool.pick import place
-from tests.pick.histories import BOUND, ODD, RUN_LENGTH, changed_lines, commit, rework_and_fix
+from tests.pick.histories import (
+    BOUND,
+    ODD,
+    RUN_LENGTH,
+    changed_lines,
+    commit,
+    hashes,
+    rework_and_fix,
+)
 from tests.support.run import commit_all, edit, git, snapshot
 from tests.support.toy import KERNEL_FIX
 
 ZERO = "Refuse a run of no bytes"
-
-
-def hashes(rows):
-    return [row["commit"] for row in rows]
 
 
 def test_a_fix_of_one_line_is_a_patch_of_one_line(toy, run):
@@ -125,7 +129,7 @@ def test_an_edit_to_code_that_the_tree_lacks_is_never_dropped(toy, run):
     answers = toy.root / "answers.toml"
     words = (fix, "-o", toy.patch, "--resolutions", answers)
     done = run("pick", *words, "--json", expect=1).json
-    assert hashes(done["applies_as"]) == [toy.commit_of("Add TOY_unpackedSize()"), fix]
+    assert hashes(done["earlier"]) == [toy.commit_of("Add TOY_unpackedSize()")]
     run("pick", *words, "--prefer=upstream", expect=1)
     edit(answers, 'take = ""', 'take = "kernel"')
     run("pick", *words)

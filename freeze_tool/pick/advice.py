@@ -1,0 +1,125 @@
+"""Say why a pick stops, and which series would go through: for the terminal, and as JSON."""
+
+from collections.abc import Iterator, Sequence
+
+from freeze_tool.git.commit import Commit
+from freeze_tool.pick.plan import Blocked, LeftOut
+from freeze_tool.pick.series import Member, Role, Series, causes
+from freeze_tool.pick.survey import Survey
+from freeze_tool.support.errors import Finding
+from freeze_tool.support.text import count
+
+_MOST_NEAR = 8
+
+
+def reason(member: Member) -> str:
+    other = member.of.hash[:12] if member.of else ""
+    place = f" in {member.where}" if member.where else ""
+    return {
+        Role.NAMED: "you named it",
+        Role.NEEDED: f"{other} rests on it{place}",
+        Role.MENDS: f"it fixes code that {other} wrote",
+        Role.REVERTS: f"it reverts {other}",
+    }[member.role]
+
+
+def member_as_json(member: Member) -> dict[str, object]:
+    return {
+        **member.commit.as_json(),
+        "role": member.role,
+        "for": member.of and member.of.hash,
+        "reason": reason(member),
+        "without": member.portion.without,
+    }
+
+
+def listing(series: Series) -> Iterator[str]:
+    for member in series.members:
+        yield f"  {member.commit}"
+        yield f"      {reason(member)}"
+        step = series.steps.get(member.commit)
+        for each in step.unneeded if step and member.portion.without else ():
+            yield f"      a part is left out, since {each.evidence}"
+
+
+def nearby(series: Series) -> Iterator[str]:
+    if series.near:
+        yield "Later fixes to other lines of the same functions, which are not taken:"
+        yield from (f"  {commit}" for commit in series.near[:_MOST_NEAR])
+    if rest := series.near[_MOST_NEAR:]:
+        yield f"  and {len(rest)} more, which --json lists"
+
+
+def behind(survey: Survey, stop: Blocked | None) -> list[Commit]:
+    """List the earlier commits that made upstream differ from the tree where a pick stops."""
+    found = (
+        {c for each in stop.obstacles for c in causes(survey, each, stop.commit)} if stop else ()
+    )
+    return sorted(found, key=survey.index.position)
+
+
+def left_out(survey: Survey, series: Series) -> dict[Commit, list[LeftOut]]:
+    """For each commit that was named, list the others that --alone does without."""
+    members = {member.commit: member for member in series.members}
+    found: dict[Commit, list[LeftOut]] = {commit: [] for commit in members}
+    for member in (each for each in series.members if each.of):
+        root = member
+        while root.of:
+            root = members[root.of]
+        found[root.commit].append(LeftOut(member.commit, is_earlier=member.role == Role.NEEDED))
+    if series.stop and series.stop.commit in found:
+        earlier = (commit for commit in behind(survey, series.stop) if commit not in members)
+        found[series.stop.commit][:0] = [LeftOut(commit, is_earlier=True) for commit in earlier]
+    return found
+
+
+def findings(series: Series, stop: Blocked | None) -> list[Finding]:
+    later = (member for member in series.members if member.role in (Role.MENDS, Role.REVERTS))
+    found = [Finding("later-fix", f"{each.commit} is missing: {reason(each)}") for each in later]
+    return [*(stop.findings if stop else ()), *found]
+
+
+def blocked(series: Series, stop: Blocked | None) -> Commit:
+    """Name the commit that cannot be taken as it was named."""
+    mended = (member.of for member in series.members if member.of)
+    return stop.commit if stop else next(mended)
+
+
+def headline(series: Series, stop: Blocked | None) -> str:
+    return stop.message if stop else f"{blocked(series, stop)} was mended by a later commit"
+
+
+def _no_series(
+    series: Series, stop: Blocked, earlier: Sequence[Commit], base: str
+) -> Iterator[str]:
+    if earlier:
+        yield f"{stop.commit.hash[:12]} rests on {count(len(earlier), 'earlier commit')}:"
+        yield from (f"  {commit}" for commit in earlier)
+        yield f"They do not make it apply: {series.why_not}."
+    elif any(member.portion.only for member in series.members if member.commit == stop.commit):
+        yield "It may need more of the commit than --only names. Or see the kernel's own changes."
+    else:
+        yield f"No upstream commit since {base} explains that. See the kernel's own changes."
+    if any(member.of for member in series.members):
+        yield "So far the series is:"
+        yield from listing(series)
+        yield "--alone takes only what you named, and says in the patch what it leaves out."
+
+
+def way_out(survey: Survey, series: Series) -> list[str]:
+    if series.stop:
+        earlier = behind(survey, series.stop)
+        return list(_no_series(series, series.stop, earlier, survey.picker.base.name))
+    lines = ["It applies as this series:", *listing(series)]
+    if not any(member.portion.without or member.portion.only for member in series.members):
+        lines.append(f"Pick these: {' '.join(commit.hash[:12] for commit in series.commits)}")
+    lines.append("--complete takes the series. --alone takes only what you named, if that merges.")
+    return [*lines, *nearby(series)]
+
+
+def as_json(series: Series) -> dict[str, object]:
+    return {
+        "series": [] if series.stop else [commit.hash for commit in series.commits],
+        "members": [member_as_json(member) for member in series.members],
+        "nearby_fixes": [commit.as_json() for commit in series.near],
+    }

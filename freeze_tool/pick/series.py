@@ -1,0 +1,264 @@
+"""Find the series that makes a pick safe: what the commit rests on, and what mends it.
+
+    what it rests on  <--  the commit  -->  what mends it
+
+    parent   n = head(t, mode);       A wrote this line, and removed the tree's
+    commit   n = head(t, mode) + 1;
+    tree     n = head(t);
+
+The merge stops at this edit, so A is put in front and the series is tried again. The same goes for
+an edit that merges as text, but depends on one of A's. Small commits are tried first, and once all
+apply, each is left out once more to see whether it is needed after all. Then the later fixes of
+every member join, and may bring earlier commits of their own.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from freeze_tool.git.commit import Commit
+from freeze_tool.pick.fixes import Link, later_fixes
+from freeze_tool.pick.obstacles import Obstacle
+from freeze_tool.pick.plan import Blocked, Outcome, Pick
+from freeze_tool.pick.portion import Portion
+from freeze_tool.pick.survey import Step, Survey
+
+MOST_COMMITS = 12
+"""Beyond this many others, a backport by hand is the smaller risk."""
+_MOST_TRIALS = 30
+
+
+class Role(StrEnum):
+    NAMED = "named"
+    NEEDED = "needed"
+    MENDS = "mends"
+    REVERTS = "reverts"
+
+
+@dataclass(frozen=True)
+class Member:
+    portion: Portion
+    role: Role = Role.NAMED
+    of: Commit | None = None
+    """The member that rests on this one, or that this one mends."""
+    where: str = ""
+    """For a commit that is needed, the definition in which that showed."""
+
+    @property
+    def commit(self) -> Commit:
+        return self.portion.commit
+
+
+@dataclass(frozen=True)
+class Series:
+    members: Sequence[Member]
+    """In the order to pick them. After a `stop`, these are the ones that are known to be needed."""
+    steps: Mapping[Commit, Step]
+    picks: Sequence[Pick] = ()
+    """The picks themselves, if the search compiled them."""
+    first_stop: Blocked | None = None
+    """What came of the commits as they were named."""
+    stop: Blocked | None = None
+    """Where the search gave up."""
+    why_not: str = ""
+    near: Sequence[Commit] = ()
+    """Later fixes to other lines of the same functions."""
+
+    @property
+    def commits(self) -> list[Commit]:
+        return [member.commit for member in self.members]
+
+    def is_as_named(self, named: Sequence[Portion]) -> bool:
+        return not self.stop and [member.portion for member in self.members] == list(named)
+
+
+def causes(survey: Survey, obstacle: Obstacle, commit: Commit) -> list[Commit]:
+    """List the commits before this one that made upstream differ from the tree at an obstacle."""
+    index, where = survey.index, obstacle.where
+    found = [index.first_with(obstacle.needs, where, commit)] if obstacle.needs else []
+    lacked, extra = obstacle.upstream - obstacle.tree, obstacle.tree - obstacle.upstream
+    if not (lacked or extra or obstacle.needs):
+        # An addition replaces nothing, so it is the statements around it that are in the way.
+        edits = (edit for edit in index.entry(commit).made.edits if edit.where in where)
+        lines = {line for edit in edits for line in edit.beside} - survey.holdings.lines
+        lacked = frozenset(line.code for line in lines)
+    for line in index.lines_like(lacked, where):
+        found += index.adding(line, commit)[-1:]
+    for line in index.lines_like(extra, where):
+        found += [each for each in index.removing(line) if index.precedes(each, commit)][:1]
+    return sorted({each for each in found if each}, key=index.position)
+
+
+def picked(survey: Survey, steps: Sequence[Step]) -> list[Pick]:
+    """Make the picks in earnest, with the accounting and the compiler. Raises `Blocked`."""
+    portions = [step.portion for step in steps if not step.is_needless]
+    made = iter(survey.picker.series(portions, survey.options))
+    return [step.pick if step.pick and step.is_needless else next(made) for step in steps]
+
+
+@dataclass
+class _Search:
+    survey: Survey
+    named: Sequence[Portion]
+    compiles: bool
+    most: int
+    added: dict[Commit, Member] = field(default_factory=dict)
+    picks: Sequence[Pick] = ()
+    is_reordered: bool = False
+    first_stop: Blocked | None = None
+
+    def __post_init__(self) -> None:
+        self.index = self.survey.index
+        self.trials = 0
+        self.tried = {portion.commit for portion in self.named}
+
+    def members(self, without: Commit | None = None) -> list[Member]:
+        added = [member for commit, member in self.added.items() if commit != without]
+        found = [*map(Member, self.named), *added]
+        if added or self.is_reordered:
+            found.sort(key=lambda member: self.index.position(member.commit))
+        return found
+
+    def steps(self, without: Commit | None = None) -> Iterator[Step]:
+        before: list[Portion] = []
+        for member in self.members(without):
+            step = self.survey.step(before, member.portion)
+            yield step
+            if step.stop:
+                return
+            if step.outcome == Outcome.PICKED:
+                before.append(member.portion)
+
+    def stop(self, without: Commit | None = None) -> Blocked | None:
+        return next((step.stop for step in self.steps(without) if step.stop), None)
+
+    def _compile(self) -> Blocked | None:
+        try:
+            self.picks = picked(self.survey, list(self.steps()))
+        except Blocked as stop:
+            return stop
+        return None
+
+    def _weight(self, commit: Commit) -> int:
+        """Count the statements of a commit, and of those that it is likely to bring."""
+        brought = {commit, *self.survey.footing(commit)} - self.added.keys()
+        return sum(self.index.entries[each].made.size + 1 for each in brought)
+
+    def _fits(self, commits: Collection[Commit]) -> bool:
+        brought = {*self.added, *commits}.union(*map(self.survey.footing, commits))
+        return len(brought - {portion.commit for portion in self.named}) <= self.most
+
+    def _next_best(self, stop: Blocked) -> tuple[dict[Commit, Member], str]:
+        """Choose one more commit for each obstacle, or say why there is none."""
+        found: dict[Commit, Member] = {}
+        too_many = f"needs more than {self.most} others"
+        for obstacle in stop.obstacles:
+            untried = [c for c in causes(self.survey, obstacle, stop.commit) if c not in self.tried]
+            fitting = [each for each in untried if self._fits([each])]
+            if untried and not fitting and not found:
+                return {}, too_many
+            if fitting and found.keys().isdisjoint(fitting):
+                best = min(fitting, key=self._weight)
+                found[best] = Member(Portion(best), Role.NEEDED, stop.commit, obstacle.place)
+        return (found, "does not apply") if self._fits(found) else ({}, too_many)
+
+    def _give_up(self, commit: Commit) -> None:
+        """Drop a commit that was only a guess, and all that joined for its sake."""
+        del self.added[commit]
+        for member in [member for member in self.added.values() if member.of == commit]:
+            self.tried.discard(member.commit)
+            self._give_up(member.commit)
+
+    def _prune(self, guesses: Iterable[Commit]) -> None:
+        for commit in sorted(guesses, key=self.index.position, reverse=True):
+            if commit in self.added and not self.stop(without=commit):
+                owner = self.added.pop(commit).of
+                self.tried.discard(commit)
+                for member in [each for each in self.added.values() if each.of == commit]:
+                    self.added[member.commit] = replace(member, of=owner)
+
+    def _cure(self, stop: Blocked | None) -> tuple[Blocked | None, str]:
+        """Add earlier commits until the series merges. If it never does, say where and why."""
+        known, first, why_not = set(self.added), stop, ""
+        while stop:
+            self.trials += 1
+            fresh, problem = self._next_best(stop)
+            if self.trials > _MOST_TRIALS:
+                why_not = why_not or f"{_MOST_TRIALS} trials found no series"
+            elif fresh:
+                self.added |= fresh
+                self.tried |= fresh.keys()
+                stop = self.stop()
+                continue
+            else:
+                why_not = why_not or f"{stop.commit} {problem}"
+                if stop.commit in self.added.keys() - known:
+                    self._give_up(stop.commit)
+                    stop = self.stop() or first
+                    continue
+            self.added = {commit: each for commit, each in self.added.items() if commit in known}
+            return first, why_not
+        return None, ""
+
+    def _following(self) -> Iterator[tuple[Commit, Link, Commit]]:
+        """Give each later fix of a member that the tree does not have, with that member."""
+        for step in self.steps():
+            if step.outcome in (Outcome.IN_TREE, Outcome.NOT_AFFECTED):
+                continue
+            for later, link in later_fixes(self.index, step.portion):
+                yield later, link, step.portion.commit
+
+    def _add_later_fixes(self) -> bool:
+        before, present = len(self.added), {member.commit for member in self.members()}
+        for later, link, mended in list(self._following()):
+            if link != Link.NEAR and later not in present:
+                self.added.setdefault(later, Member(Portion(later), Role(link), mended))
+                self.tried.add(later)
+        return len(self.added) > before
+
+    def _grow(self) -> tuple[Blocked | None, str]:
+        by_compiler: Blocked | None = None
+        while True:
+            known = set(self.added)
+            stop, why_not = self._cure(by_compiler or self.stop())
+            if stop:
+                self._add_later_fixes()
+                return stop, why_not
+            # What only the compiler asked for cannot be shown needless by merging.
+            self._prune(() if by_compiler else self.added.keys() - known)
+            by_compiler = None
+            if self._add_later_fixes():
+                if len(self.added) > self.most and (stop := self.stop()):
+                    return stop, f"with its later fixes, it needs more than {self.most} others"
+            elif not self.compiles or not (by_compiler := self._compile()):
+                return None, ""
+            elif not self.added and not self.first_stop:
+                self.first_stop = by_compiler
+
+    def run(self) -> Series:
+        stops = (step.stop_of_whole or step.stop for step in self.steps())
+        self.first_stop = next(filter(None, stops), None)
+        self.is_reordered = bool(self.stop())  # they may only have been named in the wrong order
+        stop, why_not = self._grow()
+        steps = {step.portion.commit: step for step in self.steps()}
+        members = [
+            replace(member, portion=steps[member.commit].portion)
+            if member.commit in steps
+            else member
+            for member in self.members()
+            if member.role == Role.NAMED
+            or member.commit not in steps
+            or steps[member.commit].outcome in (Outcome.PICKED, None)
+        ]
+        near = {later for later, _, _ in self._following()} - steps.keys() - self.added.keys()
+        ordered = sorted(near, key=self.index.position)
+        taken = {member.commit for member in members}
+        picks = [pick for pick in self.picks if pick.commit in taken]
+        return Series(members, steps, picks, self.first_stop, stop, why_not, ordered)
+
+
+def find_series(
+    survey: Survey, named: Sequence[Portion], *, compiles: bool = False, most: int = MOST_COMMITS
+) -> Series:
+    """With `compiles`, the series is also picked in earnest, and the compiler may add to it."""
+    return _Search(survey, named, compiles, most).run()
