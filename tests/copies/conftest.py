@@ -6,7 +6,7 @@ from tests.support.run import Outcome
 
 
 @pytest.fixture
-def freeze(capsys, monkeypatch):
+def freeze(capfd, monkeypatch):
     """Run freeze in this process, which saves the start of one. `calc.run` then does so too."""
     monkeypatch.setenv("FREEZE_DEBUG", "1")
     monkeypatch.setattr("signal.signal", lambda *_: None)
@@ -15,7 +15,7 @@ def freeze(capsys, monkeypatch):
         monkeypatch.chdir(cwd or ".")
         for name, value in (env or {}).items():
             monkeypatch.setenv(name, value)
-        done = Outcome(main(list(map(str, words))), *capsys.readouterr())
+        done = Outcome(main(list(map(str, words))), *capfd.readouterr())
         assert expect in (None, done.code), done.text
         return done
 

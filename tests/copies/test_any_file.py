@@ -1,6 +1,7 @@
 """A plain copy may hold any file, from anywhere upstream, in several places of the tree."""
 
 import os
+import shutil
 import tarfile
 
 from freeze_tool.support.files import write_tree
@@ -80,3 +81,49 @@ def test_a_tarball_and_a_folder_give_the_same_files(calc):
     for source in (calc.root / "calc-1.1.0.tar.gz", calc.upstream):
         calc.run("generate", "--upstream", source, "-o", calc.root / "out", expect=0)
         assert {path: (calc.root / "out" / path).read_text() for path in wanted} == wanted
+
+
+def test_files_come_and_go_with_upstream_and_an_empty_one_stays(calc):
+    git(calc.upstream, "reset", "-q", "--hard", "v1.0.0")
+    write_tree(calc.upstream, {"empty.sh": ""})
+    base = commit_all(calc.upstream, "Add an empty script")
+    write_tree(calc.kernel, {"scripts/calc/empty.sh": ""})
+    commit_all(calc.kernel, "Take the empty script")
+    git(calc.upstream, "mv", "words.l", "tokens.l")
+    write_tree(calc.upstream, {"include/calc_new.h": "int calc_new;\n", "new.sh": ""})
+    commit_all(calc.upstream, "Rename the lexer")
+    calc.run("import", "--base", base, "--tag", "HEAD", "-o", calc.patch, expect=0)
+    calc.run("review", "--patch", calc.patch, expect=0)
+    git(calc.kernel, "am", calc.patch)
+    assert git(calc.kernel, "show", "--format=", "--name-status", "--no-renames").split() == [
+        *("A", "include/linux/calc_new.h"),
+        *("A", "scripts/calc/new.sh"),
+        *("A", "scripts/calc/tokens.l"),
+        *("D", "scripts/calc/words.l"),
+    ]
+
+
+def test_a_change_to_a_file_that_upstream_removes_is_not_lost(calc):
+    calc.commit_kernel("Read a star", "scripts/calc/words.l", "%%\n", '%%\n"*"\treturn STAR;\n')
+    ours = (calc.kernel / "scripts/calc/words.l").read_text()
+    git(calc.upstream, "rm", "-q", "words.l")
+    commit_all(calc.upstream, "Do without a lexer")
+    words = "import", "--tag", "HEAD", "--apply"
+    assert "STAR" in calc.run(*words, "--conflicts", calc.root / "conflicts", expect=1).text
+    calc.run(*words, "--prefer", "kernel", expect=0)
+    assert (calc.kernel / "scripts/calc/words.l").read_text() == ours
+
+
+def test_a_file_with_crlf_merges_and_keeps_its_line_ends(calc):
+    path = calc.kernel / KCONFIG
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n").replace(b"t n", b"t y").rstrip())
+    shutil.rmtree(calc.kernel / ".git")
+    calc.run("import", "--apply", expect=0)
+    wanted = (calc.upstream / "Kconfig").read_bytes().replace(b"t n", b"t y")
+    assert path.read_bytes() == wanted.replace(b"\n", b"\r\n")
+
+
+def test_a_bisection_finds_a_commit_to_a_script(calc):
+    command = "sh", "-c", "! grep -q '\"$f\"' scripts/calc/check.sh"
+    done = calc.run("bisect", "--good", "v1.0.0", "--bad", "v1.1.0", "--", *command, expect=0)
+    assert calc.commit_of("Quote the test")[:12] in done.out
