@@ -29,11 +29,12 @@ from freeze_tool.cleanup.plan import Candidates, CertainRewrite, Planner
 from freeze_tool.cleanup.sites import MAPPING, find_mappings
 from freeze_tool.cleanup.spatch import HIGHMEM, find_helpers
 from freeze_tool.csource import formatter, lexer
+from freeze_tool.kernel.remember import remember
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.support import tools
+from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.progress import Progress, silent
-from freeze_tool.support.text import Splice, line_at, splice, split_lines
+from freeze_tool.support.text import Splice, Tree, line_at, splice, split_lines
 
 # Marks where code was removed. Decoding never yields this surrogate.
 _GONE = "\ud800"
@@ -223,15 +224,7 @@ def _file(
     return Cleanup({path: rewrite(path, text, sites, style, needed)}, rewrites, left)
 
 
-def clean(tree: KernelTree, paths: Sequence[str], progress: Progress = silent) -> Cleanup:
-    """Rewrite the mappings in these files and folders."""
-    tools.require("spatch")
-    progress("looking for mappings")
-    named = [path for given in paths for path in _named(tree, given)]
-    read = {path: tree.read(path) or "" for path in named}
-    texts = {
-        _real(tree, p): text for p, text in read.items() if "kmap" in text and MAPPING.search(text)
-    }
+def _clean(tree: KernelTree, texts: Tree, progress: Progress) -> Cleanup:
     found = {}
     for number, path in enumerate(sorted(texts), 1):
         if number % _FILES_PER_MESSAGE == 1:
@@ -261,4 +254,22 @@ def clean(tree: KernelTree, paths: Sequence[str], progress: Progress = silent) -
         {path: text for result in results for path, text in result.changes.items()},
         sorted(rewrite for result in results for rewrite in result.rewrites),
         sorted(left for result in results for left in result.left),
+    )
+
+
+def clean(tree: KernelTree, paths: Sequence[str], progress: Progress = silent) -> Cleanup:
+    """Rewrite the mappings in these files and folders."""
+    program = spatch.identity()
+    progress("looking for mappings")
+    named = [path for given in paths for path in _named(tree, given)]
+    read = {path: tree.read(path) or "" for path in named}
+    texts = {
+        _real(tree, p): text for p, text in read.items() if "kmap" in text and MAPPING.search(text)
+    }
+    return remember(
+        tree,
+        "cleanups",
+        cache.digest(program, *texts, *texts.values()),
+        lambda watched: _clean(watched, texts, progress),
+        keep=lambda done: not any(spatch.TIMED_OUT in each.reason for each in done.left),
     )

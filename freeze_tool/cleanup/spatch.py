@@ -94,6 +94,7 @@ OPERATIONS = frozenset({"memcpy", "memset", *SIGNATURES})
 _CANARY = "freeze_unparsed"
 _LARGEST_BATCH = 24
 _SECONDS = 60
+TIMED_OUT = "spatch timed out on this function"
 
 
 @dataclass(frozen=True)
@@ -129,13 +130,18 @@ def _seconds() -> int:
     return int(chosen)
 
 
+def identity() -> str:
+    """Give a key that changes when another spatch is installed, or its time limit is changed."""
+    program = tools.require("spatch")
+    found = os.stat(program)
+    return repr((program, found.st_size, found.st_mtime_ns, _seconds()))
+
+
 class Spatch:
     """Runs spatch in the background, and caches its answers by content."""
 
     def __init__(self, pool: ThreadPoolExecutor, flags: Sequence[str]) -> None:
-        program = tools.require("spatch")
-        found = os.stat(program)
-        self._identity = repr((program, found.st_size, found.st_mtime_ns, *flags))
+        self._identity = repr((identity(), *flags))
         self._pool = pool
         self._flags = flags
         self._seconds = _seconds()
@@ -181,7 +187,7 @@ class Spatch:
                 # Another function of the batch may have used up the time.
                 answers += self._run(script, [job])
             elif result.timed_out or (timed_out and _CANARY in output):
-                answers.append(SpatchOutput(problem="spatch timed out on this function"))
+                answers.append(SpatchOutput(problem=TIMED_OUT))
             elif re.search(rf"(?s)EXN:.* in {name}", result.err) and _CANARY in output:
                 answers.append(
                     SpatchOutput(problem="spatch could not parse or transform this function")

@@ -46,6 +46,8 @@ class Compiled:
     needs: Sequence[str] = ()
     defines: Sequence[str] = ()
     exports: Sequence[str] = ()
+    may_pass_later: bool = False
+    """It failed for a reason that is in no file that it read, such as a missing header."""
 
     @property
     def failed(self) -> bool:
@@ -141,14 +143,17 @@ class Compiler:
             has_object = result.status == 0 and "-c" in mode
             symbols = self._symbols(f"{folder}/unit.o") if has_object else {}
         said = self.in_trees_paths(result.err)
-        compiled = Compiled(diagnostics.messages(said), lines, **symbols)
+        was_cut_short = "fatal error" in said or "internal compiler error" in said
+        messages = diagnostics.messages(said)
+        compiled = Compiled(messages, lines, may_pass_later=was_cut_short, **symbols)
         if result.status and not compiled.failed:
             # An error that names no line, such as the assembler's or one about a flag.
-            return Compiled([Message("", 0, True, compilers.reason(said))], lines)
+            reason = Message("", 0, True, compilers.reason(said))
+            return Compiled([reason], lines, may_pass_later=True)
         return compiled
 
     def compile(self, path: str, mode: Sequence[str], watched: Collection[str] = ()) -> Compiled:
-        """Compile one file. A success is cached by the content of all that was read."""
+        """Compile one file. The result is cached by the content of all that was read."""
         question = cache.digest(
             self.prepared.digest,
             repr((self.toolchain, path, self.prepared.commands[path], mode, sorted(watched))),
@@ -158,7 +163,7 @@ class Compiler:
             return known
         read = self._preprocess(path, watched)
         compiled = self._compile(path, mode, {name: read[name] for name in watched if name in read})
-        if not compiled.failed:
+        if not compiled.may_pass_later:
             self.contents.remember("compiled", question, sorted({path, *read}), compiled)
         return compiled
 

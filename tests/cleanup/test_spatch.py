@@ -97,7 +97,7 @@ def test_answers_are_cached_and_damage_is_repaired(wrap_spatch, tmp_path):
     assert runs.read_text() == "\n"
     (entry,) = (tmp_path / "cache/spatch").glob("*/*")
     entry.write_bytes(entry.read_bytes().replace(b"128", b"129"))
-    assert cleaned(GOOD)[1] == first
+    assert cleaned("int other;\n" + GOOD)[1] == "int other;\n" + first
     assert runs.read_text() == "\n\n"
 
 
