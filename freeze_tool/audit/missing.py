@@ -97,9 +97,11 @@ def _row(survey: Survey, entry: Entry, assessment: Assessment) -> Row:
     concerning = {where for where, each in assessed.items() if each.affects != Affects.NO}
     edits = [edit for edit in made.edits if edit.where in concerning] or made.edits
     places = [(edit.path, edit.where) for edit in edits]
+    row = replace(row, places=list(dict.fromkeys(places)))
+    if survey.is_far_off(commit):
+        return replace(row, why_no_series="it is large and no fix, so only `freeze pick` tries it")
     step = survey.step((), Portion(commit))
-    clean = not (step.stop or step.unneeded)
-    row = replace(row, places=list(dict.fromkeys(places)), clean=clean)
+    row = replace(row, clean=not (step.stop or step.stop_of_whole or step.is_needless))
     return row if assessment.affects == Affects.NO else _with_series(row, survey, commit)
 
 

@@ -11,6 +11,8 @@ from freeze_tool.support.text import is_c, split_lines
 
 _END = re.compile(r"[;{}()]")
 _TRAILING = re.compile(r"\s*\n")
+_FUNCTION_END = re.compile(r"\n\}(?=\n)")
+_PAIRS = (("{", "}"), ("(", ")"))
 _SOLID = re.compile(r"\S")
 
 
@@ -101,8 +103,35 @@ def _spans(text: str) -> Iterable[tuple[str, int]]:
 
 
 @lru_cache(maxsize=256)
+def pieces(text: str) -> list[str]:
+    """Cut a file after each function. Two versions of a file have most of these in common."""
+    masked, found, start = lexer.mask(text), [], 0
+    last = len(text.rstrip())
+    for match in _FUNCTION_END.finditer(masked):
+        blank = _TRAILING.match(text, match.end())
+        end = blank.end() if blank else last
+        is_closed = all(
+            masked.count(a, start, end) == masked.count(b, start, end) for a, b in _PAIRS
+        )
+        if is_closed and end < last:
+            found.append(text[start:end])
+            start = end
+    return [*found, text[start:]]
+
+
+@lru_cache(maxsize=256)
 def statements(text: str) -> tuple[Statement, ...]:
     """Cut `text` into statements. Joined, they are `text` again, unless it is all white space."""
+    found: list[Statement] = []
+    offset = 0
+    for piece in pieces(text):
+        found += [Statement(kind, own, offset + at, key) for kind, own, at, key in _cut(piece)]
+        offset += len(piece)
+    return tuple(found)
+
+
+@lru_cache(maxsize=1 << 13)
+def _cut(text: str) -> tuple[Statement, ...]:
     found: list[Statement] = []
     start = 0
     for kind, end in _spans(text):

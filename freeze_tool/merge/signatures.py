@@ -117,6 +117,10 @@ def _shape(definition: Definition, lineage: Lineage) -> list[Declared] | None:
     return [result, *(declared(each) or Declared("", each) for each in listed)]
 
 
+def _has_tag(declaration: Definition, tag: str) -> bool:
+    return ("struct", tag, "{") in (declaration.tokens[:3], declaration.tokens[1:4])
+
+
 def _meaning(files: Tree, name: str, path: str) -> Found | None:
     """Find the definition that a name has in one file. Another source's may be a `static` one."""
     found = [
@@ -124,7 +128,7 @@ def _meaning(files: Tree, name: str, path: str) -> Found | None:
         for where, text in files.items()
         if name in lexer.names(text)
         for each in outline(text).definitions
-        if each.name == name or ("struct", name, "{") in (each.tokens[:3], each.tokens[1:4])
+        if each.name == name or (each.kind == "declaration" and _has_tag(each, name))
     ]
 
     def distance(each: Found) -> tuple[bool, bool, bool]:

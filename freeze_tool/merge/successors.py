@@ -61,7 +61,7 @@ class Successor:
 
 
 def _defined(files: Tree, name: str) -> list[Found]:
-    having = (path for path, text in files.items() if name in text and name in lexer.names(text))
+    having = (path for path, text in files.items() if name in lexer.names(text))
     return [(p, d) for p in having for d in outline(files[p]).definitions if d.name == name]
 
 
@@ -71,7 +71,7 @@ def _macro_names(text: str) -> frozenset[str]:
 
 
 def _macros(files: Tree, name: str) -> list[Definition]:
-    having = (text for text in files.values() if name in text and name in _macro_names(text))
+    having = (text for text in files.values() if name in _macro_names(text))
     found = (each for text in having for each in outline(text).definitions)
     return [each for each in found if each.kind == "macro" and each.name == name]
 

@@ -96,11 +96,15 @@ def _laid_out(base: Outline, left: Outline, right: Outline) -> list[Piece[Change
     pieces: list[Piece[Change]] = [
         Piece(statement.text, statement) for statement in right.statements
     ]
-    if left.text != base.text:
-        on_the_left = {old: new for new, old in linediff.matches(base.keys, left.keys).items()}
-        for new, old in linediff.matches(base.keys, right.keys).items():
-            if old in on_the_left and base.statements[old].text == pieces[new].text:
-                pieces[new] = pieces[new]._replace(text=left.statements[on_the_left[old]].text)
+    same = linediff.matches(base.keys, left.keys) if left.text != base.text else {}
+    relaid = {
+        old: left.statements[new].text
+        for new, old in same.items()
+        if left.statements[new].text != base.statements[old].text
+    }
+    for new, old in linediff.matches(base.keys, right.keys).items() if relaid else ():
+        if old in relaid and base.statements[old].text == pieces[new].text:
+            pieces[new] = pieces[new]._replace(text=relaid[old])
     return pieces
 
 

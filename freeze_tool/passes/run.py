@@ -116,10 +116,18 @@ def run_passes(
     return Transformed({**documents, **done}, resolved.inferred, fired, resolved.findings)
 
 
+@lru_cache(maxsize=512)
+def _with_folders(
+    path: str, document: Document, sources: tuple[tuple[str, str], ...], recipe: Recipe
+) -> Document:
+    return document.changed(add_folders(path, document.text, dict(sources), recipe))
+
+
 def transform(upstream: Tree, recipe: Recipe) -> Transformed:
     """Choose upstream's files, and bring them into the form that the kernel wants."""
     chosen = select(upstream, recipe)
     shims = {rule.path: rule.replaces for rule in recipe.owned if rule.replaces}
+    sources = tuple({**chosen.sources, **shims}.items())
     documents = {}
     for path, name in chosen.sources.items():
         document = Document.of(name, upstream[name])
@@ -129,7 +137,6 @@ def transform(upstream: Tree, recipe: Recipe) -> Transformed:
                 "Add a [[drop]] rule for it.",
             )
         if recipe.lib.linux_rules and is_c(path):
-            folders = add_folders(path, document.text, {**chosen.sources, **shims}, recipe)
-            document = document.changed(folders)
+            document = _with_folders(path, document, sources, recipe)
         documents[path] = document
     return run_passes(documents, recipe, fired=chosen.fired)

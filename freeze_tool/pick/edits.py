@@ -17,7 +17,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from freeze_tool.csource import lexer
-from freeze_tool.csource.statements import code_of
+from freeze_tool.csource.statements import code_of, pieces
 from freeze_tool.merge.outline import outline
 from freeze_tool.support import linediff
 from freeze_tool.support.text import Tree, is_c
@@ -34,7 +34,6 @@ _NO_OPERATION = re.compile(r"(?:\( void \) \w+ )?;")
 _TYPE = r"(?!(?:return|else|goto|case) )[A-Za-z_]\w* (?:[A-Za-z_]\w* |\* )*"
 _VARIABLE = re.compile(rf"{_TYPE}(\w+) [=;\[]")
 _PARAMETER = re.compile(rf"[(,] {_TYPE}(\w+)(?= [,)\[])")
-_FUNCTION_END = re.compile(r"\n\}\n")
 
 
 class Line(NamedTuple):
@@ -154,27 +153,17 @@ def lines_of(files: Tree) -> set[Line]:
     }
 
 
-@lru_cache(maxsize=256)
-def _pieces(text: str) -> list[str]:
-    """Cut a file after each function, so that only the pieces which differ need be parsed."""
-    masked, found, start = lexer.mask(text), [], 0
-    for end in (match.end() for match in _FUNCTION_END.finditer(masked)):
-        if masked.count("{", start, end) == masked.count("}", start, end):
-            found.append(text[start:end])
-            start = end
-    return [*found, text[start:]]
-
-
 def _differing(path: str, old: str, new: str) -> tuple[Bodies, Bodies]:
     """Read the parts of a file that differ."""
     if not is_c(path):
         return _bodies(path, old), _bodies(path, new)
-    was, now = _pieces(old), _pieces(new)
+    was, now = pieces(old), pieces(new)
     hunks = linediff.hunks(was, now)
     old = "".join(piece for hunk in hunks for piece in was[hunk.start : hunk.end])
     new = "".join(piece for hunk in hunks for piece in now[hunk.new_start : hunk.new_end])
     # With these in place, an `#endif` that moves past a function shows as a change.
-    lasting = _bodies(path, old).keys() & _bodies(path, new).keys()
+    before, after = ({each.name for each in outline(text).definitions} for text in (old, new))
+    lasting = before & after
     return _bodies(path, old, lasting), _bodies(path, new, lasting)
 
 
@@ -274,14 +263,21 @@ class _Reader:
     def _link(self) -> None:
         """Find what each added statement was, in any definition: code moves into helpers."""
         removed = [line for edit in self.found.edits for line in edit.removed]
+        by_code = {line.code: line for line in removed}
         for line in (line for edit in self.found.edits for line in edit.added):
+            if line.code in by_code:
+                self.found.earlier[line] = Earlier(
+                    line if line in removed else by_code[line.code], True
+                )
+                continue
+            names = names_in(line.code)
+            related = (old for old in removed if not names.isdisjoint(names_in(old.code)))
             scores = (
-                (old.code == line.code, likeness(old.code, line.code), old.where == line.where, old)
-                for old in removed
+                (likeness(old.code, line.code), old.where == line.where, old) for old in related
             )
-            is_same, score, _, old = max(scores, default=(False, 0.0, False, line))
-            if is_same or score >= ALIKE:
-                self.found.earlier[line] = Earlier(old, is_same)
+            score, _, old = max(scores, default=(0.0, False, line))
+            if score >= ALIKE:
+                self.found.earlier[line] = Earlier(old, False)
 
     def read(self) -> Edits:
         for path, (was, now) in self.sides.items():

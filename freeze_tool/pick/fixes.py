@@ -36,7 +36,7 @@ _SQUASHED_LOG = re.compile(r"(?m)^\* .*")
 _FUZZER = re.compile(r"(?i)fuzz")
 _TEST = re.compile(r"(?i)(?:^|/)(?:tests?|\w*fuzz)/")
 _CHECK = re.compile(r"if \(.*\) (?:return|goto)\b|\w*(?:ERROR|CHECK|FAIL)\w* \(")
-_TINY, _SMALL = 4, 25
+_TINY, SMALL = 4, 25
 """In statements. A larger change is taken for a fix only if its subject says so."""
 _ON_32_BITS = re.compile(
     r"(?i)\b32[- ]?bits? (?:mode|decod|build|platform|system|target|arch|cpu|machine)"
@@ -68,7 +68,7 @@ def signs(entry: Entry) -> list[str]:
         # A squashed pull request lists its own commits, and those often fix one another.
         body = _SQUASHED_LOG.sub("", body)
     is_named = bool(_FIX.search(subject) or _FAULT.search(subject))
-    is_small = size <= _SMALL
+    is_small = size <= SMALL
     is_modest = is_small and not _DEVELOPMENT.search(subject)
     found = {
         "message": is_named

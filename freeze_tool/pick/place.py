@@ -88,18 +88,6 @@ class Change:
     kernels_own: frozenset[str]
     """The paths of the other wrappers, the shims and the lists."""
 
-    @classmethod
-    def of(cls, commit: Commit, source: GitSource, recipe: Recipe) -> "Change":
-        parent, release = source.files_at(commit.parents[0]), source.files_at(commit.hash)
-        before, after = transform(parent, recipe), transform(release, recipe)
-        old, new = dict(before.files), dict(after.files)
-        for rule in recipe.owned:
-            if not rule.replaces and rule.shipped in parent and rule.shipped in release:
-                old[rule.path] = tidy(parent[rule.shipped])
-                new[rule.path] = tidy(release[rule.shipped])
-        own = frozenset(rule.path for rule in recipe.owned) - old.keys()
-        return cls(commit, release, before, after, old, new, own)
-
     def counterpart(self, copy: Tree) -> Tree:
         """The part of a tree's copy in which upstream's code may stand."""
         return {path: text for path, text in copy.items() if path not in self.kernels_own}
@@ -116,10 +104,27 @@ class CommitReader:
     def __init__(self, source: GitSource, recipe: Recipe) -> None:
         self.source, self.recipe = source, recipe
         self._changes: dict[Commit, Change] = {}
+        self._states: dict[str, tuple[Tree, Transformed]] = {}
+
+    def _state(self, commit: str) -> tuple[Tree, Transformed]:
+        if commit not in self._states:
+            files = self.source.files_at(commit)
+            self._states[commit] = files, transform(files, self.recipe)
+        return self._states[commit]
+
+    def _read(self, commit: Commit) -> Change:
+        (parent, before), (release, after) = map(self._state, (commit.parents[0], commit.hash))
+        old, new = dict(before.files), dict(after.files)
+        for rule in self.recipe.owned:
+            if not rule.replaces and rule.shipped in parent and rule.shipped in release:
+                old[rule.path] = tidy(parent[rule.shipped])
+                new[rule.path] = tidy(release[rule.shipped])
+        own = frozenset(rule.path for rule in self.recipe.owned) - old.keys()
+        return Change(commit, release, before, after, old, new, own)
 
     def change(self, commit: Commit) -> Change:
         if commit not in self._changes:
-            self._changes[commit] = Change.of(commit, self.source, self.recipe)
+            self._changes[commit] = self._read(commit)
         return self._changes[commit]
 
 

@@ -21,7 +21,7 @@ from freeze_tool.passes.run import transform
 from freeze_tool.pick import reworded
 from freeze_tool.pick.affects import Affects, Assessment, Holdings, affects, by_definition
 from freeze_tool.pick.edits import Line
-from freeze_tool.pick.fixes import signs
+from freeze_tool.pick.fixes import SMALL, signs
 from freeze_tool.pick.index import Index, newest_commits
 from freeze_tool.pick.place import Part, applied
 from freeze_tool.pick.plan import Blocked, Outcome, Pick, Picker
@@ -180,12 +180,25 @@ class Survey:
             self._footings[commit] = frozenset(direct).union(*map(self.footing, direct))
         return self._footings[commit]
 
+    def is_far_off(self, commit: Commit) -> bool:
+        """Say whether a commit is large, no fix, and rewrites statements that the tree lacks.
+
+        Such a one hardly ever merges, and trying them all would take most of an audit's time.
+        """
+        entry = self.index.entry(commit)
+        if entry.made.size <= SMALL or signs(entry) or not self.footing(commit):
+            return False
+        written = {line for edit in entry.made.edits for line in edit.added}
+        held = (line in self.holdings.lines or self._gave_way(line, commit) for line in written)
+        return not all(held)
+
     def assess(self, commit: Commit) -> Assessment:
         """Say whether the tree needs a commit. If it has it already, the answer is `HAS_IT`."""
         entry = self.index.entry(commit)
         if entry.is_readable and self.meets_a_switch(commit):
             why = "it changes code that this tree turns on, and that the rules strip"
             return Assessment(Affects.UNKNOWN, why)
-        if entry.made.changes_code and self.step((), Portion(commit)).outcome == Outcome.IN_TREE:
+        may_have_it = entry.made.changes_code and not self.is_far_off(commit)
+        if may_have_it and self.step((), Portion(commit)).outcome == Outcome.IN_TREE:
             return HAS_IT
         return affects(self.index, commit, self.holdings)
