@@ -1,9 +1,9 @@
 """Plant seeded edits in real kernels, import real releases, and see that none goes astray.
 
-The family "merge" fails if an edit is lost or misplaced, if the accounting raises a false alarm, or
-if too many added statements conflict. The other families fail if an import exits 0 and kbuild
-cannot build the result, or if a harmless change stops an import. docs/accounting.md gives the
-method.
+The family "merge" fails if an edit is lost, misplaced or undermined in silence, if the accounting
+raises a false alarm, or if too many added statements conflict. The other families fail if an import
+exits 0 and kbuild cannot build the result, or if a harmless change stops an import.
+docs/accounting.md gives the method.
 """
 
 import argparse
@@ -14,14 +14,14 @@ from collections import Counter
 from pathlib import Path
 
 from tests.campaign import builds, plants
-from tests.campaign.edits import WEIGHTS, planted
-from tests.campaign.oracle import CONFLICT, GONE, KEPT, LOST, MISPLACED
+from tests.campaign.edits import ADDED, WEIGHTS, planted
+from tests.campaign.oracle import CONFLICT, GONE, KEPT, LOST, MISPLACED, UNDERMINED
 from tests.campaign.run import REFUSED, Pair, Stopped
 
 PAIRS = ("6.12:1.5.5", "6.12:1.5.7", "6.12:1.6.0", "mainline:1.6.0")
 BUILT_PAIRS = ("6.12:1.5.7", "mainline:1.6.0")
 FAMILIES = ("merge", *plants.FAMILIES)
-OUTCOMES = (KEPT, GONE, CONFLICT, REFUSED, LOST, MISPLACED)
+OUTCOMES = (KEPT, GONE, CONFLICT, REFUSED, LOST, MISPLACED, UNDERMINED)
 MOST_CONFLICTS = 0.12
 PER_IMPORT = 250
 
@@ -60,17 +60,17 @@ def _tell(pair, each, seed):
 
 
 def _table(judged):
-    print(f"\n{'':<18}{'edits':>7}" + "".join(f"{outcome:>10}" for outcome in OUTCOMES))
+    print(f"\n{'':<18}{'edits':>7}" + "".join(f"{outcome:>11}" for outcome in OUTCOMES))
     for kind in (*WEIGHTS, None):
         tally = Counter(j.outcome for j in judged if kind in (None, (j.edit.place, j.edit.action)))
-        cells = "".join(f"{tally[outcome]:>10}" for outcome in OUTCOMES)
+        cells = "".join(f"{tally[outcome]:>11}" for outcome in OUTCOMES)
         if tally:
             print(f"{' '.join(kind or ['all']):<18}{tally.total():>7}{cells}")
 
 
 def _conflict_share(judged):
     """Of the statements added to functions, the share that stops the import."""
-    added = [j for j in judged if (j.edit.place, j.edit.action) == ("function", "insert")]
+    added = [j for j in judged if j.edit.place == "function" and j.edit.action in ADDED]
     return sum(j.outcome in (CONFLICT, REFUSED) for j in added) / max(1, len(added))
 
 
@@ -110,7 +110,7 @@ def _merge_fails(args):
     bad = [each for each in judged if each.is_bad]
     share = _conflict_share(judged)
     print(f"\nAdded statements that conflict: {share:.1%} (at most {MOST_CONFLICTS:.0%})")
-    print(f"Lost or misplaced by the merge: {len(bad)}")
+    print(f"Lost, misplaced or undermined by the merge: {len(bad)}")
     print(f"  of which the accounting stops: {sum(each.caught for each in bad)}")
     print(f"False alarms of the accounting: {false_alarms}")
     # A share of a few edits says nothing.

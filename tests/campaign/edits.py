@@ -3,14 +3,20 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
+from itertools import combinations
 
+from tests.campaign import flow
 from tests.campaign.reading import definitions
 
 FIRST_MARK = 7_700_000
 MAKEFILE = "lib/zstd/Makefile"
 # How often each kind is drawn. Most of a kernel's own changes are to functions.
 WEIGHTS = {
-    ("function", "insert"): 30,
+    ("function", "insert"): 8,
+    ("function", "read"): 22,
+    ("function", "exit"): 5,
+    ("function", "pair"): 10,
+    ("function", "swap"): 5,
     ("function", "change"): 20,
     ("function", "delete"): 15,
     ("function", "comment"): 3,
@@ -29,6 +35,10 @@ WEIGHTS = {
     ("Makefile", "change"): 1,
     ("Makefile", "delete"): 1,
 }
+ADDED = ("insert", "read", "exit")
+"""The actions that add one statement."""
+# This builtin stands for a lock: it is a call that needs no header.
+ENTER, LEAVE = (f'\n    __builtin_prefetch("{word} @");' for word in ("enter", "leave"))
 _ACTION = re.compile(r"if \(|\*? ?\w+ (?:\(|\[|->|\.|[-+|&]?=|\+\+|--)")
 _LABEL = re.compile(r"case |default |\w+ :")
 _BEFORE_NUMBER = ("+", "-", "*", "<", ">", "<=", ">=", "==", "!=", "<<", ">>", "=", "[")
@@ -48,6 +58,10 @@ class Edit:
     text: str
     """What replaces the span. Until the edit is drawn, `@` stands for its mark."""
     mark: str = ""
+    more: tuple[tuple[str, int, int, str], ...] = ()
+    """Other spans that it replaces, each as path, start, end and text."""
+    variable: str = ""
+    """What an added statement reads."""
 
 
 def _numbers(statement):
@@ -59,6 +73,84 @@ def _numbers(statement):
             yield "change", *statement.spans[at], f"({word} + 0 * @)"
 
 
+def _takes_a_statement(code, index):
+    """Say whether a statement can be added after this one, and would be reached."""
+    words = code[index]
+    if words[0] == "#" or index + 1 == len(code) or code[index + 1][0] == "else":
+        return False
+    if words[-2:] == (")", "{"):
+        return words[0] != "switch"
+    jumps = re.match(r"return|break|goto|continue|\w*(?i:fall)", " ".join(words))
+    return words[-1] == ";" and not jumps
+
+
+def _blocks(code):
+    """Group the places for a new statement by the block, and the `#if` branch, that they are in."""
+    blocks, open_now = defaultdict(list), [None]
+    for index, words in enumerate(code):
+        keyword = words[1] if words[0] == "#" else ""
+        if words[-1] == "}" or keyword.startswith(("el", "endif")):
+            open_now.pop()
+        if words[-1] == "{" or keyword.startswith(("if", "el")):
+            open_now.append(index)
+        if _takes_a_statement(code, index):
+            blocks[tuple(open_now)].append(index)
+    return blocks.values()
+
+
+def _relying(definition):
+    """Make the edits that rely on the rest of a function: reads, exits and pairs."""
+    code, path, name = definition.code, definition.path, definition.name
+    if sum(words[-2:] == (")", "{") and name in words for words in code) > 1:
+        return  # Each branch of an `#if` defines it.
+    ends = [statement.end for statement in definition.statements]
+    result = code[0][code[0].index(name) - 1]
+    leaves = {"void": "return;", "size_t": "return 0;", "int": "return 0;"}.get(result)
+
+    def added(action, index, text, **more):
+        return Edit("function", action, path, name, index, ends[index], ends[index], text, **more)
+
+    for index, variables in enumerate(flow.in_scope(definition)):
+        if _takes_a_statement(code, index):
+            for each in variables:
+                yield added("read", index, f"\n    (void)@, (void){each};", variable=each)
+            if leaves:
+                yield added("exit", index, f"\n    if (!@) {leaves}")
+    for block in _blocks(code):
+        for first, last in combinations(block, 2):
+            yield added("pair", first, ENTER, more=((path, ends[last], ends[last], LEAVE),))
+
+
+def _swapped(text, path, statement, one, other):
+    """Exchange two runs of a statement's words."""
+    a, b = ((statement.spans[s.start][0], statement.spans[s.stop - 1][1]) for s in (one, other))
+    return (path, *a, text[slice(*b)]), (path, *b, text[slice(*a)])
+
+
+def _swaps(definition, tree, every):
+    """Swap two parameters of one type, and each call to match. A call that is missed compiles."""
+    name, head = definition.name, definition.statements[0]
+    users = [each for each in every.values() if name in each.words]
+    calls = [(user, *call) for user in users for call in flow.calls(user, name)]
+    mentions = sum(words.count(name) for user in users for words in user.code)
+    is_plain = all(user.kind == "function" for user in users) and mentions == len(calls) + 1
+    if not calls or not is_plain or len({call[1].start for call in calls}) < len(calls):
+        return
+    spans = flow.arguments(head.words, head.words.index(name))
+    types = [
+        [word for word in each[:-1] if word != "const"] for each in flow.parameters(definition)
+    ]
+    if any(len(given) != len(spans) for _, _, given in calls):
+        return
+    for i, j in combinations(range(len(spans)), 2):
+        if types[i] == types[j]:
+            more = _swapped(tree[definition.path], definition.path, head, spans[i], spans[j])
+            for user, statement, given in calls:
+                more += _swapped(tree[user.path], user.path, statement, given[i], given[j])
+            at, text = head.spans[spans[-1].stop][0], " /* Planted @. */"
+            yield Edit("function", "swap", definition.path, name, 0, at, at, text, more=more)
+
+
 def _in_function(definition, index):
     statement = definition.statements[index]
     words, code = statement.words, definition.code
@@ -66,9 +158,7 @@ def _in_function(definition, index):
     following = code[index + 1][0] if index + 1 < len(code) else None
     if words[0] == "#" or following is None:
         return
-    opens_block = words[-2:] == (")", "{") and words[0] != "switch"
-    falls_on = words[-1] == ";" and not re.match(r"return|break|goto|continue|\w*(?i:fall)", line)
-    if (opens_block or falls_on) and following != "else":
+    if _takes_a_statement(code, index):
         yield "insert", statement.end, statement.end, "\n    (void)@;"
         yield "comment", statement.end, statement.end, "\n    /* Planted @. */"
     if index == 0 or code.count(words) > 1:
@@ -146,13 +236,16 @@ def possible(tree, clean):
         return all(count[name] <= 1 for count in uses)
 
     edits = list(_in_makefile(tree[MAKEFILE]))
-    for (path, name), definition in definitions(tree).items():
+    every = definitions(tree)
+    for (path, name), definition in every.items():
         place = definition.kind
         if path.endswith("_module.c") and place == "function":
             place = "wrapper"
         if place == "other":
             edits += _in_exports(definition)
             continue
+        if place == "function":
+            edits += [*_relying(definition), *_swaps(definition, tree, every)]
         for index in range(len(definition.statements)):
             if place == "type":
                 found = _in_type(definition, index, unused)
@@ -180,13 +273,14 @@ def draw(by_kind, random, count, family):
         if not taken & family(edit):
             taken |= family(edit)
             mark = str(FIRST_MARK + len(chosen))
-            chosen.append(replace(edit, text=edit.text.replace("@", mark), mark=mark))
+            more = tuple((*span, text.replace("@", mark)) for *span, text in edit.more)
+            chosen.append(replace(edit, text=edit.text.replace("@", mark), mark=mark, more=more))
     return chosen
 
 
 def planted(tree, edits):
     files = dict(tree)
-    for edit in sorted(edits, key=lambda edit: -edit.start):
-        text = files[edit.path]
-        files[edit.path] = text[: edit.start] + edit.text + text[edit.end :]
+    spans = [span for e in edits for span in ((e.path, e.start, e.end, e.text), *e.more)]
+    for path, start, end, text in sorted(spans, reverse=True):
+        files[path] = files[path][:start] + text + files[path][end:]
     return files

@@ -7,13 +7,18 @@ The report is believed in one thing only: that an edit was a conflict.
 
 import re
 import tomllib
+from collections import Counter
+from dataclasses import replace
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from tests.campaign.edits import MAKEFILE
+from tests.campaign import flow
+from tests.campaign.edits import ADDED, MAKEFILE
 from tests.campaign.reading import definitions
 
 KEPT, GONE, CONFLICT, LOST, MISPLACED = "kept", "gone", "conflict", "LOST", "MISPLACED"
+UNDERMINED = "UNDERMINED"
+"""The edit is in its place, and upstream's changes keep it from doing its job."""
 TABLE = tomllib.loads(Path(__file__).with_name("successors.toml").read_text())
 
 
@@ -34,6 +39,7 @@ class Oracle:
     def __init__(self, tree, clean):
         self.tree, self.clean = tree, clean
         self.before, self.after = definitions(tree), definitions(clean)
+        self.exits = flow.exiting_macros(self.before) | flow.exiting_macros(self.after)
         old_names = {name for _, name in self.before}
         self.by_name = {}
         for path, name in self.after:
@@ -61,7 +67,14 @@ class Oracle:
 
     def family(self, edit):
         rewritten = TABLE["rewritten"].get(edit.name, ())
-        return {edit.name, *rewritten, *(name for _, name in self.heirs(edit))}
+        names = {edit.name, *rewritten, *(name for _, name in self.heirs(edit))}
+        if edit.action != "swap":
+            return names
+        # A swap edits its callers too.
+        every = (*self.before.values(), *self.after.values())
+        callers = (each for each in every if each.kind == "function" and each.words & names)
+        plain = (replace(edit, action="change", path=c.path, name=c.name) for c in callers)
+        return names.union(*map(self.family, plain))
 
     def _holders(self, edit, index):
         """The heirs that have a statement of the edited definition, or a new one much like it."""
@@ -102,7 +115,7 @@ class Oracle:
     def _marked(self, edit, files, result, reported):
         holders = [path for path, text in files.items() if edit.mark in text]
         if not holders:
-            added = edit.action in ("insert", "comment")
+            added = edit.action in (*ADDED, "pair", "comment")
             near = self._holders(edit, edit.index)
             near += self._holders(edit, edit.index + 1) if added else []
             if near or (edit.place, edit.action) == ("macro", "insert"):
@@ -121,14 +134,50 @@ class Oracle:
             return LOST, f"the twin {missed[0]} lacks it"
         if any(self._out_of_order(edit, key, result, files) for key in found):
             return MISPLACED, "it is at another place in its definition"
+        harm = {"read": self._set_otherwise, "pair": self._left_open, "swap": self._old_order}
+        for key in found if edit.action in harm else ():
+            if why := harm[edit.action](edit, key, result):
+                return UNDERMINED, why
         return KEPT, ""
+
+    def _set_otherwise(self, edit, key, result):
+        """Compare how the variable gets its value above the read, in the tree and now."""
+        now = result[key].code
+        at = next(index for index, words in enumerate(now) if edit.mark in words)
+        sides = self.before[edit.path, edit.name].code[: edit.index + 1], now[:at]
+        old, new = (flow.assignments(code, edit.variable) for code in sides)
+        return "" if old == new else f"{edit.variable} is set otherwise in {key[1]}"
+
+    def _left_open(self, edit, key, result):
+        """Count the exits between the two ends of a pair, in the tree and now."""
+        now = result[key].code
+        ends = [at for at, words in enumerate(now) if edit.mark in "".join(words)]
+        if len(ends) != 2:
+            return f"{key[1]} has one end of it"
+        every = self.before[edit.path, edit.name].statements
+        inside = [each.words for each in every if edit.end < each.end <= edit.more[0][1]]
+        old, new = (
+            sum(word in self.exits for words in code for word in words)
+            for code in (inside, now[slice(*ends)])
+        )
+        return f"{key[1]} has a new exit inside it" if new > old else ""
+
+    def _old_order(self, _edit, key, result):
+        """Check that each call of the clean import has its arguments as the new head wants."""
+        was, now = flow.parameters(self.after[key]), flow.parameters(result[key])
+        if sorted(was) != sorted(now):
+            return f"{key[1]} has other parameters"
+        order = [was.index(each) for each in now]
+        calls = flow.values(self.after, key[1]).elements()
+        wanted = Counter(tuple(call[at] for at in order) for call in calls)
+        missed = wanted - flow.values(result, key[1])
+        return f"a call of {key[1]} has the old order" if missed else ""
 
     @staticmethod
     def _holds(definition, text, mark):
         if definition.kind == "macro":
             return mark in definition.words
-        starts = [s.start for s in definition.statements]
-        return mark in definition.words or f"Planted {mark}" in text[starts[0] : starts[-1]]
+        return mark in text[definition.statements[0].start : definition.statements[-1].start]
 
     def _deleted(self, edit, result, reported):
         old = self.before[edit.path, edit.name].code
@@ -170,6 +219,8 @@ class Oracle:
 
     def _verdicts(self, edit, report):
         """The statuses that the report gives to the edit."""
+        if edit.action == "swap":
+            return {change["status"] for change in report if edit.name in change["new"]}
         if edit.action != "delete":
             return {change["status"] for change in report if edit.mark in change["new"]}
         code = "".join(self.before[edit.path, edit.name].code[edit.index])
@@ -188,7 +239,7 @@ class Oracle:
             outcome, why = self._deleted(edit, result, bool(said))
         else:
             outcome, why = self._marked(edit, files, result, bool(said))
-        if "resolved" in said and outcome in (LOST, GONE):
+        if "resolved" in said and outcome in (LOST, GONE, UNDERMINED):
             return CONFLICT, ""
         return outcome, why and f"{why}; the report says {sorted(said) or 'nothing'}"
 

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 _STRING = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
 _TOKEN = re.compile(
@@ -39,11 +39,11 @@ class Definition:
     """One of function, macro, type and other."""
     statements: list[Statement] = field(default_factory=list)
 
-    @property
+    @cached_property
     def code(self):
         return [statement.words for statement in self.statements]
 
-    @property
+    @cached_property
     def words(self):
         return {word for statement in self.statements for word in statement.words}
 

@@ -11,7 +11,7 @@ from unittest.mock import patch
 from freeze_tool.cli.main import main
 from freeze_tool.update import accounts
 from tests.campaign import edits as editing
-from tests.campaign.oracle import LOST, MISPLACED, Oracle
+from tests.campaign.oracle import LOST, MISPLACED, UNDERMINED, Oracle
 from tests.campaign.reading import definitions
 from tests.support import inputs
 from tests.support.run import slim_kernel
@@ -36,7 +36,7 @@ class Judged:
 
     @property
     def is_bad(self):
-        return self.outcome in (LOST, MISPLACED)
+        return self.outcome in (LOST, MISPLACED, UNDERMINED)
 
 
 @dataclass
