@@ -117,4 +117,11 @@ class Successors:
     def twins(self, old: Place, new: Place) -> list[Place]:
         """If `new` has most of the old definition's code, find the others that have it too."""
         copies = [h for h in self.of(old) if h[1] != old[1] and self.share(old, h) >= 0.7]
-        return [twin for twin in copies if twin[1] != new[1]] if new in copies else []
+        others = [twin for twin in copies if twin[1] != new[1]] if new in copies else []
+        return [twin for twin in others if not self._has_a_closer_source(twin, old)]
+
+    def _has_a_closer_source(self, new: Place, old: Place) -> bool:
+        """Say whether `new` is rather what became of a neighbour of `old` that is gone too."""
+        names = by_definition(self.inputs.base.get(old[0], "")).keys() - {"", old[1]}
+        gone = [(old[0], name) for name in names if not self._named(name)]
+        return any(self.share(other, new) > self.share(old, new) for other in gone)

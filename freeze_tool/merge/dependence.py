@@ -197,7 +197,10 @@ class _Edits:
         act = change.effect.act
         if act is Act.READS or not _is_same_variable(change.effect.name, use.effect.name):
             return False
-        if act is not Act.TESTS or use.effect.act is Act.SETS:
+        if act is Act.DECLARES or use.effect.act is Act.SETS:
+            return True
+        # A test vouches for a value, so it minds a new one wherever that is set.
+        if act is Act.SETS and use.effect.act is not Act.READS:
             return True
         # Code below a new guard sees only values that it could see before. Code above is unguarded.
         if change.is_new_guard:

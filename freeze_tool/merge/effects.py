@@ -26,7 +26,11 @@ _CONTROL = {"if", "else", "for", "while", "do", "switch", "case", "default", "si
 _LOOPS = {"for", "while", "do"}
 _QUALIFIERS = {"const", "register", "restrict", "__restrict"}
 _ENDS_CLAUSE = {",", ";", "&&", "||", "?", ":", "=", "{", "}"}
+_JOINTS = ("&&", "||")
 _STEPS = ("++", "--")
+# These match tokens with a space between each two.
+_CAST = re.compile(r"(?<!\w )\( (?:[A-Za-z_]\w* )+(?:\* )*\) (?=[\w(])")
+_WHOLE_VALUE = re.compile(r"(^|[=,(] )\( ([^()]*) \)(?= [,)]|$)")
 # These are defined outside any library, so only their names say what they do.
 _KERNEL_TRACE = re.compile(r"printk|pr_[a-z_]+|WARN(?:_ON)?(?:_ONCE)?|BUILD_BUG_ON")
 _SOUNDS_LIKE_AN_EXIT = re.compile(r"[A-Z_]*(?:RETURN|GOTO|_IF_ERR)[A-Z_]*")
@@ -107,6 +111,22 @@ def _conditions(tokens: Tokens) -> Iterator[Tokens]:
         if word in ("if", "while", "switch", "for") and tokens[at + 1] == "(":
             clauses = split(tokens[at + 2 : closer(tokens, at + 1)], ";")
             yield clauses[len(clauses) // 2]
+
+
+def _operands(condition: Tokens) -> list[Tokens]:
+    """Cut a condition at each `&&` and `||`, in whatever brackets."""
+    if condition[:1] == ("(",) and closer(condition, 0) == len(condition) - 1:
+        return _operands(condition[1:-1])
+    for joint in _JOINTS:
+        if len(parts := split(condition, joint)) > 1:
+            return [operand for part in parts for operand in _operands(part)]
+    return [condition]
+
+
+def _without_casts(tokens: Tokens) -> Tokens:
+    """Take out the casts, which mostly come to quiet a warning, and the brackets they bring."""
+    text = _CAST.sub("", " ".join(tokens))
+    return tuple(_WHOLE_VALUE.sub(r"\1\2", text).split())
 
 
 def _clause_end(tokens: Tokens, at: int, step: int, ends: Set[str]) -> int:
@@ -262,6 +282,9 @@ class Function:
     def _as_in_the_base(self, tokens: Tokens) -> Tokens:
         return tuple(self.old_names.get(word, word) for word in tokens if word not in _QUALIFIERS)
 
+    def _type(self, tokens: Tokens) -> Tokens:
+        return self.callees.lineage.spelt_out(self._as_in_the_base(tokens))
+
     def _declares(self, at: int) -> list[Declared]:
         if at == self.definition.start:
             return list(filter(None, map(declared, parameters(self.definition) or ())))
@@ -271,9 +294,7 @@ class Function:
     def declarations(self) -> set[Declared]:
         body = range(self.definition.start, self.definition.end)
         return {
-            Declared(name, self._as_in_the_base(kind))
-            for at in body
-            for name, kind in self._declares(at)
+            Declared(name, self._type(kind)) for at in body for name, kind in self._declares(at)
         }
 
     @cached_property
@@ -301,14 +322,22 @@ class Function:
         """List the statements of each loop, and the next one, which may be a `do`'s test."""
         body = range(self.definition.start, self.definition.end)
         starts = (at for at in body if _LOOPS.intersection(self._written(at)))
-        return [range(at, self._block_end(at) + 2) for at in starts]
+        found = [range(at, self._block_end(at) + 2) for at in starts]
+        # A jump back to a label makes a loop too.
+        jumps = ((self._label(at), at) for at in body if "goto" in self._written(at))
+        return found + [range(label, at + 1) for label, at in jumps if label <= at]
+
+    def _label(self, at: int) -> int:
+        """Find where the `goto` in this statement goes."""
+        tokens, body = self._written(at), range(self.definition.start, self.definition.end)
+        label = (*tokens[tokens.index("goto") + 1 :][:1], ":")
+        return next((index for index in body if self._written(index)[:2] == label), body.stop)
 
     def lands(self, at: int) -> int:
         """Find where the function goes on, after the exit in this statement."""
         tokens, end = self._written(at), self.definition.end
         if "goto" in tokens:
-            label = tokens[tokens.index("goto") + 1], ":"
-            return next((i for i in range(at, end) if self._written(i)[:2] == label), end)
+            return self._label(at) if self._label(at) > at else end
         if "return" in tokens or {"break", "continue"}.isdisjoint(tokens):
             return end
         left = _LOOPS | ({"switch"} if "break" in tokens else set())
@@ -330,7 +359,7 @@ class Function:
             *way, name = mention.names
             setting = _setting(tokens, mention)
             if setting:
-                yield Effect(Act.SETS, name, setting)
+                yield Effect(Act.SETS, name, _without_casts(setting))
             is_read = setting[0] != "=" if setting else name not in unset
             clause = _clause(tokens, mention.start)
             yield from (Effect(Act.READS, each, clause) for each in way + [name] * is_read)
@@ -342,7 +371,11 @@ class Function:
     def _tests(self, at: int) -> Iterator[Effect]:
         tokens = self._as_in_the_base(self._written(at))
         for condition in self.callees.conditions(tokens):
-            yield from (Effect(Act.TESTS, m.names[-1], condition) for m in _mentions(condition))
+            # An operand's test changes with its own words, or if `&&` or `||` comes or goes.
+            joints = tuple(joint for joint in _JOINTS if joint in condition)
+            for operand in _operands(condition):
+                how = (*_without_casts(operand), *joints)
+                yield from (Effect(Act.TESTS, each.names[-1], how) for each in _mentions(operand))
         if "if" not in tokens:
             return
         # The condition is part of how the variables in its branches are set.
@@ -373,7 +406,7 @@ class Function:
         if self._does_nothing(at):
             return
         for name, kind in self._declares(at):
-            yield Effect(Act.DECLARES, name, self._as_in_the_base(kind))
+            yield Effect(Act.DECLARES, name, self._type(kind))
         if at != self.definition.start:
             yield from self._accesses(at)
             yield from self._tests(at)

@@ -22,6 +22,8 @@ from freeze_tool.merge.outline import (
     Region,
     aligned,
     code,
+    differences,
+    edit_at,
     outline,
     patched,
     refined,
@@ -36,6 +38,7 @@ from freeze_tool.merge.verdicts import (
     VERDICT_OF,
     Cause,
     Destination,
+    Edit,
     Problem,
     Relation,
     Side,
@@ -60,6 +63,7 @@ class Outcome:
     problem: Problem | None = None
     ref: str = ""
     vanished: tuple[str, ...] = ()
+    alongside: tuple[Edit, ...] = ()
 
 
 def _cause(outcome: Outcome) -> Cause | None:
@@ -280,7 +284,26 @@ class SiteMerge:
         else:
             is_near = any(site.steps(hunk.start, hunk.end) for hunk in hunks)
             why = Why.MERGED_BY_TOKENS if is_near else Why.APPLIES
-            yield Outcome(hunks, why, site.destination, span, parts)
+            yield Outcome(hunks, why, site.destination, span, parts, alongside=self._their_edits)
+
+    @cached_property
+    def _their_edits(self) -> tuple[Edit, ...]:
+        """List what the right side did to the code of a function, unless the left side did too."""
+        site, left = self.site, self.evidence.left
+        if site.definition is None or site.definition.kind != "function":
+            return ()
+        ours = [
+            (hunk.start, hunk.end, code(left.statements[hunk.new_start : hunk.new_end]))
+            for hunk in differences(site.base.text, left.text)
+            if site.span.start <= hunk.start <= site.span.end
+        ]
+        found = []
+        for hunk in site.theirs:
+            new = code(site.right.statements[hunk.new_start : hunk.new_end])
+            if new != code(self.evidence.old(hunk)) and (hunk.start, hunk.end, new) not in ours:
+                paths = self.evidence.path, site.destination.path
+                found.append(edit_at(paths, site.base, site.right, hunk))
+        return tuple(found)
 
     def _what_happened(self, hunks: Sequence[Hunk]) -> Problem:
         site, to = self.site, self.site.destination

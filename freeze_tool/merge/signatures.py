@@ -159,7 +159,7 @@ def _differ(lineage: Lineage, old: Found | None, new: Found | None, files: Tree)
     for one, other in zip(was, now, strict=True):
         if one.name != other.name and (one.name in new_names or other.name in old_names):
             return True
-        if not one.type or not other.type:
+        if not one.type or lineage.spelt_out(one.type) == lineage.spelt_out(other.type):
             continue
         if len(one.type) != len(other.type) or not all(
             a == b or lineage.is_renamed(a, b, files)

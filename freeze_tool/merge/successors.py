@@ -101,6 +101,7 @@ class Lineage:
         self.base, self.edited, self.right = base, edited, right
         self.left: Tree = {**base, **edited}
         self.sides = base, self.left, right
+        self._aliases: dict[str, Tokens] = {}
         self._successors: dict[Found, list[Successor]] = {}
 
     @cached_property
@@ -126,6 +127,19 @@ class Lineage:
             for version in having
             for each in version.definitions
         )
+
+    def spelt_out(self, kind: Tokens) -> Tokens:
+        """Replace each name in a type that the right side defines as just another type's name."""
+        return tuple(word for name in kind for word in self._stands_for(name))
+
+    def _stands_for(self, name: str) -> Tokens:
+        if name not in self._aliases:
+            self._aliases[name] = (name,)
+            found = [each.tokens for _, each in self.defining(name)] if name != "*" else []
+            # This is `typedef OTHER NAME;` or `#define NAME OTHER`.
+            if len(found) == 1 and len(found[0]) == 4 and found[0][0] in ("typedef", "#"):
+                self._aliases[name] = self._stands_for(found[0][1 if found[0][3] == ";" else 3])
+        return self._aliases[name]
 
     def macros(self, name: str) -> list[Definition]:
         return _macros(self.right, name)

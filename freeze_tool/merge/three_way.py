@@ -309,6 +309,7 @@ def _change(hunk: Hunk, entries: Sequence[_Entry]) -> Change:
         went_to=tuple(dict.fromkeys(replace(to, name=to.name or where) for to in places)),
         ref=(chief.outcome.ref or RIGHT) if VERDICT_OF[chief.why] == Verdict.SAME else "",
         vanished=chief.outcome.vanished,
+        alongside=tuple(edit for entry in entries for edit in entry.outcome.alongside),
     )
     return answered(change, *chief.asked) if chief.asked else change
 

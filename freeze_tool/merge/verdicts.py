@@ -5,7 +5,7 @@ the right, and puts the facts into its own words when it prints them.
 """
 
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
@@ -263,6 +263,8 @@ class Change:
     """`old` and `new` as statements of their files, if the change is a run of statements."""
     went_to: tuple[Destination, ...] = ()
     """Where the result has the change, or the answer to its conflict."""
+    alongside: tuple[Edit, ...] = field(default=(), compare=False)
+    """If it merges into a function: the right side's own edits to that function's code."""
     ref: str = ""
     """What else has the change: `RIGHT`, or the name of a version on the way to it."""
     vanished: tuple[str, ...] = ()

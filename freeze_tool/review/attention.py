@@ -151,15 +151,30 @@ def _own_wrappers(update: Update, patch: Changes) -> Point:
     return Point(text, links=[links[name] for name in names if name in links])
 
 
+def _upstreams_edits(change: LocalChange, at: Link) -> Point:
+    """Quote what upstream did to a kept change's function. The merge saw no tie between them."""
+    quoted = (excerpt(edit.old.text, edit.new.text) for edit in change.alongside)
+    lines = [line for some in dict.fromkeys(map(tuple, quoted)) for line in some]
+    text = f"{change.where}: upstream changed this function too. Upstream's change:"
+    return Point(text, at.path, at.line, lines, at.side)
+
+
 def _kept(update: Update, patch: Changes) -> Iterator[Point]:
-    """Quote a few kept changes, or list many. One that was merged or moved is always quoted."""
+    """Quote a few kept changes, or list many. Those that upstream came near are always quoted."""
     kept = _having(update, Status.KEPT)
+    # Upstream's edits to a function follow the last of the kernel's changes to it.
+    last = {change.alongside: change for change in kept if not change.comment_only}
     others = []
     for change in kept:
         at, *copies = places.every(change, update, patch, _name(change))
         followed = any(place.relation != Relation.SAME for place in change.went_to)
-        if change.why == Why.MERGED_BY_TOKENS or followed or (change.line and len(kept) <= _FEW):
+        is_near = change.why == Why.MERGED_BY_TOKENS or (
+            change.alongside and not change.comment_only
+        )
+        if is_near or followed or (change.line and len(kept) <= _FEW):
             yield _quoted(change, change.reason or "kept as it is", at)
+            if last.get(change.alongside) is change and change.alongside:
+                yield _upstreams_edits(change, at)
         else:
             others.append(at)
         others += copies

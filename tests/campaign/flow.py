@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 _DECLARATION = re.compile(r"(?!return|else|goto|case|typedef)(?:\w+ (?:\* )*)+(\w+) [=;]")
+_SAYS_NOTHING = re.compile(r"[A-Za-z_]\w*|[()*]")
 _ASSIGNS = re.compile(r"(?:[-+*/|&^]?=|\+\+|--)")
 
 
@@ -44,14 +45,14 @@ def in_scope(definition):
 
 
 def assignments(code, variable):
-    """Count how a variable is set. Names are left out, since a new name changes no value."""
+    """Count how a variable is set. Names and casts are left out, since they change no value."""
     found = Counter()
     for words in code:
         for at, word in enumerate(words[:-1]):
             is_own = word == variable and words[at - 1] not in (".", "->") and words[:at] != ("*",)
             if is_own and _ASSIGNS.fullmatch(words[at + 1]):
                 value = words[at + 1 : at + 2] if words[at + 1] != "=" else words[at + 1 :]
-                found[tuple(each for each in value if not each.isidentifier())] += 1
+                found[tuple(each for each in value if not _SAYS_NOTHING.fullmatch(each))] += 1
     return found
 
 

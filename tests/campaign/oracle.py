@@ -177,7 +177,9 @@ class Oracle:
     def _holds(definition, text, mark):
         if definition.kind == "macro":
             return mark in definition.words
-        return mark in text[definition.statements[0].start : definition.statements[-1].start]
+        starts = [s.start for s in definition.statements]
+        in_code = any(mark in word for word in definition.words)
+        return in_code or f"Planted {mark}" in text[starts[0] : starts[-1]]
 
     def _deleted(self, edit, result, reported):
         old = self.before[edit.path, edit.name].code

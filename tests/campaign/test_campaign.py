@@ -6,7 +6,7 @@ import pytest
 
 from tests.campaign import builds, plants
 from tests.campaign import edits as editing
-from tests.campaign.oracle import CONFLICT, KEPT, LOST, MISPLACED, Oracle
+from tests.campaign.oracle import CONFLICT, KEPT, LOST, MISPLACED, UNDERMINED, Oracle
 from tests.campaign.reading import definitions
 from tests.campaign.run import REFUSED, Pair
 
@@ -48,6 +48,41 @@ def test_the_oracle_sees_a_misplaced_edit():
     in_g, too_late = text.rindex("\n    second"), text.index("\n    third")
     for at in in_g, too_late:
         assert outcome(edit, text[:at] + edit.text + text[at:]) == MISPLACED
+
+
+PUT = "void put(int a, int b)\n{\n    emit(a, b);\n}\n"
+USER = "int f(int *p)\n{\n    int n = size(p);\n    put(n, 1);\n    step(p);\n    return n;\n}\n"
+
+
+@pytest.mark.parametrize(
+    ("action", "old", "new"),
+    [
+        ("read", "size(p)", "size(p) * 2"),
+        ("pair", "    step(p);", "    if (!p) return 0;\n    step(p);"),
+        ("swap", "    step(p);", "    put(3, 4);\n    step(p);"),
+    ],
+)
+def test_the_oracle_sees_an_undermined_edit(action, old, new):
+    tree = {SOURCE: PUT + USER, editing.MAKEFILE: ""}
+    possible = editing.possible(tree, tree)["function", action]
+    suitable = (
+        edit
+        for edit in possible[SOURCE, "put" if action == "swap" else "f"]
+        if edit.variable in ("", "n")
+        and (action != "pair" or edit.more[0][1] > len(tree[SOURCE]) - 20)
+    )
+    only = {("function", action): {"f": [next(suitable)]}}
+    (edit,) = editing.draw(only, random.Random(0), 1, lambda edit: {edit.name})
+
+    def judged(upstream):
+        clean, files = (
+            {**side, SOURCE: upstream(side[SOURCE])}
+            for side in (tree, editing.planted(tree, [edit]))
+        )
+        return Oracle(tree, clean).judge(edit, files, definitions(files), [])[0]
+
+    assert judged(lambda text: text) == KEPT
+    assert judged(lambda text: text.replace(old, new)) == UNDERMINED
 
 
 def test_the_link_check_sees_a_lost_export_a_division_and_lost_code():

@@ -93,6 +93,20 @@ DEPENDENT = {
         Cause.TEST_CHANGED,
         "n",
     ),
+    "a test that may not fire": (
+        in_function([(TEST, "if (n > max && strict()) return -1;")], READ),
+        Cause.TEST_CHANGED,
+        "n",
+    ),
+    "a value that a jump brings back": (
+        in_function(
+            [("c();", "$|n--;")],
+            [("b();", "$|record(n);")],
+            [("a();", "again: $"), ("d();", "if (more()) goto again;")],
+        ),
+        Cause.SET_CHANGED,
+        "n",
+    ),
     "a test that is gone": (in_function([(TEST, "")], READ), Cause.TEST_CHANGED, "n"),
     "a use above a new guard": (
         in_function([("c();", "$|NEED(t);")], [("a();", "$|record(t->size);")]),
@@ -178,6 +192,13 @@ INDEPENDENT = {
     "a trace": in_function([(SET, "n = size(t) * 2;")], [("c();", '$|TRACE("%d", n);')]),
     "an assertion": in_function([(SET, "n = size(t) * 2;")], [("c();", "$|assert(n > 0);")]),
     "a read below a new guard": in_function([("a();", "if (!n) return 0;|$")], READ),
+    "a read above a new value": in_function([("d();", "$|n = 0;")], [("a();", "$|record(n);")]),
+    "a cast": in_function([(SET, "n = (int)(max - 1);")], READ, [(SET, "n = max - 1;")]),
+    "another operand": in_function(
+        [(TEST, "if (n > max && m > 2) return -1;")],
+        READ,
+        [(TEST, "if (n > max && m > 1) return -1;")],
+    ),
     "only braces": in_function([(TEST, "if (n > max) {|return -1;|}")], READ),
     "an exit below a pair": in_function(
         [("d();", "$|NEED(pool);")], [("a();", "lock(t);|$"), ("b();", "$|unlock(t);")]
