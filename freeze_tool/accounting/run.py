@@ -38,7 +38,7 @@ def _as_settled(claims: Sequence[Claim]) -> Iterator[Claim]:
     """
     chosen = [claim for claim in claims if claim.fate in (Fate.CHOSE_UPSTREAM, Fate.CHOSE_KERNEL)]
     for claim in claims:
-        sources = {(c.path, c.where) for c in chosen if c.went_to == claim.went_to != ()}
+        sources = {(c.path, c.where) for c in chosen if set(c.went_to) & set(claim.went_to)}
         is_tangled = claim in chosen and (len(claim.went_to) > 1 or len(sources) > 1)
         yield replace(claim, fate=Fate.REWRITTEN) if is_tangled else claim
 

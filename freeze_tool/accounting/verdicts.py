@@ -172,6 +172,20 @@ def _has_effect(change: LocatedClaim, base: Entries, tree: Entries, other: Entri
     return bool(change.added) or not any(resembles(a, b) for a in old for b in foreign)
 
 
+def _is_folded_alike(inputs: Inputs, place: Place, successors: Successors) -> bool:
+    """Say whether the tree, like the target, put a definition's code under another name.
+
+    The two may word that code differently, which is then a change with a verdict of its own.
+    """
+    heirs = successors.of(place)[:1]
+    if not heirs or heirs[0][1] == place[1]:
+        return False
+    ours = definition(inputs.tree, heirs[0])
+    gained = without(ours, definition(inputs.base, heirs[0]))
+    old = [entry for entry in definition(inputs.base, place) if entry.is_distinctive]
+    return 2 * len(without(old, gained)) <= len(old)
+
+
 def _is_upstream(inputs: Inputs, change: LocatedClaim, successors: Successors) -> bool:
     path = change.claim.path
     base, tree = (
@@ -190,6 +204,8 @@ def _is_upstream(inputs: Inputs, change: LocatedClaim, successors: Successors) -
         return True
     # Upstream may have made the change and then gone on.
     if change.claim.ref and has_it({path: inputs.at_ref(change.claim.ref, path)}):
+        return True
+    if not tree and all(_is_folded_alike(inputs, place, successors) for place in change.places):
         return True
     # What is added may be in any successor. What is cut is only missed in those that surely are.
     places = {successor for place in change.places for successor in successors.of(place)}

@@ -33,6 +33,7 @@ from freeze_tool.merge.outline import (
 from freeze_tool.merge.site import Site, is_telling
 from freeze_tool.merge.statements import Part, is_inert, merge_region
 from freeze_tool.merge.successors import Lineage, Successor
+from freeze_tool.merge.takeovers import takers
 from freeze_tool.merge.verdicts import (
     RIGHT,
     VERDICT_OF,
@@ -97,6 +98,12 @@ def at_new_uses(outcome: Outcome, lineage: Lineage) -> Iterator[Outcome]:
                     sides=("", text, text),
                     problem=Problem.of([meeting]),
                 )
+
+
+def _is_linked(definition: Definition) -> bool:
+    """Say whether this is a function that would clash with a namesake in any other source."""
+    head = definition.code.partition(f"{definition.name} (")[0].lower()
+    return definition.kind == "function" and "static" not in head and "inline" not in head
 
 
 def _overlap(one: Hunk, other: Hunk) -> bool:
@@ -425,7 +432,8 @@ class FileMerge:
         rivals = [
             (path, new)
             for path, new in self.lineage.defining(ours.name)
-            if new.kind == ours.kind and (path == self.path or path.endswith(".h"))
+            if new.kind == ours.kind
+            if path == self.path or path.endswith(".h") or (_is_linked(ours) and _is_linked(new))
         ]
         if not rivals:
             return None
@@ -493,7 +501,12 @@ class FileMerge:
                 for site in sites:
                     pending.setdefault(site, []).append(hunk)
             elif (orphan := self._orphan(hunk, owner)).why != Why.UNSETTLED:
-                yield orphan
+                is_edit = self.evidence.home(hunk) and not self.evidence.is_comment_only(hunk)
+                others = list(takers(self.lineage, self.path, owner)) if is_edit else []
+                for other in others:
+                    pending.setdefault(self._site(owner, other), []).append(hunk)
+                if not others:
+                    yield orphan
             else:
                 # One conflict holds all the changes to the definition.
                 earlier = orphans[owner].hunks if owner in orphans else ()

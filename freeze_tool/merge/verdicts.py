@@ -136,6 +136,7 @@ class Cause(Enum):
     USED_INSTEAD = auto()
     REWRITTEN = auto()
     LOOKS_ALIKE = auto()
+    TAKEN_OVER = auto()
 
     # The text merges, but the result may be wrong.
     RETURN_DIFFERS = auto()
