@@ -10,9 +10,10 @@ It goes by definition and not by line, as the two files have drifted apart in la
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
 
 from freeze_tool.csource import includes, lexer
-from freeze_tool.csource.definitions import DEFINING, Key, definitions_in, diff, source_of
+from freeze_tool.csource.definitions import DEFINING, definitions_in, diff, source_of
 from freeze_tool.csource.items import Item, items
 from freeze_tool.glue import editing
 from freeze_tool.glue.editing import Adaptation, Kind
@@ -25,19 +26,38 @@ Reconcile = Callable[[str, int, str, str, str], str]
 """Merges one item: (path, line in the kernel's file, base, kernel, upstream) to the result."""
 
 
-def _named(text: str) -> dict[Key, Item]:
-    """List a file's definitions. Where several branches define a name, the last stands for all."""
-    return {key: found[-1] for key, found in definitions_in(text).named.items()}
+def _named(text: str) -> list[Item]:
+    """List a file's definitions. Several branches of an `#if` may each define one name."""
+    return [item for found in definitions_in(text).named.values() for item in found]
 
 
-def _changed_upstream(ours: str, base: str, target: str) -> dict[Key, tuple[Item, Item, Item]]:
+def _counterpart(at: int, ours: Sequence[Item], theirs: Sequence[Item]) -> Item:
+    """Find another file's form of one of a name's definitions, each in a branch of its own."""
+
+    def closeness(index: int) -> tuple[bool, float]:
+        # The place tells, unless one file has more branches, or has them in another order.
+        is_in_place = index == at and len(ours) == len(theirs) and not is_reordered
+        return is_in_place, SequenceMatcher(None, ours[at].tokens, theirs[index].tokens).ratio()
+
+    is_reordered = any(
+        mine.code == other.code != theirs[index].code
+        for index, mine in enumerate(ours[: len(theirs)])
+        for other in theirs
+    )
+    return theirs[max(range(len(theirs)), key=closeness)]
+
+
+def _changed_upstream(ours: str, base: str, target: str) -> list[tuple[Item, Item, Item]]:
     """Find the tree's definitions that upstream changed, as the base, tree and target have them."""
     changes = diff(definitions_in(base), definitions_in(target))
-    found = {}
-    for key, item in _named(ours).items():
-        old, new = changes.get(key, ((), ()))
-        if old and new and old[-1].code != new[-1].code:
-            found[key] = old[-1], item, new[-1]
+    found = []
+    for key, mine in definitions_in(ours).named.items():
+        olds, news = changes.get(key, ((), ()))
+        for at, item in enumerate(mine) if olds and news else ():
+            old = _counterpart(at, mine, olds)
+            new = _counterpart(olds.index(old), olds, news)
+            if old.code != new.code:
+                found.append((old, item, new))
     return found
 
 
@@ -51,7 +71,7 @@ def merge_changed(
 ) -> tuple[str, list[Adaptation]]:
     """Carry over what upstream changed in the wrappers that all three have."""
     edits, notes = [], []
-    for old, item, new in _changed_upstream(text, base, target).values():
+    for old, item, new in _changed_upstream(text, base, target):
         if new.code == item.code:
             continue
         was, have, want = source_of(base, old), source_of(text, item), source_of(target, new)
@@ -77,7 +97,7 @@ def missing_functions(
     """
 
     def names(texts: Mapping[str, str]) -> set[str]:
-        return {name for text in texts.values() for _, name in _named(text)}
+        return {item.name for text in texts.values() for item in _named(text)}
 
     exported = {export.symbol for text in target.values() for export in exports_in(text)}
     return exported - names(ours) - names(base)
@@ -87,8 +107,8 @@ def with_dependencies(
     wanted: Collection[str], ours: Mapping[str, str], target: Mapping[str, str]
 ) -> set[str]:
     """Add to `wanted` the helpers and types that they use and the kernel lacks."""
-    theirs = [item for text in target.values() for item in _named(text).values()]
-    lacking = {i.name for i in theirs} - {n for text in ours.values() for _, n in _named(text)}
+    theirs = [item for text in target.values() for item in _named(text)]
+    lacking = {i.name for i in theirs} - {i.name for text in ours.values() for i in _named(text)}
     names = set(wanted)
     while True:
         used = {word for item in theirs if item.name in names for word in item.tokens}
@@ -102,9 +122,9 @@ def needed_by_changes(
 ) -> set[str]:
     """Name what upstream's changes to the tree's wrappers use, and the kernel lacks."""
     changed = {
-        key.name
+        item.name
         for path in base.keys() & target.keys()
-        for key in _changed_upstream(ours[path], base[path], target[path])
+        for _, item, _ in _changed_upstream(ours[path], base[path], target[path])
     }
     return with_dependencies(changed, ours, target) - changed
 
@@ -146,10 +166,8 @@ def withdrawn(
     ours: Mapping[str, str], base: Mapping[str, str], is_missing: Callable[[str], bool]
 ) -> set[str]:
     """Name the wrappers that came from upstream unchanged, and use a name that the sources lack."""
-    shipped = {(item.name, item.code) for text in base.values() for item in _named(text).values()}
-    mine = [
-        i for text in ours.values() for i in _named(text).values() if (i.name, i.code) in shipped
-    ]
+    shipped = {(item.name, item.code) for text in base.values() for item in _named(text)}
+    mine = [i for text in ours.values() for i in _named(text) if (i.name, i.code) in shipped]
     uses = [(item.name, set(item.tokens) - {item.name}) for item in mine]
     lacking = {word for word in set().union(*(words for _, words in uses)) if is_missing(word)}
     names: set[str] = set()

@@ -82,6 +82,26 @@ def test_a_wrapper_that_both_changed_is_merged():
     assert [str(change.status) for change in merges.changes] == ["kept", "in conflict"]
 
 
+def branches(*calls):
+    bodies = [f"int f(void)\n{{\n\treturn {call};\n}}\n" for call in calls]
+    return "#ifdef FAST\n{}#else\n{}#endif\n".format(*bodies) if len(calls) > 1 else bodies[0]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "target", "result"),
+    [
+        (("g(1, 0, 1)", "h(1)"), ("g(1, 0, 2)", "h(1)"), ("g(1, 0, 2)", "h(1)")),
+        (("g(2, 0, 1)", "h(1)"), ("g(1, 0, 2)", "h(3)"), ("g(2, 0, 2)", "h(3)")),
+        (("g(1, 0, 1)",), ("g(1, 0, 2)", "h(3)"), ("g(1, 0, 2)",)),
+        (("g(1, 0, 1)", "h(1)"), ("h(1)", "g(1, 0, 2)"), ("g(1, 0, 2)", "h(1)")),
+    ],
+)
+def test_each_branch_of_a_wrapper_is_merged(kernel, target, result):
+    sides = branches(*kernel), branches("g(1, 0, 1)", "h(1)"), branches(*target)
+    text, _ = wrappers.merge_changed(WRAPPER, *sides, WrapperMerges(Choices()).merge, str)
+    assert text == branches(*result)
+
+
 def test_a_shim_gains_only_an_include_that_a_source_relies_on():
     usual = '#include "zstd_deps.h"\n#include "unused.h"\n'
     folder = "lib/zstd/common"
