@@ -138,7 +138,9 @@ def run(args: argparse.Namespace, console: Console) -> int:
     findings = list(update.warnings)
     text = summary.as_text(update, signature)
     if update.changes:
-        cited = out.mainline.of_release(update.release, update.recipe) if out.mainline else None
+        cited = None
+        if out.mainline:
+            cited = out.mainline.of_release(update.release, update.vendored.upstream, update.recipe)
         tested, found = _tested(args, tree, update, console)
         findings += found
         if args.apply and any(finding.severity == "error" for finding in findings):

@@ -1,10 +1,11 @@
 """Find the Linux commit that brought the change which a pick makes."""
 
+from freeze_tool.merge.verdicts import Verdict
 from freeze_tool.patch.mail import InMainline
 from freeze_tool.pick.place import place
 from freeze_tool.pick.plan import Pick, Picker
 from freeze_tool.support.text import Tree
-from freeze_tool.update.mainline import Mainline, places_of, version_of
+from freeze_tool.update.mainline import Mainline, is_from_after
 from freeze_tool.update.options import Options
 
 
@@ -14,15 +15,12 @@ def in_mainline(pick: Pick, picker: Picker, mainline: Mainline) -> InMainline | 
     picker.progress(f"looking for {commit} in mainline")
 
     def has(copy: Tree) -> bool:
-        version = version_of(copy, recipe)
-        if version is None:
-            return False
         placed = place(pick.change, copy, Options())
-        if placed.tree_has_it or not placed.conflicts:
-            return placed.tree_has_it
-        # Upstream may have reworked the lines since. A release that follows the commit has it.
-        release = source.resolve(str(version))
-        return release is not None and commit.hash in source.merge_bases(commit.hash, release[0])
+        if placed.tree_has_it:
+            return True
+        has_some = any(p.verdict == Verdict.SAME and not p.comment_only for p in placed.parts)
+        # Upstream may have reworked the lines since. A state that follows the commit has it.
+        is_reworked = has_some or bool(placed.conflicts)
+        return is_reworked and is_from_after(copy, commit.hash, source, recipe)
 
-    # Mainline may have had the code in other files than the commit and the tree have it.
-    return mainline.find(str(commit), recipe, has, places_of(recipe))
+    return mainline.find(str(commit), recipe, has)

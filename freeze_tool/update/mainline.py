@@ -16,7 +16,9 @@ from freeze_tool.patch.mail import InMainline
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import Finding, FreezeError, Refusal
 from freeze_tool.support.text import Tree, tidy
-from freeze_tool.upstream.snapshot import Snapshot, Version, is_release
+from freeze_tool.upstream.repository import GitSource
+from freeze_tool.upstream.snapshot import Snapshot, Source, Version, is_release
+from freeze_tool.vendored import stamps
 from freeze_tool.vendored.base import header_path
 
 
@@ -24,9 +26,46 @@ def version_of(copy: Tree, recipe: Recipe) -> Version | None:
     return Version.of_header(copy.get(header_path(recipe), ""), recipe.lib)
 
 
-def places_of(recipe: Recipe) -> list[str]:
+def _places(recipe: Recipe) -> list[str]:
     """List the files and folders where a kernel keeps the library."""
-    return [recipe.lib.folder, *(r.to for r in recipe.select), *(r.path for r in recipe.owned)]
+    own = [*(rule.path for rule in recipe.owned), *(rule.path for rule in recipe.stamp)]
+    return [recipe.lib.folder, *(rule.to for rule in recipe.select), *own]
+
+
+def _version_at(source: GitSource, commit: str) -> Version | None:
+    header = source.files_at(commit).get(source.library.version_header, "")
+    return Version.of_header(header, source.library)
+
+
+def _last_bump(source: GitSource, version: Version) -> str | None:
+    """Find the commit that set this version, or else the nearest below. The release follows it."""
+    macros = "|".join(source.library.version_macros)
+    setting = f"-Gdefine[[:space:]]+({macros})[[:space:]]"
+    bumps = source.log("HEAD", setting, paths=[source.library.version_header])
+    # The log starts with the newest, so the oldest commit of each version is the one that stays.
+    by_version = {_version_at(source, commit.hash): commit.hash for commit in bumps}
+    earlier = [each for each in by_version if each and each <= version]
+    return by_version[max(earlier)] if earlier else None
+
+
+def is_from_after(copy: Tree, commit: str, source: GitSource, recipe: Recipe) -> bool:
+    """Tell whether a copy says that it is of a state of upstream that has `commit`."""
+    version, stamp = version_of(copy, recipe), stamps.recorded(copy.get, recipe)
+    name = stamp.commit or (str(version) if version else stamp.version)
+    if not name:
+        return False
+    if named := source.resolve(name):
+        return commit in source.merge_bases(commit, named[0])
+    # The clone has no tags, or is older than mainline's copy.
+    if version:
+        bump = _last_bump(source, version)
+        if bump and commit in source.merge_bases(commit, bump):
+            return True
+        if (_version_at(source, commit) or version) > version:
+            return False
+    raise FreezeError(
+        f"mainline has or had {recipe.name} {name}, which {source.label} lacks", source.fetch_hint()
+    )
 
 
 class Mainline:
@@ -42,9 +81,8 @@ class Mainline:
         self._repo, self._required = tree.repository, required
 
     def _copy_at(self, commit: str, recipe: Recipe) -> Tree:
-        entries = self._repo.entries(commit, places_of(recipe))
-        sources = (entry for entry in entries if entry.path.endswith((".c", ".h")))
-        return {entry.path: tidy(self._repo.read(entry)) for entry in sources if entry.is_file}
+        entries = self._repo.entries(commit, _places(recipe))
+        return {entry.path: tidy(self._repo.read(entry)) for entry in entries if entry.is_file}
 
     def _oldest_with(self, has: Callable[[str], bool], paths: Collection[str]) -> Commit:
         start = "HEAD"
@@ -60,16 +98,14 @@ class Mainline:
                 return commit
             start = parent
 
-    def find(
-        self, what: str, recipe: Recipe, has: Callable[[Tree], bool], paths: Collection[str]
-    ) -> InMainline | None:
-        """Find the commit to `paths` since which `has` holds for the library's files."""
+    def find(self, what: str, recipe: Recipe, has: Callable[[Tree], bool]) -> InMainline | None:
+        """Find the commit since which `has` holds for the library's files."""
 
         def has_at(commit: str) -> bool:
             return has(self._copy_at(commit, recipe))
 
         if has_at("HEAD"):
-            commit = self._oldest_with(has_at, paths)
+            commit = self._oldest_with(has_at, _places(recipe))
             ((_, diff),) = self._repo.log_with_diffs("-1", commit.hash, paths=(), context=0)
             return InMainline(commit, diff)
         if not self._required:
@@ -82,14 +118,24 @@ class Mainline:
             "as --kernel and with --style mainline, and come back when Linus has merged the patch.",
         )
 
-    def of_release(self, release: Snapshot, recipe: Recipe) -> InMainline | None:
+    def of_release(self, release: Snapshot, source: Source, recipe: Recipe) -> InMainline | None:
         """Find the commit that brought this release, or else the first later one."""
 
         def has(copy: Tree) -> bool:
             version = version_of(copy, recipe)
-            if version == release.version:
-                # A state between two releases may still carry the earlier one's number.
-                return is_release(release.name)
-            return version is not None and version > release.version
+            if version is None:
+                return False
+            if version and version != release.version:
+                return version > release.version
+            if version and is_release(release.name):
+                return True
+            # Only history orders two states that have the same version, or none.
+            if not (isinstance(source, GitSource) and release.commit and (version or recipe.stamp)):
+                raise FreezeError(
+                    f"nothing tells whether mainline's {recipe.name} has {release.name}",
+                    "That takes upstream's git history, and a version or a stamp in the copy. "
+                    "Or use --style mainline, and name mainline's commit in --message.",
+                )
+            return is_from_after(copy, release.commit, source, recipe)
 
-        return self.find(release.name, recipe, has, [header_path(recipe)])
+        return self.find(release.name, recipe, has)

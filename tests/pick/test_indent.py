@@ -17,9 +17,9 @@ def rewrite(path, change):
 
 
 def nested(text):
-    """Put the loop of TOY_pack() into an `if`."""
+    """Put the loop of TOY_pack() into a block."""
     loop = re.search(r"(?ms)^    while \(done < size\).*?^    }\n", text)[0]
-    return text.replace(loop, "    if (room) {\n" + re.sub(r"(?m)^ ", "     ", loop) + "    }\n")
+    return text.replace(loop, "    {\n" + re.sub(r"(?m)^ ", "     ", loop) + "    }\n")
 
 
 def with_tabs(text):
@@ -46,7 +46,7 @@ def test_in_a_tree_that_is_laid_out_otherwise(toy, run, change, indents):
 
 def test_where_upstream_has_nested_the_code_since(toy, run):
     rewrite(toy.upstream / "src/pack.c", nested)
-    commit(toy, "Skip it without room")
+    commit(toy, "Give the loop a block")
     new = '/* Two\n * lines. */\n#ifdef TOY_MORE\n(void)"a \\\n  b";\n#endif\n'
     deep = re.sub(r"(?m)^(?=/| \*|\()", " " * 12, new)
     fix = commit(toy, "Say more", ("src/pack.c", f"    {ADVANCE}", f"{deep}    {ADVANCE}"))

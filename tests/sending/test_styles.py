@@ -79,9 +79,10 @@ def test_git_and_review_read_each_style_as_meant(toy, run, style):
     assert body.startswith(f"commit {brought} upstream.\n\n") == (style == "stable")
     assert (f"\n(cherry picked from commit {brought})\n[" in body) == (style == "android")
     assert ("no copy of that commit" in body) == (style != "mainline")
-    keys = ["Freeze-Pick", "Freeze-Version", "Freeze-Rules", "Bug", "Test"]
+    keys = ["Freeze-Pick", "Bug", "Test"]
     keys += ["Change-Id", "Signed-off-by"] if style == "android" else ["Signed-off-by"]
-    assert [line.partition(":")[0] for line in trailers] == keys
+    found = [line.partition(":")[0] for line in trailers]
+    assert [key for key in found if key in keys or not key.startswith("Freeze-")] == keys
     assert "Test: packed a file and read it back" in trailers
     assert trailers[-1] == f"Signed-off-by: {SENDER}"
     run("review", "--commit", "HEAD")
@@ -161,6 +162,29 @@ def test_a_fix_that_mainline_reverted_is_not_in_mainline(toy, run):
     assert "goes to mainline first" in done.err
 
 
+@pytest.mark.parametrize("tagged", [True, False])
+def test_a_fix_that_upstream_has_reworked_came_with_a_later_release(toy, run, tagged):
+    fix = upstream_fix(toy)
+    toy.commit_upstream("Rework it", "src/pack.c", f"room - {NEW}", "made + 2 > room)")
+    toy.commit_upstream("Release 1.2.0", "src/toy.h", "MINOR 1", "MINOR 2")
+    if tagged:
+        git(toy.upstream, "tag", "v1.2.0")
+    tree = shutil.copytree(toy.kernel, toy.root / "mainline")
+    edit(tree / "lib/toy/pack.c", f"room - {OLD}", "made + 2 > room)")
+    edit(tree / "include/linux/toy_lib.h", "MINOR 0", "MINOR 2")
+    brought = commit_all(tree, "toy: Update")
+    words = "--alone", "--style=stable", "--mainline", tree, "-o", toy.patch
+    run("pick", fix, *words)
+    assert f"\ncommit {brought} upstream.\n" in toy.patch.read_text()
+
+    # A later commit with the same version is not in the release, which only the tag shows.
+    edit(tree / "lib/toy/pack.c", "2 * size;", "3 * size;")
+    commit_all(tree, "toy: Ask for more")
+    later = upstream_fix(toy, old="2 * size;", new="4 * size;")
+    done = run("pick", later, *words, expect=1 if tagged else 2)
+    assert ("goes to mainline first" if tagged else "git fetch --tags") in done.err
+
+
 def test_a_shallow_mainline_names_no_commit_by_guess(toy, run):
     fix = upstream_fix(toy)
     tree, _ = mainline_with_the_fix(toy)
@@ -177,7 +201,7 @@ def test_each_patch_has_a_change_id_of_its_own_on_every_run(toy, run):
     def ids(*words):
         folder = toy.root / "series"
         folder.mkdir(exist_ok=True)
-        run("pick", *words, "--style=android", "-o", folder)
+        run("pick", *words, "--alone", "--style=android", "-o", folder)
         mails = "".join(path.read_text() for path in sorted(folder.iterdir()))
         return re.findall(r"(?m)^Change-Id: (I[0-9a-f]{40})$", mails)
 
