@@ -13,7 +13,7 @@ from freeze_tool.bench.result import FEWEST_ROUNDS, Benchmark
 from freeze_tool.bench.workloads import Suite
 from freeze_tool.kbuild import Builder, Toolchain, architectures
 from freeze_tool.kbuild.diagnostics import foremost
-from freeze_tool.kbuild.runs import Logs, Step
+from freeze_tool.kbuild.runs import Logs, PatchedState
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import files, tools
 from freeze_tool.support.errors import Finding, FreezeError
@@ -80,7 +80,11 @@ def _measure(
 
 
 def bench(
-    tree: KernelTree, step: Step, suite: Suite, request: BenchOptions, progress: Progress = silent
+    tree: KernelTree,
+    step: PatchedState,
+    suite: Suite,
+    request: BenchOptions,
+    progress: Progress = silent,
 ) -> Benchmark:
     """Compares the tree as it is with the tree at `step`."""
     suite.choose(request.workloads)  # A misspelt name is refused before the builds.

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from freeze_tool.kbuild import Snapshot
+from freeze_tool.kbuild import TreeSnapshot
 from freeze_tool.kbuild.view import LINK
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import tomlfile
@@ -155,7 +155,7 @@ class Case:
         return f"{self.workload.name}-{self.codec}-{self.level}"
 
 
-def kernel_corpus(source: Snapshot, size: int) -> bytes:
+def kernel_corpus(source: TreeSnapshot, size: int) -> bytes:
     """The starts of files from all over the unpatched tree; the same ones for the same tree."""
     paths = sorted(path for path, entry in source.entries.items() if not entry.startswith(LINK))
     random.Random(0).shuffle(paths)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import IO
 
-from freeze_tool.bisect.search import History, Search, Verdict, read_history
+from freeze_tool.bisect.search import CommitGraph, Mark, Suspects, read_history
 from freeze_tool.bisect.trial import (
     Command,
     Importer,
@@ -14,7 +14,7 @@ from freeze_tool.bisect.trial import (
     without_logs,
 )
 from freeze_tool.git.commit import Commit
-from freeze_tool.kbuild.view import Snapshot as TreeSnapshot
+from freeze_tool.kbuild.view import TreeSnapshot
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.diff import Diff
 from freeze_tool.recipe.schema import Recipe
@@ -39,9 +39,9 @@ def _described(commit: Commit) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Trial:
+class TriedCommit:
     commit: Commit
-    verdict: Verdict
+    verdict: Mark
     reason: str
     status: int | None = None
     """None if the commit could not be imported."""
@@ -65,7 +65,7 @@ class Bisection:
     before: Commit
     diff: Diff
     """From `before` to the last suspect, in the kernel's paths."""
-    trials: Sequence[Trial]
+    trials: Sequence[TriedCommit]
     commits: int
 
     @property
@@ -91,7 +91,7 @@ class Bisection:
             lines = [f"The first bad commit is one of these {len(self.suspects)}:"]
             for commit, reason in zip(self.suspects, self.reasons, strict=True):
                 lines += [f"  {commit}", f"    {f'skipped: {reason}' if reason else 'bad'}"]
-        skipped = sum(trial.verdict is Verdict.SKIP for trial in self.trials)
+        skipped = sum(trial.verdict is Mark.SKIP for trial in self.trials)
         effort = f"{count(self.runs, 'run')} of the command, {skipped} skipped"
         lines += ["", f"Searched {count(self.commits, 'commit')}: {effort}."]
         lines += [f"The kernel changes like this from {self.before}:", ""]
@@ -154,14 +154,14 @@ class _Bisector:
         self,
         importer: Importer,
         scratch: ScratchTree,
-        history: History,
+        history: CommitGraph,
         journal: Journal,
         say: Progress,
     ) -> None:
         self.importer, self.scratch, self.history = importer, scratch, history
         self.journal, self.say = journal, say
         self.baseline: Changes = {}
-        self.trials: list[Trial] = []
+        self.trials: list[TriedCommit] = []
         self.imported: dict[str, Changes | Unimportable] = {}
 
     def candidate(self, commit: str) -> Changes | Unimportable:
@@ -202,19 +202,19 @@ class _Bisector:
         self.journal.record(content, status)
         return status, True
 
-    def judge(self, commit: str, doing: str) -> Trial:
+    def judge(self, commit: str, doing: str) -> TriedCommit:
         about = self.importer.source.commit(commit)
         self.say(f"{doing}: {about}")
         changes = self.candidate(commit)
         if isinstance(changes, Unimportable):
-            trial = Trial(about, Verdict.SKIP, f"it cannot be imported: {changes.reason}")
+            trial = TriedCommit(about, Mark.SKIP, f"it cannot be imported: {changes.reason}")
         else:
             status, ran = self._run(commit, changes)
-            verdict = {0: Verdict.GOOD, SKIP: Verdict.SKIP}.get(status, Verdict.BAD)
+            verdict = {0: Mark.GOOD, SKIP: Mark.SKIP}.get(status, Mark.BAD)
             reasons = [f"the command exited with {status}"] if status else []
             if not ran:
                 reasons.append("this tree was tested before")
-            trial = Trial(about, verdict, "; ".join(reasons), status, ran)
+            trial = TriedCommit(about, verdict, "; ".join(reasons), status, ran)
         self.trials.append(trial)
         self.say(str(trial))
         return trial
@@ -234,7 +234,7 @@ class _Bisector:
                 f"{good.name} and {bad.name} give the kernel the same files",
                 "The fault is elsewhere, or --base is too old and the tree keeps it as its own.",
             )
-        for end, wanted in ((good, Verdict.GOOD), (bad, Verdict.BAD)):
+        for end, wanted in ((good, Mark.GOOD), (bad, Mark.BAD)):
             trial = self.judge(end.commit, f"checking the {wanted} end")
             if trial.verdict is not wanted:
                 how = "could not be judged" if trial.status == SKIP else f"is not {wanted}"
@@ -245,17 +245,17 @@ class _Bisector:
                 )
         for fork in self.history.forks:
             trial = self.judge(fork, "checking where the ends part")
-            if trial.verdict is Verdict.BAD:
+            if trial.verdict is Mark.BAD:
                 raise self._give_up(
                     f"{trial.commit}, where {good.name} and {bad.name} part, is already bad",
                     f"The fault is older, and was fixed on the way to {good.name}. "
                     "Give an older --good.",
                 )
-            if trial.verdict is Verdict.SKIP:
+            if trial.verdict is Mark.SKIP:
                 self.say(f"warning: the first bad commit may also be {fork[:12]}, or before it")
 
     def search(self, good: str) -> Bisection:
-        search = Search(self.history.parents, self.history.inputs)
+        search = Suspects(self.history.parents, self.history.inputs)
         for trial in self.trials:
             search.record(trial.commit.hash, trial.verdict)
         while commit := search.next():
@@ -271,9 +271,9 @@ class _Bisector:
         skipped = {
             history.inputs[trial.commit.hash]: trial.reason
             for trial in self.trials
-            if trial.verdict is Verdict.SKIP
+            if trial.verdict is Mark.SKIP
         }
-        passed = [trial.commit.hash for trial in self.trials if trial.verdict is Verdict.GOOD]
+        passed = [trial.commit.hash for trial in self.trials if trial.verdict is Mark.GOOD]
         for before in (*history.parents[suspects[0]], *passed[::-1], good):
             if not isinstance(old := self.candidate(before), Unimportable):
                 break

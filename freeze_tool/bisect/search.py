@@ -18,7 +18,7 @@ from freeze_tool.upstream.repository import GitSource
 
 
 @dataclass(frozen=True)
-class History:
+class CommitGraph:
     parents: Mapping[str, Sequence[str]]
     """Of each commit that the bad end has and the good end lacks, parents first."""
     inputs: Mapping[str, str]
@@ -39,7 +39,7 @@ def _inputs(source: GitSource, recipe: Recipe, commits: Sequence[str]) -> dict[s
     return keys
 
 
-def read_history(source: GitSource, recipe: Recipe, good: str, bad: str) -> History:
+def read_history(source: GitSource, recipe: Recipe, good: str, bad: str) -> CommitGraph:
     commits = source.log("--topo-order", "--reverse", bad, f"^{good}")
     parents = {commit.hash: commit.parents for commit in commits}
     if good == bad:
@@ -57,19 +57,19 @@ def read_history(source: GitSource, recipe: Recipe, good: str, bad: str) -> Hist
         )
     every = {good, *forks, *parents, *(parent for each in parents.values() for parent in each)}
     inputs = _inputs(source, recipe, sorted(every))
-    return History(parents, inputs, [fork for fork in forks if fork != good])
+    return CommitGraph(parents, inputs, [fork for fork in forks if fork != good])
 
 
 # The search itself runs no git. It knows only a graph, and verdicts on keys.
 
 
-class Verdict(StrEnum):
+class Mark(StrEnum):
     GOOD = "good"
     BAD = "bad"
     SKIP = "skip"
 
 
-class Search:
+class Suspects:
     """The commits that are still suspects, and the choice of the next one to try.
 
     Sets of commits are bit masks, which keeps a history of thousands quick.
@@ -89,23 +89,23 @@ class Search:
         self.bad = self._commits[-1]
         """The earliest commit known to be bad."""
         self._open = self._reach[self.bad]
-        self._verdicts: dict[str, Verdict] = {}
-        self.record(self.bad, Verdict.BAD)
+        self._verdicts: dict[str, Mark] = {}
+        self.record(self.bad, Mark.BAD)
 
     def _members(self, mask: int) -> Iterator[str]:
         return (commit for number, commit in enumerate(self._commits) if mask >> number & 1)
 
-    def _narrow(self, commit: str, verdict: Verdict | None) -> None:
+    def _narrow(self, commit: str, verdict: Mark | None) -> None:
         own = 1 << self._reach[commit].bit_length() - 1
         if not self._open & own or commit == self.bad:
             return
-        if verdict is Verdict.BAD:
+        if verdict is Mark.BAD:
             self.bad = commit
             self._open &= self._reach[commit]
-        elif verdict is Verdict.GOOD:
+        elif verdict is Mark.GOOD:
             self._open &= ~self._reach[commit]
 
-    def record(self, commit: str, verdict: Verdict) -> None:
+    def record(self, commit: str, verdict: Mark) -> None:
         """Record a verdict for every commit with the same key, the ends included."""
         self._verdicts[self._keys[commit]] = verdict
         for other in self._members(self._open):
@@ -130,7 +130,7 @@ class Search:
         total = suspects.bit_count()
         behind = {commit: self._reach[commit] & suspects for commit in self._members(self._open)}
         verdicts = {commit: self._verdicts.get(self._keys[commit]) for commit in behind}
-        skipped = {behind[commit] for commit in behind if verdicts[commit] is Verdict.SKIP}
+        skipped = {behind[commit] for commit in behind if verdicts[commit] is Mark.SKIP}
 
         def worth(commit: str) -> float:
             share = behind[commit].bit_count() / total

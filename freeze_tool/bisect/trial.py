@@ -11,8 +11,7 @@ from typing import IO
 
 from freeze_tool.git.command import GitError
 from freeze_tool.kbuild.build import Running
-from freeze_tool.kbuild.view import Snapshot as TreeSnapshot
-from freeze_tool.kbuild.view import View
+from freeze_tool.kbuild.view import TreeSnapshot, View
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.diff import Diff, make_diff
 from freeze_tool.recipe.schema import Recipe

@@ -112,7 +112,7 @@ class KernelCheck:
         toolchain = kbuild.Toolchain.find(kbuild.find_arch(arch))
         sources = [(each.label, each.tags()) for each in (source, base_source) if each]
         key = cache.digest(
-            kbuild.Snapshot.of(tree, progress).digest,
+            kbuild.TreeSnapshot.of(tree, progress).digest,
             repr((toolchain, options, sources)),
         )
         return cls(tree, source, base_source, options, arch, key)

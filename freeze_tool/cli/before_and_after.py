@@ -8,13 +8,13 @@ from pathlib import Path
 
 from freeze_tool.cli.console import Console
 from freeze_tool.cli.options import add_recipe, whole_number
-from freeze_tool.kbuild.runs import Step, read_steps
+from freeze_tool.kbuild.runs import PatchedState, read_steps
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import files
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.verify.result import Result, result_json, store
 
-Judge = Callable[[KernelTree, list[Step]], int]
+Judge = Callable[[KernelTree, list[PatchedState]], int]
 
 SKIP = 125
 """The exit code by which `freeze bisect`, like git's, is told that there is no verdict."""

@@ -14,7 +14,7 @@ from freeze_tool.bench.workloads import Suite
 from freeze_tool.cli import before_and_after
 from freeze_tool.cli.console import Console
 from freeze_tool.cli.options import open_recipe, whole_number
-from freeze_tool.kbuild.runs import Step
+from freeze_tool.kbuild.runs import PatchedState
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support.errors import FreezeError
 
@@ -100,7 +100,7 @@ def run(args: Namespace, console: Console) -> int:
         command=before_and_after.command_line("bench", args, *words),
     )
 
-    def judge(tree: KernelTree, steps: list[Step]) -> int:
+    def judge(tree: KernelTree, steps: list[PatchedState]) -> int:
         if args.rounds < FEWEST_ROUNDS:
             raise FreezeError(
                 f"{args.rounds} rounds cannot tell a change from noise",

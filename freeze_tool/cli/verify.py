@@ -9,7 +9,7 @@ from freeze_tool.cli import before_and_after
 from freeze_tool.cli.console import Console
 from freeze_tool.cli.options import open_recipe, whole_number
 from freeze_tool.kbuild import architectures
-from freeze_tool.kbuild.runs import Step
+from freeze_tool.kbuild.runs import PatchedState
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.vendored import shape
 from freeze_tool.verify.result import Verification, render
@@ -80,7 +80,7 @@ def run(args: Namespace, console: Console) -> int:
         command=before_and_after.command_line("verify", args, *words),
     )
 
-    def judge(tree: KernelTree, steps: list[Step]) -> int:
+    def judge(tree: KernelTree, steps: list[PatchedState]) -> int:
         recipe = shape.fit(tree, open_recipe(args)).recipe
         result = verify(tree, steps, recipe, request, console.progress)
         console.findings(result.findings)

@@ -160,30 +160,30 @@ def parse(words: Sequence[Word]) -> Node:
     return node
 
 
-class Value(NamedTuple):
+class IfValue(NamedTuple):
     number: int
     unsigned: bool = False
 
 
-def _wrap(number: int, unsigned: bool) -> Value:
+def _wrap(number: int, unsigned: bool) -> IfValue:
     number %= _RANGE
-    return Value(number if unsigned or number < _RANGE // 2 else number - _RANGE, unsigned)
+    return IfValue(number if unsigned or number < _RANGE // 2 else number - _RANGE, unsigned)
 
 
-def _literal(text: str) -> Value | None:
+def _literal(text: str) -> IfValue | None:
     if match := _INTEGER.fullmatch(text):
         digits = match[1]
         number = int(digits, 8 if digits.isdigit() and digits[0] == "0" else 0)
         unsigned = "u" in (match[2] or "").lower() or number >= _RANGE // 2
-        return Value(number, unsigned) if number < _RANGE else None
+        return IfValue(number, unsigned) if number < _RANGE else None
     if re.fullmatch(r"'[ -&(-\[\]-~]'", text):
-        return Value(ord(text[1]))
+        return IfValue(ord(text[1]))
     if len(text) == 4 and text[:2] == "'\\" and text[2] in _ESCAPES and text[3] == "'":
-        return Value(ord(_ESCAPES[text[2]]))
+        return IfValue(ord(_ESCAPES[text[2]]))
     return None
 
 
-def _binary(op: str, left: Value, right: Value) -> Value | None:
+def _binary(op: str, left: IfValue, right: IfValue) -> IfValue | None:
     if op in ("<<", ">>"):
         if not 0 <= right.number < 64:
             return None
@@ -192,7 +192,7 @@ def _binary(op: str, left: Value, right: Value) -> Value | None:
     unsigned = left.unsigned or right.unsigned
     a, b = _wrap(left.number, unsigned).number, _wrap(right.number, unsigned).number
     if op in COMPARISONS:
-        return Value(int(COMPARISONS[op](a, b)))
+        return IfValue(int(COMPARISONS[op](a, b)))
     if op in _OPERATORS:
         return _wrap(_OPERATORS[op](a, b), unsigned)
     if not b:
@@ -212,17 +212,17 @@ def truth(node: Node) -> bool | None:
     return None if result is None else result.number != 0
 
 
-def value(node: Node) -> Value | None:
+def value(node: Node) -> IfValue | None:
     if node.kind in ("atom", "defined"):
         return _literal(node.op) if len(node.words) == 1 else None
     if node.op in ("&&", "||", "!"):
         sides = [truth(operand) for operand in node.operands]
         if node.op == "!":
-            return None if sides[0] is None else Value(int(not sides[0]))
+            return None if sides[0] is None else IfValue(int(not sides[0]))
         deciding = node.op == "||"
         if deciding in sides:
-            return Value(int(deciding))
-        return None if None in sides else Value(int(not deciding))
+            return IfValue(int(deciding))
+        return None if None in sides else IfValue(int(not deciding))
     # Even the branch of a ?: that is not taken decides the result's type.
     known = [result for result in map(value, node.operands) if result is not None]
     if len(known) < len(node.operands):

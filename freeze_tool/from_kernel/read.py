@@ -13,7 +13,7 @@ from functools import cached_property
 from freeze_tool.csource import groups, includes, items
 from freeze_tool.csource.definitions import DEFINING, Key, definitions_in, diff
 from freeze_tool.csource.statements import cut, join
-from freeze_tool.from_kernel.record import Edit, Item, Record
+from freeze_tool.from_kernel.record import KernelRecord, RecordedEdit, RecordedItem
 from freeze_tool.git import command
 from freeze_tool.git.repository import Repository
 from freeze_tool.glue import editing, objects, wrappers
@@ -89,7 +89,7 @@ def _under_its_conditions(text: str, start: int, code: str) -> str:
     return code
 
 
-def _definition(path: str, text: str, item: items.Item, old: str, ours: str) -> Item:
+def _definition(path: str, text: str, item: items.Item, old: str, ours: str) -> RecordedItem:
     """Record a definition. `old` is the file that it started from, and `ours` is this tree's."""
     key = Key(item.kind, item.name)
     line = line_at(text, item.code_start)
@@ -100,12 +100,12 @@ def _definition(path: str, text: str, item: items.Item, old: str, ours: str) -> 
     was = next((old[i.code_start : i.end] for i in definitions_in(old).get(key, ())), "")
     above = [i.name for i in items.items(text) if i.kind in DEFINING and i.end <= item.start]
     after = next((name for name in reversed(above) if re.search(rf"\b{name}\b", ours)), "")
-    return Item(path, line, *key, code, was, after)
+    return RecordedItem(path, line, *key, code, was, after)
 
 
 def _in_source(
     rule: Owned, text: str, ours: str, shipped: Sequence[str], usual: str
-) -> Iterator[Item]:
+) -> Iterator[RecordedItem]:
     """Find the other kernel's own items in one C file.
 
     `shipped` are upstream's forms of the file, oldest first, and `usual` is the template.
@@ -123,10 +123,10 @@ def _in_source(
         if is_known or is_switch or (guard and key.name == guard.head.argument):
             continue
         if key not in differences:
-            yield Item(path, theirs.line(key), *key)
+            yield RecordedItem(path, theirs.line(key), *key)
         elif len(found) > 1 or len(differences[key].old) > 1:
             obstacle = "it has a definition in each of several branches"
-            yield Item(path, theirs.line(key), *key, obstacle=obstacle)
+            yield RecordedItem(path, theirs.line(key), *key, obstacle=obstacle)
         else:
             old = next((other for other in known if key in definitions_in(other)), "")
             yield _definition(path, text, found[0], old, ours)
@@ -134,12 +134,14 @@ def _in_source(
     for directive in includes.directives(text):
         if directive.argument not in included and not directive.argument.endswith('.c"'):
             code = _under_its_conditions(text, directive.start, f"#include {directive.argument}\n")
-            yield Item(path, line_at(text, directive.start), "include", directive.argument, code)
+            yield RecordedItem(
+                path, line_at(text, directive.start), "include", directive.argument, code
+            )
     spelt = {export.symbol for other in (ours, *shipped, usual) for export in exports_in(other)}
     for export in exports_in(text):
         if export.symbol not in spelt:
             obstacle = "an export is taken only with a new wrapper"
-            yield Item(
+            yield RecordedItem(
                 path, line_at(text, export.start), "export", export.symbol, obstacle=obstacle
             )
 
@@ -152,7 +154,7 @@ def _logical_lines(makefile: str) -> dict[str, int]:
     return found
 
 
-def _in_makefile(path: str, text: str, ours: str, usual: str) -> Iterator[Item]:
+def _in_makefile(path: str, text: str, ours: str, usual: str) -> Iterator[RecordedItem]:
     lines, here = _logical_lines(text), _logical_lines(ours)
     has_branches = any(re.match(r"if|else|endif|define", line) for line in lines)
     for line, number in lines.items():
@@ -161,27 +163,31 @@ def _in_makefile(path: str, text: str, ours: str, usual: str) -> Iterator[Item]:
         variable = re.split(r"\s*[:+]?=", line)[0]
         overrides = "+=" not in line and any(each.startswith(variable) for each in here)
         if line in here:
-            yield Item(path, number, "flags", line)
+            yield RecordedItem(path, number, "flags", line)
         elif _FLAGS.match(line) and not (has_branches or overrides):
-            yield Item(path, number, "flags", line, f"{line}\n")
+            yield RecordedItem(path, number, "flags", line, f"{line}\n")
         else:
             obstacle = "of a Makefile, only unconditional flags that override none are taken"
-            yield Item(path, number, "flags", line, obstacle=obstacle)
+            yield RecordedItem(path, number, "flags", line, obstacle=obstacle)
 
 
 def _own_files(
     copy: Tree, ours: Tree, upstreams: Collection[str], recipe: Recipe
-) -> Iterator[Item]:
+) -> Iterator[RecordedItem]:
     linked = objects.always_linked(copy, recipe)
     for path in sorted(copy.keys() - {*upstreams, *(rule.path for rule in recipe.owned)}):
         if ours.get(path) == copy[path]:
-            yield Item(path, 0, "file", path)
+            yield RecordedItem(path, 0, "file", path)
         elif path in ours:
-            yield Item(path, 0, "file", path, obstacle="this tree has another file of that name")
+            yield RecordedItem(
+                path, 0, "file", path, obstacle="this tree has another file of that name"
+            )
         elif path.endswith(".h") or path in linked:
-            yield Item(path, 0, "file", path, copy[path])
+            yield RecordedItem(path, 0, "file", path, copy[path])
         else:
-            yield Item(path, 0, "file", path, obstacle="it is not in a module's list of objects")
+            yield RecordedItem(
+                path, 0, "file", path, obstacle="it is not in a module's list of objects"
+            )
 
 
 def owned_items(
@@ -191,7 +197,7 @@ def owned_items(
     base: Snapshot,
     release: Snapshot,
     recipe: Recipe,
-) -> Iterator[Item]:
+) -> Iterator[RecordedItem]:
     """Find the other kernel's changes outside upstream's files.
 
     `copy` and `base` are the other kernel's, and `ours` is this tree's copy.
@@ -235,7 +241,7 @@ def _base(other: Vendored, release: Snapshot) -> Base:
     return base
 
 
-def _edits(path: str, base: str, document: Document, commits: Commits) -> Iterator[Edit]:
+def _edits(path: str, base: str, document: Document, commits: Commits) -> Iterator[RecordedEdit]:
     """Record one file's changes by statements, so that the other tree's layout stays behind."""
     was, now = cut(path, base), cut(path, document.text)
     for hunk in differences_in(path, base, document.text):
@@ -243,7 +249,7 @@ def _edits(path: str, base: str, document: Document, commits: Commits) -> Iterat
         new = join(each.text for each in now[hunk.new_start : hunk.new_end])
         start = now[hunk.new_start].start if hunk.new_start < len(now) else len(document.text)
         line = document.source_line(line_at(document.text, start))
-        yield Edit(path, line, hunk.start, hunk.end, new, commits.behind(path, old, new))
+        yield RecordedEdit(path, line, hunk.start, hunk.end, new, commits.behind(path, old, new))
 
 
 def _refuse_other_shape(theirs: Vendored, ours: Vendored) -> None:
@@ -257,7 +263,9 @@ def _refuse_other_shape(theirs: Vendored, ours: Vendored) -> None:
         )
 
 
-def read_other(other: KernelTree, ours: Vendored, release: Snapshot) -> tuple[Record, list[str]]:
+def read_other(
+    other: KernelTree, ours: Vendored, release: Snapshot
+) -> tuple[KernelRecord, list[str]]:
     """Make the record for an import of `release` into `ours`, and give it with any warnings."""
     recipe = ours.written_recipe
     theirs = Vendored(other, recipe, ours.sources)
@@ -281,7 +289,7 @@ def read_other(other: KernelTree, ours: Vendored, release: Snapshot) -> tuple[Re
         for edit in _edits(path, old.files.get(path, ""), document, commits)
     ]
     items = [
-        Item(path, 0, "file", path, obstacle="that kernel removed this file")
+        RecordedItem(path, 0, "file", path, obstacle="that kernel removed this file")
         for path in sorted(old.files.keys() - copy.keys())
     ]
     # Nothing stays of a copy that is replaced whole.
@@ -289,7 +297,7 @@ def read_other(other: KernelTree, ours: Vendored, release: Snapshot) -> tuple[Re
     for item in owned_items(copy, staying, upstreams, base.snapshot, release, theirs.shape.recipe):
         items.append(replace(item, commit=commits.behind(item.path, item.old, item.new)))
     snapshot = found.snapshot
-    record = Record(
+    record = KernelRecord(
         one_line(f"Linux {other.version}" if other.version else "another kernel"),
         Ref(snapshot.name, snapshot.commit, snapshot.digest(recipe)),
         tuple(sorted(theirs.facts.lacking)),

@@ -10,11 +10,11 @@ from freeze_tool.patch.provenance import Ref
 from freeze_tool.support import limits
 from freeze_tool.support.errors import FreezeError
 
-T = TypeVar("T", "Edit", "Item")
+T = TypeVar("T", "RecordedEdit", "RecordedItem")
 
 
 @dataclass(frozen=True)
-class Edit:
+class RecordedEdit:
     """An edit to one of upstream's files: `new` replaces the statements from `start` to `end`."""
 
     path: str
@@ -28,7 +28,7 @@ class Edit:
 
 
 @dataclass(frozen=True)
-class Item:
+class RecordedItem:
     """Something in a file that the kernel owns."""
 
     path: str
@@ -56,18 +56,18 @@ def _typed(shape: type[T], row: list[Any]) -> T:
 
 
 @dataclass(frozen=True)
-class Record:
+class KernelRecord:
     name: str
     base: Ref
     lacking: tuple[str, ...]
     """The probes that fail in the other tree, which decide how its base is spelt."""
-    edits: tuple[Edit, ...]
-    items: tuple[Item, ...]
+    edits: tuple[RecordedEdit, ...]
+    items: tuple[RecordedItem, ...]
 
     @property
     def code(self) -> object:
         """Give what decides the result. Lines move, and clones differ in their history."""
-        parts: list[Edit | Item] = [*self.edits, *self.items]
+        parts: list[RecordedEdit | RecordedItem] = [*self.edits, *self.items]
         return self.base.digest, [replace(part, line=0, commit="") for part in parts]
 
     def packed(self) -> str:
@@ -75,7 +75,7 @@ class Record:
         return base64.b64encode(zlib.compress(data, 9)).decode()
 
     @classmethod
-    def unpacked(cls, text: str) -> "Record":
+    def unpacked(cls, text: str) -> "KernelRecord":
         """Decode the trailers of an untrusted patch, and raise if they are malformed."""
         try:
             packed = base64.b64decode(text, validate=True)
@@ -87,8 +87,8 @@ class Record:
                 name,
                 Ref(*base),
                 tuple(lacking),
-                tuple(_typed(Edit, row) for row in edits),
-                tuple(_typed(Item, row) for row in items),
+                tuple(_typed(RecordedEdit, row) for row in edits),
+                tuple(_typed(RecordedItem, row) for row in items),
             )
         except (ValueError, TypeError, RecursionError, zlib.error) as error:
             raise damaged() from error

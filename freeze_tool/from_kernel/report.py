@@ -15,7 +15,7 @@ from itertools import groupby
 
 from freeze_tool.csource import lexer
 from freeze_tool.csource.statements import keys
-from freeze_tool.from_kernel.record import Edit, Record
+from freeze_tool.from_kernel.record import KernelRecord, RecordedEdit
 from freeze_tool.merge.verdicts import RIGHT, Change, Verdict
 from freeze_tool.passes.run import Transformed
 from freeze_tool.support.errors import Finding
@@ -26,7 +26,7 @@ TAG = "from-kernel:"
 """With a change's number, it stands in the ledger where a rule's id would."""
 
 
-class Fate(StrEnum):
+class BorrowedAs(StrEnum):
     TAKEN = "taken"
     RESOLVED = "resolved"
     LEFT = "not taken"
@@ -36,10 +36,10 @@ class Fate(StrEnum):
 
 
 _FATES = {
-    Verdict.MERGES: Fate.TAKEN,
-    Verdict.RESOLVED: Fate.RESOLVED,
-    Verdict.SAME: Fate.UPSTREAM,
-    Verdict.NO_PLACE: Fate.SUPERSEDED,
+    Verdict.MERGES: BorrowedAs.TAKEN,
+    Verdict.RESOLVED: BorrowedAs.RESOLVED,
+    Verdict.SAME: BorrowedAs.UPSTREAM,
+    Verdict.NO_PLACE: BorrowedAs.SUPERSEDED,
 }
 
 
@@ -51,7 +51,7 @@ class Borrowed:
     line: int
     """In the other tree."""
     where: str
-    status: Fate
+    status: BorrowedAs
     reason: str = ""
     commit: str = ""
     old: str = ""
@@ -100,17 +100,17 @@ def _is_whole(tag: str, ours: Merged) -> bool:
     return bool(written) and written <= held
 
 
-def _fate(theirs: LocalChange, tag: str, ours: Merged | None) -> tuple[Fate, str]:
+def _fate(theirs: LocalChange, tag: str, ours: Merged | None) -> tuple[BorrowedAs, str]:
     """Word the verdicts of both merges on one of the other kernel's changes."""
     if ours and theirs.verdict in (Verdict.MERGES, Verdict.RESOLVED):
         places = {(to.path, to.name) for to in theirs.went_to}
         for change in reversed(ours.changes):
             meets = any((to.path, to.name) in places for to in change.went_to)
             if change.verdict == Verdict.RESOLVED and meets and not _is_whole(tag, ours):
-                return Fate.RESOLVED, f"against this tree's own change, {change.reason}"
+                return BorrowedAs.RESOLVED, f"against this tree's own change, {change.reason}"
         same = (change for change in ours.changes if _is_shared(change, theirs))
         if theirs.verdict == Verdict.MERGES and _effect(theirs) in map(_effect, same):
-            return Fate.BOTH, ""
+            return BorrowedAs.BOTH, ""
     return _FATES[theirs.verdict], theirs.reason
 
 
@@ -118,10 +118,10 @@ def _fate(theirs: LocalChange, tag: str, ours: Merged | None) -> tuple[Fate, str
 class Borrowing:
     """All that an import takes from another kernel."""
 
-    record: Record
+    record: KernelRecord
     merged: Merged
     """The other kernel's merge into the release."""
-    edits: Sequence[Edit]
+    edits: Sequence[RecordedEdit]
     """For each change of that merge, the record's edit that it came from."""
     items: list[Borrowed] = field(default_factory=list)
     """The changes outside upstream's files, which are added as the import comes to them."""
@@ -172,14 +172,14 @@ class Borrowing:
         number = rule.removeprefix(TAG)
         return self.changes[int(number)] if rule.startswith(TAG) and number.isdigit() else None
 
-    def having(self, *fates: Fate) -> list[Borrowed]:
+    def having(self, *fates: BorrowedAs) -> list[Borrowed]:
         return [change for fate in fates for change in self.changes if change.status == fate]
 
     @property
     def source(self) -> str:
         return f"{self.record.name}, whose copy is {self.record.base.name}"
 
-    def listed(self, *fates: Fate) -> list[str]:
+    def listed(self, *fates: BorrowedAs) -> list[str]:
         """List the changes with these fates for a message, one item for each file and reason."""
         found = []
         ordered = sorted(self.having(*fates), key=lambda change: (change.path, change.note))
@@ -191,13 +191,13 @@ class Borrowing:
 
     def summary(self) -> Iterator[str]:
         tally = Counter(change.status for change in self.changes)
-        totals = ", ".join(f"{tally[fate]} {fate}" for fate in Fate if tally[fate])
+        totals = ", ".join(f"{tally[fate]} {fate}" for fate in BorrowedAs if tally[fate])
         yield f"Changes of {self.source}: {totals or 'none'}"
-        for change in self.having(Fate.TAKEN, Fate.RESOLVED, Fate.LEFT):
+        for change in self.having(BorrowedAs.TAKEN, BorrowedAs.RESOLVED, BorrowedAs.LEFT):
             yield f"  {change.status:<17}{change.place}" + (
                 f": {change.note}" if change.note else ""
             )
-        for fate in (Fate.BOTH, Fate.UPSTREAM, Fate.SUPERSEDED):
+        for fate in (BorrowedAs.BOTH, BorrowedAs.UPSTREAM, BorrowedAs.SUPERSEDED):
             yield from (f"  {fate:<17}{line}" for line in self.listed(fate))
 
     def as_json(self) -> dict[str, object]:
@@ -205,7 +205,7 @@ class Borrowing:
         return {"name": self.record.name, "base": self.record.base.name, "changes": changes}
 
     def warnings(self) -> Iterator[Finding]:
-        for change in self.having(Fate.LEFT):
+        for change in self.having(BorrowedAs.LEFT):
             message = f"{self.record.name}'s change at {change.place} is not taken: {change.reason}"
             yield Finding(
                 "not-taken", message, hint="Copy it by hand if you need it.", severity="warning"

@@ -13,16 +13,16 @@ from freeze_tool.csource import includes, lexer
 from freeze_tool.csource.definitions import DEFINING, Key, definitions_in
 from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import cut, join
-from freeze_tool.from_kernel.record import Edit, Item, Record, damaged
-from freeze_tool.from_kernel.report import TAG, Borrowed, Borrowing, Fate
+from freeze_tool.from_kernel.record import KernelRecord, RecordedEdit, RecordedItem, damaged
+from freeze_tool.from_kernel.report import TAG, Borrowed, BorrowedAs, Borrowing
 from freeze_tool.glue import editing
-from freeze_tool.glue.editing import Adaptation, Amendment, Kind
+from freeze_tool.glue.editing import Adaptation, AdaptationKind, Amendment
 from freeze_tool.glue.frozen import exported
 from freeze_tool.glue.wrappers import migrate_calls
 from freeze_tool.kernel.probe import Facts
 from freeze_tool.merge.outline import differences_in
 from freeze_tool.merge.verdicts import Verdict
-from freeze_tool.passes.document import Change, Document
+from freeze_tool.passes.document import Document, TextChange
 from freeze_tool.passes.run import Transformed, transform
 from freeze_tool.recipe.schema import Probe, Recipe
 from freeze_tool.support import linediff
@@ -34,7 +34,7 @@ from freeze_tool.vendored.library import Vendored
 from freeze_tool.vendored.merging import Merged, WrapperMerges, merge_with_history, merge_wrapper
 from freeze_tool.vendored.resolutions import Choices, Conflicts, how_settled
 
-Places = Mapping[str, Sequence[tuple[int, Edit]]]
+Places = Mapping[str, Sequence[tuple[int, RecordedEdit]]]
 """For each file of the rebuilt copy, the line on which each edit starts."""
 
 
@@ -55,7 +55,9 @@ def fitted(code: str, facts: Facts, probes: Sequence[Probe]) -> str:
     return splice(code, moved)
 
 
-def _base(record: Record, release: Snapshot, sources: Sequence[Source], recipe: Recipe) -> Snapshot:
+def _base(
+    record: KernelRecord, release: Snapshot, sources: Sequence[Source], recipe: Recipe
+) -> Snapshot:
     ref = record.base
     names = filter(None, (ref.commit, ref.name, str(Version.of_name(ref.name) or "")))
     for found in (source.find(name) for name in names for source in sources):
@@ -67,10 +69,10 @@ def _base(record: Record, release: Snapshot, sources: Sequence[Source], recipe: 
     )
 
 
-def _rebuilt(base: Tree, edits: Sequence[Edit]) -> tuple[Tree, Places]:
+def _rebuilt(base: Tree, edits: Sequence[RecordedEdit]) -> tuple[Tree, Places]:
     """Make the other kernel's copy again from the record, in the base's layout."""
     copy = dict(base)
-    places: dict[str, list[tuple[int, Edit]]] = {}
+    places: dict[str, list[tuple[int, RecordedEdit]]] = {}
     for path, some in groupby(edits, lambda edit: edit.path):
         old = [statement.text for statement in cut(path, base.get(path, ""))]
         text, done = "", 0
@@ -84,12 +86,12 @@ def _rebuilt(base: Tree, edits: Sequence[Edit]) -> tuple[Tree, Places]:
     return copy, places
 
 
-def _edit_at(places: Places, path: str, line: int) -> Edit:
-    some = places.get(path) or [(0, Edit(path, 0, 0, 0, ""))]
+def _edit_at(places: Places, path: str, line: int) -> RecordedEdit:
+    some = places.get(path) or [(0, RecordedEdit(path, 0, 0, 0, ""))]
     return next((edit for start, edit in reversed(some) if start <= line), some[0][1])
 
 
-def _tagged_changes(merged: Merged, path: str, old: str) -> Iterator[Change]:
+def _tagged_changes(merged: Merged, path: str, old: str) -> Iterator[TextChange]:
     """List the edits from the release's file to the merged one, each tagged with its change."""
     before, after = split_lines(old), split_lines(merged.files[path])
     starts = [0, *accumulate(map(len, before))]
@@ -100,7 +102,7 @@ def _tagged_changes(merged: Merged, path: str, old: str) -> Iterator[Change]:
         ]
         tags = tuple(dict.fromkeys(f"{TAG}{merged.changes.index(change)}" for change in behind))
         new = "".join(after[hunk.new_start : hunk.new_end])
-        yield Change(starts[hunk.start], starts[hunk.end], new, tags)
+        yield TextChange(starts[hunk.start], starts[hunk.end], new, tags)
 
 
 def _as_target(borrowing: Borrowing, target: Transformed, own_files: Tree) -> Transformed:
@@ -113,13 +115,13 @@ def _as_target(borrowing: Borrowing, target: Transformed, own_files: Tree) -> Tr
             )
     for item in (item for item in borrowing.record.items if item.path in own_files):
         text = own_files[item.path]
-        tag = borrowing.add(Borrowed(item.path, 0, "", Fate.TAKEN, "", item.commit, "", text))
-        documents[item.path] = Document.of(item.path, "").changed([Change(0, 0, text, (tag,))])
+        tag = borrowing.add(Borrowed(item.path, 0, "", BorrowedAs.TAKEN, "", item.commit, "", text))
+        documents[item.path] = Document.of(item.path, "").changed([TextChange(0, 0, text, (tag,))])
     return replace(target, documents=documents)
 
 
 def onto_release(
-    record: Record,
+    record: KernelRecord,
     release: Snapshot,
     ours: Vendored,
     choices: Choices,
@@ -155,11 +157,11 @@ def onto_release(
     return _as_target(borrowing, target, own_files), borrowing
 
 
-def _key(item: Item) -> Key:
+def _key(item: RecordedItem) -> Key:
     return Key(item.kind, item.name)
 
 
-def _bare(text: str, item: Item) -> str:
+def _bare(text: str, item: RecordedItem) -> str:
     """Cut out a definition, without its comment, its export and its conditions."""
     found = definitions_in(text).named.get(_key(item))
     if not found:
@@ -167,7 +169,7 @@ def _bare(text: str, item: Item) -> str:
     return tidy(text[found[0].code_start : found[0].end].rstrip("\n"))
 
 
-def _added(text: str, item: Item, previous: str) -> str:
+def _added(text: str, item: RecordedItem, previous: str) -> str:
     """Insert a definition below the one that it follows in the other tree."""
     names = (previous, item.after)
     above = [i for name in names for i in items(text) if i.kind in DEFINING and i.name == name]
@@ -176,7 +178,7 @@ def _added(text: str, item: Item, previous: str) -> str:
     return editing.insert_like(text, model, definitions_in(model)[_key(item)][-1], item.new)
 
 
-def _included(text: str, item: Item) -> str:
+def _included(text: str, item: RecordedItem) -> str:
     header = includes.directives(item.new)[0].argument
     if any(directive.argument == header for directive in includes.directives(text)):
         return text
@@ -192,7 +194,7 @@ class OwnedFiles:
     facts: Facts
     wrappers: WrapperMerges
 
-    def _changed(self, text: str, item: Item, change: Borrowed) -> str:
+    def _changed(self, text: str, item: RecordedItem, change: Borrowed) -> str:
         """Merge the other kernel's form of a definition into this tree's."""
         start = definitions_in(text)[_key(item)][0].code_start
         ours, theirs = _bare(text, item), _bare(item.new, item)
@@ -208,12 +210,12 @@ class OwnedFiles:
                 if each.verdict not in (Verdict.MERGES, Verdict.SAME):
                     self.wrappers.changes.append(each)
                 if each.verdict == Verdict.RESOLVED:
-                    change.status, change.reason = Fate.RESOLVED, how_settled(each)
+                    change.status, change.reason = BorrowedAs.RESOLVED, how_settled(each)
         if lexer.words(result) == lexer.words(ours):
             return text
         return splice(text, [(start, start + len(ours), tidy(result.rstrip("\n")))])
 
-    def _adapted(self, item: Item, tree: Tree) -> Item:
+    def _adapted(self, item: RecordedItem, tree: Tree) -> RecordedItem:
         def adapted(code: str) -> str:
             code = fitted(tidy(code), self.facts, self.recipe.probe)
             return migrate_calls("", code, tree, self.recipe.deprecated)[0]
@@ -222,18 +224,20 @@ class OwnedFiles:
             return item
         return replace(item, old=adapted(item.old), new=adapted(item.new))
 
-    def _made(self, text: str, item: Item, change: Borrowed, previous: str) -> tuple[str, Kind]:
+    def _made(
+        self, text: str, item: RecordedItem, change: Borrowed, previous: str
+    ) -> tuple[str, AdaptationKind]:
         if item.kind == "flags":
-            return text + f"\n{item.new}", Kind.SOURCES_LISTED
+            return text + f"\n{item.new}", AdaptationKind.SOURCES_LISTED
         if item.kind == "include" and includes.directives(item.new):
-            return _included(text, item), Kind.INCLUDE_ADDED
+            return _included(text, item), AdaptationKind.INCLUDE_ADDED
         change.new = _bare(item.new, item)
         if _key(item) in definitions_in(text):
-            return self._changed(text, item, change), Kind.WRAPPER_CHANGED
+            return self._changed(text, item, change), AdaptationKind.WRAPPER_CHANGED
         if item.old:
-            change.status, change.reason = Fate.LEFT, "this tree does without that definition"
-            return text, Kind.WRAPPER_CHANGED
-        return _added(text, item, previous), Kind.WRAPPER_ADDED
+            change.status, change.reason = BorrowedAs.LEFT, "this tree does without that definition"
+            return text, AdaptationKind.WRAPPER_CHANGED
+        return _added(text, item, previous), AdaptationKind.WRAPPER_ADDED
 
     def amend(self, tree: Tree) -> Iterator[Amendment]:
         """Yield each edit to `tree`, which is the new library with upstream's wrappers in place."""
@@ -247,10 +251,12 @@ class OwnedFiles:
             if item.kind == "export" and item.name in exported(tree):
                 continue
             where = "" if item.kind == "file" else item.name
-            change = Borrowed(item.path, item.line, where, Fate.BOTH, item.obstacle, item.commit)
+            change = Borrowed(
+                item.path, item.line, where, BorrowedAs.BOTH, item.obstacle, item.commit
+            )
             tag = self.borrowing.add(change)
             if not item.new:
-                change.status = Fate.LEFT if item.obstacle else Fate.BOTH
+                change.status = BorrowedAs.LEFT if item.obstacle else BorrowedAs.BOTH
                 continue
             if item.path not in owned:
                 raise damaged()
@@ -259,11 +265,11 @@ class OwnedFiles:
             # Of several that follow the same definition, each follows the one before it.
             previous = last_added.get((item.path, item.after), "")
             text, kind = self._made(tree[item.path], item, change, previous)
-            if kind == Kind.WRAPPER_ADDED:
+            if kind == AdaptationKind.WRAPPER_ADDED:
                 last_added[item.path, item.after] = item.name
             if text != tree[item.path]:
                 tree[item.path] = text
-                if change.status == Fate.BOTH:
-                    change.status = Fate.TAKEN
+                if change.status == BorrowedAs.BOTH:
+                    change.status = BorrowedAs.TAKEN
                 what = f"takes {item.name} from {record.name}"
                 yield item.path, text, Adaptation(item.path, tag, what, kind, (*item.name.split(),))

@@ -8,7 +8,7 @@ from freeze_tool.csource.groups import definitions
 from freeze_tool.csource.libclang import TARGETS
 from freeze_tool.csource.strip import strip
 from freeze_tool.glue import buildable, exports, objects, shims, wrappers
-from freeze_tool.glue.editing import Adaptation, Amendment, Kind
+from freeze_tool.glue.editing import Adaptation, AdaptationKind, Amendment
 from freeze_tool.glue.makefile import is_makefile
 from freeze_tool.glue.symbols import Symbols, analyse
 from freeze_tool.kernel.probe import Facts
@@ -78,7 +78,7 @@ class _Adapter:
                     continue
                 verb = "is replaced" if rule.path in existing.port else "is new"
                 what = f"{verb}, from freeze's template"
-                self.notes.append(Adaptation(rule.path, rule.id, what, Kind.NEW_FILE))
+                self.notes.append(Adaptation(rule.path, rule.id, what, AdaptationKind.NEW_FILE))
             self.files[rule.path] = existing.files.get(rule.path) or self.template(rule)
 
     def _has_kbuild_file(self) -> bool:
@@ -171,7 +171,9 @@ class _Adapter:
             if edits:
                 header = edits[0][2]
                 what = f"includes {header}, as this tree has it"
-                notes.append(Adaptation(path, rule.id, what, Kind.INCLUDE_MOVED, (header,)))
+                notes.append(
+                    Adaptation(path, rule.id, what, AdaptationKind.INCLUDE_MOVED, (header,))
+                )
                 text = splice(text, edits)
         return text, notes
 

@@ -14,7 +14,7 @@ from freeze_tool.support.text import splice
 # An `Adaptation` records one thing that an import did to a file that the kernel owns.
 
 
-class Kind(StrEnum):
+class AdaptationKind(StrEnum):
     """What was done. The comment says what `Adaptation.names` then holds."""
 
     NEW_FILE = "new-file"
@@ -41,7 +41,7 @@ class Adaptation:
     rule: str
     what: str
     """For people. Logic reads `kind` and `names`."""
-    kind: Kind
+    kind: AdaptationKind
     names: tuple[str, ...] = ()
 
 

@@ -13,7 +13,13 @@ from typing import NamedTuple
 
 from freeze_tool.csource import groups, includes, lexer
 from freeze_tool.glue import uses
-from freeze_tool.glue.editing import Adaptation, Kind, add_include, end_of_code, unconditional
+from freeze_tool.glue.editing import (
+    Adaptation,
+    AdaptationKind,
+    add_include,
+    end_of_code,
+    unconditional,
+)
 from freeze_tool.glue.symbols import Symbols
 from freeze_tool.recipe.schema import Module, Recipe
 from freeze_tool.support.text import Tree, splice
@@ -181,14 +187,16 @@ class Exporter:
         if missing:
             text = self._with_exports(module, text, missing)
 
-        def note(symbol: str, what: str, kind: Kind) -> Adaptation:
+        def note(symbol: str, what: str, kind: AdaptationKind) -> Adaptation:
             return Adaptation(module.main, module.id, what, kind, (symbol,))
 
         notes = []
         for name in (export.symbol for export in stale):
             why = "no module needs" if self._is_defined(module, name) else "is gone or now inline"
-            notes.append(note(name, f"no longer exports {name}, which {why}", Kind.EXPORT_DROPPED))
-        notes += [note(name, f"exports {name}", Kind.EXPORT_ADDED) for name in missing]
+            notes.append(
+                note(name, f"no longer exports {name}, which {why}", AdaptationKind.EXPORT_DROPPED)
+            )
+        notes += [note(name, f"exports {name}", AdaptationKind.EXPORT_ADDED) for name in missing]
         return text, notes
 
 

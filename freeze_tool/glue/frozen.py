@@ -17,7 +17,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from freeze_tool.csource import lexer
 from freeze_tool.csource.items import Item, items
 from freeze_tool.glue import editing
-from freeze_tool.glue.editing import Adaptation, Amendment, Kind
+from freeze_tool.glue.editing import Adaptation, AdaptationKind, Amendment
 from freeze_tool.glue.exports import Export, declare, exports_in
 from freeze_tool.glue.interface import Prototype, read_interface
 from freeze_tool.glue.symbols import Symbols
@@ -103,7 +103,9 @@ def out_of_line(before: Tree, recipe: Recipe, tree: Tree) -> Iterator[Amendment]
         text = _with_definition(text, export, signature, is_macro=is_macro)
         tree[module.main] = text
         what = f"keeps exporting {name}, which is now {'a macro' if is_macro else 'inline'}"
-        note = Adaptation(module.main, module.id, what, Kind.EXPORT_ADDED, (name, f"{name}_inline"))
+        note = Adaptation(
+            module.main, module.id, what, AdaptationKind.EXPORT_ADDED, (name, f"{name}_inline")
+        )
         yield module.main, text, note
 
 

@@ -13,7 +13,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from freeze_tool.csource import includes
 from freeze_tool.glue import makefile
-from freeze_tool.glue.editing import Adaptation, Kind
+from freeze_tool.glue.editing import Adaptation, AdaptationKind
 from freeze_tool.glue.makefile import Assignment, ListedSource, Lists
 from freeze_tool.recipe.schema import Module, Recipe
 from freeze_tool.support.errors import FreezeError, SourceError
@@ -38,7 +38,9 @@ def describe(path: str, rule_id: str, old: str, new: str, sources: Collection[st
         if words
     ]
     what = " and ".join(parts) or "moves objects between the modules"
-    return Adaptation(path, rule_id, what, Kind.SOURCES_LISTED, tuple(sorted(before ^ after)))
+    return Adaptation(
+        path, rule_id, what, AdaptationKind.SOURCES_LISTED, tuple(sorted(before ^ after))
+    )
 
 
 def _lists(files: Tree, recipe: Recipe) -> Lists:
@@ -327,4 +329,4 @@ def add_symbols(text: str, modules: Sequence[Module]) -> tuple[Tree, list[Adapta
     if new == text:
         return {}, []
     what = "gains a symbol for the common module"
-    return {PATH: new}, [Adaptation(PATH, "kconfig", what, Kind.KCONFIG)]
+    return {PATH: new}, [Adaptation(PATH, "kconfig", what, AdaptationKind.KCONFIG)]

@@ -18,7 +18,7 @@ from freeze_tool.csource.items import Item, items
 from freeze_tool.csource.lexer import Directive
 from freeze_tool.csource.libclang import TARGETS
 from freeze_tool.glue import editing
-from freeze_tool.glue.editing import Adaptation, Kind
+from freeze_tool.glue.editing import Adaptation, AdaptationKind
 from freeze_tool.glue.symbols import analyse, standins
 from freeze_tool.recipe.schema import Owned
 from freeze_tool.support.text import Tree, splice
@@ -83,7 +83,7 @@ def add_needed(
         text = _take(text, donor, item)
         what = f"adds {name}, which the sources now use"
         gained = tuple(sorted(_defined(text) - before))
-        notes.append(Adaptation(rule.path, rule.id, what, Kind.SHIM_GAINS, gained))
+        notes.append(Adaptation(rule.path, rule.id, what, AdaptationKind.SHIM_GAINS, gained))
     return text, notes
 
 
@@ -134,7 +134,9 @@ def add_includes(
         if user := next((s for s in suspects if errors(mended, s) < errors(text, s)), None):
             text = mended
             what = f"includes {header}, which {posixpath.basename(user)} now relies on"
-            notes.append(Adaptation(rule.path, rule.id, what, Kind.INCLUDE_ADDED, (header,)))
+            notes.append(
+                Adaptation(rule.path, rule.id, what, AdaptationKind.INCLUDE_ADDED, (header,))
+            )
     return text, notes
 
 
@@ -158,7 +160,9 @@ def remove_clashes(rule: Owned, text: str, sources: Tree) -> tuple[str, list[Ada
             edits.append((directive.start, directive.start, f"#undef {macro.name}\n"))
             needed.append(posixpath.basename(theirs[macro.name]))
             what = f"overrides the {macro.name} that {needed[-1]} now defines"
-            notes.append(Adaptation(rule.path, rule.id, what, Kind.SHIM_OVERRIDES, (macro.name,)))
+            notes.append(
+                Adaptation(rule.path, rule.id, what, AdaptationKind.SHIM_OVERRIDES, (macro.name,))
+            )
     text = splice(text, edits)
     for header in needed:
         text = editing.add_include(text, f'"{header}"')

@@ -16,7 +16,7 @@ from freeze_tool.csource import includes, lexer
 from freeze_tool.csource.definitions import DEFINING, definitions_in, diff, source_of
 from freeze_tool.csource.items import Item, items
 from freeze_tool.glue import editing
-from freeze_tool.glue.editing import Adaptation, Kind
+from freeze_tool.glue.editing import Adaptation, AdaptationKind
 from freeze_tool.glue.exports import exports_in
 from freeze_tool.recipe.schema import Deprecated, Owned
 from freeze_tool.support.errors import Finding
@@ -84,7 +84,9 @@ def merge_changed(
         if lexer.words(result) != lexer.words(have):
             edits.append((item.code_start, item.code_start + len(have), result))
             what = f"takes upstream's change to {item.name}"
-            notes.append(Adaptation(rule.path, rule.id, what, Kind.WRAPPER_CHANGED, (item.name,)))
+            notes.append(
+                Adaptation(rule.path, rule.id, what, AdaptationKind.WRAPPER_CHANGED, (item.name,))
+            )
     return splice(text, edits), notes
 
 
@@ -151,7 +153,7 @@ def add_missing(
             above = header
 
     def note(what: str, *added: str) -> Adaptation:
-        return Adaptation(rule.path, rule.id, what, Kind.WRAPPER_ADDED, added)
+        return Adaptation(rule.path, rule.id, what, AdaptationKind.WRAPPER_ADDED, added)
 
     notes = [note(f"adds upstream's wrapper {name}", name) for name in wrappers]
     if others := [item.name for item in new if item.name not in wrappers]:
@@ -190,7 +192,9 @@ def remove(rule: Owned, text: str, names: Collection[str]) -> tuple[str, list[Ad
             edits.append((item.start, item.end, ""))
         if item.name in names:
             what = f"drops {item.name}, which came from upstream and this release cannot support"
-            notes.append(Adaptation(rule.path, rule.id, what, Kind.WRAPPER_DROPPED, (item.name,)))
+            notes.append(
+                Adaptation(rule.path, rule.id, what, AdaptationKind.WRAPPER_DROPPED, (item.name,))
+            )
     return splice(text, edits), notes
 
 
@@ -236,7 +240,9 @@ def migrate_calls(
             users = [item.name for item in items(text) if rule.function in item.tokens]
             if (new := _migrate(text, rule)) != text:
                 what = f"moves {', '.join(users)} off the deprecated {rule.function}"
-                notes.append(Adaptation(path, rule.id, what, Kind.CALL_MIGRATED, tuple(users)))
+                notes.append(
+                    Adaptation(path, rule.id, what, AdaptationKind.CALL_MIGRATED, tuple(users))
+                )
                 text = new
     return text, notes
 

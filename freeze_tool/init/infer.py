@@ -21,7 +21,7 @@ from functools import cache, cached_property, lru_cache, partial
 from freeze_tool.csource import groups, includes, lexer, strip
 from freeze_tool.csource.condition import UNDEFINED, Macro, Macros
 from freeze_tool.passes import rewrites
-from freeze_tool.passes.document import Change, Document
+from freeze_tool.passes.document import Document, TextChange
 from freeze_tool.passes.leftovers import FROM_KBUILD
 from freeze_tool.recipe.schema import (
     Comment,
@@ -59,7 +59,7 @@ def distance(one: str, other: str) -> int:
     return sum(map(abs, lines.values()))
 
 
-def _edited(text: str, changes: Iterable[Change]) -> str:
+def _edited(text: str, changes: Iterable[TextChange]) -> str:
     return splice(text, [change[:3] for change in changes])
 
 
@@ -99,7 +99,7 @@ class _Sides:
     def distance(self, theirs: Tree) -> int:
         return sum(distance(text, self.ours[path]) for path, text in theirs.items())
 
-    def take_if_closer(self, edit: Callable[[str, str], Iterable[Change]]) -> bool:
+    def take_if_closer(self, edit: Callable[[str, str], Iterable[TextChange]]) -> bool:
         """Run a pass on upstream's files, and keep the result if it is more like the tree's."""
         edited = {path: _edited(text, edit(path, text)) for path, text in self.theirs.items()}
         is_closer = self.distance(edited) < self.distance(self.theirs)
@@ -132,7 +132,7 @@ def _redefinitions(sides: _Sides) -> Iterator[Rule]:
         yield Redefine(id="redefined", reason="The tree has its own definitions.", define=define)
 
 
-def _redefine(rule: Redefine, _path: str, text: str) -> Iterable[Change]:
+def _redefine(rule: Redefine, _path: str, text: str) -> Iterable[TextChange]:
     return rewrites.redefine(text, [rule])
 
 

@@ -9,7 +9,7 @@ compiled.
 from dataclasses import asdict, dataclass
 
 from freeze_tool.judge.patched import Patched
-from freeze_tool.judge.trial import Record, Trial, first_toolchain, record_of
+from freeze_tool.judge.trial import Coverage, Trial, first_toolchain, record_of
 from freeze_tool.kbuild import toolchain
 from freeze_tool.kbuild.build import WHOLE_TREE, is_whole
 from freeze_tool.support import files
@@ -32,8 +32,8 @@ class Judgement:
     """Why only the stand-ins were used."""
     hint: str = ""
     configurations: tuple[str, ...] = ()
-    compiled: tuple[Record, ...] = ()
-    not_compiled: tuple[Record, ...] = ()
+    compiled: tuple[Coverage, ...] = ()
+    not_compiled: tuple[Coverage, ...] = ()
 
     def __str__(self) -> str:
         if self.real_headers:

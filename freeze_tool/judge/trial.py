@@ -22,7 +22,7 @@ from freeze_tool.support.text import count
 
 
 @dataclass(frozen=True)
-class Record:
+class Coverage:
     """What became of a kept change, or of a caller's use of the library."""
 
     path: str
@@ -35,8 +35,8 @@ class Record:
         return f"{self.path}:{self.line}" + (f", under {self.condition}" if self.condition else "")
 
 
-def record_of(stretch: Stretch) -> Record:
-    return Record(stretch.path, stretch.lines[0], " && ".join(stretch.conditions))
+def record_of(stretch: Stretch) -> Coverage:
+    return Coverage(stretch.path, stretch.lines[0], " && ".join(stretch.conditions))
 
 
 def _has_errors(findings: Sequence[Finding]) -> bool:
@@ -84,7 +84,7 @@ class Trial:
         self.kbuild = Kbuild(patched.after, progress)
         self.builds: dict[str, Comparison] = {}
         self.waiting = list(patched.to_compile)
-        self.compiled: list[Record] = []
+        self.compiled: list[Coverage] = []
         self.findings: list[Finding] = []
         self.host_folder = host_folder(patched.after, patched.recipe.lib.folder)
         self.is_host_only = self.host_folder.startswith("scripts/")

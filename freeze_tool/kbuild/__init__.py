@@ -2,7 +2,7 @@
 
     compile_files(tree.overlaid(changes), ["fs/btrfs/inode.c"], "i386")   # .ok .errors .warnings
 
-    with View(Snapshot.of(tree), "bisect", keep_output=True).holding(changes) as folder:
+    with View(TreeSnapshot.of(tree), "bisect", keep_output=True).holding(changes) as folder:
         ...  # run anything in `folder`
 
 `Builder` is the general form: any options, any make targets.
@@ -11,7 +11,7 @@
 from freeze_tool.kbuild.build import Builder, BuildFolder, Made
 from freeze_tool.kbuild.objects import CompiledFiles, compile_files
 from freeze_tool.kbuild.toolchain import Arch, Toolchain, architectures, find_arch
-from freeze_tool.kbuild.view import Snapshot, View
+from freeze_tool.kbuild.view import TreeSnapshot, View
 
 __all__ = [
     "Arch",
@@ -19,8 +19,8 @@ __all__ = [
     "Builder",
     "CompiledFiles",
     "Made",
-    "Snapshot",
     "Toolchain",
+    "TreeSnapshot",
     "View",
     "architectures",
     "compile_files",

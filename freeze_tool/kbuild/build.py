@@ -14,7 +14,7 @@ from pathlib import Path
 
 from freeze_tool.kbuild import diagnostics, kconfig
 from freeze_tool.kbuild.toolchain import Toolchain
-from freeze_tool.kbuild.view import Snapshot, View, remove, workspace
+from freeze_tool.kbuild.view import TreeSnapshot, View, remove, workspace
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import cache, compilers, files, tools
 from freeze_tool.support.errors import Finding, FreezeError
@@ -191,7 +191,7 @@ class Builder:
         self.jobs = jobs or tools.cores()
         self.purpose = purpose
         self.progress = progress
-        snapshot = Snapshot.of(tree, progress, purpose.leaves_out)
+        snapshot = TreeSnapshot.of(tree, progress, purpose.leaves_out)
         self.view = View(snapshot, purpose.view, progress=progress)
 
     @contextmanager

@@ -16,7 +16,7 @@ from freeze_tool.support.text import Changes
 
 
 @dataclass(frozen=True)
-class Step:
+class PatchedState:
     subject: str
     changes: Changes
     """This patch and all before it."""
@@ -33,18 +33,20 @@ def changes_digest(tree: KernelTree, changes: Changes) -> str:
 
 def steps_of(
     tree: KernelTree, patches: Sequence[Changes], subjects: Sequence[str] = ()
-) -> list[Step]:
+) -> list[PatchedState]:
     """`patches` holds what each patch changes, on top of those before it."""
-    steps: list[Step] = []
+    steps: list[PatchedState] = []
     total: dict[str, str | None] = {}
     for number, changes in enumerate(patches):
         total = effective(tree.read, {**total, **changes})
         subject = subjects[number] if subjects else ""
-        steps.append(Step(subject or f"patch {number + 1}", total, changes_digest(tree, total)))
+        steps.append(
+            PatchedState(subject or f"patch {number + 1}", total, changes_digest(tree, total))
+        )
     return steps
 
 
-def read_steps(tree: KernelTree, path: Path) -> list[Step]:
+def read_steps(tree: KernelTree, path: Path) -> list[PatchedState]:
     patches, state, changes = read_patches(path), tree, []
     for patch in patches:
         changes.append(diff.apply(state.read, patch.files))

@@ -112,7 +112,7 @@ def _walk(
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class TreeSnapshot:
     """A tree's files on disk. Its pending changes are not part of this."""
 
     tree: KernelTree
@@ -121,7 +121,7 @@ class Snapshot:
     @classmethod
     def of(
         cls, tree: KernelTree, progress: Progress = silent, leaves_out: str = "(?!)"
-    ) -> "Snapshot":
+    ) -> "TreeSnapshot":
         """`leaves_out` is a pattern of the paths that are not wanted."""
         progress(f"reading {tree.root}")
         root = tree.root.resolve()
@@ -178,7 +178,7 @@ class View:
 
     def __init__(
         self,
-        source: Snapshot,
+        source: TreeSnapshot,
         name: str = "build",
         *,
         keep_output: bool = False,

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from freeze_tool.csource import groups, strip
 from freeze_tool.csource.condition import UNDEFINED
-from freeze_tool.passes.document import Change, Document
+from freeze_tool.passes.document import Document, TextChange
 from freeze_tool.recipe.schema import Recipe, matches
 from freeze_tool.support.errors import Finding, SourceError
 
@@ -37,7 +37,7 @@ def _strip(
     def ids(names: frozenset[str]) -> tuple[str, ...]:
         return tuple(sorted({recipe.rule_of_macro.get(name, recipe.lib.id) for name in names}))
 
-    changes = (Change(cut.start, cut.end, cut.text, ids(cut.because)) for cut in plan.cuts)
+    changes = (TextChange(cut.start, cut.end, cut.text, ids(cut.because)) for cut in plan.cuts)
     return plan, document.changed(changes)
 
 

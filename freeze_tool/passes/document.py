@@ -10,7 +10,7 @@ from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import line_at, splice, tidy
 
 
-class Change(NamedTuple):
+class TextChange(NamedTuple):
     """What a pass asks for: `text` in place of the characters from `start` up to `end`."""
 
     start: int
@@ -50,7 +50,7 @@ class Document:
         lines = text.count("\n") + 1
         return Document(source, text, text, tuple(range(1, lines + 1)), ((),) * lines)
 
-    def changed(self, changes: Iterable[Change]) -> "Document":
+    def changed(self, changes: Iterable[TextChange]) -> "Document":
         ordered = sorted(changes)
         if not ordered:
             return self

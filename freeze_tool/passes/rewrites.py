@@ -18,7 +18,7 @@ from itertools import takewhile
 
 from freeze_tool.csource import groups, includes, lexer
 from freeze_tool.csource.items import items
-from freeze_tool.passes.document import Change, Document
+from freeze_tool.passes.document import Document, TextChange
 from freeze_tool.recipe.schema import (
     Comment,
     Fallthrough,
@@ -39,18 +39,18 @@ _LABEL = re.compile(r"\s*(?:case\b|default\s*:)")
 _ENDS_STATEMENT = re.compile(r"[;:}]\s*\Z")
 
 
-def rewrite_includes(path: str, text: str, rules: Sequence[Include]) -> Iterator[Change]:
+def rewrite_includes(path: str, text: str, rules: Sequence[Include]) -> Iterator[TextChange]:
     rules = [rule for rule in rules if matches(path, rule.paths)]
     for directive in includes.directives(text):
         header = directive.argument
         rule = next((rule for rule in rules if matches(header, rule.headers)), None)
         if rule and rule.to != header:
-            yield Change(*includes.respelt(text, directive, rule.to), (rule.id,))
+            yield TextChange(*includes.respelt(text, directive, rule.to), (rule.id,))
 
 
 def add_folders(
     path: str, text: str, sources: Mapping[str, str], recipe: Recipe
-) -> Iterator[Change]:
+) -> Iterator[TextChange]:
     """Spell out the folder of a header that upstream's build finds through -I, as kbuild has none.
 
     `sources` is upstream's path for each file of the kernel's copy.
@@ -72,12 +72,12 @@ def add_folders(
             header = f'"{posixpath.relpath(found[0], posixpath.dirname(path))}"'
         selection = recipe.selection(sources[found[0]])
         because = selection[0].id if selection else recipe.lib.id
-        yield Change(*includes.respelt(text, directive, header), (because,))
+        yield TextChange(*includes.respelt(text, directive, header), (because,))
 
 
 def _replace(
     text: str, names: Mapping[str, tuple[str, str]], skipped: tuple[str, ...]
-) -> Iterator[Change]:
+) -> Iterator[TextChange]:
     present = sorted(lexer.names(text).intersection(names))
     if not present:
         return
@@ -92,10 +92,10 @@ def _replace(
             new, rule = names[match[0]]
             # A name that becomes nothing takes its space along.
             gap = not new and text.startswith(" ", match.end())
-            yield Change(at, match.end() + gap, new, (rule,))
+            yield TextChange(at, match.end() + gap, new, (rule,))
 
 
-def rename(text: str, rules: Sequence[Rename]) -> Iterator[Change]:
+def rename(text: str, rules: Sequence[Rename]) -> Iterator[TextChange]:
     """Rename identifiers, but not inside strings, comments, struct members or header names."""
     names = {old: (new, rule.id) for rule in rules for old, new in rule.names.items()}
     return _replace(text, names, ("include", "error", "warning"))
@@ -103,7 +103,7 @@ def rename(text: str, rules: Sequence[Rename]) -> Iterator[Change]:
 
 def spell_out(
     text: str, rules: Sequence[Resolve], unknown: Collection[str] = ()
-) -> Iterator[Change]:
+) -> Iterator[TextChange]:
     """Put in the value of each macro that only a rule defines, as kbuild will not pass it."""
     own = {macro.name for macro in groups.definitions(text)}
     names = {
@@ -117,7 +117,7 @@ def spell_out(
 
 def redefine(
     text: str, rules: Sequence[Redefine], unknown: Collection[str] = ()
-) -> Iterator[Change]:
+) -> Iterator[TextChange]:
     """Replace a macro's whole `#ifndef` block with one definition."""
     wanted = {name: (body, rule.id) for rule in rules for name, body in rule.define.items()}
     wanted = {name: value for name, value in wanted.items() if name not in unknown}
@@ -128,7 +128,7 @@ def redefine(
             continue
         if {macro.name for macro in groups.definitions(text[head.start : end])} == {head.argument}:
             body, rule = wanted[head.argument]
-            yield Change(
+            yield TextChange(
                 head.start, end, f"#define {head.argument} {body}".rstrip() + "\n", (rule,)
             )
             done = end
@@ -145,7 +145,7 @@ def _falls_through(text: str, comment: lexer.Token) -> bool:
 
 def rewrite_comments(
     text: str, comments: Sequence[Comment], fallthroughs: Sequence[Fallthrough]
-) -> Iterator[Change]:
+) -> Iterator[TextChange]:
     """Rewrite the comments that matter to a kernel build: kernel-doc, and falling through."""
     openers = [(old, new, rule.id) for rule in comments for old, new in rule.openers.items()]
     openers.sort(key=lambda opener: -len(opener[0]))
@@ -153,16 +153,16 @@ def rewrite_comments(
     for comment in lexer.comments(text):
         for pattern, rule in markers:
             if pattern.fullmatch(comment.text) and _falls_through(text, comment):
-                yield Change(comment.start, comment.end, rule.statement, (rule.id,))
+                yield TextChange(comment.start, comment.end, rule.statement, (rule.id,))
                 break
         else:
             for old, new, rule_id in openers:
                 if comment.text.startswith(old) and len(comment.text) >= len(old) + 2:
-                    yield Change(comment.start, comment.start + len(old), new, (rule_id,))
+                    yield TextChange(comment.start, comment.start + len(old), new, (rule_id,))
                     break
 
 
-def make_static(path: str, text: str, rules: Sequence[Internal]) -> Iterator[Change]:
+def make_static(path: str, text: str, rules: Sequence[Internal]) -> Iterator[TextChange]:
     """Make functions static, so that several modules can each include the same source.
 
     The compiler then drops what a module does not reach, and no symbol is linked twice.
@@ -174,7 +174,7 @@ def make_static(path: str, text: str, rules: Sequence[Internal]) -> Iterator[Cha
     for item in items(text):
         head = takewhile(lambda token: token != "{", item.tokens)
         if item.kind in ("function", "prototype") and settled.isdisjoint(head):
-            yield Change(item.code_start, item.code_start, "static __maybe_unused ", (rule.id,))
+            yield TextChange(item.code_start, item.code_start, "static __maybe_unused ", (rule.id,))
 
 
 # Add the SPDX line to each file, and check that the file's own notice allows it.
@@ -199,7 +199,7 @@ def _licence_of(path: str, rules: Sequence[Licence]) -> Licence | None:
     return next((rule for rule in rules if matches(path, rule.paths)), None)
 
 
-def add_spdx(path: str, text: str, rules: Sequence[Licence]) -> Iterator[Change]:
+def add_spdx(path: str, text: str, rules: Sequence[Licence]) -> Iterator[TextChange]:
     if rule := _licence_of(path, rules):
         first = text[: text.find("\n") + 1]
         tagged = re.fullmatch(rf"(?://|/\*)\s*{_TAG}\s*(.*?)\s*(?:\*/)?\s*", first)
@@ -208,7 +208,7 @@ def add_spdx(path: str, text: str, rules: Sequence[Licence]) -> Iterator[Change]
         tag = f"{_TAG} {tagged[1] if tagged else rule.spdx}"
         line = f"// {tag}\n" if path.endswith(".c") else f"/* {tag} */\n"
         if line != first:
-            yield Change(0, len(first) if tagged else 0, line, (rule.id,))
+            yield TextChange(0, len(first) if tagged else 0, line, (rule.id,))
 
 
 def check_licence(path: str, document: Document, rules: Sequence[Licence]) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from freeze_tool.csource import groups
 from freeze_tool.passes import conditionals
 from freeze_tool.passes.conditionals import named_in
-from freeze_tool.passes.document import Change, Document
+from freeze_tool.passes.document import Document, TextChange
 from freeze_tool.passes.rewrites import (
     add_folders,
     add_spdx,
@@ -54,7 +54,7 @@ def _bare(lines: Iterable[str]) -> str:
     return "\n" + "".join(f"{line.strip()}\n" for line in lines)
 
 
-def _surroundings(text: str, change: Change) -> str:
+def _surroundings(text: str, change: TextChange) -> str:
     """Give the line of a change, and the next too if it is as short as a comment's opener."""
     start = text.rfind("\n", 0, change.start) + 1
     lines = text[start : change.end + 400].split("\n")

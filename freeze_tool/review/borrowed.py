@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from freeze_tool.audit.excerpt import excerpt
 from freeze_tool.from_kernel.read import read_other
-from freeze_tool.from_kernel.report import Borrowed, Fate
+from freeze_tool.from_kernel.report import Borrowed, BorrowedAs
 from freeze_tool.glue.editing import Adaptation
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.origins import Origin
@@ -40,7 +40,7 @@ def quoted(update: Update) -> Iterator[Point]:
     """Each that could have put code into the patch. One in both is the tree's own code already."""
     if update.borrowing is None:
         return
-    for change in update.borrowing.having(Fate.TAKEN, Fate.RESOLVED, Fate.LEFT):
+    for change in update.borrowing.having(BorrowedAs.TAKEN, BorrowedAs.RESOLVED, BorrowedAs.LEFT):
         text = f"{change.status} from {update.borrowing.record.name}, {change.place}"
         text += f": {change.note}" if change.note else ""
         yield Point(text, *_place(change, update), excerpt(change.old, change.new))

@@ -162,7 +162,7 @@ _REPLACED = Label(
     LabelKind.MIGRATION, "old copy", "It has no base to merge against, and is replaced whole"
 )
 _KINDS = {Status.KEPT: LabelKind.KEPT, Status.RESOLVED: LabelKind.RESOLUTION}
-_COPIED = (editing.Kind.WRAPPER_ADDED, editing.Kind.WRAPPER_CHANGED)
+_COPIED = (editing.AdaptationKind.WRAPPER_ADDED, editing.AdaptationKind.WRAPPER_CHANGED)
 
 
 def _of_change(change: LocalChange) -> Label:

@@ -9,7 +9,7 @@ from freeze_tool.accounting.claims import Allowed, Claim, Fate, Inputs
 from freeze_tool.accounting.own_files import absent
 from freeze_tool.accounting.run import account
 from freeze_tool.from_kernel import report
-from freeze_tool.glue.editing import Adaptation, Kind
+from freeze_tool.glue.editing import Adaptation, AdaptationKind
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.verdicts import RIGHT, Verdict, Why
 from freeze_tool.passes.document import Document
@@ -51,17 +51,26 @@ def claim_of(change: LocalChange, options: Options) -> Claim:
 
 
 def _allowed(notes: Sequence[Adaptation]) -> Allowed:
-    def names(*kinds: Kind) -> frozenset[str]:
+    def names(*kinds: AdaptationKind) -> frozenset[str]:
         return frozenset(name for note in notes if note.kind in kinds for name in note.names)
 
-    gains = Kind.SHIM_GAINS, Kind.SHIM_OVERRIDES, Kind.INCLUDE_ADDED, Kind.WRAPPER_ADDED
+    gains = (
+        AdaptationKind.SHIM_GAINS,
+        AdaptationKind.SHIM_OVERRIDES,
+        AdaptationKind.INCLUDE_ADDED,
+        AdaptationKind.WRAPPER_ADDED,
+    )
     return Allowed(
-        added=names(*gains, Kind.EXPORT_ADDED, Kind.SOURCES_LISTED),
-        removed=names(Kind.WRAPPER_DROPPED, Kind.EXPORT_DROPPED, Kind.SOURCES_LISTED),
-        updated=names(Kind.WRAPPER_CHANGED),
-        migrated=names(Kind.CALL_MIGRATED),
-        includes=names(Kind.INCLUDE_MOVED),
-        is_new=any(note.kind in (Kind.NEW_FILE, Kind.STAMP) for note in notes),
+        added=names(*gains, AdaptationKind.EXPORT_ADDED, AdaptationKind.SOURCES_LISTED),
+        removed=names(
+            AdaptationKind.WRAPPER_DROPPED,
+            AdaptationKind.EXPORT_DROPPED,
+            AdaptationKind.SOURCES_LISTED,
+        ),
+        updated=names(AdaptationKind.WRAPPER_CHANGED),
+        migrated=names(AdaptationKind.CALL_MIGRATED),
+        includes=names(AdaptationKind.INCLUDE_MOVED),
+        is_new=any(note.kind in (AdaptationKind.NEW_FILE, AdaptationKind.STAMP) for note in notes),
     )
 
 
@@ -121,7 +130,9 @@ def _borrowed(update: Update, result: Tree, at_ref: Callable[[str, str], str]) -
         shipped={path: doc.original for path, doc in merged.base.documents.items()},
         at_ref=at_ref,
     )
-    taken = [c for c in changes if c.status == report.Fate.TAKEN and c.path in update.wired.files]
+    taken = [
+        c for c in changes if c.status == report.BorrowedAs.TAKEN and c.path in update.wired.files
+    ]
     found = [*account(inputs), *absent(((c.path, c.where, c.old, c.new) for c in taken), result)]
     name = update.borrowing.record.name
     return [replace(each, message=f"in {name}, {each.message}") for each in found]
@@ -151,7 +162,7 @@ def disagreements(update: Update) -> list[Finding]:
     if update.base is None:
         # An old copy is replaced whole. Nothing of it is claimed, and none of it is ours to judge.
         result = {path: text for path, text in result.items() if path in update.formatted}
-        new = {note.path for note in update.adaptations if note.kind is Kind.NEW_FILE}
+        new = {note.path for note in update.adaptations if note.kind is AdaptationKind.NEW_FILE}
         kept = update.wired.files.keys() - new
         before = {path: text for path, text in before.items() if path in kept}
     return _borrowed(update, result, at_ref) + account(

@@ -12,7 +12,7 @@ from itertools import groupby
 from freeze_tool import __version__
 from freeze_tool.cleanup.outcome import Cleanup
 from freeze_tool.csource import lexer
-from freeze_tool.from_kernel.report import TAG, Borrowing, Fate
+from freeze_tool.from_kernel.report import TAG, BorrowedAs, Borrowing
 from freeze_tool.glue.exports import exports_in
 from freeze_tool.kernel import subsystems
 from freeze_tool.kernel.tree import KernelTree
@@ -154,11 +154,13 @@ def _listed(changes: Sequence[LocalChange]) -> Iterator[str]:
 
 def _borrowed(borrowing: Borrowing) -> Iterator[Inventory]:
     name = borrowing.record.name
-    taken = borrowing.listed(Fate.TAKEN, Fate.RESOLVED)
+    taken = borrowing.listed(BorrowedAs.TAKEN, BorrowedAs.RESOLVED)
     yield Inventory(f"Changes taken from {borrowing.source}:", taken, lasting=True)
-    yield Inventory(f"Changes of {name} that are not taken:", borrowing.listed(Fate.LEFT), True)
-    yield Inventory(f"Changes of {name} that this tree has too:", borrowing.listed(Fate.BOTH))
-    needless = borrowing.listed(Fate.UPSTREAM, Fate.SUPERSEDED)
+    yield Inventory(
+        f"Changes of {name} that are not taken:", borrowing.listed(BorrowedAs.LEFT), True
+    )
+    yield Inventory(f"Changes of {name} that this tree has too:", borrowing.listed(BorrowedAs.BOTH))
+    needless = borrowing.listed(BorrowedAs.UPSTREAM, BorrowedAs.SUPERSEDED)
     yield Inventory(f"Changes of {name} that the release makes needless:", needless)
 
 

@@ -21,7 +21,7 @@ from freeze_tool.cleanup.outcome import Cleanup, Rewrite
 from freeze_tool.csource.align import align
 from freeze_tool.csource.items import Item, enclosing, items
 from freeze_tool.glue.adapt import template
-from freeze_tool.glue.editing import Adaptation, Kind
+from freeze_tool.glue.editing import Adaptation, AdaptationKind
 from freeze_tool.kernel.probe import Facts
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.origins import Origin, Trail, because
@@ -31,7 +31,7 @@ from freeze_tool.support.text import Changes, Tree, line_at, split_lines, tidy
 from freeze_tool.vendored.changes import LocalChange, Status
 from freeze_tool.vendored.merging import Merged
 
-_COPYING = (Kind.WRAPPER_ADDED, Kind.WRAPPER_CHANGED)
+_COPYING = (AdaptationKind.WRAPPER_ADDED, AdaptationKind.WRAPPER_CHANGED)
 _IN_THE_RESULT = (Status.KEPT, Status.RESOLVED)
 _GIVEN_UP = (Status.DISCARDED, Status.RESOLVED, Status.SUPERSEDED)
 
@@ -75,7 +75,7 @@ class _Wiring:
 
     @property
     def is_new(self) -> bool:
-        return any(note.kind == Kind.NEW_FILE for note in self.notes)
+        return any(note.kind == AdaptationKind.NEW_FILE for note in self.notes)
 
     def _naming(self, row: str, item: Item | None) -> Adaptation | None:
         """A later adaptation may rewrite what an earlier one copied, so the last counts."""

@@ -7,12 +7,12 @@ from functools import partial
 from freeze_tool import libraries
 from freeze_tool.cleanup.outcome import Cleanup
 from freeze_tool.cleanup.run import clean
-from freeze_tool.from_kernel.record import Record
+from freeze_tool.from_kernel.record import KernelRecord
 from freeze_tool.from_kernel.report import Borrowing
 from freeze_tool.from_kernel.take import OwnedFiles, onto_release
 from freeze_tool.glue import frozen, objects
 from freeze_tool.glue.adapt import Existing, wire
-from freeze_tool.glue.editing import Adaptation, Kind
+from freeze_tool.glue.editing import Adaptation, AdaptationKind
 from freeze_tool.glue.wrappers import lost_exports
 from freeze_tool.kernel.callers import find_callers, with_module_siblings
 from freeze_tool.kernel.history import own_commits, uncommitted
@@ -164,7 +164,7 @@ class Extras:
     def target(self, release: Snapshot) -> Transformed:
         if not self.options.from_kernel:
             return transform(release.files, self.vendored.recipe)
-        record = Record.unpacked(self.options.from_kernel)
+        record = KernelRecord.unpacked(self.options.from_kernel)
         target, self.borrowing = onto_release(record, release, self.vendored, self.wrappers.choices)
         return target
 
@@ -227,7 +227,7 @@ def _stamps(
 ) -> tuple[Tree, list[Adaptation]]:
     written = stamps.written(tree.read, release, vendored.upstream, vendored.recipe)
     notes = [
-        Adaptation(rule.path, rule.id, "names the target", Kind.STAMP)
+        Adaptation(rule.path, rule.id, "names the target", AdaptationKind.STAMP)
         for rule in vendored.recipe.stamp
         if written[rule.path] != tidy(tree.read(rule.path) or "")
     ]

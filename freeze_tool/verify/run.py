@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from freeze_tool.kbuild import Builder, Toolchain, toolchain
-from freeze_tool.kbuild.runs import Logs, Step
+from freeze_tool.kbuild.runs import Logs, PatchedState
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import Finding, FreezeError
@@ -22,7 +22,7 @@ from freeze_tool.verify.result import (
     StepResult,
     Verification,
 )
-from freeze_tool.verify.setup import Configuration, Setup
+from freeze_tool.verify.setup import Setup, VerifyConfiguration
 from freeze_tool.verify.survey import (
     Survey,
     difference,
@@ -54,8 +54,8 @@ class _Run:
     builder: Builder
     recipe: Recipe
     setup: Setup
-    steps: Sequence[Step]
-    configs: Sequence[Configuration]
+    steps: Sequence[PatchedState]
+    configs: Sequence[VerifyConfiguration]
     request: VerifyOptions
     logs: Logs
     builds: list[BuildResult] = field(default_factory=list)
@@ -76,7 +76,7 @@ class _Run:
             return f"patch {number}"
         return "after" if number else "before"
 
-    def build(self, tools: Toolchain, config: Configuration, number: int) -> Survey:
+    def build(self, tools: Toolchain, config: VerifyConfiguration, number: int) -> Survey:
         if config.archs and tools.arch.name not in config.archs:
             return Survey(skipped=f"it is only for --arch {' or '.join(config.archs)}")
         label = f"{tools.arch.name} {config.name} {self.name(number)}"
@@ -142,7 +142,7 @@ class _Run:
         self.unjudged += [f"{arch} boot: {note}" for note in doubts]
 
     def judge(
-        self, tools: Toolchain, config: Configuration, number: int, old: State, new: State
+        self, tools: Toolchain, config: VerifyConfiguration, number: int, old: State, new: State
     ) -> None:
         before, after = old.get(config.name, _NOT_NEEDED), new[config.name]
         tree = self.builder.tree.overlaid(self.states[number])
@@ -198,7 +198,7 @@ def _side(made: Survey) -> Side:
 
 def _prepare(
     request: VerifyOptions, setup: Setup, library: str
-) -> tuple[list[Toolchain], list[Configuration]]:
+) -> tuple[list[Toolchain], list[VerifyConfiguration]]:
     """Everything that can be refused before the first build is refused here."""
     configs, toolchains = setup.choose(request.configs), toolchain.choose(request.archs)
     boards = [each.arch.boot for each in toolchains if each.arch.boot]
@@ -217,7 +217,7 @@ def _prepare(
 
 def verify(
     tree: KernelTree,
-    steps: Sequence[Step],
+    steps: Sequence[PatchedState],
     recipe: Recipe,
     request: VerifyOptions,
     progress: Progress = silent,

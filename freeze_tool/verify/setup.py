@@ -46,7 +46,7 @@ def linked_options(arch: Arch) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Configuration:
+class VerifyConfiguration:
     name: str
     kind: Literal["library", "preboot", "callers", "host"]
     about: str
@@ -65,8 +65,10 @@ class Configuration:
 
 
 _USUAL = (
-    Configuration("host", "host", "The host programs that are made of the library.", ()),
-    Configuration("callers", "callers", "All of the kernel's code that compiles any of it.", ()),
+    VerifyConfiguration("host", "host", "The host programs that are made of the library.", ()),
+    VerifyConfiguration(
+        "callers", "callers", "All of the kernel's code that compiles any of it.", ()
+    ),
 )
 
 
@@ -145,7 +147,7 @@ class Guest:
 
 @dataclass(frozen=True)
 class Setup:
-    configuration: tuple[Configuration, ...]
+    configuration: tuple[VerifyConfiguration, ...]
     guest: Guest | None = None
 
     def __post_init__(self) -> None:
@@ -164,7 +166,7 @@ class Setup:
             return cls(_USUAL)
         return tomlfile.load(cls, recipe.places.part("verify"))
 
-    def choose(self, names: Sequence[str]) -> list[Configuration]:
+    def choose(self, names: Sequence[str]) -> list[VerifyConfiguration]:
         """The named configurations, or all, in the order that recompiles least."""
         known = [each.name for each in self.configuration]
         wanted = [word for name in names for word in name.split(",")] or known

@@ -26,7 +26,7 @@ from freeze_tool.recipe.schema import Library, Recipe
 from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Changes
-from freeze_tool.verify.setup import Configuration, linked_options
+from freeze_tool.verify.setup import VerifyConfiguration, linked_options
 
 _CHECKED = re.compile(r"(?m)^  CHECK +(.*)")
 _NOT_FOR_THE_KERNEL = ("tools/", "scripts/", "Documentation/", "usr/")
@@ -98,7 +98,9 @@ def _linkable(build: BuildFolder) -> list[str]:
     return build.known(linked_options(build.toolchain.arch))
 
 
-def _library(build: BuildFolder, config: Configuration, recipe: Recipe, sparse: bool) -> Survey:
+def _library(
+    build: BuildFolder, config: VerifyConfiguration, recipe: Recipe, sparse: bool
+) -> Survey:
     folder = recipe.lib.folder
     made = build.configure([*_linkable(build), *config.options])
     if not made.ok:
@@ -137,7 +139,7 @@ def _library(build: BuildFolder, config: Configuration, recipe: Recipe, sparse: 
     )
 
 
-def _preboot(build: BuildFolder, config: Configuration, library: Library) -> Survey:
+def _preboot(build: BuildFolder, config: VerifyConfiguration, library: Library) -> Survey:
     arch, name = build.toolchain.arch, library.name
     unable = Survey(skipped=f"the tree cannot compress this kernel with {name}")
     candidates = arch.preboot.candidates if arch.preboot else ()
@@ -167,7 +169,11 @@ def _preboot(build: BuildFolder, config: Configuration, library: Library) -> Sur
 
 
 def _callers(
-    build: BuildFolder, config: Configuration, watched: Sequence[str], library: str, sparse: bool
+    build: BuildFolder,
+    config: VerifyConfiguration,
+    watched: Sequence[str],
+    library: str,
+    sparse: bool,
 ) -> Survey:
     paths = list(filter(build.tree.exists, watched))
     made, reasons = configure_for(build, paths, config.options, library)
@@ -193,7 +199,7 @@ def _callers(
     )
 
 
-def _host(build: BuildFolder, config: Configuration, recipe: Recipe) -> Survey:
+def _host(build: BuildFolder, config: VerifyConfiguration, recipe: Recipe) -> Survey:
     folder = host.host_folder(build.tree, recipe.lib.folder)
     if not folder:
         return Survey(skipped=f"no host program is made of {recipe.name}")
@@ -213,7 +219,7 @@ def survey(
     builder: Builder,
     toolchain: Toolchain,
     changes: Changes,
-    config: Configuration,
+    config: VerifyConfiguration,
     recipe: Recipe,
     watched: Sequence[str],
     label: str,

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from freeze_tool.bisect.search import Search, Verdict
+from freeze_tool.bisect.search import Mark, Suspects
 from tests.bisect.histories import FAULT, LIBC, Graph, code, prose, two_hundred
 
 
@@ -14,17 +14,17 @@ def play(graph):
         name: repr(sorted(edit for edit in edits if edit[0].startswith("lib/")))
         for name, edits in graph.edits.items()
     }
-    search = Search({name: p for name, p in graph.parents.items() if name != "start"}, keys)
-    search.record("start", Verdict.GOOD)
+    search = Suspects({name: p for name, p in graph.parents.items() if name != "start"}, keys)
+    search.record("start", Mark.GOOD)
     tried, runs = [keys["start"], keys[list(keys)[-1]]], []
     while commit := search.next():
         assert keys[commit] not in tried
         tried.append(keys[commit])
         if LIBC in graph.edits[commit]:
-            search.record(commit, Verdict.SKIP)
+            search.record(commit, Mark.SKIP)
         else:
             runs.append(commit)
-            search.record(commit, Verdict.BAD if FAULT in graph.edits[commit] else Verdict.GOOD)
+            search.record(commit, Mark.BAD if FAULT in graph.edits[commit] else Mark.GOOD)
     return search.suspects, runs, len(tried) - 2 - len(runs)
 
 

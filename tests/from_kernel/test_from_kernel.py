@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from freeze_tool.from_kernel.read import read_other
-from freeze_tool.from_kernel.record import Edit, Record
+from freeze_tool.from_kernel.record import KernelRecord, RecordedEdit
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.provenance import Ref
 from freeze_tool.recipe.load import load_recipe
@@ -204,9 +204,11 @@ def test_the_accounting_misses_a_change_that_is_called_taken(toy, other):
         assert name in doubts(library=library)
 
 
-@pytest.mark.parametrize("edit", [Edit("../x.c", 1, 0, 0, ""), Edit("a.c", "1", 0, 0, "")])
+@pytest.mark.parametrize(
+    "edit", [RecordedEdit("../x.c", 1, 0, 0, ""), RecordedEdit("a.c", "1", 0, 0, "")]
+)
 def test_a_damaged_record_is_refused(edit):
-    packed = Record("Linux", Ref("v1", "", "0"), (), (edit,), ()).packed()
+    packed = KernelRecord("Linux", Ref("v1", "", "0"), (), (edit,), ()).packed()
     for text in (packed, packed[:20], "?"):
         with pytest.raises(FreezeError, match="damaged"):
-            Record.unpacked(text)
+            KernelRecord.unpacked(text)

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from freeze_tool.kbuild import Snapshot, View
+from freeze_tool.kbuild import TreeSnapshot, View
 from freeze_tool.support.cache import PLAIN_PATH
 from freeze_tool.support.errors import FreezeError
 from tests.kbuild.trees import FILES, small_tree
@@ -23,7 +23,7 @@ def tree(tmp_path):
 
 
 def synced(tree, changes=None, **options):
-    with View(Snapshot.of(tree), **options).holding(changes or {}) as folder:
+    with View(TreeSnapshot.of(tree), **options).holding(changes or {}) as folder:
         return folder
 
 
@@ -130,7 +130,7 @@ def test_a_second_run_waits_for_the_view(tree):
     def second():
         seen.append(synced(tree, {"lib/a.c": "2"}, progress=lambda _: waiting.set()))
 
-    with View(Snapshot.of(tree)).holding({"lib/a.c": "1"}) as folder:
+    with View(TreeSnapshot.of(tree)).holding({"lib/a.c": "1"}) as folder:
         thread = threading.Thread(target=second)
         thread.start()
         assert waiting.wait(60)
@@ -140,7 +140,7 @@ def test_a_second_run_waits_for_the_view(tree):
 
 
 def test_the_digest_follows_content_alone(tree, tmp_path):
-    view, twin = View(Snapshot.of(tree)), View(Snapshot.of(small_tree(tmp_path / "twin")))
+    view, twin = View(TreeSnapshot.of(tree)), View(TreeSnapshot.of(small_tree(tmp_path / "twin")))
     assert view.digest({}) == twin.digest({"lib/a.c": "int a;\n", "absent.c": None})
     assert len({view.digest(each) for each in ({}, {"lib/a.c": ""}, {"lib/a.c": None})}) == 3
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from freeze_tool.glue.editing import Kind
+from freeze_tool.glue.editing import AdaptationKind
 from tests.support import inputs
 from tests.support.importing import library, run_import
 from tests.support.run import git, slim_kernel
@@ -32,7 +32,9 @@ def test_a_stable_tree_takes_mainlines_tuning(kernel, reference, tmp_path):
 
 def test_the_allocators_stay_exported(kernel, reference):
     report = run_import(kernel, "--keep-exports", "--json").json
-    assert not [note for note in report["adaptations"] if note["kind"] == Kind.WRAPPER_ADDED]
+    assert not [
+        note for note in report["adaptations"] if note["kind"] == AdaptationKind.WRAPPER_ADDED
+    ]
     (change,) = report["interface"]
     assert change["message"].startswith("ZSTD_frameHeader goes from 40 to 48 bytes")
     path = "lib/zstd/zstd_common_module.c"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from freeze_tool.kbuild import Snapshot, View
+from freeze_tool.kbuild import TreeSnapshot, View
 from freeze_tool.support import cache, pruning
 from freeze_tool.support.errors import Finding
 from tests.kbuild.trees import small_tree
@@ -108,7 +108,7 @@ def test_a_folder_that_grew_is_measured_again():
 
 def test_a_command_prunes_but_not_what_a_running_freeze_uses(toy, root, tmp_path):
     unused = old_folder("build-6.1", 1)
-    with View(Snapshot.of(small_tree(tmp_path / "linux"))).holding({}) as view:
+    with View(TreeSnapshot.of(small_tree(tmp_path / "linux"))).holding({}) as view:
         pass
     small = {"FREEZE_CACHE_DIR": str(root), "FREEZE_CACHE_SIZE": "1K"}
     toy.run("generate", "-o", "out", env=small, expect=0)
@@ -131,7 +131,9 @@ def test_the_command_shows_and_clears_only_what_is_freezes(toy, tmp_path, monkey
         (root / path).write_bytes(data)
     words = ("--rules", toy.recipe, "--upstream", f"file://{toy.upstream}", "-o", tmp_path / "out")
     freeze("generate", *words, expect=0)
-    with View(Snapshot.of(small_tree(tmp_path / "linux")), "bisect-0123abcd").holding({}) as view:
+    with View(TreeSnapshot.of(small_tree(tmp_path / "linux")), "bisect-0123abcd").holding(
+        {}
+    ) as view:
         pass
     end_run()
 
@@ -150,7 +152,7 @@ def test_a_size_that_is_no_size_is_refused():
 
 
 def test_a_view_whose_record_was_pruned_keeps_no_file_of_another_tree(tmp_path, root):
-    view = View(Snapshot.of(small_tree(tmp_path / "linux")), keep_output=True)
+    view = View(TreeSnapshot.of(small_tree(tmp_path / "linux")), keep_output=True)
     with view.holding({"lib/new.c": "int new;\n"}):
         shutil.rmtree(root / "view-files")
     with view.holding({}) as folder:

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from freeze_tool.kbuild import Snapshot, View, compile_files
+from freeze_tool.kbuild import TreeSnapshot, View, compile_files
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.load import load_recipe
 from freeze_tool.support import cache
@@ -61,7 +61,7 @@ def test_the_vendors_driver_compiles_at_each_step():
 def test_the_mips_stub_links(request):
     """It has no libgcc. Only the stub is built: a small file stands in for the kernel."""
     tree = KernelTree.open(inputs.kernel("5.10"))
-    view = View(Snapshot.of(tree), "mips")
+    view = View(TreeSnapshot.of(tree), "mips")
     request.addfinalizer(lambda: shutil.rmtree(view.home))
     with view.holding(upgrade(tree).changes) as folder, cache.lock("kbuild"):
         make = ["make", "-s", "-j2", "ARCH=mips", "CROSS_COMPILE=mipsel-linux-gnu-"]
