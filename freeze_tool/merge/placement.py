@@ -121,7 +121,7 @@ class SiteMerge:
 
         base     n = read(p);  use(p, n);
         left     n = read(p);  if (!n) return;  use(p, n);
-        right    n = read(p, 0);  use(p, n);
+        right    n = read(p);  use(p, n, 0);
 
     The test goes between the statements that its neighbours became. Had the right side replaced
     either of them, or put a statement of its own there, nothing would say where the test belongs.

@@ -1,6 +1,7 @@
 """What follows in the kernel's own files from a pick."""
 
 from tests.pick.histories import changed_lines
+from tests.support.run import edit
 
 RULE = """
 [[deprecated]]
@@ -13,8 +14,8 @@ replacement = "TOY_packBound(size)"
 
 
 def test_a_wrapper_moves_off_the_call_that_the_commit_deprecates(toy, run):
-    with (toy.recipe / "toy.toml").open("a") as recipe:
-        recipe.write(RULE)
+    template = 'template = "kernel/toy_module.c"\n'
+    edit(toy.recipe / "toy.toml", template, f'{template}shipped = "src/module.c"\n{RULE}')
     wrapper = "size_t toy_room(size_t size)\n{\n\treturn TOY_bound(size);\n}\n\nMODULE_LICENSE"
     toy.commit_kernel("Add toy_room()", "lib/toy/toy_module.c", "MODULE_LICENSE", wrapper)
     old = "TOY_API size_t TOY_bound(size_t size);"
