@@ -37,7 +37,7 @@ class Pickable:
 
 
 @dataclass(frozen=True)
-class Row:
+class MissingCommit:
     """A commit that the tree lacks."""
 
     commit: str
@@ -60,7 +60,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Rows:
-    rows: Sequence[Row]
+    rows: Sequence[MissingCommit]
     """In the order to apply them."""
     in_tree: int
     not_compiled: int
@@ -74,7 +74,7 @@ class Missing:
     found: Rows
 
 
-def _with_series(row: Row, survey: Survey, commit: Commit) -> Row:
+def _with_series(row: MissingCommit, survey: Survey, commit: Commit) -> MissingCommit:
     most = MOST_COMMITS if row.signs else _MOST_FOR_OTHERS
     series = find_series(survey, [Portion(commit)], most=most)
     if series.stop:
@@ -86,10 +86,10 @@ def _with_series(row: Row, survey: Survey, commit: Commit) -> Row:
     return replace(row, series=members)
 
 
-def _row(survey: Survey, entry: Entry, assessment: Assessment) -> Row:
+def _row(survey: Survey, entry: Entry, assessment: Assessment) -> MissingCommit:
     commit, made = entry.commit, entry.made
     about = signs(entry), is_for_32_bits(commit), made.definitions
-    row = Row(commit.hash, one_line(commit.subject), assessment, *about)
+    row = MissingCommit(commit.hash, one_line(commit.subject), assessment, *about)
     if not entry.is_readable or survey.meets_a_switch(commit):
         # A pick stops at such a commit, and what the index has of it is not all that it changes.
         return replace(row, why_no_series=assessment.evidence)
@@ -124,7 +124,7 @@ def _rows(picker: Picker, newest: Snapshot) -> Rows:
     return Rows(rows, in_tree, not_compiled)
 
 
-def _placed(row: Row, reach: Reach, decisions: Decisions) -> Row:
+def _placed(row: MissingCommit, reach: Reach, decisions: Decisions) -> MissingCommit:
     reached = [(path, name) for path, name in row.places if reach.reaches(name)]
     return replace(
         row,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from enum import Enum
 
-from freeze_tool.audit.missing import Missing, Row
+from freeze_tool.audit.missing import Missing, MissingCommit
 from freeze_tool.patch.mail import wrap
 from freeze_tool.pick.affects import Affects
 from freeze_tool.pick.fixes import SIGNS
@@ -19,7 +19,7 @@ _GUESS = (
 )
 
 
-class Group(Enum):
+class Heading(Enum):
     """Each has a heading, and the words by which it is counted when it is not shown."""
 
     DECODER = "Fixes to the decoder", ""
@@ -33,26 +33,26 @@ class Group(Enum):
         self.heading, self.counted = heading, counted
 
 
-def group_of(row: Row) -> Group:
+def group_of(row: MissingCommit) -> Heading:
     if row.not_for_us:
-        return Group.NOT_FOR_US
+        return Heading.NOT_FOR_US
     if not row.signs:
-        return Group.OTHER
+        return Heading.OTHER
     if row.assessment.affects == Affects.NO:
-        return Group.UNAFFECTED
+        return Heading.UNAFFECTED
     if not row.reachable:
-        return Group.UNREACHED
-    return Group.DECODER if row.in_decoder else Group.FIX
+        return Heading.UNREACHED
+    return Heading.DECODER if row.in_decoder else Heading.FIX
 
 
-def _grouped(missing: Missing) -> dict[Group, list[Row]]:
+def _grouped(missing: Missing) -> dict[Heading, list[MissingCommit]]:
     found = defaultdict(list)
     for row in missing.found.rows:
         found[group_of(row)].append(row)
-    return {group: found[group] for group in Group if group in found}
+    return {group: found[group] for group in Heading if group in found}
 
 
-def _series(row: Row) -> str:
+def _series(row: MissingCommit) -> str:
     if not row.series:
         return f"no series: {row.why_no_series}" if row.why_no_series else ""
     left_out = sorted({name for member in row.series for name in member.without})
@@ -62,7 +62,7 @@ def _series(row: Row) -> str:
     return f"series: {' '.join(member.commit[:12] for member in row.series)}{less}"
 
 
-def _lines(row: Row, *, whole: bool) -> Iterator[str]:
+def _lines(row: MissingCommit, *, whole: bool) -> Iterator[str]:
     yield wrap(row.subject + (" [32-bit]" if row.only_32_bits else ""), f"{row.commit[:12]} ")
     facts = [f"affects: {row.assessment.affects}, since {row.assessment.evidence}", _series(row)]
     if row.not_for_us:
@@ -76,7 +76,7 @@ def _lines(row: Row, *, whole: bool) -> Iterator[str]:
     yield from (wrap(fact, _INDENT) for fact in facts if fact)
 
 
-def _section(group: Group, rows: Sequence[Row], *, whole: bool) -> str:
+def _section(group: Heading, rows: Sequence[MissingCommit], *, whole: bool) -> str:
     title = f"{group.heading} ({len(rows)})"
     lines = (line for row in rows for line in _lines(row, whole=whole))
     return "\n".join([title, "=" * len(title), *lines])
@@ -103,7 +103,7 @@ def as_text(missing: Missing, *, whole: bool) -> str:
     return "\n\n".join(blocks)
 
 
-def _as_json(row: Row) -> dict[str, object]:
+def _as_json(row: MissingCommit) -> dict[str, object]:
     return {
         "commit": row.commit,
         "subject": row.subject,

@@ -26,7 +26,7 @@ _NAME = r"\w[\w-]{0,23}", "a plain name of at most 24 characters"
 
 
 @dataclass(frozen=True)
-class Shape:
+class WorkloadShape:
     """How one caller cuts up its data."""
 
     name: str
@@ -80,7 +80,7 @@ class Suite:
     options: tuple[str, ...]
     own_symbols: tuple[str, ...]
     """Patterns in lower case. Such a symbol must be defined; any other is the kernel's."""
-    workload: tuple[Shape, ...]
+    workload: tuple[WorkloadShape, ...]
     objects: tuple[str, ...] = ()
     """What the library needs from outside its folder."""
     lacking: tuple[Lacking, ...] = ()
@@ -108,7 +108,7 @@ class Suite:
             cls, path, library=recipe.name, folder=recipe.lib.folder, sources=sources
         )
 
-    def choose(self, callers: Sequence[str]) -> list[Shape]:
+    def choose(self, callers: Sequence[str]) -> list[WorkloadShape]:
         """The workloads of these callers, or all."""
         known = dict.fromkeys(shape.caller for shape in self.workload)
         if unknown := [name for name in callers if name not in known]:
@@ -202,7 +202,7 @@ def _thinned(corpus: bytes, unit: int, fill: float) -> bytes:
     return bytes(units)
 
 
-def workload(corpus: bytes, shape: Shape, levels: Sequence[int]) -> Workload:
+def workload(corpus: bytes, shape: WorkloadShape, levels: Sequence[int]) -> Workload:
     """Cut the corpus to a shape. Without `levels`, the shape's usual ones are taken."""
     data = corpus if shape.fill is None else _thinned(corpus, shape.unit, shape.fill)
     unit = shape.unit or len(corpus)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from freeze_tool.cli.console import Console
 from freeze_tool.init import report
-from freeze_tool.init.run import ANY_LIBRARY, Request, initialise
+from freeze_tool.init.run import ANY_LIBRARY, InitOptions, initialise
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import files
 from freeze_tool.support.errors import FreezeError
@@ -51,7 +51,7 @@ def _check_destination(folder: Path) -> None:
 
 def run(args: argparse.Namespace, console: Console) -> int:
     _check_destination(args.output)
-    request = Request(KernelTree.open(args.kernel), args.paths, args.name, args.base)
+    request = InitOptions(KernelTree.open(args.kernel), args.paths, args.name, args.base)
     source = open_source(args.upstream, ANY_LIBRARY, console.progress, console.warn)
     result = initialise(request, source, console.progress)
     path = args.output / f"{result.recipe.name}.toml"

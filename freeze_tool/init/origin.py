@@ -27,7 +27,7 @@ _STALE_AFTER = 4
 
 
 @dataclass(frozen=True)
-class Origin:
+class ComparedCommit:
     """A copy's files, beside one commit of upstream's."""
 
     commit: str
@@ -41,21 +41,23 @@ class Origin:
         return {path: self.files[name] for path, name in self.matches.items()}
 
 
-def origin_at(upstream: Repository, commit: str, ours: Tree) -> Origin:
+def origin_at(upstream: Repository, commit: str, ours: Tree) -> ComparedCommit:
     """Match the copy with one commit. Of files that are not C, only namesakes are read."""
     listed = upstream.entries(commit, ["."])
     entries = {each.path: each for each in listed if each.is_file and is_plain_path(each.path)}
     files = LazyFiles(entries, lambda name: tidy(upstream.read(entries[name])))
     names = set(map(basename, ours))
     offered = (n for n in files if is_c(n) or is_makefile(n) or basename(n) in names)
-    return Origin(commit, files, matching.match(ours, {name: files[name] for name in offered}))
+    return ComparedCommit(
+        commit, files, matching.match(ours, {name: files[name] for name in offered})
+    )
 
 
-def _first_match(upstream: Repository, ours: Tree) -> Origin:
+def _first_match(upstream: Repository, ours: Tree) -> ComparedCommit:
     """Try the newest state, and older ones if that leaves much of the code unmatched."""
     code = {path: text for path, text in ours.items() if is_c(path)} or ours
 
-    def coverage(origin: Origin) -> float:
+    def coverage(origin: ComparedCommit) -> float:
         matched = sum(len(text) for path, text in code.items() if path in origin.matches)
         return matched / max(1, sum(map(len, code.values())))
 
@@ -66,7 +68,7 @@ def _first_match(upstream: Repository, ours: Tree) -> Origin:
         if coverage(tried[-1]) > 0.8:
             break
     best = max(tried, key=coverage)
-    return best if coverage(best) else Origin(best.commit, best.files, {})
+    return best if coverage(best) else ComparedCommit(best.commit, best.files, {})
 
 
 def other_names(upstream: Repository, matches: Matches, span: str) -> dict[str, str]:
@@ -108,7 +110,7 @@ def _stale(state: State, ours: Tree) -> Iterator[str]:
             yield path
 
 
-def find_origin(upstream: Repository, ours: Tree) -> tuple[Origin, list[str]]:
+def find_origin(upstream: Repository, ours: Tree) -> tuple[ComparedCommit, list[str]]:
     """Give the closest state, and the stale files, which are left out of its matches."""
     origin = _first_match(upstream, ours)
     stale: list[str] = []

@@ -13,19 +13,19 @@ _QUOTED_LINES = 6
 
 
 @dataclass(frozen=True)
-class Difference:
+class DifferingLines:
     path: str
     line: int
     lines: Sequence[str]
     """Each with its sign. A change of white space alone does not count."""
 
 
-def size(differences: Sequence[Difference]) -> int:
+def size(differences: Sequence[DifferingLines]) -> int:
     return sum(len(each.lines) for each in differences)
 
 
 @dataclass(frozen=True)
-class Result:
+class InitResult:
     text: str
     recipe: Recipe
     base: str
@@ -39,7 +39,7 @@ class Result:
     """The lines that differ from the base, outside the kernel's own files and functions."""
     unexplained: int
     """How many of those still differ after the rules."""
-    remaining: Sequence[Difference]
+    remaining: Sequence[DifferingLines]
     """All that still differs, with the kernel's own functions."""
     stale: Sequence[str] = ()
     warnings: Sequence[Finding] = ()
@@ -52,14 +52,14 @@ class Result:
         return 1000 * (self.differing - self.unexplained) // self.differing / 10
 
 
-def _of_port(result: Result) -> Iterator[str]:
+def _of_port(result: InitResult) -> Iterator[str]:
     yield f"Closest:   {result.base}, with which it shares {result.likeness:.0%} of its code"
     yield ""
     yield "This copy is a port: it was reworked by hand, so no rules reproduce it and no merge can"
     yield "follow it. The recipe serves `freeze audit`, and not `import` or `pick`."
 
 
-def _of_copy(result: Result) -> Iterator[str]:
+def _of_copy(result: InitResult) -> Iterator[str]:
     yield f"Base:      {result.base}"
     if result.differing:
         yield (
@@ -77,7 +77,7 @@ def _of_copy(result: Result) -> Iterator[str]:
         yield from quoted(each.lines, _QUOTED_LINES)
 
 
-def as_text(result: Result) -> str:
+def as_text(result: InitResult) -> str:
     lines = [f"Files:     {len(result.matches)} are upstream's"]
     if own := [path for path in result.own_files if path not in result.stale]:
         lines.append(f"           the kernel's own: {', '.join(own)}")
@@ -87,7 +87,7 @@ def as_text(result: Result) -> str:
     return "\n".join(lines)
 
 
-def as_json(result: Result) -> dict[str, object]:
+def as_json(result: InitResult) -> dict[str, object]:
     is_port = bool(result.recipe.port)
     return {
         "library": result.recipe.name,

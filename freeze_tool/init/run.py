@@ -16,8 +16,8 @@ from freeze_tool.csource.items import items
 from freeze_tool.git.command import GitError
 from freeze_tool.init import copy
 from freeze_tool.init.infer import infer
-from freeze_tool.init.origin import Origin, find_origin, origin_at, other_names
-from freeze_tool.init.report import Difference, Result, size
+from freeze_tool.init.origin import ComparedCommit, find_origin, origin_at, other_names
+from freeze_tool.init.report import DifferingLines, InitResult, size
 from freeze_tool.init.write import recipe_text
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.passes.run import transform
@@ -40,7 +40,7 @@ _VERSION = re.compile(r"(?m)^#\s*define\s+(\w*VER\w*_(?:MAJOR|MINOR|RELEASE|PATC
 
 
 @dataclass(frozen=True)
-class Request:
+class InitOptions:
     tree: KernelTree
     paths: Sequence[str]
     name: str | None = None
@@ -68,7 +68,7 @@ def _public_url(upstream: GitSource) -> str:
     return url if re.fullmatch(r"(https?|git)://[!-~]+", url) else ""
 
 
-def _with_version(library: Library, origin: Origin, upstream: GitSource) -> Library:
+def _with_version(library: Library, origin: ComparedCommit, upstream: GitSource) -> Library:
     """Name the header that has the newest release's version, if upstream has not moved it."""
     tag = next(filter(is_release, reversed(upstream.tags())), "")
     for name in (name for name in origin.matches.values() if tag and name.endswith(".h")):
@@ -90,20 +90,20 @@ def _takes(selects: Sequence[Select], name: str) -> bool:
     return any(rule.in_tree(name) for rule in selects)
 
 
-def _differences(ours: Tree, theirs: Tree) -> list[Difference]:
+def _differences(ours: Tree, theirs: Tree) -> list[DifferingLines]:
     return [
-        Difference(path, line, lines)
+        DifferingLines(path, line, lines)
         for path in sorted(theirs.keys() & ours.keys())
         for line, lines in excerpts(theirs[path], ours[path])
     ]
 
 
 class _Writer:
-    def __init__(self, request: Request, upstream: GitSource) -> None:
+    def __init__(self, request: InitOptions, upstream: GitSource) -> None:
         self.request, self.upstream = request, upstream
         self.ours = copy.read_paths(request.tree, request.paths)
 
-    def _library(self, origin: Origin) -> Library:
+    def _library(self, origin: ComparedCommit) -> Library:
         paths = origin.matches
         folders = copy.named_folders(self.request.tree, self.request.paths)
         headers = (path for path in paths if path.startswith("include/") and path.endswith(".h"))
@@ -116,7 +116,7 @@ class _Writer:
             api_headers=tuple(path.removeprefix("include/") for path in headers),
         )
 
-    def _after_moves(self, origin: Origin, selects: Sequence[Select]) -> Iterator[Select]:
+    def _after_moves(self, origin: ComparedCommit, selects: Sequence[Select]) -> Iterator[Select]:
         """Select the files under the names that upstream gave them after the base."""
         names = other_names(self.upstream, origin.matches, f"{origin.commit}..HEAD")
         names = {name: path for name, path in names.items() if not _takes(selects, name)}
@@ -128,7 +128,7 @@ class _Writer:
             if not _takes(found, name):
                 yield Select(id=name, reason="", source=name, to=path)
 
-    def _file_rules(self, origin: Origin) -> Iterator[Rule]:
+    def _file_rules(self, origin: ComparedCommit) -> Iterator[Rule]:
         selects, drops = matching.selection(origin.matches, self.request.tree, origin.files)
         later = list(self._after_moves(origin, selects))
         for rule in selects:
@@ -142,7 +142,9 @@ class _Writer:
             moved = (rule.in_upstream(path) for path in filter(None, places) for rule in later)
             yield replace(drop, paths=(*drop.paths, *filter(None, moved)), optional=False)
 
-    def _result(self, origin: Origin, library: Library, rules: list[Rule], what: str) -> Result:
+    def _result(
+        self, origin: ComparedCommit, library: Library, rules: list[Rule], what: str
+    ) -> InitResult:
         base = self.upstream.describe(origin.commit)
         text = recipe_text(f"{library.name}, {what}. Written by `freeze init`.", library, rules)
         recipe = parse_rules({f"{library.name}.toml": text})
@@ -151,7 +153,7 @@ class _Writer:
         # A function that upstream lacks is the kernel's as a file is, and no rule's to explain.
         shared = {**self.ours}
         shared |= {p: _without_own_functions(self.ours[p], origin.theirs[p]) for p in code}
-        return Result(
+        return InitResult(
             text=text,
             recipe=recipe,
             base=base,
@@ -164,7 +166,7 @@ class _Writer:
             remaining=_differences(self.ours, formed),
         )
 
-    def as_copy(self, origin: Origin) -> Result:
+    def as_copy(self, origin: ComparedCommit) -> InitResult:
         code = [path for path in origin.matches if is_c(path)]
         ours, theirs = ({path: side[path] for path in code} for side in (self.ours, origin.theirs))
         library = self._library(origin)
@@ -174,7 +176,7 @@ class _Writer:
         rules = [*self._file_rules(origin), *infer(ours, theirs, linux_rules())]
         return self._result(origin, library, rules, "copied verbatim but for the rules below")
 
-    def as_port(self, origin: Origin) -> Result:
+    def as_port(self, origin: ComparedCommit) -> InitResult:
         # The first is the public header, whose history is the port's.
         files = sorted(origin.matches, key=lambda path: not path.startswith("include/"))
         reason = "These were reworked by hand, so no merge can follow them. `freeze audit` can."
@@ -187,13 +189,13 @@ class _Writer:
         return Vendored(self.request.tree, recipe, [source], self.request.base).base
 
 
-def _is_port(result: Result) -> bool:
+def _is_port(result: InitResult) -> bool:
     """A few changes weigh much in a small library, so a moderate share must be many lines too."""
     is_much = result.likeness < _MUCH_CHANGED and result.unexplained > _MANY_LINES
     return is_much or result.likeness < matching.REWORKED
 
 
-def _origin(writer: _Writer) -> tuple[Origin, list[str]]:
+def _origin(writer: _Writer) -> tuple[ComparedCommit, list[str]]:
     request, upstream = writer.request, writer.upstream
     if request.base is None:
         origin, stale = find_origin(upstream, writer.ours)
@@ -207,7 +209,7 @@ def _origin(writer: _Writer) -> tuple[Origin, list[str]]:
     return origin, stale
 
 
-def initialise(request: Request, source: Source, progress: Progress = silent) -> Result:
+def initialise(request: InitOptions, source: Source, progress: Progress = silent) -> InitResult:
     """Work out the recipe. Nothing is written."""
     writer = _Writer(request, _with_history(source))
     progress("matching the files, and searching upstream's history")

@@ -19,7 +19,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from freeze_tool.csource.items import tokens_of
-from freeze_tool.merge.effects import Act, Callees, Declared, Effect, Function, root
+from freeze_tool.merge.effects import Act, Callees, Declared, Effect, FunctionVersion, root
 from freeze_tool.merge.evidence import Evidence
 from freeze_tool.merge.outline import Definition, aligned, edit_at, nesting, refined
 from freeze_tool.merge.site import Site
@@ -68,8 +68,8 @@ class _Version:
     who: Side
     paths: tuple[str, str]
     """Of the base's file, and of this side's."""
-    old: Function
-    new: Function
+    old: FunctionVersion
+    new: FunctionVersion
     hunks: Sequence[Hunk]
     is_renamed: Callable[[str, str], bool]
     """Says whether this side's library has the second name in place of the first."""
@@ -279,12 +279,12 @@ def _edits(site: Site, evidence: Evidence, home: Definition) -> _Edits | None:
         return None
     lineage, alignment = evidence.lineage, aligned(evidence.base, evidence.left)
     callees = Callees(lineage)
-    base = Function(evidence.base, home, callees)
+    base = FunctionVersion(evidence.base, home, callees)
     left = _Version(
         Side.LEFT,
         (evidence.path, evidence.path),
         base,
-        Function(evidence.left, alignment.partners[home], callees),
+        FunctionVersion(evidence.left, alignment.partners[home], callees),
         [hunk for hunk, owner in alignment.homes.items() if owner is home],
         lambda old, new: lineage.is_renamed(old, new, lineage.left),
     )
@@ -292,7 +292,7 @@ def _edits(site: Site, evidence: Evidence, home: Definition) -> _Edits | None:
         Side.RIGHT,
         (evidence.path, site.destination.path),
         base,
-        Function(site.right, site.definition, callees),
+        FunctionVersion(site.right, site.definition, callees),
         site.theirs,
         lambda old, new: lineage.is_renamed(old, new, lineage.right),
     )

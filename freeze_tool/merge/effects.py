@@ -265,7 +265,7 @@ class Callees:
 
 
 @dataclass
-class Function:
+class FunctionVersion:
     """One version of a function. The numbers count the statements of its file."""
 
     side: Outline

@@ -21,7 +21,7 @@ from freeze_tool.support.text import split_lines
 Lines = Sequence[str]
 
 
-class Stretch(NamedTuple):
+class HunkGroup(NamedTuple):
     """Some of the left side's hunks that stand or fall together, and what becomes of them."""
 
     hunks: Sequence[Hunk]
@@ -59,7 +59,7 @@ def _is_added_elsewhere(hunk: Hunk, base: Lines, left: Lines, right: Lines) -> b
     return is_insertion and solid(right).count(added) > solid(base).count(added)
 
 
-def stretches(base: str, left: str, right: str, history: Mapping[str, str]) -> Iterator[Stretch]:
+def stretches(base: str, left: str, right: str, history: Mapping[str, str]) -> Iterator[HunkGroup]:
     """Judge the left side's changes. `history` holds versions on the way to the right side."""
     old, ours, theirs = map(split_lines, (base, left, right))
     versions = {RIGHT: right, **history}
@@ -79,10 +79,10 @@ def stretches(base: str, left: str, right: str, history: Mapping[str, str]) -> I
         )
         place = region.ours, (start, region.end + gained), sides
         if ref := next((name for name in shared if shared[name].issuperset(region.ours)), ""):
-            yield Stretch(*place, Why.SAME_EDIT, ref)
+            yield HunkGroup(*place, Why.SAME_EDIT, ref)
         elif region.theirs:
-            yield Stretch(*place, Why.UNSETTLED)
+            yield HunkGroup(*place, Why.UNSETTLED)
         elif _is_added_elsewhere(region.ours[0], old, ours, theirs):
-            yield Stretch(*place, Why.UNSETTLED, problem=Problem(Cause.ADDED_IN_FILE))
+            yield HunkGroup(*place, Why.UNSETTLED, problem=Problem(Cause.ADDED_IN_FILE))
         else:
-            yield Stretch(*place, Why.APPLIES)
+            yield HunkGroup(*place, Why.APPLIES)

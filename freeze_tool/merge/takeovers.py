@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from freeze_tool.csource import lexer
-from freeze_tool.merge.effects import Callees, Function, calls
+from freeze_tool.merge.effects import Callees, FunctionVersion, calls
 from freeze_tool.merge.outline import Definition, Outline, likeness, outline, words
 from freeze_tool.merge.successors import Lineage, Successor
 from freeze_tool.merge.verdicts import Cause, Relation
@@ -21,7 +21,7 @@ _MUCH_ALIKE = 0.75
 
 
 def _blanked(side: Outline, function: Definition, lineage: Lineage) -> Definition:
-    own = Function(side, function, Callees(lineage)).locals
+    own = FunctionVersion(side, function, Callees(lineage)).locals
     keys = (" ".join("_" if w in own else w for w in words(part)) for part in function.parts)
     parts = [part._replace(key=key) for part, key in zip(function.parts, keys, strict=True)]
     return replace(function, parts=parts)

@@ -29,7 +29,7 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class Side:
+class BuildFigures:
     built: bool
     warnings: int
     code_bytes: int
@@ -47,8 +47,8 @@ class BuildResult:
     step: int
     status: Status
     note: str
-    before: Side
-    after: Side
+    before: BuildFigures
+    after: BuildFigures
     frame_limit: int
     sparse: bool
     files: tuple[str, ...]

@@ -14,17 +14,17 @@ from freeze_tool.verify.boots import require_tools, run_boots
 from freeze_tool.verify.guest import Kernels
 from freeze_tool.verify.result import (
     BootResult,
+    BuildFigures,
     BuildResult,
     Check,
     Frame,
-    Side,
     Status,
     StepResult,
     Verification,
 )
 from freeze_tool.verify.setup import Setup, VerifyConfiguration
 from freeze_tool.verify.survey import (
-    Survey,
+    MeasuredBuild,
     difference,
     survey,
     unexported,
@@ -33,8 +33,8 @@ from freeze_tool.verify.survey import (
 )
 
 _FRAMES_KEPT = 5
-_NOT_NEEDED = Survey(skipped="it was not needed")
-State = dict[str, Survey]
+_NOT_NEEDED = MeasuredBuild(skipped="it was not needed")
+State = dict[str, MeasuredBuild]
 
 
 @dataclass(frozen=True)
@@ -76,9 +76,9 @@ class _Run:
             return f"patch {number}"
         return "after" if number else "before"
 
-    def build(self, tools: Toolchain, config: VerifyConfiguration, number: int) -> Survey:
+    def build(self, tools: Toolchain, config: VerifyConfiguration, number: int) -> MeasuredBuild:
         if config.archs and tools.arch.name not in config.archs:
-            return Survey(skipped=f"it is only for --arch {' or '.join(config.archs)}")
+            return MeasuredBuild(skipped=f"it is only for --arch {' or '.join(config.archs)}")
         label = f"{tools.arch.name} {config.name} {self.name(number)}"
         self.builder.progress(f"{label}: building")
         made = survey(
@@ -189,11 +189,11 @@ class _Run:
         )
 
 
-def _side(made: Survey) -> Side:
+def _side(made: MeasuredBuild) -> BuildFigures:
     largest = sorted(made.frames.items(), key=lambda item: (-item[1], item[0]))[:_FRAMES_KEPT]
     frames = tuple(Frame(*place.rpartition(":")[::2], size) for place, size in largest)
     built = not made.errors and not made.skipped
-    return Side(built, len(made.warnings), made.code, frames, made.cached, made.log)
+    return BuildFigures(built, len(made.warnings), made.code, frames, made.cached, made.log)
 
 
 def _prepare(

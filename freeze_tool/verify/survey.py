@@ -33,7 +33,7 @@ _NOT_FOR_THE_KERNEL = ("tools/", "scripts/", "Documentation/", "usr/")
 
 
 @dataclass(frozen=True)
-class Survey:
+class MeasuredBuild:
     errors: tuple[Finding, ...] = ()
     skipped: str = ""
     warnings: tuple[Finding, ...] = ()
@@ -65,11 +65,11 @@ def watched_files(tree: KernelTree, changes: Changes, recipe: Recipe) -> list[st
     return sorted(p for p in paths if p.endswith(".c") and not p.startswith(_NOT_FOR_THE_KERNEL))
 
 
-def _measure(build: BuildFolder, made: Sequence[Made], sources: Sequence[str]) -> Survey:
+def _measure(build: BuildFolder, made: Sequence[Made], sources: Sequence[str]) -> MeasuredBuild:
     built = [path for path in sources if (build.path / object_of(path)).is_file()]
     objects = [object_of(path) for path in built]
     found = read_symbols(build, objects)
-    return Survey(
+    return MeasuredBuild(
         errors=tuple(dict.fromkeys(error for each in made for error in each.errors)),
         warnings=made[0].warnings,
         built=tuple(built),
@@ -100,11 +100,11 @@ def _linkable(build: BuildFolder) -> list[str]:
 
 def _library(
     build: BuildFolder, config: VerifyConfiguration, recipe: Recipe, sparse: bool
-) -> Survey:
+) -> MeasuredBuild:
     folder = recipe.lib.folder
     made = build.configure([*_linkable(build), *config.options])
     if not made.ok:
-        return Survey(made.errors)
+        return MeasuredBuild(made.errors)
     build.forget(
         ["Module.symvers", *(f"{folder}{ko.name}" for ko in (build.path / folder).glob("*.ko"))]
     )
@@ -115,11 +115,11 @@ def _library(
         runs.append(build.make(folder, sparse=sparse))
     if all(each.ok for each in runs):
         runs.append(build.make("vmlinux", "modules", checks=False))
-    survey = _measure(build, runs, sources) if config.measure else Survey(runs[0].errors)
+    survey = _measure(build, runs, sources) if config.measure else MeasuredBuild(runs[0].errors)
     modular = any(build.config.get(module.config) == "m" for module in recipe.module)
     modules = [name for name in read_modules(build) if name.startswith(folder)]
     if not survey.errors and not (modules if modular else survey.built or not config.measure):
-        return Survey((Finding("not-built", "kbuild built nothing here", folder),))
+        return MeasuredBuild((Finding("not-built", "kbuild built nothing here", folder),))
     if not config.measure:
         return survey
     exports = read_exports(build)
@@ -139,9 +139,9 @@ def _library(
     )
 
 
-def _preboot(build: BuildFolder, config: VerifyConfiguration, library: Library) -> Survey:
+def _preboot(build: BuildFolder, config: VerifyConfiguration, library: Library) -> MeasuredBuild:
     arch, name = build.toolchain.arch, library.name
-    unable = Survey(skipped=f"the tree cannot compress this kernel with {name}")
+    unable = MeasuredBuild(skipped=f"the tree cannot compress this kernel with {name}")
     candidates = arch.preboot.candidates if arch.preboot else ()
     sources = [path.replace("{library}", name) for path in candidates]
     source = next(filter(build.tree.exists, sources), None)
@@ -150,7 +150,7 @@ def _preboot(build: BuildFolder, config: VerifyConfiguration, library: Library) 
     base = _linkable(build) if arch.preboot.target else []
     made = build.configure([*base, *arch.preboot.options, *config.options])
     if not made.ok:
-        return Survey(made.errors)
+        return MeasuredBuild(made.errors)
     wanted = [option for option in map(Option.parse, config.options) if option.value != "n"]
     if any(option.name not in build.config for option in wanted):
         return unable
@@ -158,7 +158,7 @@ def _preboot(build: BuildFolder, config: VerifyConfiguration, library: Library) 
     made = build.make(arch.preboot.target or object_of(source), checks=False)
     read = build.sources_of(object_of(source))
     if made.ok and not any(path.startswith(library.folder) for path in read):
-        return Survey((Finding("not-built", f"it was compiled without {name}", source),))
+        return MeasuredBuild((Finding("not-built", f"it was compiled without {name}", source),))
     return replace(
         _measure(build, [made], [source]),
         warnings=tuple(w for w in made.warnings if w.path == source or name in w.path),
@@ -174,14 +174,14 @@ def _callers(
     watched: Sequence[str],
     library: str,
     sparse: bool,
-) -> Survey:
+) -> MeasuredBuild:
     paths = list(filter(build.tree.exists, watched))
     made, reasons = configure_for(build, paths, config.options, library)
     if not made.ok:
-        return Survey(made.errors)
+        return MeasuredBuild(made.errors)
     paths = [path for path in paths if path not in reasons]
     if not paths:
-        return Survey(skipped="no caller can be built here", not_built=reasons)
+        return MeasuredBuild(skipped="no caller can be built here", not_built=reasons)
     build.forget(map(object_of, paths))
     made = build.make(*map(object_of, paths), sparse=sparse)
     survey = _measure(build, [made], paths)
@@ -199,20 +199,20 @@ def _callers(
     )
 
 
-def _host(build: BuildFolder, config: VerifyConfiguration, recipe: Recipe) -> Survey:
+def _host(build: BuildFolder, config: VerifyConfiguration, recipe: Recipe) -> MeasuredBuild:
     folder = host.host_folder(build.tree, recipe.lib.folder)
     if not folder:
-        return Survey(skipped=f"no host program is made of {recipe.name}")
+        return MeasuredBuild(skipped=f"no host program is made of {recipe.name}")
     made = build.configure(config.options)
     if not made.ok:
-        return Survey(made.errors)
+        return MeasuredBuild(made.errors)
     made, read = host.build_programs(build, folder)
     runs = [made, build.make(*config.targets)] if made.ok and config.targets else [made]
     errors = tuple(error for each in runs for error in each.errors)
     if not errors and not read:
         errors = (Finding("not-built", "kbuild built nothing here", folder),)
     sources = {path for paths in read.values() for path in paths if path.endswith(".c")}
-    return Survey(errors, warnings=made.warnings, built=tuple(sorted(sources)))
+    return MeasuredBuild(errors, warnings=made.warnings, built=tuple(sorted(sources)))
 
 
 def survey(
@@ -223,7 +223,7 @@ def survey(
     recipe: Recipe,
     watched: Sequence[str],
     label: str,
-) -> Survey:
+) -> MeasuredBuild:
     sparse = tools.find("sparse") is not None
     key = cache.digest(
         builder.view.digest(changes),
@@ -234,7 +234,7 @@ def survey(
     )
     cached = True
 
-    def work() -> Survey:
+    def work() -> MeasuredBuild:
         nonlocal cached
         cached = False
         preboot = toolchain.arch.preboot
@@ -288,7 +288,7 @@ def _new(before: Sequence[Finding], after: Sequence[Finding], tree: KernelTree) 
     return new
 
 
-def _explained(error: Finding, after: Survey, folder: str) -> Finding:
+def _explained(error: Finding, after: MeasuredBuild, folder: str) -> Finding:
     symbol = diagnostics.symbol_of(error)
     if error.kind == "undefined" and symbol in after.defined:
         message = f"`{symbol}` is used here, but another module defines it and does not export it"
@@ -296,7 +296,7 @@ def _explained(error: Finding, after: Survey, folder: str) -> Finding:
     return error
 
 
-def _frames(before: Survey, after: Survey) -> Iterator[Finding]:
+def _frames(before: MeasuredBuild, after: MeasuredBuild) -> Iterator[Finding]:
     old: dict[str, int] = {}
     for place, size in before.frames.items():
         function = place.rpartition(":")[2]
@@ -314,7 +314,9 @@ def _frames(before: Survey, after: Survey) -> Iterator[Finding]:
             )
 
 
-def worsened(before: Survey, after: Survey, tree: KernelTree, recipe: Recipe) -> list[Finding]:
+def worsened(
+    before: MeasuredBuild, after: MeasuredBuild, tree: KernelTree, recipe: Recipe
+) -> list[Finding]:
     """What got worse from one build to the next. `tree` is the patched one."""
     folder = recipe.lib.folder
     if after.skipped:
@@ -351,7 +353,7 @@ def worsened(before: Survey, after: Survey, tree: KernelTree, recipe: Recipe) ->
 
 
 def _lost_exports(
-    before: Survey, after: Survey, tree: KernelTree, recipe: Recipe
+    before: MeasuredBuild, after: MeasuredBuild, tree: KernelTree, recipe: Recipe
 ) -> Iterator[Finding]:
     # Where the kernel has headers of its own, upstream's declare much that is never exported.
     owned, taken = _headers(recipe)
@@ -372,7 +374,9 @@ def _lost_exports(
             yield Finding("export-kind", message, severity="warning")
 
 
-def unexported(library: Survey, callers: Survey, tree: KernelTree, recipe: Recipe) -> list[Finding]:
+def unexported(
+    library: MeasuredBuild, callers: MeasuredBuild, tree: KernelTree, recipe: Recipe
+) -> list[Finding]:
     """What a caller needs of the library and could not get as a module. Callers are not linked."""
     owned, taken = _headers(recipe)
     folder, prefix = recipe.lib.folder, recipe.name.lower()

@@ -10,7 +10,7 @@ from freeze_tool.kbuild.runs import changes_digest
 from freeze_tool.review import page
 from freeze_tool.review.run import review
 from freeze_tool.support.errors import Finding
-from freeze_tool.verify.result import BuildResult, Frame, Side, StepResult, Verification
+from freeze_tool.verify.result import BuildFigures, BuildResult, Frame, StepResult, Verification
 from tests.review.support import GCC_11, HOSTILE, new_file, said, swap, with_diff
 from tests.support.run import freeze
 
@@ -136,7 +136,7 @@ def test_the_policy_would_stop_a_request(started, html):
 
 
 def results(digest, kernel):
-    side = Side(True, 0, 300_000, (Frame("lib/zstd/a.c", "f", 900),), False, "/private/log")
+    side = BuildFigures(True, 0, 300_000, (Frame("lib/zstd/a.c", "f", 900),), False, "/private/log")
     after = replace(side, code_bytes=350_000)
     build = BuildResult(
         "i386", "gcc", "modules", 1, "passed", "", side, after, 1024, False, (), {}, {}, {}

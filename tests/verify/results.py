@@ -1,11 +1,11 @@
 """Small results, for tests of what is done with one."""
 
 from freeze_tool.bench.result import Benchmark, CaseFigures, Figures, Speed, SpeedChange
-from freeze_tool.verify.result import BuildResult, Frame, Side, StepResult, Verification
+from freeze_tool.verify.result import BuildFigures, BuildResult, Frame, StepResult, Verification
 
 
 def build(arch="x86_64", config="modules", status="passed", step=1):
-    side = Side(True, 0, 500_000, (Frame("a.c", "f", 900),), False, "/cache/a.log")
+    side = BuildFigures(True, 0, 500_000, (Frame("a.c", "f", 900),), False, "/cache/a.log")
     return BuildResult(
         arch, "gcc 12.2.0", config, step, status, "", side, side, 2048, False, ("a.c",), {}, {}, {}
     )

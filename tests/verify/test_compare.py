@@ -6,7 +6,7 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.load import load_recipe
 from freeze_tool.support.errors import Finding
 from freeze_tool.verify import survey
-from freeze_tool.verify.survey import Survey
+from freeze_tool.verify.survey import MeasuredBuild
 
 API = "/* zstd_gone */ int zstd_run(void); int zstd_later(void);"
 TREE = KernelTree(Path("/absent"), {"a.c": "", "b.c": "", "include/linux/zstd.h": API})
@@ -23,23 +23,27 @@ def kinds(before, after):
 
 
 def test_a_warning_that_moved_is_old_and_a_second_one_is_new():
-    before = Survey(warnings=(warning("a.c", 5), warning("deleted.c", 1, "other")))
-    assert kinds(before, Survey(warnings=(warning("a.c", 9), warning("b.c", 3, "other")))) == []
-    (new,) = worsened(before, Survey(warnings=(warning("a.c", 2), warning("a.c", 5))), TREE)
+    before = MeasuredBuild(warnings=(warning("a.c", 5), warning("deleted.c", 1, "other")))
+    assert (
+        kinds(before, MeasuredBuild(warnings=(warning("a.c", 9), warning("b.c", 3, "other")))) == []
+    )
+    (new,) = worsened(before, MeasuredBuild(warnings=(warning("a.c", 2), warning("a.c", 5))), TREE)
     assert (new.line, new.severity) == (2, "error")
-    assert kinds(before, Survey(warnings=(warning("b.c", 5),))) == ["warning"]
+    assert kinds(before, MeasuredBuild(warnings=(warning("b.c", 5),))) == ["warning"]
 
 
 def test_sparse_fails_the_run_only_outside_upstreams_files():
     paths = ("lib/zstd/compress/hist.c", "lib/zstd/zstd_common_module.c", "fs/btrfs/zstd.c")
     remarks = tuple(replace(warning(path, 1), kind="sparse") for path in paths)
-    found = worsened(Survey(), Survey(warnings=(*remarks, warning(paths[0], 2))), TREE)
+    found = worsened(
+        MeasuredBuild(), MeasuredBuild(warnings=(*remarks, warning(paths[0], 2))), TREE
+    )
     assert [finding.severity for finding in found] == ["warning", "error", "error", "error"]
 
 
 def test_a_frame_counts_only_if_it_is_over_the_limit_and_grew():
     def frames(size, path="a.c"):
-        return Survey(frames={f"{path}:f": size}, frame_limit=1024)
+        return MeasuredBuild(frames={f"{path}:f": size}, frame_limit=1024)
 
     assert kinds(frames(500), frames(1024)) == []
     assert kinds(frames(2000), frames(1500, "b.c")) == []
@@ -48,17 +52,17 @@ def test_a_frame_counts_only_if_it_is_over_the_limit_and_grew():
 
 
 def test_an_error_that_was_there_before_is_not_the_patchs():
-    broken = Survey((Finding("compile", "no", "a.c", 1),))
+    broken = MeasuredBuild((Finding("compile", "no", "a.c", 1),))
     assert kinds(broken, broken) == []
-    assert kinds(broken, Survey(warnings=(warning("a.c", 1),))) == []
-    assert kinds(broken, Survey((*broken.errors, Finding("compile", "new", "a.c", 2)))) == [
+    assert kinds(broken, MeasuredBuild(warnings=(warning("a.c", 1),))) == []
+    assert kinds(broken, MeasuredBuild((*broken.errors, Finding("compile", "new", "a.c", 2)))) == [
         "compile"
     ]
 
 
 def test_an_export_may_go_only_with_its_declaration():
     names = ("zstd_run", "zstd_gone")
-    before = Survey(defined=names, exports=dict.fromkeys(names, "EXPORT_SYMBOL"))
+    before = MeasuredBuild(defined=names, exports=dict.fromkeys(names, "EXPORT_SYMBOL"))
     assert kinds(before, replace(before, exports={"zstd_run": "EXPORT_SYMBOL"})) == []
     assert kinds(before, replace(before, exports={})) == ["missing-export"]
     assert kinds(before, replace(before, exports={"zstd_run": "EXPORT_SYMBOL_GPL"})) == [
@@ -67,18 +71,22 @@ def test_an_export_may_go_only_with_its_declaration():
 
 
 def test_what_a_caller_needs_must_be_exported():
-    library = Survey(defined=("zstd_run", "HUF_inner"), exports={"zstd_run": "EXPORT_SYMBOL"})
-    callers = Survey(
+    library = MeasuredBuild(
+        defined=("zstd_run", "HUF_inner"), exports={"zstd_run": "EXPORT_SYMBOL"}
+    )
+    callers = MeasuredBuild(
         needs={"a.c": ("kfree", "zstd_run", "zstd_its_own", "HUF_inner", "zstd_later")}
     )
     assert [finding.message for finding in unexported(library, callers, TREE)] == [
         "it calls `HUF_inner`, which lib/zstd does not export",
         "it calls `zstd_later`, which lib/zstd does not define",
     ]
-    assert kinds(callers, Survey(needs={"a.c": ("__udivdi3",)})) == ["division"]
+    assert kinds(callers, MeasuredBuild(needs={"a.c": ("__udivdi3",)})) == ["division"]
 
 
 def test_what_stops_being_built_is_a_finding():
-    assert kinds(Survey(built=("a.c",)), Survey(not_built={"a.c": "off"})) == ["not-built"]
-    assert kinds(Survey(), Survey(skipped="no zstd stub")) == ["config"]
-    assert kinds(Survey(skipped="no zstd stub"), Survey(skipped="no zstd stub")) == []
+    assert kinds(MeasuredBuild(built=("a.c",)), MeasuredBuild(not_built={"a.c": "off"})) == [
+        "not-built"
+    ]
+    assert kinds(MeasuredBuild(), MeasuredBuild(skipped="no zstd stub")) == ["config"]
+    assert kinds(MeasuredBuild(skipped="no zstd stub"), MeasuredBuild(skipped="no zstd stub")) == []
