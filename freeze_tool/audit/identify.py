@@ -5,14 +5,13 @@ from dataclasses import replace
 
 from freeze_tool.audit.report import Identity
 from freeze_tool.git.command import GitError
-from freeze_tool.passes.select import select
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.text import Tree, count
-from freeze_tool.upstream.search import Search, State, identifiers
 from freeze_tool.upstream.snapshot import Snapshot
 from freeze_tool.vendored.base import CLOSE, Base, nearest_release, tree_version
 from freeze_tool.vendored.library import Vendored
+from freeze_tool.vendored.ported import most_like
 
 
 def choose_base(vendored: Vendored) -> Base:
@@ -62,20 +61,12 @@ def judge(base: Base) -> Identity:
 def resemblance(
     copy: Tree, candidates: Sequence[Snapshot], recipe: Recipe, given: Snapshot | None = None
 ) -> Identity:
-    """Guess the base of a copy that was reworked by hand, by the names in it.
+    """Guess the base of a copy that was ported by hand.
 
-    Its files need not be upstream's, so each side counts as one text. A base that is `given`
-    stands, and is only compared with the guess.
+    A base that is `given` stands, and is only compared with the guess.
     """
-
-    def as_one(release: Snapshot) -> State:
-        names = select(release.files, recipe).sources.values()
-        return State.of({"": "".join(release.files[name] for name in names)})
-
-    search = Search({"": "".join(copy.values())}, cut=identifiers)
-    states = {as_one(release): release for release in candidates}
-    closest = search.closest(list(states))
-    best = states[closest.state]
+    closest = most_like(copy, candidates, recipe)
+    best = closest.release
     why = (
         "The copy has no version and was reworked by hand. Of the releases at hand, its names are "
         f"most like those of {best.name}: the two share {closest.share:g}%."
@@ -84,5 +75,5 @@ def resemblance(
         why += " That is the oldest one, so the true base may be older."
     if given is None:
         return Identity(best, "", "low", why, closest.share)
-    share = search.match(as_one(given)).share
+    share = most_like(copy, [given], recipe).share
     return Identity(given, "", "low", f"It is as given, and shares {share:g}%. {why}", share)

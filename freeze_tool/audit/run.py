@@ -16,6 +16,7 @@ from freeze_tool.support.text import Tree
 from freeze_tool.upstream.snapshot import Snapshot, Source, Version, is_release
 from freeze_tool.vendored.base import refs_between, releases, shared_with
 from freeze_tool.vendored.library import Vendored
+from freeze_tool.vendored.ported import could_be_a_port
 
 _NO_BASE = (
     "With no true base, the changes cannot be told from the rework by comparing. "
@@ -44,13 +45,6 @@ def line_of_descent(
         (ref for ref in between.values() if is_release(ref.name)), key=lambda r: r.version
     )
     return older, [*later, newest]
-
-
-def _is_port(copy: Tree, recipe: Recipe) -> bool:
-    """Say whether the tree has a port that the recipe names, or else sources and a header."""
-    inside = [path.startswith(recipe.lib.folder) for path in copy]
-    is_named = any(rule.files[0] in copy for rule in recipe.port)
-    return any(inside) and (is_named or not all(inside))
 
 
 def _reworked(tree: KernelTree, copy: Tree, recipe: Recipe) -> tuple[list[Change], list[str]]:
@@ -90,7 +84,7 @@ def audit(
         changes = list(gathered(KernelHistory(tree, copy, recipe).attribute([*changes, *owned])))
         identity = identify.judge(base)
         version = base.tree_version
-    elif _is_port(copy, recipe):
+    elif could_be_a_port(copy, recipe):
         progress("comparing with each release")
         given = sources[0].snapshot(vendored.base_ref) if vendored.base_ref else None
         identity = identify.resemblance(copy, releases(sources) or [newest], recipe, given)

@@ -4,28 +4,37 @@ The tree is only read. With --export, the changes that upstream lacks become pat
 """
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 
-from freeze_tool.audit import decisions, missing_report, report
+from freeze_tool.audit import advisories, decisions, missing_report, report
 from freeze_tool.audit.decisions import Decisions
 from freeze_tool.audit.export import UpstreamPatches, export, to_export
 from freeze_tool.audit.missing import find_missing
 from freeze_tool.audit.run import audit
+from freeze_tool.audit.vex import as_vex
 from freeze_tool.cli import options
 from freeze_tool.cli.console import Console
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.mail import Sender
-from freeze_tool.patch.series import check_destination, write_series
+from freeze_tool.patch.series import check_destination, spare_sources, write_series
 from freeze_tool.pick.named import commits_named
 from freeze_tool.pick.plan import Picker
+from freeze_tool.recipe.schema import Recipe
+from freeze_tool.support import files
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.text import count
+from freeze_tool.upstream.advisories import Advisory, of_recipe, read_osv
 
 EXAMPLE = """
 freeze audit --upstream ~/src/zstd --kernel ~/src/linux
 freeze audit --upstream ~/src/zstd --tag dev --kernel ~/src/linux --export for-upstream
 freeze audit --upstream ~/src/zstd --kernel ~/src/linux --missing
+freeze audit --upstream ~/src/zstd --kernel ~/src/linux --advisories osv/ --vex zstd.vex.json
 """
+
+_LISTED = object()
+"""Stands for the recipe's own advisories, when --advisories has no path."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,6 +52,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="export only the changes to this; may be repeated",
     )
     add("--missing", action="store_true", help="list upstream's fixes that the tree needs")
+    add(
+        "--advisories",
+        type=Path,
+        nargs="?",
+        const=_LISTED,
+        metavar="PATH",
+        help="say which of these OSV records affect the tree (default: the recipe's CVEs)",
+    )
+    add("--vex", type=Path, metavar="FILE", help="write those answers as OpenVEX")
     add("--all", action="store_true", help="quote each change in full, or show every commit")
     add(
         "--decisions",
@@ -90,11 +108,24 @@ def _decisions(args: argparse.Namespace, picker: Picker, console: Console) -> De
     return found
 
 
-def _missing(args: argparse.Namespace, console: Console) -> int:
+def _advisories(args: argparse.Namespace, recipe: Recipe) -> Sequence[Advisory]:
+    if isinstance(args.advisories, Path):
+        return read_osv(args.advisories, recipe)
+    listed = of_recipe(recipe)
+    if not listed and (args.advisories or args.vex):
+        raise FreezeError(
+            f"the recipe lists no advisory of {recipe.name}",
+            "Give --advisories a file or folder of OSV records.",
+        )
+    return listed
+
+
+def _fixes(args: argparse.Namespace, console: Console) -> int:
+    """Answer --missing and --advisories, which are both about upstream's fixes."""
     if args.export:
         raise FreezeError(
-            "--export is about the tree's own changes, which --missing does not list",
-            "Run audit once with --missing, and once without.",
+            "--export is about the tree's own changes, and not about upstream's fixes",
+            "Run audit once with --export alone, and once without it.",
         )
     if bool(args.not_for_us) != bool(args.reason) or (args.not_for_us and not args.decisions):
         raise FreezeError(
@@ -102,21 +133,32 @@ def _missing(args: argparse.Namespace, console: Console) -> int:
             "Give the commit, why it is not wanted, and the file that keeps this.",
         )
     vendored = options.open_vendored(args, KernelTree.open(args.kernel), console)
+    spare_sources(args.vex, vendored.tree.root)
+    asked = _advisories(args, vendored.recipe)
     picker = Picker(vendored, console.progress)
-    newest = vendored.upstream.snapshot(args.tag)
-    found = find_missing(picker, newest, _decisions(args, picker, console))
-    text = missing_report.as_text(found, whole=args.all)
-    console.result(text, {"ok": True, **missing_report.as_json(found), "findings": []})
+    blocks, data = [], {}
+    if args.missing:
+        newest = vendored.upstream.snapshot(args.tag)
+        found = find_missing(picker, newest, _decisions(args, picker, console))
+        blocks.append(missing_report.as_text(found, whole=args.all))
+        data = missing_report.as_json(found)
+    if answers := advisories.judge_advisories(picker, asked):
+        blocks.append(advisories.as_text(answers))
+    if args.vex:
+        files.write_whole(args.vex, as_vex(answers, picker, Sender.of(picker.tree.root)))
+        blocks.append(f"Wrote {args.vex}.")
+    data |= {"advisories": [answer.as_json() for answer in answers], "vex": args.vex}
+    console.result("\n\n".join(blocks), {"ok": True, **data, "findings": []})
     return 0
 
 
 def run(args: argparse.Namespace, console: Console) -> int:
     if args.only and not args.export:
         raise FreezeError("--only chooses what --export writes", "Add --export, or drop --only.")
-    if args.missing:
-        return _missing(args, console)
-    if args.decisions or args.not_for_us or args.reason:
+    if (args.decisions or args.not_for_us or args.reason) and not args.missing:
         raise FreezeError("decisions are about the commits that a tree lacks", "Add --missing.")
+    if args.missing or args.advisories or args.vex:
+        return _fixes(args, console)
     if args.export:
         _check_destination(args.export)
     tree = KernelTree.open(args.kernel)

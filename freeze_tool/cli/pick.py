@@ -24,17 +24,20 @@ from freeze_tool.pick.survey import Survey
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.update.citing import cite, with_recipe
 from freeze_tool.update.options import Options
+from freeze_tool.upstream.advisories import of_recipe, read_osv
 from freeze_tool.vendored.resolutions import Conflicts, Resolutions
 
 EXAMPLE = """
 freeze pick --upstream ~/src/zstd --kernel ~/src/linux 468bb1737 -o fix.patch
 freeze pick --upstream ~/src/zstd --kernel ~/src/linux 3732a08f5 --complete -o fixes -s
+freeze pick --upstream ~/src/zstd --kernel ~/src/linux CVE-2019-11922 -o fix.patch
 """
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("commits", nargs="+", metavar="COMMIT", help="upstream's commits, ranges A..B or merges")
+    add("commits", nargs="+", metavar="COMMIT", help="commits, ranges A..B, merges or CVEs")
+    add("--advisories", type=Path, metavar="PATH", help="OSV records, whose ids may then be named")
     others = parser.add_mutually_exclusive_group().add_argument
     others("--complete", action="store_true", help="also take what they rest on, and later fixes")
     others("--alone", action="store_true", help="take no others, and list them in the message")
@@ -109,7 +112,9 @@ def run(args: argparse.Namespace, console: Console) -> int:
     out = outbox.Outbox(args, tree, console)
     vendored = options.open_vendored(args, tree, console)
     source = with_history(vendored.upstream)
-    commits, are_several = commits_named(source, args.commits, console.warn)
+    known = [*(read_osv(args.advisories, vendored.recipe) if args.advisories else ())]
+    known += of_recipe(vendored.recipe)
+    commits, are_several = commits_named(source, args.commits, console.warn, known)
     if args.output and are_several:
         _check_destination(args.output, folder=True)
     picker = Picker(vendored, console.progress)

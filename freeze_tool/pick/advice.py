@@ -106,7 +106,18 @@ def _no_series(
         yield "--alone takes only what you named, and says in the patch what it leaves out."
 
 
+def _for_a_port(survey: Survey, stop: Blocked) -> Iterator[str]:
+    found = survey.assess(stop.commit)
+    yield f"The tree's copy is a port by hand. Affects it: {found.affects}, since {found.evidence}."
+    if all(each.is_dependence for each in stop.obstacles):
+        yield "The text merges. If those differences do not matter to the fix, --alone takes it."
+    else:
+        yield "Make the change by hand, or replace the port with `freeze import`."
+
+
 def way_out(survey: Survey, series: Series) -> list[str]:
+    if series.stop and survey.picker.port:
+        return list(_for_a_port(survey, series.stop))
     if series.stop:
         earlier = behind(survey, series.stop)
         return list(_no_series(series, series.stop, earlier, survey.picker.base.name))

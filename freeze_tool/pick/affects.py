@@ -10,12 +10,14 @@
 makes the answer "unknown".
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
 from freeze_tool.git.commit import Commit
+from freeze_tool.merge import guards
 from freeze_tool.pick.edits import Edit, Line, likeness, lines_of, names_in
 from freeze_tool.pick.index import Entry, Form, Index
 from freeze_tool.support.text import Tree, is_c
@@ -46,8 +48,8 @@ class Assessment:
 class Holdings:
     """The statements of a tree's copy, arranged to be looked up."""
 
-    def __init__(self, copy: Tree) -> None:
-        self.lines = lines_of(copy)
+    def __init__(self, copy: Tree, *, is_port: bool = False) -> None:
+        self.lines, self.is_port = lines_of(copy), is_port
         self.bodies: dict[str, list[str]] = defaultdict(list)
         self.places: dict[str, list[str]] = defaultdict(list)
         self.names: set[str] = set()
@@ -68,6 +70,23 @@ def _joined(lines: Iterable[Line]) -> str:
 def _strongest(found: Iterable[Assessment]) -> Assessment:
     """One edit that affects a tree is enough, and so is one doubt against "no"."""
     return min(found, key=lambda each: list(Affects).index(each.affects))
+
+
+def _tests(code: str) -> list[str]:
+    """List the operands of an `if`'s `||`, or none for any other statement."""
+    tokens = tuple(code.split(" "))
+    if tokens[:2] != ("if", "("):
+        return []
+    return [" ".join(test) for test in guards.tests_of(tokens[2 : guards.closer(tokens, 1)])]
+
+
+def _only_adds(edit: Edit) -> bool:
+    """A test that joins an `if` is an addition too, however young that `if` is."""
+    return all(
+        old.code.startswith("if (")
+        and any(names_in(old.code) < names_in(new.code) for new in edit.added)
+        for old in edit.removed
+    )
 
 
 class _Assessor:
@@ -107,6 +126,10 @@ class _Assessor:
         if birth is None:
             why = f"the code that it changes in {line.where} is old, but the tree's differs"
             return Assessment(Affects.UNKNOWN, why)
+        ported = [form.line.where for form in forms if form.line.where in self.tree.bodies]
+        if self.tree.is_port and ported:
+            why = f"the port's {ported[0]} lacks the code that it changes, at least in those words"
+            return Assessment(Affects.UNKNOWN, why)
         if place := self._twin(line) or self._twin(first) or self._replaced(first, birth):
             why = f"the code that it changes in {line.where} may be a rewrite of the tree's {place}"
             return Assessment(Affects.UNKNOWN, why)
@@ -125,9 +148,24 @@ class _Assessor:
         why = f"the tree has an older form of the code that it changes in {held.line.where}"
         return Assessment(Affects.UNKNOWN, why)
 
+    def _unchecked(self, edit: Edit) -> str:
+        """Find a test of a function's parameters that an edit adds, and the tree's never makes."""
+        body = self.tree.bodies.get(edit.where, ())
+        heads = [code for code in body if f" {edit.where} (" in code and not _tests(code)]
+        parameters = {name for head in heads for name in re.findall(r"(\w+) [,)]", head)}
+        old = {test for line in edit.removed for test in _tests(line.code)}
+        for test in (test for line in edit.added for test in _tests(line.code) if test not in old):
+            names = set(filter(str.isidentifier, names_in(test)))
+            if names and names <= parameters and not any(test in code for code in body):
+                return test
+        return ""
+
     def of_edit(self, edit: Edit) -> Assessment:
         found = [self._of_line(line) for line in edit.mended]
         answers = {each.affects for each in found}
+        if answers != {Affects.YES} and _only_adds(edit) and (test := self._unchecked(edit)):
+            why = f"it makes {edit.where} test `{test}`, and the tree's does not"
+            return Assessment(Affects.YES, why)
         if len(answers) != 1:
             doubts = (each for each in found if each.affects == Affects.UNKNOWN)
             why = f"the tree has only some of the code that it changes in {edit.where}"
@@ -137,7 +175,7 @@ class _Assessor:
             return Assessment(Affects.UNKNOWN, why)
         # A missing check can be older than the statements that it now stands between.
         fits = edit.where in self.tree.bodies and not self.tree.lacks_a_name_of(edit.added)
-        if answers == {Affects.NO} and not edit.removed and fits:
+        if answers == {Affects.NO} and _only_adds(edit) and fits:
             why = f"it adds to {edit.where}, which the tree has in an older form"
             return Assessment(Affects.UNKNOWN, why)
         return found[0]

@@ -1,12 +1,14 @@
-"""Find the commits that a user means, as fixes are cited: one by one, as a range, or by a merge."""
+"""Find the commits that a user means, as fixes are cited: by hash, range, merge or advisory."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from freeze_tool.git.commit import Commit
+from freeze_tool.pick.advised import advisory_named, commits_of
 from freeze_tool.pick.place import find, resolve
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.progress import Progress
+from freeze_tool.upstream.advisories import Advisory
 from freeze_tool.upstream.repository import GitSource
 
 
@@ -44,11 +46,16 @@ def _within(source: GitSource, name: str, span: str) -> Named:
     return Named([find(source, commit) for commit in found], len(every) > 1)
 
 
-def commits_named(source: GitSource, names: Sequence[str], warn: Progress) -> Named:
+def commits_named(
+    source: GitSource, names: Sequence[str], warn: Progress, advisories: Sequence[Advisory] = ()
+) -> Named:
     commits: list[Commit] = []
     singles: set[Commit] = set()
     are_several = len(names) > 1
     for name in names:
+        if advisory := advisory_named(name, advisories):
+            commits += commits_of(source, advisory)
+            continue
         if span := _span(source, name, warn):
             some = _within(source, name, span)
             commits += some.commits

@@ -19,6 +19,7 @@ from freeze_tool.merge.verdicts import Took, Verdict, Why
 from freeze_tool.pick.indent import indented
 from freeze_tool.pick.obstacles import Obstacle, from_compiler, obstacles
 from freeze_tool.pick.place import Change, CommitReader, Part, Placed, applied, place, with_history
+from freeze_tool.pick.port import Port
 from freeze_tool.pick.portion import Portion, cut_down
 from freeze_tool.pick.reworded import has_in_other_words
 from freeze_tool.recipe.schema import Owned, Recipe
@@ -33,6 +34,7 @@ from freeze_tool.upstream.snapshot import Snapshot
 from freeze_tool.vendored import switches
 from freeze_tool.vendored.base import header_path
 from freeze_tool.vendored.library import Vendored
+from freeze_tool.vendored.ported import could_be_a_port, has_lost_its_header
 from freeze_tool.vendored.resolutions import Conflicts
 
 # Shims, exports and object lists, as far as one commit needs them.
@@ -222,29 +224,38 @@ class Picker:
         self.vendored, self.progress = vendored, progress
         self.tree, self.recipe = vendored.tree, vendored.recipe
         self.source = with_history(vendored.upstream)
-        vendored.refuse_bare_port()
-        if not vendored.has_base:
+        self.copy = vendored.copy
+        if not vendored.has_base and (
+            has_lost_its_header(self.copy, self.recipe)
+            or not could_be_a_port(self.copy, self.recipe)
+        ):
             self.source.snapshot()  # another library's upstream is the likelier mistake
             raise FreezeError(
                 f"{self.tree.root} has no {header_path(self.recipe) or self.recipe.lib.folder}, "
                 f"so no copy of {self.recipe.name} that upstream's commits fit",
                 "Bring it to a release with `freeze import` first.",
             )
-        self.copy, found = vendored.copy, vendored.base.snapshot
+        self.port = None if vendored.has_base else Port(vendored)
+        found = self.port.base if self.port else vendored.base.snapshot
         # Only a commit of this history says which commits came after it.
         self.base: Snapshot = found if self.source.has(found) else self.source.snapshot(found.name)
         self.reader = CommitReader(self.source, self.recipe)
 
     def change(self, commit: Commit) -> Change:
-        return self.reader.change(commit)
+        change = self.reader.change(commit)
+        return self.port.in_its_words(change) if self.port else change
 
     @cached_property
     def _before_the_base(self) -> Collection[str]:
         return set(self.source.hashes(self.base.commit))
 
+    def came_before(self, commit: Commit) -> bool:
+        """Say whether the base descends from a commit. A port's base is too much of a guess."""
+        return not self.port and commit.hash in self._before_the_base
+
     def _came_with_the_base(self, change: Change, placed: Placed) -> bool:
         """Then upstream may have reworked or reverted it. Only the kernel's revert counts."""
-        if change.commit.hash not in self._before_the_base:
+        if not self.came_before(change.commit):
             return False
         in_base = place(change, self.vendored.transformed_base.files, Options())
         return bool(placed.conflicts) or not in_base.tree_has_it
@@ -261,6 +272,8 @@ class Picker:
         change = cut_down(self.change(portion.commit), portion)
         placed = place(change, copy, options, alone=portion.alone)
         if placed.tree_has_it or has_in_other_words(change, placed, copy):
+            if self.port and (doubt := self.port.may_have_it_reworded(placed)):
+                raise Blocked(change, placed, [Obstacle(doubt, frozenset())])
             return Pick(portion, change, Outcome.IN_TREE, placed)
         if placed.parts and self._came_with_the_base(change, placed):
             return Pick(portion, change, Outcome.IN_TREE, placed)
@@ -274,7 +287,8 @@ class Picker:
         self.progress(f"picking {commit}")
         vendored = self.vendored.after(tree.changes)
         recipe, copy = self.recipe, vendored.copy
-        self._refuse_switches(self.change(commit), tree, copy)
+        if not self.port:
+            self._refuse_switches(self.change(commit), tree, copy)
         trial = self.merge(portion, copy, options)
         change, placed = trial.change, trial.placed
         if options.indents:
@@ -287,7 +301,13 @@ class Picker:
         if broken := list(ending.unbalanced({p: t for p, t in placed.files.items() if t})):
             raise Refusal(f"{commit} does not apply", broken)
 
-        wired = fit(change, copy, merged, recipe, vendored.facts, keep_exports=options.keep_exports)
+        if self.port:
+            placed = self.port.laid_out(placed, copy)
+            merged = applied(copy, placed.files)
+            wired = self.port.wired(merged)
+        else:
+            facts = vendored.facts
+            wired = fit(change, copy, merged, recipe, facts, keep_exports=options.keep_exports)
         own = layout.lay_out(wired.files, merged, {}, "touched", tree.style, recipe)
         result = {**merged, **own}
         confirm(change, placed, copy, wired, result, self.recipe)
@@ -299,7 +319,7 @@ class Picker:
             files=result,
             wired=wired,
             upstream=change.after,
-            generated=self.vendored.transformed_base.files,
+            generated=copy if self.port else self.vendored.transformed_base.files,
             merges=placed.parts,
             parent=change.before,
         )
@@ -309,7 +329,8 @@ class Picker:
         if compared := ending.compare_abi(vendored, draft.after, options, self.progress):
             found += compared.warnings
         made = replace(trial, changes=changes, adaptations=wired.adaptations)
-        return replace(made, judgement=judgement, warnings=found, abi=compared, base=self.base)
+        base = None if self.port else self.base
+        return replace(made, judgement=judgement, warnings=found, abi=compared, base=base)
 
     def series(self, portions: Sequence[Portion], options: Options) -> list[Pick]:
         """In the order given, each on top of those before it."""

@@ -126,6 +126,10 @@ def _of_portion(portion: Portion) -> Iterator[str]:
 
 def remarks(pick: Pick) -> list[str]:
     found = [*_of_portion(pick.portion), *map(remark, pick.placed.parts)]
+    if pick.changes and pick.base is None:
+        found.append("the copy is a port by hand, so its names and layout are kept")
+        if pick.portion.alone:
+            found.append("it depends on lines that the port has otherwise than upstream had")
     found += [f"{note.path} {note.what}" for note in pick.adaptations]
     return list(dict.fromkeys(filter(None, found)))
 

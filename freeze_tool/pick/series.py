@@ -86,7 +86,11 @@ def causes(survey: Survey, obstacle: Obstacle, commit: Commit) -> list[Commit]:
         found += index.adding(line, commit)[-1:]
     for line in index.lines_like(extra, where):
         found += [each for each in index.removing(line) if index.precedes(each, commit)][:1]
-    return sorted({each for each in found if each}, key=index.position)
+    commits = {each for each in found if each}
+    if survey.picker.port:
+        # A port differs mostly by the porter's hand. Only a commit that fits it can cure anything.
+        commits = {c for c in commits if survey.step((), Portion(c)).outcome == Outcome.PICKED}
+    return sorted(commits, key=index.position)
 
 
 def picked(survey: Survey, steps: Sequence[Step]) -> list[Pick]:

@@ -25,6 +25,7 @@ from freeze_tool.pick.fixes import SMALL, signs
 from freeze_tool.pick.index import Index, newest_commits
 from freeze_tool.pick.place import Part, applied
 from freeze_tool.pick.plan import Blocked, Outcome, Pick, Picker
+from freeze_tool.pick.port import Port
 from freeze_tool.pick.portion import Portion
 from freeze_tool.support.errors import SourceError
 from freeze_tool.support.text import Tree
@@ -63,6 +64,8 @@ class Step:
 
 def switches_of(picker: Picker) -> Sequence[Switch]:
     """Find the macros that the tree sets otherwise than the rules do, up to upstream's newest."""
+    if picker.port:
+        return ()  # no rule was ever applied to it
     old = new = picker.vendored.transformed_base
     # If that commit is malformed, the rules and the base still show most switches.
     with suppress(SourceError):
@@ -78,7 +81,9 @@ class Survey:
         """`also` are the hashes of commits that may not be on upstream's main line."""
         self.picker, self.options = picker, options or Options()
         self.index = Index(picker.reader, picker.base, also, picker.progress)
-        self.holdings = Holdings(picker.copy)
+        port = picker.port
+        held = port.in_upstreams_words() if port else picker.copy
+        self.holdings = Holdings(held, is_port=bool(port))
         self._steps: dict[tuple[Portion, ...], Step] = {}
         self._footings: dict[Commit, frozenset[Commit]] = {}
 
@@ -201,4 +206,28 @@ class Survey:
         may_have_it = entry.made.changes_code and not self.is_far_off(commit)
         if may_have_it and self.step((), Portion(commit)).outcome == Outcome.IN_TREE:
             return HAS_IT
-        return affects(self.index, commit, self.holdings)
+        found = affects(self.index, commit, self.holdings)
+        return self._in_port(self.picker.port, commit, found) if self.picker.port else found
+
+    def _in_port(self, port: Port, commit: Commit, found: Assessment) -> Assessment:
+        """Few of a port's statements are exactly upstream's, so the merge can say more."""
+        entry = self.index.entry(commit)
+        mended = [edit.where for edit in entry.made.edits if edit.mended]
+        if found.affects == Affects.NO or not mended:
+            return found
+        step = self.step((), Portion(commit))
+        placed = step.stop.placed if step.stop else step.pick and step.pick.placed
+        landed = [to.name for part in placed.parts for to in part.went_to] if placed else []
+        lines = (line for edit in entry.made.edits for line in edit.mended)
+        formerly = (form.line.where for line in lines for form in self.index.forms(line, commit))
+        place = port.where_to_look([*mended, *landed]) or port.where_to_look(formerly)
+        if step.outcome == Outcome.PICKED:
+            return Assessment(Affects.YES, f"it fits the port's {place}")
+        if step.stop and all(each.is_dependence for each in step.stop.obstacles):
+            why = f"the port has the code that it changes, in {place}, among lines that differ"
+            return Assessment(Affects.YES, why)
+        if place:
+            return replace(found, evidence=f"{found.evidence}; look at {place}")
+        why = f"the port has no {mended[0]}, but may have that code elsewhere"
+        files = port.files_like(sorted({edit.path for edit in entry.made.edits}))
+        return Assessment(Affects.UNKNOWN, f"{why}; look in {files}")

@@ -92,6 +92,11 @@ class PickReview:
                 text = f"A pick records the base {ref.name[:100]}, which upstream does not have."
                 self.untrue.append(Point(text))
                 continue
+            if not vendored.has_base:
+                self.untrue.append(
+                    Point(f"A pick records the base {found.name}, but a port has none.")
+                )
+                continue
             try:
                 if vendored.base.snapshot.digest(recipe) == found.digest(recipe):
                     continue

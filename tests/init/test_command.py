@@ -98,14 +98,16 @@ def test_a_far_older_source_is_left_out_only_if_nothing_builds_it(tmp_path, init
     )
 
 
-def test_a_copy_that_was_reworked_is_a_port_which_only_audit_takes(toy, init):
+def test_a_copy_that_was_reworked_is_a_port_which_takes_picks_and_no_import(toy, init):
     for path in (toy.kernel / "lib/toy").glob("*pack.c"):
         path.write_text(path.read_text().replace("made", "done_").replace("size_t run", "int n"))
         path.write_text(path.read_text().replace("size_t", "u32", 5).replace("unsigned char", "in"))
     assert init(toy, "lib/toy")["port"]
     assert "reworked by hand" in " ".join(toy.run("audit", expect=0).out.split())
-    for words in (["import"], ["pick", "main"]):
-        assert "reworked by hand" in toy.run(*words, "-o", toy.patch, expect=2).err
+    assert "reworked by hand" in toy.run("import", "-o", toy.patch, expect=2).err
+    fix = toy.commit_upstream("Fix the bound", "src/pack.c", "2 * size;", "2 * size + 1;")
+    toy.run("pick", fix, "--alone", "-o", toy.patch, expect=0)
+    assert "return 2 * size + 1;" in toy.patch.read_text()
 
 
 def folder(toy):
