@@ -9,7 +9,7 @@ import posixpath
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
 
@@ -196,6 +196,11 @@ ANSWERS = "resolutions.toml"
 _INDEX = ".freeze-conflicts.json"
 
 
+def _as_stored(conflict: Conflict) -> dict[str, object]:
+    """Leave out the edits that meet, which `why` has put into words."""
+    return {name: value for name, value in vars(conflict).items() if name != "meetings"}
+
+
 def _digest(text: str) -> str:
     return cache.digest(tidy(text))
 
@@ -235,7 +240,14 @@ class Folder:
             raise FreezeError(f"{self.root / _INDEX} is damaged", hint) from error
 
     def _save(self) -> None:
-        index = {n: {**asdict(file), "seen": self.seen[n]} for n, file in self.written.items()}
+        index = {
+            name: {
+                "around": file.around,
+                "conflicts": list(map(_as_stored, file.conflicts)),
+                "seen": self.seen[name],
+            }
+            for name, file in self.written.items()
+        }
         files.write_whole(self.root / _INDEX, json.dumps(index))
 
     def is_edited(self, name: str) -> bool:
