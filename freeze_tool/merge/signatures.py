@@ -179,23 +179,34 @@ def _head_edit(lineage: Lineage, old: Found, new: Found, files: Tree) -> Edit:
     return edit_at((old[0], new[0]), *sides, Hunk(*spans[0], *spans[1]))
 
 
+def _changed_on_the_right(lineage: Lineage, name: str, path: str) -> Edit | None:
+    """Find the right side's change to a signature, if the left side was not written for it."""
+    old, ours, theirs = (_meaning(files, name, path) for files in lineage.sides)
+    if not (old and theirs and _differ(lineage, old, theirs, lineage.right)):
+        return None
+    # The left side may have the new signature too, from a backport.
+    if ours and ours[1].code != old[1].code and not _differ(lineage, ours, theirs, lineage.right):
+        return None
+    return _head_edit(lineage, old, theirs, lineage.right)
+
+
 def _left_adds_a_use(evidence: Evidence, hunk: Hunk) -> Iterator[Meeting]:
-    lineage, path = evidence.lineage, evidence.path
+    path = evidence.path
     was, now = _uses_within(evidence.base, *hunk[:2]), _uses_within(evidence.left, *hunk[2:])
     for name in Counter(use.name for use in now) - Counter(use.name for use in was):
-        old, ours, theirs = (_meaning(files, name, path) for files in lineage.sides)
-        if not (old and theirs and _differ(lineage, old, theirs, lineage.right)):
-            continue
-        # The left side may have the new signature too, from a backport.
-        if (
-            ours
-            and ours[1].code != old[1].code
-            and not _differ(lineage, ours, theirs, lineage.right)
-        ):
-            continue
-        added = edit_at((path, path), evidence.base, evidence.left, hunk)
-        changed = _head_edit(lineage, old, theirs, lineage.right)
-        yield Meeting(Cause.SIGNATURE_CHANGED, name, Side.RIGHT, added, changed)
+        if changed := _changed_on_the_right(evidence.lineage, name, path):
+            added = edit_at((path, path), evidence.base, evidence.left, hunk)
+            yield Meeting(Cause.SIGNATURE_CHANGED, name, Side.RIGHT, added, changed)
+
+
+def outdated_uses(lineage: Lineage, path: str, text: str) -> Iterator[tuple[Use, Meeting]]:
+    """Find the uses of changed signatures in a file that only the left side has."""
+    side = outline(text)
+    own = {each.name for each in side.definitions if each.kind != "prototype"}
+    for use in _uses_within(side, 0, len(side.statements)):
+        if use.name not in own and (changed := _changed_on_the_right(lineage, use.name, path)):
+            added = edit_at((path, path), outline(""), side, Hunk(0, 0, use.start, use.end))
+            yield use, Meeting(Cause.SIGNATURE_CHANGED, use.name, Side.RIGHT, added, changed)
 
 
 def new_uses(lineage: Lineage, name: str) -> Iterator[tuple[str, Use]]:

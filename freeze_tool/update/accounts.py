@@ -11,7 +11,7 @@ from freeze_tool.accounting.run import account
 from freeze_tool.from_kernel import report
 from freeze_tool.glue.editing import Adaptation, AdaptationKind
 from freeze_tool.kernel.tree import KernelTree
-from freeze_tool.merge.verdicts import RIGHT, Verdict, Why
+from freeze_tool.merge.verdicts import RIGHT, Took, Verdict, Why
 from freeze_tool.passes.document import Document
 from freeze_tool.passes.run import run_passes
 from freeze_tool.recipe.schema import Recipe
@@ -76,6 +76,15 @@ def _allowed(notes: Sequence[Adaptation]) -> Allowed:
 
 def _allowed_by_path(notes: Sequence[Adaptation]) -> dict[str, Allowed]:
     return {n.path: _allowed([m for m in notes if m.path == n.path]) for n in notes}
+
+
+def _answered(update: Update) -> dict[str, Allowed]:
+    """Allow the answers to conflicts in the sources that are the kernel's alone."""
+    answers = [c for c in update.local if c.path in update.merged.extra and c.took is Took.OTHER]
+    return {
+        path: Allowed(updated=frozenset(c.where for c in answers if c.path == path))
+        for path in {change.path for change in answers}
+    }
 
 
 def _replacements(recipe: Recipe) -> dict[str, str]:
@@ -173,7 +182,7 @@ def disagreements(update: Update) -> list[Finding]:
             before=before,
             result=result,
             claims=[claim_of(change, update.options) for change in update.local],
-            allowed=_allowed_by_path(update.adaptations),
+            allowed=_allowed_by_path(update.adaptations) | _answered(update),
             shipped=_shipped(update),
             replacements=_replacements(recipe),
             at_ref=at_ref,

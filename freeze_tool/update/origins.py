@@ -24,6 +24,7 @@ from freeze_tool.glue.adapt import template
 from freeze_tool.glue.editing import Adaptation, AdaptationKind
 from freeze_tool.kernel.probe import Facts
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.merge.verdicts import Took
 from freeze_tool.origins import Origin, Trail, because
 from freeze_tool.patch.mail import Step
 from freeze_tool.recipe.schema import Owned, Recipe
@@ -191,7 +192,9 @@ class Origins:
         elif path in self.merged.files or path in self.merged.normalised.documents:
             self._merge(trail)
         elif path in self.library:
-            _edit(trail, self.library[path], notes[0] if notes else Replaced())
+            # Only an answer to a conflict changes a source of the kernel's own.
+            answers = [c for c in self.local if c.path == path and c.took is Took.OTHER]
+            _edit(trail, self.library[path], next(iter([*notes, *answers]), Replaced()))
         if path in self.formatted:
             trail.lay_out(self.formatted[path])
         if path in self.cleanup.changes:

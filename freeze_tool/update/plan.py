@@ -35,7 +35,7 @@ from freeze_tool.vendored import stamps, switches
 from freeze_tool.vendored.base import Base, credited, header_path, refs_between, shared_with
 from freeze_tool.vendored.changes import LocalChange
 from freeze_tool.vendored.library import Vendored
-from freeze_tool.vendored.merging import Merged, WrapperMerges, merge_with_history
+from freeze_tool.vendored.merging import Merged, WrapperMerges, merge_with_history, with_own_uses
 from freeze_tool.vendored.resolutions import Choices, Conflict
 
 # What an import starts from: a copy that can be merged, or an old one that is replaced.
@@ -239,7 +239,8 @@ def _merge(vendored: Vendored, incoming: Incoming, choices: Choices) -> Start:
         start = by_merging(vendored, incoming, choices)
     else:
         start = by_replacing(vendored, incoming)
-    choices.require_settled(start.merged.conflicts, start.merged.files)
+    start = replace(start, merged=with_own_uses(start.merged, choices))
+    choices.require_settled(start.merged.conflicts, {**start.merged.extra, **start.merged.files})
     refuse_errors(ending.unbalanced(start.merged.files), incoming.release)
     return start
 
@@ -306,7 +307,10 @@ def _plan(vendored: Vendored, release: Snapshot, options: Options, progress: Pro
     formatted = layout.lay_out(
         files, start.copy, release.files, options.format, tree.style, recipe, extras.borrowed_text
     )
-    library = ending.keep_line_endings(tree, {**removed, **formatted, **symbols, **stamped})
+    adapted = {path: text for path, text in merged.extra.items() if text != start.copy.get(path)}
+    library = ending.keep_line_endings(
+        tree, {**removed, **adapted, **formatted, **symbols, **stamped}
+    )
     compared = ending.compare_abi(vendored, tree.overlaid(library), options, progress)
     return Update(
         vendored=vendored,
