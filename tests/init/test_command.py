@@ -105,9 +105,9 @@ def test_a_copy_that_was_reworked_is_a_port_which_takes_picks_and_no_import(toy,
     assert init(toy, "lib/toy")["port"]
     assert "reworked by hand" in " ".join(toy.run("audit", expect=0).out.split())
     assert "reworked by hand" in toy.run("import", "-o", toy.patch, expect=2).err
-    fix = toy.commit_upstream("Fix the bound", "src/pack.c", "2 * size;", "2 * size + 1;")
+    fix = toy.commit_upstream("Fix a run's end", "src/pack.c", "run < left", "run + 1 < left")
     toy.run("pick", fix, "--alone", "-o", toy.patch, expect=0)
-    assert "return 2 * size + 1;" in toy.patch.read_text()
+    assert "run + 1 < left" in toy.patch.read_text()
 
 
 def folder(toy):
