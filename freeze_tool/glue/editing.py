@@ -31,6 +31,7 @@ class AdaptationKind(StrEnum):
     EXPORT_DROPPED = "export-dropped"  # the symbol
     KCONFIG = "kconfig"
     STAMP = "stamp"
+    FLAG_DROPPED = "flag-dropped"  # the flag
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from freeze_tool.git.commit import Commit
 from freeze_tool.glue import frozen, objects
 from freeze_tool.glue.adapt import Existing, Wired, check, wire
 from freeze_tool.glue.editing import Adaptation
+from freeze_tool.glue.flags import without_unknown
 from freeze_tool.judge.judge import Judgement
 from freeze_tool.kernel.probe import Facts
 from freeze_tool.kernel.tree import KernelTree
@@ -311,7 +312,8 @@ class Picker:
         own = layout.lay_out(wired.files, merged, {}, "touched", tree.style, recipe)
         result = {**merged, **own}
         confirm(change, placed, copy, wired, result, self.recipe)
-        changes = ending.keep_line_endings(tree, {**placed.files, **own})
+        makefiles, notes = without_unknown(tree, tree.overlaid(placed.files), recipe)
+        changes = ending.keep_line_endings(tree, {**placed.files, **own, **makefiles})
         draft = ending.Draft(
             vendored=vendored,
             after=tree.overlaid(changes),
@@ -328,7 +330,7 @@ class Picker:
             raise Blocked(change, placed, [from_compiler(e, change, result) for e in errors])
         if compared := ending.compare_abi(vendored, draft.after, options, self.progress):
             found += compared.warnings
-        made = replace(trial, changes=changes, adaptations=wired.adaptations)
+        made = replace(trial, changes=changes, adaptations=(*wired.adaptations, *notes))
         base = None if self.port else self.base
         return replace(made, judgement=judgement, warnings=found, abi=compared, base=base)
 

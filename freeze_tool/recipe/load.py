@@ -85,11 +85,14 @@ def _problems(rule: Rule) -> Iterator[tuple[str, str]]:
     for key in ("pattern", "notice"):
         for pattern in _strings(getattr(rule, key, ())):
             try:
-                re.compile(pattern)
+                if re.compile(pattern).groups != 1 and isinstance(rule, schema.Flag):
+                    yield key, "it needs one group, for the name"
             except (re.error, RecursionError, OverflowError) as error:
                 yield key, f"it is not a regular expression: {error}"
     if isinstance(rule, schema.Select):
         yield from _select_problems(rule)
+    if isinstance(rule, schema.Flag) and not (rule.prefixes and all(rule.prefixes)):
+        yield "prefixes", 'give what stands before the name, such as "-W"'
     if isinstance(rule, schema.Stamp):
         if not rule.text.replace("\t", " ").isprintable():
             yield "text", "it must be one line"

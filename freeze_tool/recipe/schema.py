@@ -144,6 +144,16 @@ class Stamp(Rule):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Flag(Rule):
+    """Flags that the tree's makefiles pass to a program of the library: a prefix and a name."""
+
+    path: str
+    pattern: str
+    """Its one group finds each name that the program knows, in the tree's file `path`."""
+    prefixes: Names
+
+
+@dataclass(frozen=True, kw_only=True)
 class Drop(Rule):
     paths: Names
 
@@ -320,6 +330,7 @@ class Recipe:
     deprecated: tuple[Deprecated, ...] = ()
     budget: tuple[Budget, ...] = ()
     stamp: tuple[Stamp, ...] = ()
+    flag: tuple[Flag, ...] = ()
     places: Places = field(default_factory=Places)
     standalone: bool = False
     """The rules name no library. They replace Linux's too, and borrow a shipped library's name."""

@@ -13,6 +13,7 @@ from freeze_tool.from_kernel.take import OwnedFiles, onto_release
 from freeze_tool.glue import frozen, objects
 from freeze_tool.glue.adapt import Existing, wire
 from freeze_tool.glue.editing import Adaptation, AdaptationKind
+from freeze_tool.glue.flags import without_unknown
 from freeze_tool.glue.wrappers import lost_exports
 from freeze_tool.kernel.callers import find_callers, with_module_siblings
 from freeze_tool.kernel.history import own_commits, uncommitted
@@ -285,6 +286,8 @@ def _plan(vendored: Vendored, release: Snapshot, options: Options, progress: Pro
     symbols, notes = objects.add_symbols(tidy(tree.read(objects.PATH) or ""), recipe.module)
     stamped, stamp_notes = _stamps(tree, release, vendored)
     after = tree.overlaid({**removed, **files, **symbols, **stamped})
+    makefiles, flag_notes = without_unknown(tree, after, recipe)
+    after = after.overlaid(makefiles)
     cleanup = _cleanups(after, vendored.callers, options.cleanups and recipe.lib.cleanups, progress)
 
     # Formatting comes after this, so that a finding can be traced to upstream's line.
@@ -309,7 +312,7 @@ def _plan(vendored: Vendored, release: Snapshot, options: Options, progress: Pro
     )
     adapted = {path: text for path, text in merged.extra.items() if text != start.copy.get(path)}
     library = ending.keep_line_endings(
-        tree, {**removed, **adapted, **formatted, **symbols, **stamped}
+        tree, {**removed, **adapted, **formatted, **symbols, **stamped, **makefiles}
     )
     compared = ending.compare_abi(vendored, tree.overlaid(library), options, progress)
     return Update(
@@ -326,7 +329,7 @@ def _plan(vendored: Vendored, release: Snapshot, options: Options, progress: Pro
         cleanup=cleanup,
         local=_labelled(extras.local(merged), start.base),
         resolutions=choices.used(extras.conflicts(merged)),
-        adaptations=(*wired.adaptations, *notes, *stamp_notes),
+        adaptations=(*wired.adaptations, *notes, *stamp_notes, *flag_notes),
         history=start.history,
         warnings=(*start.warnings, *findings, *(compared.warnings if compared else ())),
         judgement=judgement,

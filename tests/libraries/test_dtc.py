@@ -9,6 +9,7 @@ from tests.support import inputs
 from tests.support.run import commit_all, edit, freeze, git, snapshot
 
 STAMP = "scripts/dtc/version_gen.h"
+FLAGS = "scripts/Makefile.lib"
 
 
 def dtc(command, kernel, *words, expect=0, upstream=None):
@@ -21,7 +22,7 @@ def part_of(version, folder):
     whole = inputs.kernel(version)
     shutil.copytree(whole / "scripts/dtc", folder / "scripts/dtc", symlinks=True)
     (folder / "lib").mkdir()
-    for name in ("Makefile", "lib/Kconfig", "lib/Makefile"):
+    for name in ("Makefile", "lib/Kconfig", "lib/Makefile", FLAGS):
         shutil.copy(whole / name, folder / name)
     commit_all(folder, f"Linux {version}")
     return folder
@@ -41,6 +42,8 @@ def as_the_script_would(kernel):
         files[f"scripts/dtc/{name}"] = (inputs.dtc_release("1.8.1") / name).read_bytes()
     header = "scripts/dtc/libfdt/libfdt.h"
     files[header] = re.sub(rb"include <(fdt\.h|libfdt_env\.h)>", rb'include "\1"', files[header])
+    # The script would leave this flag, for a check that dtc no longer has.
+    files[FLAGS] = files[FLAGS].replace(b"\t-Wno-graph_child_address \\\n", b"")
     return files | {STAMP: b'#define DTC_VERSION "DTC 1.8.1"\n'}
 
 
