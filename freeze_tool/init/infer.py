@@ -262,6 +262,12 @@ def _includes(sides: _Sides) -> Iterator[Rule]:
         yield from rules
 
 
+def _is_respelling(old: str, new: str) -> bool:
+    """`HASH` may become `hash` or `lib_hash`. `strncpy` that becomes `memcpy` is a fix."""
+    one, other = old.lower(), new.rpartition(" ")[2].lower()
+    return bool(_NEW_NAME.fullmatch(new)) and (one in other or other in one)
+
+
 def _renames(sides: _Sides) -> Iterator[Rule]:
     """One edited line may be a fix, so a name must have been replaced on several."""
     became: dict[str, list[str]] = defaultdict(list)
@@ -269,14 +275,15 @@ def _renames(sides: _Sides) -> Iterator[Rule]:
         was, now = lexer.words(old), lexer.words(new)
         hunks = () if old.lstrip().startswith("#") else linediff.hunks(was, now)
         # A type's name may become two words, as in `struct name`.
-        pairs = {(was[a], " ".join(now[c:d])) for a, b, c, d in hunks if b - a == 1}
-        for name, other in pairs:
+        pairs = {(" ".join(was[a:b]), " ".join(now[c:d])) for a, b, c, d in hunks}
+        # A call that also gains an argument is more than renamed.
+        for name, other in pairs if all(one and other for one, other in pairs) else ():
             became[name].append(other)
     their_names = {name for text in sides.theirs.values() for name in lexer.names(text)}
     names = {
         name: others[0]
         for name, others in sorted(became.items())
-        if len(others) > 1 and len(set(others)) == 1 and _NEW_NAME.fullmatch(others[0])
+        if len(others) > 1 and len(set(others)) == 1 and _is_respelling(name, others[0])
         if name in their_names - sides.our_names and others[0] not in their_names
     }
     rule = Rename(id="renamed", reason="The tree has these names throughout.", names=names)

@@ -58,7 +58,10 @@ def test_the_rules_reproduce_the_tree(theirs, ours):
         (["#ifdef CONFIG_SMP\nint b;\n#endif\nint a;\n"], ["int a;\n"]),
         (["#ifdef __aarch64__\nint b;\n#endif\nint a;\n"], ["int a;\n"]),
         # One edited line may be a fix.
-        (["memcpy(a, b, n);\n"], ["memmove(a, b, n);\n"]),
+        (["copy(a, b);\n"], ["copy_safely(a, b);\n"]),
+        # So may another function, or one with more arguments, however often it is used.
+        (["strncpy(a, b, n);\n"] * 2, ["memcpy(a, b, n);\n"] * 2),
+        (["least(a, b);\n"] * 2, ["least_t(int, a, b);\n"] * 2),
         # The notice does not offer that licence, so an import would stop at the rule.
         (
             ["/* All rights reserved. */\n", NOTICE, NOTICE],
