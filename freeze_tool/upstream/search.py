@@ -38,6 +38,8 @@ _C_PIECE = re.compile(
 )
 _LINE = re.compile(r"\s*+.+")
 
+_ALIAS = re.compile(r"(?m)^typedef +(\w+) +(\w+);")
+
 
 def _spelt_pieces(path: str, text: str) -> list[str]:
     return (_C_PIECE if is_c(path) else _LINE).findall(text)
@@ -130,6 +132,18 @@ def _lines_in(spelt: Sequence[str], spans: Iterable[tuple[int, int]]) -> Counter
     return Counter(filter(None, ("".join(lines[number].split()) for number in numbers)))
 
 
+def _without_aliases(texts: Sequence[str]) -> Sequence[str]:
+    """Spell out each `typedef TYPE NAME;` that all the texts have, and leave the typedef out.
+
+    To move it, or to write the one name for the other, changes no code and so dates no copy.
+    """
+    for found in _ALIAS.finditer(texts[0]):
+        if all(found[0] in text for text in texts):
+            name = re.compile(rf"\b{found[2]}\b")
+            texts = [name.sub(found[1], text.replace(found[0], "")) for text in texts]
+    return texts
+
+
 def _run(some: Sequence[str]) -> str:
     return "\n" + "".join(f"{piece}\n" for piece in some)
 
@@ -202,7 +216,7 @@ class Match:
         for path in self._unlike:
             if path not in older.files or older.files[path] == self.state.files.get(path):
                 continue
-            texts = (older.text(path), *self._sides(path))
+            texts = _without_aliases([older.text(path), *self._sides(path)])
             old, theirs, ours = (
                 ["<", *pieces(path, lexer.logical(text) if is_c(path) else text), ">"]
                 for text in texts
