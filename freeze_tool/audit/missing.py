@@ -9,31 +9,18 @@ from dataclasses import dataclass, replace
 from freeze_tool.audit.decisions import Decisions
 from freeze_tool.audit.reach import Reach, find_reach
 from freeze_tool.git.commit import Commit
-from freeze_tool.pick import advice
+from freeze_tool.pick.advice import Advice
 from freeze_tool.pick.affects import Affects, Assessment, by_definition
-from freeze_tool.pick.fixes import is_for_32_bits, signs
+from freeze_tool.pick.fixes import finishes, is_for_32_bits, signs
 from freeze_tool.pick.index import Entry, newest_commits
 from freeze_tool.pick.plan import Picker
 from freeze_tool.pick.portion import Portion
 from freeze_tool.pick.series import MOST_COMMITS, find_series
-from freeze_tool.pick.survey import HAS_IT, Survey, switches_of
+from freeze_tool.pick.survey import FEW, HAS_IT, Survey, switches_of
 from freeze_tool.support import cache
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import one_line
 from freeze_tool.upstream.snapshot import Snapshot
-
-_MOST_FOR_OTHERS = 2
-"""How many commits may join the series of one that is no fix. `freeze pick` looks further."""
-
-
-@dataclass(frozen=True)
-class Pickable:
-    """A member of a row's series."""
-
-    commit: str
-    subject: str
-    reason: str
-    without: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -49,8 +36,10 @@ class MissingCommit:
     """Or the types and macros."""
     places: Sequence[tuple[str, str]] = ()
     """The path and definition of each edit that may concern this tree."""
+    finishes: str = ""
+    """The hash of a commit that the tree lacks, which this one mends within one pull request."""
     clean: bool = False
-    series: Sequence[Pickable] = ()
+    series: Sequence[Advice] = ()
     why_no_series: str = ""
     # These three do not come from history, and so are filled in afresh by each run.
     reachable: bool = True
@@ -75,15 +64,11 @@ class Missing:
 
 
 def _with_series(row: MissingCommit, survey: Survey, commit: Commit) -> MissingCommit:
-    most = MOST_COMMITS if row.signs else _MOST_FOR_OTHERS
+    most = MOST_COMMITS if row.signs and not row.finishes else FEW
     series = find_series(survey, [Portion(commit)], most=most)
     if series.stop:
         return replace(row, why_no_series=series.why_not)
-    members = [
-        Pickable(m.commit.hash, one_line(m.commit.subject), advice.reason(m), m.portion.without)
-        for m in series.members
-    ]
-    return replace(row, series=members)
+    return replace(row, series=[Advice.about(member) for member in series.members])
 
 
 def _row(survey: Survey, entry: Entry, assessment: Assessment) -> MissingCommit:
@@ -97,9 +82,13 @@ def _row(survey: Survey, entry: Entry, assessment: Assessment) -> MissingCommit:
     concerning = {where for where, each in assessed.items() if each.affects != Affects.NO}
     edits = [edit for edit in made.edits if edit.where in concerning] or made.edits
     places = [(edit.path, edit.where) for edit in edits]
-    row = replace(row, places=list(dict.fromkeys(places)))
+    mended = finishes(survey.index, entry) if row.signs else []
+    lacked = (each.hash for each in mended if survey.assess(each) != HAS_IT)
+    row = replace(row, places=list(dict.fromkeys(places)), finishes=next(lacked, ""))
     if survey.is_far_off(commit):
-        return replace(row, why_no_series="it is large and no fix, so only `freeze pick` tries it")
+        return replace(
+            row, why_no_series="it is no fix and rests on much, so only `freeze pick` tries it"
+        )
     step = survey.step((), Portion(commit))
     row = replace(row, clean=not (step.stop or step.stop_of_whole or step.is_needless))
     return row if assessment.affects == Affects.NO else _with_series(row, survey, commit)

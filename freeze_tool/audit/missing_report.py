@@ -7,8 +7,10 @@ from enum import Enum
 
 from freeze_tool.audit.missing import Missing, MissingCommit
 from freeze_tool.patch.mail import wrap
+from freeze_tool.pick.advice import Advice
 from freeze_tool.pick.affects import Affects
 from freeze_tool.pick.fixes import SIGNS
+from freeze_tool.pick.series import Role
 from freeze_tool.support.text import count
 
 _MOST_NAMES = 4
@@ -26,6 +28,11 @@ class Heading(Enum):
     FIX = "Other fixes", ""
     UNREACHED = "Fixes to code that no caller reaches", "fix code that no caller reaches"
     UNAFFECTED = "Fixes that do not affect this tree", "fix nothing that this tree compiles"
+    FOLLOW_UP = (
+        "Follow-ups to commits that the tree lacks",
+        "follow up a commit that the tree lacks",
+    )
+    REVERTED = "Fixes that upstream reverted", "were reverted upstream"
     NOT_FOR_US = "Not for us", 'are marked "not for us"'
     OTHER = "Other commits", "do not look like fixes"
 
@@ -33,7 +40,7 @@ class Heading(Enum):
         self.heading, self.counted = heading, counted
 
 
-def group_of(row: MissingCommit) -> Heading:
+def _own_heading(row: MissingCommit) -> Heading:
     if row.not_for_us:
         return Heading.NOT_FOR_US
     if not row.signs:
@@ -42,14 +49,38 @@ def group_of(row: MissingCommit) -> Heading:
         return Heading.UNAFFECTED
     if not row.reachable:
         return Heading.UNREACHED
+    if row.finishes:
+        return Heading.FOLLOW_UP
+    if any(each.role == Role.REVERTS and each.of == row.commit for each in row.series):
+        return Heading.REVERTED
     return Heading.DECODER if row.in_decoder else Heading.FIX
 
 
+def _headings(rows: Sequence[MissingCommit]) -> dict[str, Heading]:
+    """A fix that may only mend a listed one needs no row, as it stands in that one's series."""
+    found = {row.commit: _own_heading(row) for row in rows}
+    listed = [row for row in rows if not found[row.commit].counted]
+    mending = {
+        each.commit
+        for row in listed
+        for each in row.series
+        if (each.role, each.of) == (Role.MENDS, row.commit)
+    }
+    for row in listed:
+        if row.commit in mending and row.assessment.affects == Affects.UNKNOWN:
+            found[row.commit] = Heading.FOLLOW_UP
+    return found
+
+
 def _grouped(missing: Missing) -> dict[Heading, list[MissingCommit]]:
-    found = defaultdict(list)
+    found, headings = defaultdict(list), _headings(missing.found.rows)
     for row in missing.found.rows:
-        found[group_of(row)].append(row)
+        found[headings[row.commit]].append(row)
     return {group: found[group] for group in Heading if group in found}
+
+
+def _short(member: Advice) -> str:
+    return f"{member.commit[:12]} (in part)" if member.only else member.commit[:12]
 
 
 def _series(row: MissingCommit) -> str:
@@ -59,12 +90,14 @@ def _series(row: MissingCommit) -> str:
     less = f", less the edits to {', '.join(left_out)}" if left_out else ""
     if len(row.series) == 1:
         return f"picks alone{less}"
-    return f"series: {' '.join(member.commit[:12] for member in row.series)}{less}"
+    return f"series: {' '.join(map(_short, row.series))}{less}"
 
 
 def _lines(row: MissingCommit, *, whole: bool) -> Iterator[str]:
     yield wrap(row.subject + (" [32-bit]" if row.only_32_bits else ""), f"{row.commit[:12]} ")
     facts = [f"affects: {row.assessment.affects}, since {row.assessment.evidence}", _series(row)]
+    if row.finishes:
+        facts.append(f"mends {row.finishes[:12]}, of the same pull request")
     if row.not_for_us:
         facts.append(f"not for us: {row.not_for_us}")
     if whole and row.functions:
@@ -103,7 +136,7 @@ def as_text(missing: Missing, *, whole: bool) -> str:
     return "\n\n".join(blocks)
 
 
-def _as_json(row: MissingCommit) -> dict[str, object]:
+def _as_json(row: MissingCommit, heading: Heading) -> dict[str, object]:
     return {
         "commit": row.commit,
         "subject": row.subject,
@@ -119,15 +152,17 @@ def _as_json(row: MissingCommit) -> dict[str, object]:
         "decoder": row.in_decoder,
         "only_32_bit": row.only_32_bits,
         "not_for_us": row.not_for_us or None,
-        "shown": not group_of(row).counted,
+        "follows_up": row.finishes or None,
+        "shown": not heading.counted,
     }
 
 
 def as_json(missing: Missing) -> dict[str, object]:
-    found = missing.found
+    found, headings = missing.found, _headings(missing.found.rows)
+    fixes_first = sorted(found.rows, key=lambda row: not row.signs)
     return {
         "base": {"name": missing.base.name, "commit": missing.base.commit},
         "compared_with": missing.newest.name,
-        "missing": [_as_json(row) for row in sorted(found.rows, key=lambda row: not row.signs)],
+        "missing": [_as_json(row, headings[row.commit]) for row in fixes_first],
         "not_listed": {"in_tree": found.in_tree, "comments_or_stripped": found.not_compiled},
     }

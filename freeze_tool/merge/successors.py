@@ -60,6 +60,9 @@ class Successor:
         return f"{self.definition.name} in {self.path}"
 
 
+_SAME_ON_EVERY_MACHINE = {"uint32_t": "unsigned", "u32": "unsigned", "int32_t": "int", "s32": "int"}
+
+
 def _defined(files: Tree, name: str) -> list[Found]:
     having = (path for path, text in files.items() if name in lexer.names(text))
     return [(p, d) for p in having for d in outline(files[p]).definitions if d.name == name]
@@ -134,7 +137,7 @@ class Lineage:
 
     def _stands_for(self, name: str) -> Tokens:
         if name not in self._aliases:
-            self._aliases[name] = (name,)
+            self._aliases[name] = (_SAME_ON_EVERY_MACHINE.get(name.lower(), name),)
             found = [each.tokens for _, each in self.defining(name)] if name != "*" else []
             # This is `typedef OTHER NAME;` or `#define NAME OTHER`.
             if len(found) == 1 and len(found[0]) == 4 and found[0][0] in ("typedef", "#"):

@@ -1,13 +1,15 @@
 """Say why a pick stops, and which series would go through: for the terminal, and as JSON."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
 
 from freeze_tool.git.commit import Commit
+from freeze_tool.merge.verdicts import Verdict
 from freeze_tool.pick.plan import Blocked, LeftOut
 from freeze_tool.pick.series import Member, Role, Series, causes
 from freeze_tool.pick.survey import Survey
 from freeze_tool.support.errors import Finding
-from freeze_tool.support.text import count
+from freeze_tool.support.text import count, one_line
 
 _MOST_NEAR = 8
 
@@ -23,20 +25,31 @@ def reason(member: Member) -> str:
     }[member.role]
 
 
-def member_as_json(member: Member) -> dict[str, object]:
-    return {
-        **member.commit.as_json(),
-        "role": member.role,
-        "for": member.of and member.of.hash,
-        "reason": reason(member),
-        "without": member.portion.without,
-    }
+@dataclass(frozen=True)
+class Advice:
+    """A member of a series in plain values, for JSON and for the cache."""
+
+    commit: str
+    subject: str
+    role: Role
+    of: str | None
+    reason: str
+    only: Sequence[str]
+    without: Sequence[str]
+
+    @classmethod
+    def about(cls, member: Member) -> "Advice":
+        commit, other = member.commit, member.of.hash if member.of else None
+        rest = member.role, other, reason(member), member.portion.only, member.portion.without
+        return cls(commit.hash, one_line(commit.subject), *rest)
 
 
 def listing(series: Series) -> Iterator[str]:
     for member in series.members:
         yield f"  {member.commit}"
         yield f"      {reason(member)}"
+        if member.of and member.portion.only:
+            yield f"      only {member.portion.described} is taken, as the rest does not apply"
         step = series.steps.get(member.commit)
         for each in step.unneeded if step and member.portion.without else ():
             yield f"      a part is left out, since {each.evidence}"
@@ -89,6 +102,14 @@ def headline(series: Series, stop: Blocked | None) -> str:
     return stop.message if stop else f"{blocked(series, stop)} was mended by a later commit"
 
 
+def _merging(stop: Blocked) -> list[str]:
+    """Name the definitions in which all of a commit's edits merge, if they are few."""
+    parts = [part for part in stop.placed.parts if part.where and not part.comment_only]
+    merging = {part.where for part in parts if part.verdict == Verdict.MERGES}
+    merging -= {conflict.where for conflict in stop.placed.conflicts}
+    return sorted(merging) if stop.placed.conflicts and len(merging) <= _MOST_NEAR else []
+
+
 def _no_series(
     series: Series, stop: Blocked, earlier: Sequence[Commit], base: str
 ) -> Iterator[str]:
@@ -100,6 +121,8 @@ def _no_series(
         yield "It may need more of the commit than --only names. Or see the kernel's own changes."
     else:
         yield f"No upstream commit since {base} explains that. See the kernel's own changes."
+    if clean := _merging(stop):
+        yield f"Its other edits merge. To take just those: --only {' --only '.join(clean)}"
     if any(member.of for member in series.members):
         yield "So far the series is:"
         yield from listing(series)
@@ -131,6 +154,6 @@ def way_out(survey: Survey, series: Series) -> list[str]:
 def as_json(series: Series) -> dict[str, object]:
     return {
         "series": [] if series.stop else [commit.hash for commit in series.commits],
-        "members": [member_as_json(member) for member in series.members],
+        "members": [asdict(Advice.about(member)) for member in series.members],
         "nearby_fixes": [commit.as_json() for commit in series.near],
     }

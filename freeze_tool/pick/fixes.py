@@ -8,12 +8,12 @@ need not say so, as few projects write `Fixes:` tags.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from enum import StrEnum
 from functools import lru_cache
 
 from freeze_tool.git.commit import Commit
-from freeze_tool.pick.edits import Edits
+from freeze_tool.pick.edits import Edit, Edits, Line, names_in
 from freeze_tool.pick.index import Entry, Index
 from freeze_tool.pick.portion import Portion
 
@@ -27,9 +27,10 @@ _FAULT = re.compile(
 _COSMETIC = re.compile(
     r"(?i)typo|spelling|comment|\bdoc|warning|formatting|\bstyle|\bnits?\b|\bbuild|compil|indent"
     r"|\blint|\bc[89][09]\b|\bCI\b|msvc|false.positive|static.analy|cosmetic|assert|attribute"
+    r"|\bminor\b"
 )
 _DEVELOPMENT = re.compile(
-    r"(?i)speed|optimi[sz]|improve|refactor|renam|deprecat|moderni[sz]|implement|introduc|refine"
+    r"(?i)speed|faster|optimi[sz]|improve|refactor|renam|deprecat|moderni[sz]|implement|introduc|refine"
     r"|readab|\bAPI\b|\b(?:new|more|update|allow|remove[ds]?|modify|helpers?)\b"
 )
 _SQUASHED_LOG = re.compile(r"(?m)^\* .*")
@@ -54,8 +55,8 @@ SIGNS = {
 
 
 def _changes_a_check(made: Edits) -> bool:
-    added = (line for edit in made.edits if edit.beside for line in edit.added)
-    return any(_CHECK.match(line.code) for line in added)
+    added = [line.code for edit in made.edits if edit.beside for line in edit.added]
+    return bool(added) and all(map(_CHECK.match, added))
 
 
 @lru_cache(maxsize=1 << 12)
@@ -81,6 +82,19 @@ def signs(entry: Entry) -> list[str]:
     return [sign for sign, is_there in found.items() if is_there]
 
 
+def corrected_checks(entry: Entry, replaced: Collection[str]) -> list[Line]:
+    """List what a fix makes of these statements, where it only changes a check's operators."""
+    edits = (edit for edit in entry.made.edits if len(edit.added) == len(edit.removed) == 1)
+    pairs = ((edit.removed[0], edit.added[0]) for edit in edits) if signs(entry) else ()
+    return [
+        new
+        for old, new in pairs
+        if old.code in replaced
+        and _CHECK.match(old.code)
+        and names_in(old.code) == names_in(new.code)
+    ]
+
+
 def is_for_32_bits(commit: Commit) -> bool:
     """Say whether a commit's message speaks of 32-bit machines, and of no others."""
     return bool(_ON_32_BITS.search(commit.message)) and not _ON_64_BITS.search(commit.message)
@@ -99,7 +113,7 @@ def _cites(later: Commit, commit: Commit) -> bool:
     return any(commit.hash.startswith(name.lower()) for name in _CITED.findall(later.message))
 
 
-def _link(index: Index, first: Entry, later: Entry, taken: set[str]) -> Link | None:
+def _link(index: Index, first: Entry, later: Entry, own: Sequence[Edit]) -> Link | None:
     made, undone = first.made, later.made
     is_cited = _cites(later.commit, first.commit)
     is_opposite = (undone.added, undone.removed) == (made.removed, made.added)
@@ -109,23 +123,34 @@ def _link(index: Index, first: Entry, later: Entry, taken: set[str]) -> Link | N
         return Link.MENDS
     if not (signs(later) or later.commit.subject.lower().startswith("revert")):
         return None
-    own = [edit for edit in made.edits if edit.where in taken]
     written = {line for edit in own for line in edit.added}
     deleted = {line for edit in own for line in edit.removed} - made.added
     for edit in undone.edits:
         if deleted.intersection(edit.added):
             return Link.MENDS
         for line in edit.mended:
-            written_as = [form for form in index.forms(line, later.commit) if form.is_same][-1]
+            written_as = index.as_written(line, later.commit)
             if written_as.added_by == first.commit and written_as.line in written:
                 return Link.MENDS
-    return None if taken.isdisjoint(undone.definitions) else Link.NEAR
+    return Link.NEAR if any(edit.where in undone.definitions for edit in own) else None
 
 
 def later_fixes(index: Index, portion: Portion) -> Iterator[tuple[Commit, Link]]:
     """Find the fixes that follow a commit, as far as it is taken."""
     first = index.entry(portion.commit)
-    taken = {edit.where for edit in first.made.edits if portion.takes(edit.path, edit.where)}
+    taken = portion.edits_of(first.made)
     for later in index.after(portion.commit) if taken else ():
         if later.made.edits and (link := _link(index, first, later, taken)):
             yield later.commit, link
+
+
+def finishes(index: Index, entry: Entry) -> list[Commit]:
+    """List the commits of its own pull request that a fix mends.
+
+    Upstream never had those without it, so it most likely mends only them.
+    """
+    commit = entry.commit
+    lines = (line for edit in entry.made.edits for line in edit.mended)
+    authors = {index.as_written(line, commit).added_by for line in lines}
+    own = (each for each in authors if each and each.author.email == commit.author.email)
+    return sorted((each for each in own if index.came_together(each, commit)), key=index.position)

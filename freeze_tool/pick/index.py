@@ -12,6 +12,7 @@ once, in the kernel's form of the library, and then comes from the cache.
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from freeze_tool.git.command import GitError
@@ -87,12 +88,39 @@ class Index:
         """Number the commits, oldest first, and give each a mask with a bit for each ancestor."""
         self._positions: dict[str, int] = {}
         self._ancestors: dict[str, int] = {}
+        self._parents: dict[str, list[str]] = {}
         rows = self.source.git("rev-list", "--topo-order", "--reverse", "--parents", *self.span)
         for commit, *parents in map(str.split, rows.splitlines()):
             mask = 0
-            for parent in (parent for parent in parents if parent in self._positions):
-                mask |= self._ancestors[parent] | 1 << self._positions[parent]
+            for parent in parents:
+                mask |= self._with_ancestors(parent)
             self._positions[commit], self._ancestors[commit] = len(self._positions), mask
+            self._parents[commit] = parents
+
+    def _with_ancestors(self, commit: str) -> int:
+        if commit not in self._positions:
+            return 0
+        return self._ancestors[commit] | 1 << self._positions[commit]
+
+    @cached_property
+    def _branches(self) -> list[int]:
+        """For each merge, a mask of the commits that no earlier merge had brought."""
+        claimed, commit = 0, self.span[0]
+        # What was committed straight to upstream's main line is on no branch, whoever merges it.
+        while commit in self._positions:
+            claimed |= 1 << self._positions[commit]
+            commit = next(iter(self._parents[commit]), "")
+        found = []
+        for merge, parents in self._parents.items():
+            if len(parents) > 1:
+                found.append(self._ancestors[merge] & ~self._with_ancestors(parents[0]) & ~claimed)
+                claimed |= found[-1]
+        return found
+
+    def came_together(self, one: Commit, other: Commit) -> bool:
+        """Say whether one merge, such as a pull request's, brought both commits."""
+        both = 1 << self.position(one) | 1 << self.position(other)
+        return any(branch & both == both for branch in self._branches)
 
     def _read(self, commit: Commit, files: Sequence[str]) -> Entry:
         def work() -> Edits:
@@ -165,10 +193,14 @@ class Index:
             line, is_same = earlier.line, is_same and earlier.is_same
         yield Form(line, None, is_same)
 
+    def as_written(self, line: Line, before: Commit) -> Form:
+        """Find who wrote a statement, past the commits that only moved or renamed it."""
+        return [form for form in self.forms(line, before) if form.is_same][-1]
+
     def lines_like(self, codes: Iterable[str], where: Collection[str]) -> list[Line]:
-        """Find statements by their code, in the named definitions or between definitions."""
+        """Find statements by their code, in some definitions or between those of some files."""
         lines = (Line(place, code) for code in codes for place in self._places.get(code, ()))
-        return [line for line in lines if line.where in where or not line.where.isidentifier()]
+        return [line for line in lines if line.where in where]
 
     def first_with(self, name: str, where: Collection[str], before: Commit) -> Commit | None:
         """Find the commit that brought a file or a name, in the definitions if any are given."""

@@ -39,13 +39,15 @@ _STATEMENTS = frozenset(("if", "while", "for", "switch", "return", "sizeof", "el
 class Obstacle:
     finding: Finding
     where: frozenset[str]
-    """The definitions in which the statements stand."""
+    """Where the statements stand, in the terms of `Line.where`."""
     upstream: frozenset[str] = frozenset()
     """The code of statements, as the commit expects them."""
     tree: frozenset[str] = frozenset()
     """What the tree has in their place."""
     needs: str = ""
     """A name or a file that the tree lacks."""
+    is_local: bool = False
+    """That name is a variable of the function in `where`."""
     is_dependence: bool = False
     """The text merges, but the commit's edit depends on a difference of the tree's."""
     place: str = ""
@@ -85,7 +87,7 @@ def _missing(name: str, part: Part, result: Tree, *within: str) -> Obstacle:
     path = part.went_to[0].path
     message = f"the commit uses {name}, which the tree does not have"
     finding = Finding("prerequisite", message, path, line_of_use(result.get(path, ""), name, 1))
-    return Obstacle(finding, frozenset(within), needs=name, place=part.where)
+    return Obstacle(finding, frozenset(within), needs=name, is_local=bool(within), place=part.where)
 
 
 def _lacking(part: Part, change: Change, copy: Tree, result: Tree) -> Iterator[Obstacle]:
@@ -136,7 +138,7 @@ def _absent(conflict: Conflict, change: Change, copy: Tree) -> str:
 
 def _of_conflict(conflict: Conflict, change: Change, copy: Tree) -> Obstacle:
     path = conflict.path
-    names = {conflict.where}
+    names = {conflict.where, path}
     if is_c(path):
         # Between definitions, it is their neighbours that are in the way.
         names.update(d.name for d in outline(conflict.base + conflict.kernel).definitions)

@@ -17,15 +17,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from freeze_tool.csource.statements import keys
+from freeze_tool.csource.statements import keys, statements
 from freeze_tool.git.commit import Commit
 from freeze_tool.merge import verdicts
+from freeze_tool.merge.outline import code
 from freeze_tool.merge.three_way import merge, merge_whole_file
 from freeze_tool.merge.verdicts import Answer, Clash, Destination, Took, Verdict, Why
 from freeze_tool.passes.run import Transformed, transform
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.text import Changes, Tree, tidy
+from freeze_tool.support.text import Changes, Tree, is_c, tidy
 from freeze_tool.update.options import Options
 from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Source
@@ -221,6 +222,23 @@ def place(change: Change, copy: Tree, options: Options, *, alone: bool = False) 
         list({conflict.key: conflict for conflict in unsettled}.values()),
         choices.used(asked),
     )
+
+
+def with_older_comments(change: Change, placed: Placed, base: Tree) -> Change:
+    """Give the parent the tree's comments, where nothing else stands in the way of an edit.
+
+    Upstream reworded those after the base, so the commit may replace them as it would its own.
+    A comment that `base` lacks is the kernel's, and stays a conflict.
+    """
+    old = dict(change.old)
+    for conflict in placed.conflicts:
+        path, theirs, ours = conflict.path, conflict.base, conflict.kernel
+        if conflict.meetings or not is_c(path) or old.get(path, "").count(theirs) != 1:
+            continue
+        is_inherited = set(keys(ours)) - set(keys(theirs)) <= set(keys(base.get(path, "")))
+        if is_inherited and code(statements(theirs)) == code(statements(ours)) != []:
+            old[path] = old[path].replace(theirs, ours)
+    return change if old == change.old else replace(change, old=old)
 
 
 def applied(copy: Tree, files: Changes) -> Tree:

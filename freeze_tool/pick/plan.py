@@ -19,7 +19,16 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.verdicts import Took, Verdict, Why
 from freeze_tool.pick.indent import indented
 from freeze_tool.pick.obstacles import Obstacle, from_compiler, obstacles
-from freeze_tool.pick.place import Change, CommitReader, Part, Placed, applied, place, with_history
+from freeze_tool.pick.place import (
+    Change,
+    CommitReader,
+    Part,
+    Placed,
+    applied,
+    place,
+    with_history,
+    with_older_comments,
+)
 from freeze_tool.pick.port import Port
 from freeze_tool.pick.portion import Portion, cut_down
 from freeze_tool.pick.reworded import has_in_other_words
@@ -272,6 +281,9 @@ class Picker:
         """The text alone, in `placed`. Raises `Blocked`."""
         change = cut_down(self.change(portion.commit), portion)
         placed = place(change, copy, options, alone=portion.alone)
+        older = with_older_comments(change, placed, self.vendored.transformed_base.files)
+        if older is not change:
+            change, placed = older, place(older, copy, options, alone=portion.alone)
         if placed.tree_has_it or has_in_other_words(change, placed, copy):
             if self.port and (doubt := self.port.may_have_it_reworded(placed)):
                 raise Blocked(change, placed, [Obstacle(doubt, frozenset())])

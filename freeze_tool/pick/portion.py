@@ -1,25 +1,35 @@
 """Take only some files or functions of a commit.
 
-The commit is cut down before it is merged. To the merge and the accounting, what is left is a
-smaller commit with the same parent.
+    parent   f(a);   g(a);
+    commit   f(b);   g(b);          only f is wanted
+    base     f(a);   g(b);
+
+The edits that are not taken count as if the parent already had them. To the merge they are then
+differences of the tree's, so it notices if the part that is taken depends on one.
 """
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from freeze_tool.csource import items
 from freeze_tool.csource.statements import join
 from freeze_tool.git.commit import Commit
-from freeze_tool.merge.outline import differences, outline, patched
+from freeze_tool.merge.outline import code, differences, outline, patched
+from freeze_tool.pick.edits import Edit, Edits
 from freeze_tool.pick.place import Change
+from freeze_tool.support import cache
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.linediff import Hunk
 from freeze_tool.support.text import is_c
 
-_FLAG = re.compile(r"--(only|without)=([\w./+-]+)|--alone")
+_FLAG = re.compile(r"--(only|without)=([\w./+@-]+)|--alone")
 _MOST_NAMES = 12
+
+
+def statement_name(where: str, code: str) -> str:
+    return f"{where}@{cache.digest(code)[:8]}"
 
 
 @dataclass(frozen=True)
@@ -28,15 +38,28 @@ class Portion:
 
     commit: Commit
     only: tuple[str, ...] = ()
-    """Paths in the kernel, and names of definitions. With none, the whole commit is taken."""
+    """Paths in the kernel, and names of definitions. With none, the whole commit is taken.
+
+    The edit that writes one statement is named as `statement_name` gives it.
+    """
     without: tuple[str, ...] = ()
     """Definitions in which a fix mends only code that the tree lacks."""
     alone: bool = False
     """Its edits are made even though they depend on an earlier commit that the tree lacks."""
 
-    def takes(self, path: str, name: str) -> bool:
-        is_named = not self.only or path in self.only or name in self.only
-        return is_named and name not in self.without
+    def takes(self, path: str, name: str, added: Iterable[str] = ()) -> bool:
+        """Say whether an edit is taken, given its place and the code that it adds."""
+        names = {path, name, *(statement_name(name, each) for each in added)}
+        return (not self.only or not names.isdisjoint(self.only)) and name not in self.without
+
+    def edits_of(self, made: Edits) -> list[Edit]:
+        return [
+            e for e in made.edits if self.takes(e.path, e.where, (each.code for each in e.added))
+        ]
+
+    @property
+    def described(self) -> str:
+        return ", ".join(re.sub(r"(.*)@\w+", r"one check in \1", name) for name in self.only)
 
     def flags(self) -> list[str]:
         """Spell the portion for a patch's trailers."""
@@ -60,22 +83,28 @@ def _hunks(change: Change, path: str) -> Iterator[tuple[Hunk, set[str]]]:
         yield hunk, {item.name for item in around if item and item.kind != "directive"}
 
 
-def _with_some_edits(change: Change, path: str, takes: Callable[[str, str], bool]) -> str:
+def _base_of(change: Change, path: str, portion: Portion) -> str:
+    """Give a file of the parent with the edits that are not taken."""
     hunks = list(_hunks(change, path)) if is_c(path) else []
-    taken = [hunk for hunk, names in hunks if any(takes(path, name) for name in names or [""])]
-    if len(taken) in (0, len(hunks)):
-        is_whole = bool(taken) if hunks else takes(path, "")
-        return (change.new if is_whole else change.old).get(path, "")
+    if not hunks:
+        return (change.old if portion.takes(path, "") else change.new).get(path, "")
     old, new = (outline(side.get(path, "")).statements for side in (change.old, change.new))
-    return join(each.text for each in patched(old, new, taken, 0, len(old)))
+    others = [
+        hunk
+        for hunk, names in hunks
+        if not any(portion.takes(path, name, code(new[slice(*hunk[2:])])) for name in names or [""])
+    ]
+    if len(others) in (0, len(hunks)):
+        return (change.new if others else change.old).get(path, "")
+    return join(each.text for each in patched(old, new, others, 0, len(old)))
 
 
 def cut_down(change: Change, portion: Portion) -> Change:
     if not (portion.only or portion.without):
         return change
-    new = {**change.new, **{p: _with_some_edits(change, p, portion.takes) for p in change.paths}}
-    kept = {path: text for path, text in new.items() if text or path not in change.paths}
-    return replace(change, new=kept)
+    old = {**change.old, **{path: _base_of(change, path, portion) for path in change.paths}}
+    kept = {path: text for path, text in old.items() if text or path not in change.paths}
+    return replace(change, old=kept)
 
 
 def _definitions(change: Change) -> list[str]:

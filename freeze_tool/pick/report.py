@@ -119,7 +119,7 @@ def remark(part: Part) -> str:
 
 def _of_portion(portion: Portion) -> Iterator[str]:
     if portion.only:
-        yield f"only the changes to {', '.join(portion.only)} are taken"
+        yield f"only the changes to {portion.described} are taken"
     for name in portion.without:
         yield f"{name}: left out, as the tree lacks the code that it changes there"
 

@@ -17,14 +17,16 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from freeze_tool.git.commit import Commit
-from freeze_tool.pick.fixes import Link, later_fixes
+from freeze_tool.pick.fixes import SMALL, Link, corrected_checks, later_fixes
 from freeze_tool.pick.obstacles import Obstacle
 from freeze_tool.pick.plan import Blocked, Outcome, Pick
-from freeze_tool.pick.portion import Portion
+from freeze_tool.pick.portion import Portion, statement_name
 from freeze_tool.pick.survey import Step, Survey
 
 MOST_COMMITS = 12
 """Beyond this many others, a backport by hand is the smaller risk."""
+_MOST_STATEMENTS = 400
+"""So it is if they change more than this."""
 _MOST_TRIALS = 30
 
 
@@ -75,13 +77,22 @@ class Series:
 def causes(survey: Survey, obstacle: Obstacle, commit: Commit) -> list[Commit]:
     """List the commits before this one that made upstream differ from the tree at an obstacle."""
     index, where = survey.index, obstacle.where
-    found = [index.first_with(obstacle.needs, where, commit)] if obstacle.needs else []
+    found = (
+        [index.first_with(obstacle.needs, where if obstacle.is_local else (), commit)]
+        if obstacle.needs
+        else []
+    )
     lacked, extra = obstacle.upstream - obstacle.tree, obstacle.tree - obstacle.upstream
-    if not (lacked or extra or obstacle.needs):
+    edits = [edit for edit in index.entry(commit).made.edits if edit.where in where]
+    if obstacle.needs and obstacle.needs == obstacle.place:
+        # The tree lacks the whole definition, so each commit that shaped these statements counts.
+        lines = (line for edit in edits for line in edit.mended)
+        forms = (form for line in lines for form in index.forms(line, commit))
+        found += [form.added_by for form in forms if form.line.where == obstacle.place]
+    elif not (lacked or extra or obstacle.needs):
         # An addition replaces nothing, so it is the statements around it that are in the way.
-        edits = (edit for edit in index.entry(commit).made.edits if edit.where in where)
-        lines = {line for edit in edits for line in edit.beside} - survey.holdings.lines
-        lacked = frozenset(line.code for line in lines)
+        beside = {line for edit in edits for line in edit.beside} - survey.holdings.lines
+        lacked = frozenset(line.code for line in beside)
     for line in index.lines_like(lacked, where):
         found += index.adding(line, commit)[-1:]
     for line in index.lines_like(extra, where):
@@ -114,7 +125,7 @@ class _Search:
     def __post_init__(self) -> None:
         self.index = self.survey.index
         self.trials = 0
-        self.tried = {portion.commit for portion in self.named}
+        self.tried: set[Portion] = set()
 
     def members(self, without: Commit | None = None) -> list[Member]:
         added = [member for commit, member in self.added.items() if commit != without]
@@ -149,35 +160,57 @@ class _Search:
         return sum(self.index.entries[each].made.size + 1 for each in brought)
 
     def _fits(self, commits: Collection[Commit]) -> bool:
-        brought = {*self.added, *commits}.union(*map(self.survey.footing, commits))
-        return len(brought - {portion.commit for portion in self.named}) <= self.most
+        """A small commit is worth a trial whatever its footing, as tokens often merge without."""
+        large = (each for each in commits if self.index.entries[each].made.size > SMALL)
+        brought = {*self.added, *commits}.union(*map(self.survey.footing, large))
+        brought -= {portion.commit for portion in self.named}
+        size = sum(self.index.entries[each].made.size for each in brought)
+        return len(brought) <= self.most and size <= _MOST_STATEMENTS
+
+    def _checks_alone(self, obstacle: Obstacle, commits: Iterable[Commit]) -> Iterator[Portion]:
+        """Offer just the corrected check of a fix, for when the fix as a whole does not apply.
+
+        No other kind of edit is taken alone, as it may go with the commit's edits elsewhere.
+        """
+        for commit in commits if obstacle.is_dependence else ():
+            for where, code in corrected_checks(self.index.entries[commit], obstacle.tree):
+                if where in obstacle.where:
+                    yield Portion(commit, only=(statement_name(where, code),))
 
     def _next_best(self, stop: Blocked) -> tuple[dict[Commit, Member], str]:
         """Choose one more commit for each obstacle, or say why there is none."""
         found: dict[Commit, Member] = {}
-        too_many = f"needs more than {self.most} others"
+        too_many = f"needs more than {self.most} others, or {_MOST_STATEMENTS} statements of them"
+        present = {member.commit for member in self.members()}
         for obstacle in stop.obstacles:
-            untried = [c for c in causes(self.survey, obstacle, stop.commit) if c not in self.tried]
-            fitting = [each for each in untried if self._fits([each])]
-            if untried and not fitting and not found:
+            absent = [c for c in causes(self.survey, obstacle, stop.commit) if c not in present]
+            untried = [each for each in absent if Portion(each) not in self.tried]
+            fitting = sorted((each for each in untried if self._fits([each])), key=self._weight)
+            given_up = (each for each in absent if each not in fitting)
+            checks = (
+                each for each in self._checks_alone(obstacle, given_up) if each not in self.tried
+            )
+            choices = [*checks, *map(Portion, fitting)]
+            if untried and not choices and not found:
                 return {}, too_many
-            if fitting and found.keys().isdisjoint(fitting):
-                best = min(fitting, key=self._weight)
-                found[best] = Member(Portion(best), Role.NEEDED, stop.commit, obstacle.place)
-        return (found, "does not apply") if self._fits(found) else ({}, too_many)
+            if choices and found.keys().isdisjoint(each.commit for each in choices):
+                best = choices[0]
+                found[best.commit] = Member(best, Role.NEEDED, stop.commit, obstacle.place)
+        whole = [commit for commit, member in found.items() if not member.portion.only]
+        return (found, "does not apply") if self._fits(whole) else ({}, too_many)
 
     def _give_up(self, commit: Commit) -> None:
         """Drop a commit that was only a guess, and all that joined for its sake."""
         del self.added[commit]
         for member in [member for member in self.added.values() if member.of == commit]:
-            self.tried.discard(member.commit)
+            self.tried.discard(member.portion)
             self._give_up(member.commit)
 
     def _prune(self, guesses: Iterable[Commit]) -> None:
         for commit in sorted(guesses, key=self.index.position, reverse=True):
             if commit in self.added and not self.stop(without=commit):
+                self.tried.discard(self.added[commit].portion)
                 owner = self.added.pop(commit).of
-                self.tried.discard(commit)
                 for member in [each for each in self.added.values() if each.of == commit]:
                     self.added[member.commit] = replace(member, of=owner)
 
@@ -191,7 +224,7 @@ class _Search:
                 why_not = why_not or f"{_MOST_TRIALS} trials found no series"
             elif fresh:
                 self.added |= fresh
-                self.tried |= fresh.keys()
+                self.tried |= {member.portion for member in fresh.values()}
                 stop = self.stop()
                 continue
             else:
@@ -217,7 +250,6 @@ class _Search:
         for later, link, mended in list(self._following()):
             if link != Link.NEAR and later not in present:
                 self.added.setdefault(later, Member(Portion(later), Role(link), mended))
-                self.tried.add(later)
         return len(self.added) > before
 
     def _grow(self) -> tuple[Blocked | None, str]:

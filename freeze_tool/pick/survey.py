@@ -32,6 +32,8 @@ from freeze_tool.support.text import Tree
 from freeze_tool.update.options import Options
 from freeze_tool.vendored.switches import Switch, changed_between, find_switches
 
+FEW = 2
+"""How many commits an audit adds to one that it does not list. `freeze pick` looks further."""
 HAS_IT = Assessment(Affects.NO, "the tree has this change")
 
 
@@ -138,7 +140,7 @@ class Survey:
         portion, entry = step.portion, self.index.entry(step.portion.commit)
         if not signs(entry):
             return step
-        taken = {edit.where for edit in entry.made.edits if portion.takes(edit.path, edit.where)}
+        taken = {edit.where for edit in portion.edits_of(entry.made)}
         brought = {each.commit.hash for each in before}
         assessed = by_definition(self.index, portion.commit, self.holdings)
         assessed = {where: each for where, each in assessed.items() if where in taken}
@@ -186,12 +188,13 @@ class Survey:
         return self._footings[commit]
 
     def is_far_off(self, commit: Commit) -> bool:
-        """Say whether a commit is large, no fix, and rewrites statements that the tree lacks.
+        """Say whether a commit is no fix, and rests on much that the tree lacks.
 
         Such a one hardly ever merges, and trying them all would take most of an audit's time.
         """
         entry = self.index.entry(commit)
-        if entry.made.size <= SMALL or signs(entry) or not self.footing(commit):
+        size, footing = len(entry.made.added | entry.made.removed), self.footing(commit)
+        if signs(entry) or not footing or (size <= SMALL and len(footing) <= FEW):
             return False
         written = {line for edit in entry.made.edits for line in edit.added}
         held = (line in self.holdings.lines or self._gave_way(line, commit) for line in written)

@@ -58,7 +58,7 @@ def _in_todays_form(said: Sequence[str], generated: str) -> Sequence[str]:
 def _how_much(portion: Portion) -> Iterator[str]:
     commit = portion.commit
     if portion.only:
-        yield f"Of {commit}, only the changes to {', '.join(portion.only)} are taken."
+        yield f"Of {commit}, only the changes to {portion.described} are taken."
     if portion.without:
         yield f"Of {commit}, the changes to {', '.join(portion.without)} are left out."
     if portion.alone:

@@ -6,7 +6,7 @@ import pytest
 
 from tests.pick.histories import ODD, commit, missing, rework_and_fix
 from tests.support.calc import make_calc
-from tests.support.run import commit_all, edit
+from tests.support.run import commit_all, edit, git
 
 UNPACK, PACK = "src/unpack.c", "src/pack.c"
 STRICT = (UNPACK, ODD, "    if (size & 1)\n")
@@ -176,3 +176,20 @@ def test_a_verbatim_copy_and_a_file_that_is_not_c(tmp_path):
     assert all(row["reachable"] for row in rows.values())
     calc.run("pick", fix, "--complete", "--apply", expect=0)
     assert (calc.kernel / "scripts/calc/Kconfig").read_text().endswith("\tdefault n\n")
+
+
+def test_a_follow_up_or_a_reverted_fix_has_no_row_of_its_own(toy, run):
+    git(toy.upstream, "checkout", "-qb", "topic")
+    feature = commit(toy, "Go faster", (PACK, "room - made < 2", "made + 2 > room"))
+    commit(toy, "Fix the new test", (PACK, "made + 2 > room", "made + 2 >= room"))
+    git(toy.upstream, "checkout", "-q", "-")
+    commit(toy, "Fix the first", (PACK, "size_t run = 1;", "size_t run = 0;"))
+    commit(toy, "Second thoughts", (PACK, "size_t run = 0;", "size_t run = 1;"))
+    git(toy.upstream, "merge", "-q", "--no-ff", "-m", "Merge", "topic")
+    commit(toy, "Fix the test later", (PACK, "made + 2 >= room", "made + 3 >= room"))
+    commit(toy, "Fix a size", STRICT)
+    commit(toy, "Fix that fix", (UNPACK, "size & 1", "size & 3"))
+    assert missing(run)["Fix the new test"]["follows_up"] == feature
+    text = run("audit", "--missing", "--tag", "HEAD").out
+    assert listed(text) == ["Refuse a run of no bytes", "Fix a size", "Fix the test later"]
+    assert "2 follow up a commit" in text and "1 were reverted" in text

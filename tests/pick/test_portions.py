@@ -48,3 +48,20 @@ def test_only_a_fix_to_the_part_that_is_taken_is_asked_for(toy, run):
     done = run("pick", both, "--only", "TOY_bound", "-o", toy.patch, "--json", expect=1)
     assert done.json["series"] == [both, fix]
     run("pick", both, "--only", "TOY_unpack", "-o", toy.patch)
+
+
+def test_a_part_that_needs_the_rest_of_its_commit_stops(toy, run):
+    wider = commit(
+        toy,
+        "Swap",
+        (
+            "src/pack.c",
+            "const unsigned char *in, size_t left)",
+            "size_t left, const unsigned char *in)",
+        ),
+        ("src/pack.c", "(in + done, size - done)", "(size - done, in + done)"),
+    )
+    for only in ("TOY_pack", "TOY_runLength"):
+        assert (
+            "than --only names" in run("pick", wider, "--only", only, "-o", toy.patch, expect=1).err
+        )

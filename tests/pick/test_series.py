@@ -1,5 +1,7 @@
 """A pick brings what it rests on, and what mends it."""
 
+import pytest
+
 from tests.pick.histories import BOUND, ODD, changed_lines, commit, hashes, rework_and_fix
 from tests.support.run import git
 
@@ -135,3 +137,43 @@ def test_the_part_of_a_fix_that_is_for_newer_code_is_left_out_only_on_request(to
     assert changed_lines(toy.patch) == ["-    return 2 * size;", "+    return 4 * size;"]
     assert "TOY_unpackedSize: left out" in toy.patch.read_text()
     run("review", "--patch", toy.patch)
+
+
+def test_a_corrected_check_is_taken_alone_if_the_rest_of_its_fix_does_not_apply(toy, run):
+    check = "    if (size > room) return TOY_ERROR;\n"
+    commit(toy, "Check the room", (UNPACK, ODD, check + ODD))
+    git(toy.upstream, "tag", "-f", "v1.1.0")
+    run("import", "--no-cleanups", "--apply")
+    toy.commit_kernel("Ours", "lib/toy/pack.c", "2 * size", "3 * size")
+    fix = commit(
+        toy,
+        "Fix two bounds",
+        (UNPACK, "size > room", "size >= room"),
+        (PACK, "2 * size", "4 * size"),
+    )
+    uses = commit(
+        toy, "Add an end", (UNPACK, "    return made;", "    out[room - 1] = 0;\n    return made;")
+    )
+    done = stopped(toy, run, uses)
+    assert done.json["series"] == [fix, uses] and "one check in TOY_unpack" in done.err
+    run("pick", uses, "--complete", "-o", toy.patch)
+    first = min(toy.patch.iterdir())
+    assert changed_lines(first) == [f"-{check.rstrip()}", f"+{check.rstrip().replace('>', '>=')}"]
+    run("review", "--patch", toy.patch)
+
+
+@pytest.mark.parametrize("whose", ["upstream's", "the kernel's"])
+def test_only_a_comment_of_upstreams_is_written_over(toy, run, whose):
+    commit(toy, "Explain", (PACK, BOUND, f"    /* Two bytes each. */\n{BOUND}"))
+    git(toy.upstream, "tag", "-f", "v1.1.0")
+    run("import", "--no-cleanups", "--apply")
+    commit(toy, "Reword", (PACK, "Two bytes each.", "A pair for each."))
+    last = commit(
+        toy, "Widen", (PACK, f"    /* A pair for each. */\n{BOUND}", "    return size << 2;\n")
+    )
+    if whose == "the kernel's":
+        toy.commit_kernel("Ours", "lib/toy/pack.c", "Two bytes each.", "Two bytes for each.")
+        stopped(toy, run, last)
+    else:
+        run("pick", last, "-o", toy.patch)
+        assert changed_lines(toy.patch)[-1] == "+    return size << 2;"
