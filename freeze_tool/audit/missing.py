@@ -89,7 +89,14 @@ def _row(survey: Survey, entry: Entry, assessment: Assessment) -> MissingCommit:
         return replace(
             row, why_no_series="it is no fix and rests on much, so only `freeze pick` tries it"
         )
+    if not survey.may_fit_the_port(commit):
+        return replace(row, why_no_series="only `freeze pick` tries it on a port")
     step = survey.step((), Portion(commit))
+    if survey.picker.port and step.stop:
+        # In a port, a search for earlier commits is long and seldom finds any.
+        only_rests = all(each.is_dependence for each in step.stop.obstacles)
+        why = "it merges only with --alone" if only_rests else "it does not merge into the port"
+        return replace(row, why_no_series=why)
     row = replace(row, clean=not (step.stop or step.stop_of_whole or step.is_needless))
     return row if assessment.affects == Affects.NO else _with_series(row, survey, commit)
 
@@ -103,7 +110,7 @@ def _rows(picker: Picker, newest: Snapshot) -> Rows:
     for number, entry in enumerate(entries):
         if number % 50 == 0:
             picker.progress(f"trying upstream's commits: {number} of {len(entries)}")
-        assessment = survey.assess(entry.commit)
+        assessment = survey.estimate(entry.commit)
         if assessment == HAS_IT:
             in_tree += 1
         elif assessment.affects == Affects.NO and not entry.made.changes_code:

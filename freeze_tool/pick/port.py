@@ -13,7 +13,7 @@ port has, the answer is "unknown", with the line at which to look.
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -49,14 +49,10 @@ def _prefixed_names(files: Tree) -> set[tuple[str, str]]:
 def _renames(upstream: Tree, port: Tree) -> dict[str, str]:
     """Find the names to which the port gave another prefix, as from MEM_read to LIB_read."""
     theirs, ours = _prefixed_names(upstream), _prefixed_names(port)
-    gone = {old for old, _ in theirs} - {new for new, _ in ours}
-    pairs = [
-        (old, new, rest)
-        for old, rest in theirs
-        if old in gone
-        for new, same in ours - theirs
-        if same == rest
-    ]
+    prefixes = defaultdict(list)
+    for new, rest in ours - theirs:
+        prefixes[rest].append(new)
+    pairs = [(old, new, rest) for old, rest in theirs - ours for new in prefixes[rest]]
     times = Counter((old, new) for old, new, _ in pairs)
     found = sorted(pairs, key=lambda pair: (times[pair[:2]], pair))  # the commonest wins
     return {f"{a}_{rest}": f"{b}_{rest}" for a, b, rest in found if times[a, b] >= _SYSTEMATIC}

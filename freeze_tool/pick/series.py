@@ -100,7 +100,8 @@ def causes(survey: Survey, obstacle: Obstacle, commit: Commit) -> list[Commit]:
     commits = {each for each in found if each}
     if survey.picker.port:
         # A port differs mostly by the porter's hand. Only a commit that fits it can cure anything.
-        commits = {c for c in commits if survey.step((), Portion(c)).outcome == Outcome.PICKED}
+        small = (each for each in commits if index.entry(each).made.size <= SMALL)
+        commits = {c for c in small if survey.step((), Portion(c)).outcome == Outcome.PICKED}
     return sorted(commits, key=index.position)
 
 

@@ -212,13 +212,31 @@ class Survey:
         found = affects(self.index, commit, self.holdings)
         return self._in_port(self.picker.port, commit, found) if self.picker.port else found
 
-    def _in_port(self, port: Port, commit: Commit, found: Assessment) -> Assessment:
+    def may_fit_the_port(self, commit: Commit) -> bool:
+        """Say whether a commit is a fix to a definition that the port has, if the tree is one."""
+        port, entry = self.picker.port, self.index.entry(commit)
+        return not port or bool(signs(entry) and port.where_to_look(entry.made.definitions))
+
+    def estimate(self, commit: Commit) -> Assessment:
+        """Assess as `assess` does, but spare a port the merge of its thousands of other commits."""
+        if not self.picker.port or self.may_fit_the_port(commit):
+            return self.assess(commit)
+        made, held = self.index.entry(commit).made, self.holdings.lines
+        written = {line for edit in made.edits for line in edit.added}
+        if written and written <= held:
+            return self.assess(commit)
+        found = affects(self.index, commit, self.holdings)
+        return self._in_port(self.picker.port, commit, found, merges=False)
+
+    def _in_port(
+        self, port: Port, commit: Commit, found: Assessment, *, merges: bool = True
+    ) -> Assessment:
         """Few of a port's statements are exactly upstream's, so the merge can say more."""
         entry = self.index.entry(commit)
         mended = [edit.where for edit in entry.made.edits if edit.mended]
         if found.affects == Affects.NO or not mended:
             return found
-        step = self.step((), Portion(commit))
+        step = self.step((), Portion(commit)) if merges else Step(Portion(commit), {})
         placed = step.stop.placed if step.stop else step.pick and step.pick.placed
         landed = [to.name for part in placed.parts for to in part.went_to] if placed else []
         lines = (line for edit in entry.made.edits for line in edit.mended)
