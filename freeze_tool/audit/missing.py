@@ -83,7 +83,7 @@ def _row(survey: Survey, entry: Entry, assessment: Assessment) -> MissingCommit:
     edits = [edit for edit in made.edits if edit.where in concerning] or made.edits
     places = [(edit.path, edit.where) for edit in edits]
     mended = finishes(survey.index, entry) if row.signs else []
-    lacked = (each.hash for each in mended if survey.assess(each) != HAS_IT)
+    lacked = (each.hash for each in mended if survey.estimate(each) != HAS_IT)
     row = replace(row, places=list(dict.fromkeys(places)), finishes=next(lacked, ""))
     if survey.is_far_off(commit):
         return replace(

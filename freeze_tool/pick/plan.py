@@ -281,7 +281,8 @@ class Picker:
         """The text alone, in `placed`. Raises `Blocked`."""
         change = cut_down(self.change(portion.commit), portion)
         placed = place(change, copy, options, alone=portion.alone)
-        older = with_older_comments(change, placed, self.vendored.transformed_base.files)
+        in_base = self.port.form if self.port else self.vendored.transformed_base.files
+        older = with_older_comments(change, placed, in_base)
         if older is not change:
             change, placed = older, place(older, copy, options, alone=portion.alone)
         if placed.tree_has_it or has_in_other_words(change, placed, copy):

@@ -107,12 +107,13 @@ class Port:
         return most_like(self.copy, candidates, self.recipe).release
 
     @cached_property
-    def _form(self) -> Tree:
+    def form(self) -> Tree:
+        """The base as an import would write it."""
         return transform(self.base.files, self.recipe).files
 
     @cached_property
     def _renamed(self) -> Mapping[str, str]:
-        return _renames(self._form, self.copy)
+        return _renames(self.form, self.copy)
 
     @cached_property
     def _codes(self) -> set[str]:
@@ -190,7 +191,7 @@ class Port:
 
     def files_like(self, paths: Iterable[str]) -> str:
         """Name the port's file that has the most functions of some files of the base."""
-        defined = (d for path in paths for d in outline(self._form.get(path, "")).definitions)
+        defined = (d for path in paths for d in outline(self.form.get(path, "")).definitions)
         ours = (self._renamed.get(d.name, d.name) for d in defined if d.kind == "function")
         homes = Counter(self._places[n].rpartition(":")[0] for n in ours if n in self._places)
         return homes.most_common(1)[0][0] if homes else self.recipe.lib.folder
