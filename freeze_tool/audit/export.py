@@ -9,7 +9,7 @@ from freeze_tool.audit.builds import build_problems
 from freeze_tool.audit.library import Sides
 from freeze_tool.audit.owned import shipped_folder
 from freeze_tool.audit.port import ByHand, port_library, port_owned
-from freeze_tool.audit.report import Audit, Change, Edit, Upstream
+from freeze_tool.audit.report import Audit, AuditedChange, AuditedEdit, Upstream
 from freeze_tool.csource import includes
 from freeze_tool.git.commit import Commit
 from freeze_tool.patch import mail, words
@@ -23,17 +23,17 @@ from freeze_tool.support.text import Tree, count, tidy
 class UpstreamPatches:
     mails: Tree
     """By file name."""
-    by_hand: Sequence[tuple[Change, str]]
+    by_hand: Sequence[tuple[AuditedChange, str]]
     """What could not be ported, and why."""
     warnings: Sequence[Finding] = ()
 
 
-def _is_named(change: Change, name: str) -> bool:
+def _is_named(change: AuditedChange, name: str) -> bool:
     path = posixpath.normpath(name)
     return name == change.name or any(f"{e.path}/".startswith(f"{path}/") for e in change.edits)
 
 
-def to_export(audit: Audit, only: Sequence[str]) -> list[Change]:
+def to_export(audit: Audit, only: Sequence[str]) -> list[AuditedChange]:
     """Choose the changes that upstream lacks: all, or those in some files, folders or functions."""
     lacked = [change for change in audit.changes if change.upstream == Upstream.LACKS]
     for name in only:
@@ -45,21 +45,21 @@ def to_export(audit: Audit, only: Sequence[str]) -> list[Change]:
     return [c for c in lacked if not only or any(_is_named(c, name) for name in only)]
 
 
-def _commit_of(change: Change) -> Commit | None:
+def _commit_of(change: AuditedChange) -> Commit | None:
     """Give the oldest commit of a change, which is the one that brought it."""
     return next((commit for commit in reversed(change.commits) if commit.hash), None)
 
 
-def _is_addition(change: Change) -> bool:
+def _is_addition(change: AuditedChange) -> bool:
     return all(edit.key and not edit.old for edit in change.edits)
 
 
-def _groups(changes: Sequence[Change]) -> list[list[Change]]:
+def _groups(changes: Sequence[AuditedChange]) -> list[list[AuditedChange]]:
     """Group the changes into patches: one for each kernel commit, oldest first.
 
     New wrappers that have no commit share one patch with their types.
     """
-    groups: dict[object, list[Change]] = {}
+    groups: dict[object, list[AuditedChange]] = {}
     for change in changes:
         alone = "additions" if _is_addition(change) else change.place
         groups.setdefault(_commit_of(change) or alone, []).append(change)
@@ -75,9 +75,9 @@ class _Porter:
         self.upstream, self.sides, self.copy, self.recipe = audit.newest.files, sides, copy, recipe
         self.shipped = {rule.path: rule.shipped for rule in recipe.owned}
         self.files: dict[str, str] = {}
-        self.done: list[Edit] = []
+        self.done: list[AuditedEdit] = []
 
-    def _file(self, path: str, edits: Sequence[Edit]) -> tuple[str, str]:
+    def _file(self, path: str, edits: Sequence[AuditedEdit]) -> tuple[str, str]:
         if path not in self.shipped:
             base, ours = (side.files.get(path, "") for side in (self.sides.base, self.sides.ours))
             newest = self.sides.newest
@@ -90,7 +90,7 @@ class _Porter:
             text = port_owned(edit, self.copy[path], text)
         return source, text
 
-    def add(self, change: Change) -> None:
+    def add(self, change: AuditedChange) -> None:
         """Port all of a change, or raise `ByHand` and port none of it."""
         edits = [*self.done, *change.edits]
         paths = sorted({edit.path for edit in change.edits})
@@ -101,7 +101,7 @@ class _Porter:
         self.done = edits
 
 
-def _subject(group: Sequence[Change], wrappers_folder: str) -> str:
+def _subject(group: Sequence[AuditedChange], wrappers_folder: str) -> str:
     if not all(map(_is_addition, group)):
         what = group[0].name or posixpath.basename(group[0].edits[0].path)
         return f"Take Linux's change to {what}"
@@ -111,7 +111,7 @@ def _subject(group: Sequence[Change], wrappers_folder: str) -> str:
     return f"{posixpath.basename(wrappers_folder)}: Add {what} from Linux"
 
 
-def _body(audit: Audit, group: Sequence[Change], added: str) -> str:
+def _body(audit: Audit, group: Sequence[AuditedChange], added: str) -> str:
     commit = _commit_of(group[0])
     linux = f"Linux {audit.kernel}".strip()
     where = f'Linux commit {commit.hash[:12]} ("{commit.subject}")' if commit else linux
@@ -130,7 +130,7 @@ def _body(audit: Audit, group: Sequence[Change], added: str) -> str:
 
 def export(
     audit: Audit,
-    chosen: Sequence[Change],
+    chosen: Sequence[AuditedChange],
     sides: Sides,
     copy: Tree,
     recipe: Recipe,

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from freeze_tool.audit.excerpt import excerpt
-from freeze_tool.audit.report import Change, Edit
+from freeze_tool.audit.report import AuditedChange, AuditedEdit
 from freeze_tool.git.commit import Author, Commit
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.provenance import MARK
@@ -45,7 +45,7 @@ class KernelHistory:
         found = self.repository.blame(path, lines=lines, ignoring=self._imports, ignore_space=True)
         return list(found.values())
 
-    def _behind(self, edit: Edit) -> list[str]:
+    def _behind(self, edit: AuditedEdit) -> list[str]:
         signed = excerpt(edit.old, edit.new)
         added = {_squeezed(line[1:]) for line in signed if line[0] == "+"}
         there = self.copy.get(edit.path, "").split("\n")
@@ -64,14 +64,14 @@ class KernelHistory:
         found = self.repository.log("--no-merges", paths=[edit.path], changing=longest)
         return [commit.hash for commit in found if commit.hash not in self._imports][:1]
 
-    def _attributed(self, change: Change) -> Change:
+    def _attributed(self, change: AuditedChange) -> AuditedChange:
         hashes = {commit for edit in change.edits for commit in self._behind(edit)}
         found = [c for c in self.commits.values() if c.hash in hashes - {*self._imports}]
         if UNCOMMITTED.hash in hashes:
             found.insert(0, UNCOMMITTED)
         return replace(change, commits=tuple(found))
 
-    def attribute(self, changes: Sequence[Change]) -> list[Change]:
+    def attribute(self, changes: Sequence[AuditedChange]) -> list[AuditedChange]:
         if not self.tree.has_history:
             return list(changes)
         self._imports  # noqa: B018 (read the log once, before the threads do)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from freeze_tool.audit.report import Change, Edit, Upstream
+from freeze_tool.audit.report import AuditedChange, AuditedEdit, Upstream
 from freeze_tool.csource.items import items
 from freeze_tool.csource.statements import statements
 from freeze_tool.kernel.tree import KernelTree
@@ -63,9 +63,11 @@ def _taken(path: str, base: str, ours: str, theirs: str) -> set[tuple[str, str]]
     return {(change.old, change.new) for change in changes if change.verdict == Verdict.SAME}
 
 
-def _as_reported(local: LocalChange, sides: Sides, later: Sequence[tuple[str, Tree]]) -> Change:
-    edit = Edit(local.path, local.line, local.old, local.new, local.hunk)
-    change = Change(local.where, [edit], Upstream.LACKS, comment_only=local.comment_only)
+def _as_reported(
+    local: LocalChange, sides: Sides, later: Sequence[tuple[str, Tree]]
+) -> AuditedChange:
+    edit = AuditedEdit(local.path, local.line, local.old, local.new, local.hunk)
+    change = AuditedChange(local.where, [edit], Upstream.LACKS, comment_only=local.comment_only)
     base, ours = (side.files.get(local.path, "") for side in (sides.base, sides.ours))
     if local.verdict == Verdict.SAME:
         having = (
@@ -90,7 +92,9 @@ def _as_reported(local: LocalChange, sides: Sides, later: Sequence[tuple[str, Tr
     return change
 
 
-def _switches(found: Sequence[switches.Switch], sides: Sides, recipe: Recipe) -> Iterator[Change]:
+def _switches(
+    found: Sequence[switches.Switch], sides: Sides, recipe: Recipe
+) -> Iterator[AuditedChange]:
     """List each switch that decides on some of upstream's code."""
     for switch in found:
         old, new = (
@@ -100,13 +104,13 @@ def _switches(found: Sequence[switches.Switch], sides: Sides, recipe: Recipe) ->
             note = switches.described(switch, recipe)
             if old != new:
                 note += "; upstream has since changed its code, so an import stops"
-            edit = Edit(switch.path, switch.line, "", switch.text)
-            yield Change(switch.name, [edit], Upstream.KERNEL_ONLY, note=note)
+            edit = AuditedEdit(switch.path, switch.line, "", switch.text)
+            yield AuditedChange(switch.name, [edit], Upstream.KERNEL_ONLY, note=note)
 
 
 def library_changes(
     tree: KernelTree, copy: Tree, base: Snapshot, later: Sequence[Snapshot], recipe: Recipe
-) -> tuple[list[Change], Sides]:
+) -> tuple[list[AuditedChange], Sides]:
     """List the kernel's changes, and say of each whether upstream has it.
 
     `later` are the refs after the base. The last of them is what "upstream" means.
@@ -123,7 +127,7 @@ def library_changes(
     return [*changes, *_switches(found, sides, recipe)], sides
 
 
-def _scope(edit: Edit) -> str:
+def _scope(edit: AuditedEdit) -> str:
     """Give the file within which a name means one thing.
 
     A wrapper has none, since it spans its header and its module.
@@ -131,9 +135,9 @@ def _scope(edit: Edit) -> str:
     return "" if edit.key and edit.key[0] != "include" else edit.path
 
 
-def gathered(changes: Sequence[Change]) -> Iterator[Change]:
+def gathered(changes: Sequence[AuditedChange]) -> Iterator[AuditedChange]:
     """Join the edits that share a name, a commit and a verdict into one change."""
-    groups: dict[tuple[object, ...], list[Change]] = {}
+    groups: dict[tuple[object, ...], list[AuditedChange]] = {}
     for change in changes:
         first = change.edits[0]
         fate = change.upstream, change.since, change.note, tuple(change.commits)

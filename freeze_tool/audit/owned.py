@@ -16,7 +16,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from freeze_tool.audit.report import Change, Edit, Upstream
+from freeze_tool.audit.report import AuditedChange, AuditedEdit, Upstream
 from freeze_tool.csource import groups
 from freeze_tool.csource.definitions import Definitions, Key, definitions_in, diff, key_of
 from freeze_tool.csource.items import items
@@ -104,7 +104,7 @@ class _OwnedFile:
     def _agrees_with(self, other: Definitions, key: Key) -> bool:
         return other.codes(key) == self.ours.codes(key)
 
-    def _is_fitting(self, key: Key, edit: Edit) -> bool:
+    def _is_fitting(self, key: Key, edit: AuditedEdit) -> bool:
         """Say whether an import makes this edit, to fit a shim to the sources or to the tree."""
         if key.kind == "include" and any(name in edit.new for name in self.facts.headers.values()):
             return True
@@ -112,12 +112,12 @@ class _OwnedFile:
             return False
         return self._agrees_with(self.template, key) or key.name.startswith(('"', "# undef"))
 
-    def _change(self, key: Key) -> Change:
+    def _change(self, key: Key) -> AuditedChange:
         olds = (each.file.source(key) for each in reversed(self.references))
         old = next(filter(None, olds), "")
-        edit = Edit(self.rule.path, self.ours.line(key), old, self.ours.source(key), key=key)
+        edit = AuditedEdit(self.rule.path, self.ours.line(key), old, self.ours.source(key), key=key)
         name = f"#include {key.name}" if key.kind == "include" else key.name
-        change = Change(name, [edit], Upstream.LACKS)
+        change = AuditedChange(name, [edit], Upstream.LACKS)
         for release, file in self.later:
             if self._agrees_with(file, key):
                 return replace(change, upstream=Upstream.HAS, since=release)
@@ -149,7 +149,7 @@ class _OwnedFile:
         had = any(key in each.file for each in self.later)
         return had and all(key not in each.file for each in (*self.older, self.later[-1]))
 
-    def changes(self) -> Iterator[Change]:
+    def changes(self) -> Iterator[AuditedChange]:
         files = [each.file for each in self.references]
         diffs = [diff(file, self.ours) for file in files]
         for key in self.ours:
@@ -159,34 +159,40 @@ class _OwnedFile:
                 change = self._change(key)
                 note = f"{self.later[-1].name} no longer exports it"
                 edits = [replace(change.edits[0], old="")]
-                yield Change(change.name, edits, Upstream.SUPERSEDED, note=note)
+                yield AuditedChange(change.name, edits, Upstream.SUPERSEDED, note=note)
         # The tree may never have had what only a newer release has.
         if self.older or self.from_template:
             yield from map(self._change, _removed(self.ours, files))
 
-    def new_exports(self) -> Iterator[Change]:
+    def new_exports(self) -> Iterator[AuditedChange]:
         """Compare names alone with freeze's template, whose code is worded in its own way."""
         for key, difference in diff(self.template, self.ours).items():
             if key.kind == "export" and not difference.old:
-                edit = Edit(self.rule.path, self.ours.line(key), "", self.ours.source(key), key=key)
-                yield Change(key.name, [edit], Upstream.UNKNOWN, note="not in freeze's template")
+                edit = AuditedEdit(
+                    self.rule.path, self.ours.line(key), "", self.ours.source(key), key=key
+                )
+                yield AuditedChange(
+                    key.name, [edit], Upstream.UNKNOWN, note="not in freeze's template"
+                )
 
 
-def _makefile(path: str, text: str) -> Iterator[Change]:
+def _makefile(path: str, text: str) -> Iterator[AuditedChange]:
     for number, line in enumerate(text.split("\n"), 1):
         if not _LISTS_OBJECTS.fullmatch(line):
-            edit = Edit(path, number, "", line)
-            yield Change("", [edit], Upstream.KERNEL_ONLY, note="more than a list of objects")
+            edit = AuditedEdit(path, number, "", line)
+            yield AuditedChange(
+                "", [edit], Upstream.KERNEL_ONLY, note="more than a list of objects"
+            )
 
 
 def owned_changes(
     copy: Tree, refs: Sequence[Snapshot], base: Snapshot, recipe: Recipe, facts: Facts
-) -> tuple[list[Change], list[str]]:
+) -> tuple[list[AuditedChange], list[str]]:
     """Give the changes, and notes on what they were found against.
 
     `refs` are upstream's releases, oldest first, and the base is among them.
     """
-    changes: list[Change] = []
+    changes: list[AuditedChange] = []
     compared: dict[str, list[str]] = {}
     folder = shipped_folder(recipe.owned)
     for rule in recipe.owned:

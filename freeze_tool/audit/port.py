@@ -17,7 +17,7 @@ from operator import eq
 
 from freeze_tool.audit.library import CLASH
 from freeze_tool.audit.owned import shipped_folder
-from freeze_tool.audit.report import Edit
+from freeze_tool.audit.report import AuditedEdit
 from freeze_tool.csource import includes, lexer
 from freeze_tool.csource.definitions import Key, definitions_in, diff, key_of
 from freeze_tool.csource.items import items
@@ -147,7 +147,12 @@ def _attempts(document: Document, wanted: str) -> Iterator[str | None]:
 
 
 def port_library(
-    edits: Sequence[Edit], base: str, ours: str, newest: Transformed, upstream: Tree, recipe: Recipe
+    edits: Sequence[AuditedEdit],
+    base: str,
+    ours: str,
+    newest: Transformed,
+    upstream: Tree,
+    recipe: Recipe,
 ) -> str:
     """Make these edits in upstream's file, so that importing it gives exactly them back."""
     path = edits[0].path
@@ -208,7 +213,7 @@ def _inserted(key: Key, ours: str, theirs: str) -> str:
     return splice(theirs, [(at, at, gap + piece)])
 
 
-def port_owned(edit: Edit, ours: str, theirs: str) -> str:
+def port_owned(edit: AuditedEdit, ours: str, theirs: str) -> str:
     """Make one edit in a wrapper or shim of upstream's, which is in the kernel's style already."""
     assert edit.key
     key = edit.key

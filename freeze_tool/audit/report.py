@@ -26,7 +26,7 @@ class Upstream(StrEnum):
 
 
 @dataclass(frozen=True)
-class Edit:
+class AuditedEdit:
     path: str
     line: int
     """In the tree's file; 0 for a whole file, or for something that the tree lacks."""
@@ -39,9 +39,9 @@ class Edit:
 
 
 @dataclass(frozen=True)
-class Change:
+class AuditedChange:
     name: str
-    edits: Sequence[Edit]
+    edits: Sequence[AuditedEdit]
     upstream: Upstream
     since: str = ""
     """The first release that has it."""
@@ -86,7 +86,7 @@ class Audit:
     newest: Snapshot
     behind: Sequence[str]
     """The releases after the tree's."""
-    changes: Sequence[Change]
+    changes: Sequence[AuditedChange]
     notes: Sequence[str]
     """What could not be told, and what was compared with what."""
     has_history: bool
@@ -103,7 +103,7 @@ _HEADINGS = {
 _EXCERPT_LINES = 6
 
 
-def _headline(change: Change) -> str:
+def _headline(change: AuditedChange) -> str:
     name = ", ".join(filter(None, [change.name, "a comment" if change.comment_only else ""]))
     headline = f"{change.place}: {name}" if name else change.place
     facts = []
@@ -116,7 +116,7 @@ def _headline(change: Change) -> str:
     return f"{headline} ({'; '.join(facts)})" if facts else headline
 
 
-def _change(change: Change, *, whole: bool) -> Iterator[str]:
+def _change(change: AuditedChange, *, whole: bool) -> Iterator[str]:
     yield wrap(_headline(change), "* ")
     for commit in change.commits:
         yield wrap(

@@ -7,7 +7,7 @@ from freeze_tool.audit import identify
 from freeze_tool.audit.history import KernelHistory
 from freeze_tool.audit.library import Sides, gathered, library_changes
 from freeze_tool.audit.owned import owned_changes
-from freeze_tool.audit.report import Audit, Change, Edit, Upstream
+from freeze_tool.audit.report import Audit, AuditedChange, AuditedEdit, Upstream
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import FreezeError
@@ -47,11 +47,15 @@ def line_of_descent(
     return older, [*later, newest]
 
 
-def _reworked(tree: KernelTree, copy: Tree, recipe: Recipe) -> tuple[list[Change], list[str]]:
+def _reworked(
+    tree: KernelTree, copy: Tree, recipe: Recipe
+) -> tuple[list[AuditedChange], list[str]]:
     """List the tree's commits to a copy that was reworked by hand, as no diff can show them."""
     header = min(copy, key=lambda path: path.startswith(recipe.lib.folder))
     changes = [
-        Change("", [Edit(path, 0, "", "") for path in paths], Upstream.UNKNOWN, commits=[commit])
+        AuditedChange(
+            "", [AuditedEdit(path, 0, "", "") for path in paths], Upstream.UNKNOWN, commits=[commit]
+        )
         for commit, paths in KernelHistory(tree, copy, recipe).since_arrival(header)
         if paths
     ]

@@ -19,7 +19,7 @@ from freeze_tool.pick.named import commits_named
 from freeze_tool.pick.place import with_history
 from freeze_tool.pick.plan import Pick, Picker
 from freeze_tool.pick.portion import Portion, portions_named
-from freeze_tool.pick.run import Incomplete, Others, Result, pick_named
+from freeze_tool.pick.run import Incomplete, Others, PickResult, pick_named
 from freeze_tool.pick.survey import Survey
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.update.citing import cite, with_recipe
@@ -126,7 +126,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
     chosen = Options(prefer=args.prefer, keep_exports=args.keep_exports)
     stops: list[Incomplete] = []
 
-    def plan(resolutions: Resolutions) -> Result:
+    def plan(resolutions: Resolutions) -> PickResult:
         survey.choose(replace(chosen, resolutions=resolutions))
         try:
             return pick_named(survey, named, others)

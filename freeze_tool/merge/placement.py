@@ -31,7 +31,7 @@ from freeze_tool.merge.outline import (
     split_blocks,
 )
 from freeze_tool.merge.site import Site, is_telling
-from freeze_tool.merge.statements import Part, is_inert, merge_region
+from freeze_tool.merge.statements import MergedStatement, is_inert, merge_region
 from freeze_tool.merge.successors import Lineage, Successor
 from freeze_tool.merge.takeovers import takers
 from freeze_tool.merge.verdicts import (
@@ -50,7 +50,7 @@ from freeze_tool.support.linediff import Hunk, Pair
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SiteOutcome:
     """What one site makes of one or more neighbouring changes."""
 
     hunks: Sequence[Hunk]
@@ -58,7 +58,7 @@ class Outcome:
     destination: Destination | None = None
     span: tuple[int, int] = (0, 0)
     """The statements of the destination's file that are replaced."""
-    parts: Sequence[Part] = ()
+    parts: Sequence[MergedStatement] = ()
     sides: tuple[str, str, str] = ("", "", "")
     """The base's text, the left side's and the right side's, if it is a conflict."""
     problem: Problem | None = None
@@ -67,11 +67,11 @@ class Outcome:
     alongside: tuple[Edit, ...] = ()
 
 
-def _cause(outcome: Outcome) -> Cause | None:
+def _cause(outcome: SiteOutcome) -> Cause | None:
     return outcome.problem.cause if outcome.problem else None
 
 
-def _only_meetings(outcomes: Sequence[Outcome]) -> Problem | None:
+def _only_meetings(outcomes: Sequence[SiteOutcome]) -> Problem | None:
     """Join the problems of some outcomes, if each is one of edits that depend on each other."""
     problems = [outcome.problem for outcome in outcomes if outcome.problem]
     if not all(problem.meetings for problem in problems):
@@ -79,7 +79,7 @@ def _only_meetings(outcomes: Sequence[Outcome]) -> Problem | None:
     return Problem.of(meeting for problem in problems for meeting in problem.meetings)
 
 
-def at_new_uses(outcome: Outcome, lineage: Lineage) -> Iterator[Outcome]:
+def at_new_uses(outcome: SiteOutcome, lineage: Lineage) -> Iterator[SiteOutcome]:
     """Repeat a conflict over the left side's signature at each use that the right side adds.
 
     Whoever keeps the signature has to adapt those, and an answer reaches only its own conflict.
@@ -130,7 +130,7 @@ class SiteMerge:
     site: Site
     evidence: Evidence
 
-    def run(self, pending: Sequence[Hunk], explained: Sequence[Hunk]) -> Iterator[Outcome]:
+    def run(self, pending: Sequence[Hunk], explained: Sequence[Hunk]) -> Iterator[SiteOutcome]:
         """Merge the `pending` changes. The `explained` ones are only shown in conflicts."""
         outcomes = list(self._each(pending, explained))
         for run in split_blocks(
@@ -142,7 +142,9 @@ class SiteMerge:
             if outcome.why == Why.UNSETTLED:
                 yield from self._in_other_copies(outcome, explained)
 
-    def _in_other_copies(self, conflict: Outcome, explained: Sequence[Hunk]) -> Iterator[Outcome]:
+    def _in_other_copies(
+        self, conflict: SiteOutcome, explained: Sequence[Hunk]
+    ) -> Iterator[SiteOutcome]:
         """Repeat a conflict wherever else the function now has its code."""
         whole = _around(conflict.hunks)
         ours = sorted([*conflict.hunks, *(hunk for hunk in explained if _overlap(hunk, whole))])
@@ -154,13 +156,13 @@ class SiteMerge:
             if other.span[1] <= conflict.span[0] or conflict.span[1] <= other.span[0]:
                 yield other
 
-    def _each(self, pending: Sequence[Hunk], explained: Sequence[Hunk]) -> Iterator[Outcome]:
+    def _each(self, pending: Sequence[Hunk], explained: Sequence[Hunk]) -> Iterator[SiteOutcome]:
         unmade = []
         for hunk in pending:
             if self.evidence.makes_same_test(self.site, hunk):
-                yield Outcome([hunk], Why.SAME_TEST)
+                yield SiteOutcome([hunk], Why.SAME_TEST)
             elif self._has(hunk):
-                yield Outcome([hunk], Why.SAME_EDIT)
+                yield SiteOutcome([hunk], Why.SAME_EDIT)
             else:
                 unmade.append(hunk)
         for region in self._regions([*unmade, *explained]):
@@ -168,8 +170,8 @@ class SiteMerge:
                 yield from self._region(region, hunks)
 
     def _all_or_nothing(
-        self, ends: Sequence[Hunk], outcomes: Sequence[Outcome], explained: Sequence[Hunk]
-    ) -> list[Outcome]:
+        self, ends: Sequence[Hunk], outcomes: Sequence[SiteOutcome], explained: Sequence[Hunk]
+    ) -> list[SiteOutcome]:
         """Make one conflict of the hunks with the two `ends` of a block, unless they fare alike."""
         fates = [VERDICT_OF[each.why] for each in outcomes if set(each.hunks) & set(ends)]
         if set(ends) & set(explained):
@@ -183,7 +185,7 @@ class SiteMerge:
         return [*rest, self._conflict(region, hunks, problem)]
 
     def _region_around(
-        self, stretch: Hunk, outcomes: Sequence[Outcome], explained: Sequence[Hunk]
+        self, stretch: Hunk, outcomes: Sequence[SiteOutcome], explained: Sequence[Hunk]
     ) -> tuple[Region, list[Hunk]]:
         """Find the region of one conflict over a stretch of the base, and the changes in it."""
         every = sorted({*explained, *(hunk for each in outcomes for hunk in each.hunks)})
@@ -194,8 +196,8 @@ class SiteMerge:
         return region, [hunk for hunk in region.ours if hunk not in explained]
 
     def _with_whole_pairs(
-        self, outcomes: list[Outcome], explained: Sequence[Hunk]
-    ) -> list[Outcome]:
+        self, outcomes: list[SiteOutcome], explained: Sequence[Hunk]
+    ) -> list[SiteOutcome]:
         """Make one conflict of a pair and the exit inside it, so that an answer can mend any part.
 
         A conflict of another kind is never taken in, since users have stored its key.
@@ -241,7 +243,7 @@ class SiteMerge:
         growth = sum(h.new_end - h.new_start - (h.end - h.start) for h in region.theirs)
         return start, start + region.end - region.start + growth
 
-    def _merge(self, region: Region, hunks: Sequence[Hunk]) -> list[Part] | None:
+    def _merge(self, region: Region, hunks: Sequence[Hunk]) -> list[MergedStatement] | None:
         base, left = self.evidence.base, self.evidence.left
         may_pair = aligned(base, left).may_pair
         sides = base.statements, left.statements, self.site.right.statements
@@ -262,13 +264,13 @@ class SiteMerge:
             sides, replace(region, ours=steps), self._span(region)[0], can_go_either_way
         )
 
-    def _without_a_place(self, hunk: Hunk) -> Outcome | None:
+    def _without_a_place(self, hunk: Hunk) -> SiteOutcome | None:
         if self.evidence.rewords_comment(hunk):
-            return Outcome([hunk], Why.COMMENT_REWRITTEN)
+            return SiteOutcome([hunk], Why.COMMENT_REWRITTEN)
         names = () if self.site.doubt else self.evidence.vanished(self.site, hunk)
-        return Outcome([hunk], Why.STATEMENT_GONE, vanished=names) if names else None
+        return SiteOutcome([hunk], Why.STATEMENT_GONE, vanished=names) if names else None
 
-    def _region(self, region: Region, hunks: Sequence[Hunk]) -> Iterator[Outcome]:
+    def _region(self, region: Region, hunks: Sequence[Hunk]) -> Iterator[SiteOutcome]:
         site, span = self.site, self._span(region)
         parts = self._merge(region, hunks)
         if parts is None:
@@ -283,7 +285,7 @@ class SiteMerge:
             if place := next(filter(None, map(self.evidence.survivor, hunks)), ""):
                 yield self._conflict(region, hunks, Problem(Cause.STILL_THERE, (place,)))
             else:
-                yield Outcome(hunks, Why.SAME_EDIT)
+                yield SiteOutcome(hunks, Why.SAME_EDIT)
         elif site.doubt or parts is None:
             yield self._conflict(region, hunks, site.doubt or self._what_happened(hunks))
         elif problem := hazards.first(site, self.evidence, hunks):
@@ -291,7 +293,9 @@ class SiteMerge:
         else:
             is_near = any(site.steps(hunk.start, hunk.end) for hunk in hunks)
             why = Why.MERGED_BY_TOKENS if is_near else Why.APPLIES
-            yield Outcome(hunks, why, site.destination, span, parts, alongside=self._their_edits)
+            yield SiteOutcome(
+                hunks, why, site.destination, span, parts, alongside=self._their_edits
+            )
 
     @cached_property
     def _their_edits(self) -> tuple[Edit, ...]:
@@ -321,7 +325,9 @@ class SiteMerge:
         place = next(filter(None, (self.evidence.moved_to(site, hunk) for hunk in hunks)), "")
         return Problem(Cause.MOVED_AWAY, (place,)) if place else Problem(Cause.BOTH_CHANGED)
 
-    def _conflict(self, region: Region, hunks: Sequence[Hunk], problem: Problem | None) -> Outcome:
+    def _conflict(
+        self, region: Region, hunks: Sequence[Hunk], problem: Problem | None
+    ) -> SiteOutcome:
         base, left, span = self.evidence.base, self.evidence.left, self._span(region)
         # A statement that has moved is settled at its new place, or it would be there twice.
         (first, *others) = region.ours
@@ -336,7 +342,7 @@ class SiteMerge:
             join(statement.text for statement in ours),
             self.site.right.text_of(*span),
         )
-        return Outcome(hunks, Why.UNSETTLED, self.site.destination, span, (), sides, problem)
+        return SiteOutcome(hunks, Why.UNSETTLED, self.site.destination, span, (), sides, problem)
 
 
 @dataclass
@@ -422,7 +428,7 @@ class FileMerge:
         pairs = [(at, site.counterpart(at)) for at in site.anchors(hunk)]
         return all(j is not None and self.base.keys[i] == site.right.keys[j] for i, j in pairs)
 
-    def _rival(self, hunk: Hunk) -> Outcome | None:
+    def _rival(self, hunk: Hunk) -> SiteOutcome | None:
         """Judge a definition that the left side adds, if the right side adds it too."""
         ours = self.evidence.added(hunk)
         if ours is None or any(
@@ -441,19 +447,19 @@ class FileMerge:
             rivals, key=lambda found: (found[1].code != ours.code, found[0] != self.path)
         )
         if theirs.code == ours.code and path != self.path:
-            return Outcome([hunk], Why.SAME_EDIT, ref=RIGHT)
+            return SiteOutcome([hunk], Why.SAME_EDIT, ref=RIGHT)
         span = theirs.top, theirs.end
         their_text = outline(self.lineage.right[path]).text_of(*span)
         sides = "", self.evidence.left.text_of(hunk.new_start, hunk.new_end), their_text
         problem = Problem(Cause.BOTH_ADD, (ours.name, path))
         to = Destination(path, ours.name, Relation.SAME if path == self.path else Relation.MOVED)
-        return Outcome([hunk], Why.UNSETTLED, to, span, (), sides, problem)
+        return SiteOutcome([hunk], Why.UNSETTLED, to, span, (), sides, problem)
 
-    def _orphan(self, hunk: Hunk, owner: Definition) -> Outcome:
+    def _orphan(self, hunk: Hunk, owner: Definition) -> SiteOutcome:
         """Judge a change to a definition that has no successor."""
         is_gone = not self.lineage.successors(self.path, owner)
         if self.evidence.rewords_comment(hunk):
-            return Outcome([hunk], Why.DEFINITION_GONE if is_gone else Why.COMMENT_REWRITTEN)
+            return SiteOutcome([hunk], Why.DEFINITION_GONE if is_gone else Why.COMMENT_REWRITTEN)
         site = replace(
             self._whole_file,
             span=Hunk(owner.start, owner.end, 0, 0),
@@ -468,7 +474,7 @@ class FileMerge:
         elif place := self.evidence.moved_to(site, hunk):
             problem = Problem(Cause.MOVED_AWAY, (place,))
         else:
-            return Outcome([hunk], Why.DEFINITION_GONE, vanished=(owner.name,))
+            return SiteOutcome([hunk], Why.DEFINITION_GONE, vanished=(owner.name,))
         # Taking the left side brings the whole definition back, where it stood.
         steps = self._whole_file.steps(owner.start, owner.start)
         at = next((s.new_start for s in steps if s.start <= owner.start < s.end), None)
@@ -479,20 +485,20 @@ class FileMerge:
         our_text = self.evidence.left.text_of(ours.start, ours.end) if ours else ""
         sides = self.base.text_of(owner.start, owner.end), our_text, ""
         to = Destination(self.path, owner.name)
-        return Outcome([hunk], Why.UNSETTLED, to, (at, at), (), sides, problem)
+        return SiteOutcome([hunk], Why.UNSETTLED, to, (at, at), (), sides, problem)
 
-    def outcomes(self, hunks: Sequence[Hunk]) -> Iterator[Outcome]:
+    def outcomes(self, hunks: Sequence[Hunk]) -> Iterator[SiteOutcome]:
         """Yield at least one outcome for each change, and one for each site that it goes to."""
         pending: dict[Site, list[Hunk]] = {}
         explained = []
-        orphans: dict[Definition, Outcome] = {}
+        orphans: dict[Definition, SiteOutcome] = {}
         for hunk in hunks:
             # This goes first, since it spares reading every ref on the way to the right side.
             if self._is_same_test(hunk):
-                yield Outcome([hunk], Why.SAME_TEST)
+                yield SiteOutcome([hunk], Why.SAME_TEST)
             elif ref := self.evidence.ref_with(hunk):
                 explained.append(hunk)
-                yield Outcome([hunk], Why.SAME_EDIT, ref=ref)
+                yield SiteOutcome([hunk], Why.SAME_EDIT, ref=ref)
             elif rival := self._rival(hunk):
                 yield rival
             elif (owner := self._owner(hunk)) is None:

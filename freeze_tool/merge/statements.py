@@ -125,7 +125,7 @@ def is_assertion_or_trace(statement: Statement, lineage: Lineage) -> bool:
     return bool(_UNUSED.fullmatch(code_of(statement)))
 
 
-class Part(NamedTuple):
+class MergedStatement(NamedTuple):
     """One statement of the merged text, with the index of each statement that it is made from."""
 
     text: str
@@ -160,10 +160,10 @@ class _Script:
         return [statement for statement in every if statement.kind != "comment"]
 
 
-def _merge_gap(gap: int, ours: _Script, theirs: _Script) -> list[Part] | None:
+def _merge_gap(gap: int, ours: _Script, theirs: _Script) -> list[MergedStatement] | None:
     """Decide what goes between two statements of the base."""
-    mine = [Part(ours.side[at].text, left=at) for at in ours.before.get(gap, [])]
-    other = [Part(theirs.side[at].text, right=at) for at in theirs.before.get(gap, [])]
+    mine = [MergedStatement(ours.side[at].text, left=at) for at in ours.before.get(gap, [])]
+    other = [MergedStatement(theirs.side[at].text, right=at) for at in theirs.before.get(gap, [])]
     our_code, their_code = ([s.key for s in side.added(gap)] for side in (ours, theirs))
     if our_code and their_code:
         if our_code == their_code:
@@ -200,7 +200,9 @@ def _depth(text: str) -> int:
 
 
 def _braces_add_up(
-    sides: tuple[Statements, Statements, Statements], region: Region, merged: Sequence[Part]
+    sides: tuple[Statements, Statements, Statements],
+    region: Region,
+    merged: Sequence[MergedStatement],
 ) -> bool:
     """Check the braces, since both sides may have removed a block by a different brace."""
     base, span = sides[0], (region.start, region.end)
@@ -214,12 +216,12 @@ def _braces_add_up(
 
 def merge_region(
     sides: tuple[Statements, Statements, Statements], region: Region, at: int, is_inert: IsInert
-) -> list[Part] | None:
+) -> list[MergedStatement] | None:
     """Merge a region whose hunks are refined, and which starts `at` on the right."""
     base, left, right = sides
     ours = _Script(base, left, region.ours, lambda statement: False)
     theirs = _Script(base, right, region.theirs, is_inert)
-    result: list[Part] = []
+    result: list[MergedStatement] = []
     for index in range(region.start, region.end + 1):
         if (inserted := _merge_gap(index, ours, theirs)) is None:
             return None
@@ -231,13 +233,13 @@ def merge_region(
         at += other is not None
         if index not in ours.became:
             if other is not None:
-                result.append(Part(right[other].text, right=other))
+                result.append(MergedStatement(right[other].text, right=other))
             continue
         mine = ours.became[index]
         if mine is not None and other is not None:
             if (text := merge_statement(base[index], left[mine], right[other])) is None:
                 return None
-            result.append(Part(text, mine, other))
+            result.append(MergedStatement(text, mine, other))
         elif mine is not None or (other is not None and right[other].key != base[index].key):
             return None  # One side removed what the other edited.
     return result if _braces_add_up(sides, region, result) else None

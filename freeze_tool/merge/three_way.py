@@ -24,8 +24,8 @@ from freeze_tool.csource.statements import Statement, cut, join, statements
 from freeze_tool.merge import lines
 from freeze_tool.merge.evidence import Evidence
 from freeze_tool.merge.outline import Outline, differences, outline
-from freeze_tool.merge.placement import FileMerge, Outcome, at_new_uses
-from freeze_tool.merge.statements import Part
+from freeze_tool.merge.placement import FileMerge, SiteOutcome, at_new_uses
+from freeze_tool.merge.statements import MergedStatement
 from freeze_tool.merge.successors import Lineage
 from freeze_tool.merge.verdicts import (
     RIGHT,
@@ -79,11 +79,11 @@ class _Edit(NamedTuple):
 
     start: int
     end: int
-    parts: Sequence[Part] | None
+    parts: Sequence[MergedStatement] | None
     """What replaces those statements. It is None if they stay, in place of the changes."""
     changes: Mapping[Hunk, Change]
 
-    def change_of(self, part: Part) -> Change | None:
+    def change_of(self, part: MergedStatement) -> Change | None:
         if part.left is None and part.right is not None:
             return None
         at = -1 if part.left is None else part.left
@@ -181,15 +181,15 @@ class _Entry:
     """One outcome on its way into the result."""
 
     evidence: Evidence
-    outcome: Outcome
+    outcome: SiteOutcome
     why: Why
-    parts: Sequence[Part] | None = None
+    parts: Sequence[MergedStatement] | None = None
     """What it writes, or None if the right side's text stays."""
     asked: tuple[Clash, Answer] | None = None
 
 
-def _parts(text: str) -> list[Part]:
-    return [Part(statement.text) for statement in statements(text)]
+def _parts(text: str) -> list[MergedStatement]:
+    return [MergedStatement(statement.text) for statement in statements(text)]
 
 
 def _locate(evidence: Evidence, hunk: Hunk) -> tuple[int, str]:
@@ -204,7 +204,7 @@ def _locate(evidence: Evidence, hunk: Hunk) -> tuple[int, str]:
     return line, items.name_at(side.text, first.start)
 
 
-def _clash(evidence: Evidence, outcome: Outcome) -> Clash:
+def _clash(evidence: Evidence, outcome: SiteOutcome) -> Clash:
     of_code = (hunk for hunk in outcome.hunks if not evidence.is_comment_only(hunk))
     line, where = _locate(evidence, next(of_code, outcome.hunks[0]))
     clash = Clash(evidence.path, line, where, *outcome.sides, outcome.problem or Problem())
@@ -214,7 +214,7 @@ def _clash(evidence: Evidence, outcome: Outcome) -> Clash:
     return replace(clash, on_the_right=(to.path, outline(right[to.path]).line(outcome.span[0])))
 
 
-def _entry(evidence: Evidence, outcome: Outcome, answers: Answers, discard: bool) -> _Entry:
+def _entry(evidence: Evidence, outcome: SiteOutcome, answers: Answers, discard: bool) -> _Entry:
     if outcome.why not in _WRITES:
         return _Entry(evidence, outcome, outcome.why)
     if discard:

@@ -35,7 +35,7 @@ def _omission(value: str) -> tuple[str, bool]:
 
 
 @dataclass(frozen=True)
-class Record:
+class PickRecord:
     """Enough to make a pick again."""
 
     commit: str
@@ -71,7 +71,7 @@ class Record:
         )
 
     @classmethod
-    def read(cls, message: str) -> "Record | None":
+    def read(cls, message: str) -> "PickRecord | None":
         fields = provenance.read_fields(message)
         if "Pick" not in fields:
             return None
@@ -90,11 +90,13 @@ class Record:
             ) from error
 
 
-def record(pick: Pick, recipe: Recipe, options: Options, cited: Citation | None = None) -> Record:
+def record(
+    pick: Pick, recipe: Recipe, options: Options, cited: Citation | None = None
+) -> PickRecord:
     used = ((r.key, r.take, r.text if r.take == "text" else "") for r in pick.placed.resolutions)
     base = Ref(pick.base.name, pick.base.commit, pick.base.digest(recipe)) if pick.base else None
     flags = (*options.flags(), *pick.portion.flags())
-    made = Record(pick.commit.hash, __version__, recipe.digest, flags, tuple(used), base, cited)
+    made = PickRecord(pick.commit.hash, __version__, recipe.digest, flags, tuple(used), base, cited)
     return replace(made, left_out=tuple((c.hash, is_earlier) for c, is_earlier in pick.left_out))
 
 
@@ -155,7 +157,7 @@ def author(commit: Commit, sender: Author, *, keep: bool) -> Author | None:
     return words.signed_author(commit)
 
 
-def step(pick: Pick, recipe: Recipe, made: Record, author: Author | None) -> Step:
+def step(pick: Pick, recipe: Recipe, made: PickRecord, author: Author | None) -> Step:
     """Write a pick's commit. If upstream's `author` is not kept, the text credits them."""
     commit = pick.commit
     source = f"Backported from upstream {recipe.name},\n{words.cited(commit)}."

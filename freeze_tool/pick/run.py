@@ -29,7 +29,7 @@ class Incomplete(Refusal):
 
 
 @dataclass(frozen=True)
-class Result:
+class PickResult:
     series: Series
     picks: Sequence[Pick]
 
@@ -41,7 +41,7 @@ def _only_rests_on_others(survey: Survey, stop: Blocked) -> bool:
     return all(each.is_dependence and causes(survey, each, stop.commit) for each in stop.obstacles)
 
 
-def _alone(survey: Survey, named: Sequence[Portion]) -> Result:
+def _alone(survey: Survey, named: Sequence[Portion]) -> PickResult:
     series = find_series(survey, named)
     steps: list[Step] = []
     before: list[Portion] = []
@@ -60,16 +60,16 @@ def _alone(survey: Survey, named: Sequence[Portion]) -> Result:
     except Blocked as stop:
         raise Incomplete(find_series(survey, named, compiles=True), stop) from None
     omitted = advice.left_out(survey, series)
-    return Result(series, [replace(pick, left_out=omitted[pick.commit]) for pick in picks])
+    return PickResult(series, [replace(pick, left_out=omitted[pick.commit]) for pick in picks])
 
 
-def pick_named(survey: Survey, named: Sequence[Portion], others: Others) -> Result:
+def pick_named(survey: Survey, named: Sequence[Portion], others: Others) -> PickResult:
     """Raises `Incomplete`, or another `Refusal`."""
     if others == Others.LEAVE_OUT:
         return _alone(survey, named)
     series = find_series(survey, named, compiles=True)
     if series.is_as_named(named) or (others == Others.TAKE and not series.stop):
-        return Result(series, series.picks)
+        return PickResult(series, series.picks)
     # With --complete, it is the conflict that no commit cures which the user has to settle.
     stop = series.stop if others == Others.TAKE else series.first_stop or series.stop
     raise Incomplete(series, stop)

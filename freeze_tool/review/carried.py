@@ -20,7 +20,7 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.citation import Citation, enclosed
 from freeze_tool.patch.diff import apply, parse
 from freeze_tool.patch.provenance import read_provenance
-from freeze_tool.pick.report import Record
+from freeze_tool.pick.report import PickRecord
 from freeze_tool.recipe import difference
 from freeze_tool.recipe.load import load_recipe
 from freeze_tool.recipe.schema import Recipe
@@ -45,7 +45,7 @@ class SaidOfRules:
 def said_of_rules(submission: Submission, part: Part) -> SaidOfRules | None:
     try:
         imported = read_provenance(part.message)
-        record = imported or Record.read(part.message)
+        record = imported or PickRecord.read(part.message)
     except FreezeError:
         return None  # Making the patch again says what is wrong with it.
     diff = imported.rules_diff if imported else ""

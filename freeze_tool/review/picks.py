@@ -19,7 +19,7 @@ from freeze_tool.pick.place import Part as Edit
 from freeze_tool.pick.place import applied, find
 from freeze_tool.pick.plan import LeftOut, Outcome, Pick, Picker
 from freeze_tool.pick.portion import Portion
-from freeze_tool.pick.report import Record
+from freeze_tool.pick.report import PickRecord
 from freeze_tool.pick.survey import Survey
 from freeze_tool.review import compare, places
 from freeze_tool.review import message as wording
@@ -84,7 +84,7 @@ class PickReview:
 
     def _on_recorded_base(self, vendored: Vendored) -> Vendored:
         """Take the base that the picks record. Later imports will too, so it is checked."""
-        records = filter(None, (Record.read(part.message) for part in self.submission.parts))
+        records = filter(None, (PickRecord.read(part.message) for part in self.submission.parts))
         chosen, recipe = vendored, self.request.recipe
         for ref in dict.fromkeys(record.base for record in records if record.base):
             found = self.request.find_base(ref)
@@ -111,7 +111,9 @@ class PickReview:
             chosen = vendored.on_base(vendored.base_ref or ref_name(found))
         return chosen
 
-    def _pick_again(self, record: Record, portion: Portion, part: Part, tree: KernelTree) -> Pick:
+    def _pick_again(
+        self, record: PickRecord, portion: Portion, part: Part, tree: KernelTree
+    ) -> Pick:
         options = record.chosen()
         pick = self.picker.pick(portion, tree, options)
         if record.tool == __version__ or pick.changes == part.changes:
@@ -119,7 +121,7 @@ class PickReview:
         # Another version may have left the lines as upstream indents them.
         return self.picker.pick(portion, tree, replace(options, indents=False))
 
-    def _check_rules(self, part: Part, record: Record) -> None:
+    def _check_rules(self, part: Part, record: PickRecord) -> None:
         shown, carried = changed_rules(said_of_rules(self.submission, part), self.request.recipe)
         self.chosen += [point for point in shown if point not in self.chosen]
         if record.rules != self.request.recipe.digest and not carried:
@@ -128,7 +130,9 @@ class PickReview:
                 f"{self.request.recipe.digest}). Differences below may come from that; see --rules."
             )
 
-    def _regenerate(self, record: Record, part: Part, tree: KernelTree, where: str) -> Pick | None:
+    def _regenerate(
+        self, record: PickRecord, part: Part, tree: KernelTree, where: str
+    ) -> Pick | None:
         self._check_rules(part, record)
         options = record.chosen()
         takes = {answer.take for answer in options.resolutions.values()}
@@ -165,7 +169,7 @@ class PickReview:
             if survey.merge(Portion(later), copy).outcome != Outcome.IN_TREE:
                 yield Point(f"{commit} was mended by {later}, which is not among the patches.")
 
-    def _check_message(self, part: Part, pick: Pick, record: Record, where: str) -> None:
+    def _check_message(self, part: Part, pick: Pick, record: PickRecord, where: str) -> None:
         # Either the patch is from upstream's author, or its text credits them.
         authors = filter(None, [pick.commit.author, signed_author(pick.commit)])
         kept = next((each for each in authors if each.email.lower() == part.email.lower()), None)
@@ -202,7 +206,7 @@ class PickReview:
         tree, parts = self.submission.tree, self.submission.parts
         for index, part in enumerate(parts):
             where = f"patch {index + 1} of {len(parts)}" if len(parts) > 1 else "the patch"
-            record, pick = Record.read(part.message), None
+            record, pick = PickRecord.read(part.message), None
             if record is None:
                 self.untrue.append(Point(f"{where.capitalize()} does not say what it picks."))
             elif pick := self._regenerate(record, part, tree, where):

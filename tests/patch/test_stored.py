@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from freeze_tool.patch.provenance import Ref, read_provenance
-from freeze_tool.pick.report import Record
+from freeze_tool.pick.report import PickRecord
 from tests.support.run import freeze
 
 TESTS = Path(__file__).parents[1]
@@ -30,7 +30,7 @@ def test_an_import_in_format_2_with_its_rules():
 
 def test_a_pick():
     message = (TESTS / "patch/fixtures/pick-26925e9.txt").read_text()
-    found = Record.read(message)
+    found = PickRecord.read(message)
     assert found.commit == "2ccfac7be1e9b04e1cabf3e65e70eab0d30d32c6"
     assert found.chosen().prefer == "kernel" and found.trailers() == trailers_of(message)
 
