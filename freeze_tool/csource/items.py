@@ -86,7 +86,11 @@ def _declarator(tokens: Sequence[str]) -> tuple[int, int] | None:
 
 def _describe(parts: Sequence[Statement]) -> tuple[str, str]:
     """Give the kind and name of what ends with a semicolon, or of a function up to its brace."""
-    tokens, code = tokens_of(parts), " ".join(map(code_of, parts))
+    return _describe_tokens(tuple(tokens_of(parts)), " ".join(map(code_of, parts)))
+
+
+@lru_cache(maxsize=1 << 13)
+def _describe_tokens(tokens: tuple[str, ...], code: str) -> tuple[str, str]:
     outer = [tokens[at] for at in _outer(tokens)]
     has_body = outer[-1:] == ["{"]
     pointer = re.match(r"[^(){}=]*?(\w*) ?\( \* (?:const )?(\w+)( \()?", code)

@@ -117,8 +117,16 @@ def _shape(definition: Definition, lineage: Lineage) -> list[Declared] | None:
     return [result, *(declared(each) or Declared("", each) for each in listed)]
 
 
-def _has_tag(declaration: Definition, tag: str) -> bool:
-    return ("struct", tag, "{") in (declaration.tokens[:3], declaration.tokens[1:4])
+@lru_cache(maxsize=512)
+def _by_name(side: Outline) -> dict[str, list[Definition]]:
+    """Look up a file's definitions by their names, and its structures by their tags too."""
+    found: dict[str, list[Definition]] = {}
+    for each in side.definitions:
+        heads = (each.tokens[:3], each.tokens[1:4]) if each.kind == "declaration" else ()
+        tags = {head[1] for head in heads if head[::2] == ("struct", "{")}
+        for name in {each.name, *tags}:
+            found.setdefault(name, []).append(each)
+    return found
 
 
 def _meaning(files: Tree, name: str, path: str) -> Found | None:
@@ -127,8 +135,7 @@ def _meaning(files: Tree, name: str, path: str) -> Found | None:
         (where, each)
         for where, text in files.items()
         if name in lexer.names(text)
-        for each in outline(text).definitions
-        if each.name == name or (each.kind == "declaration" and _has_tag(each, name))
+        for each in _by_name(outline(text)).get(name, ())
     ]
 
     def distance(each: Found) -> tuple[bool, bool, bool]:

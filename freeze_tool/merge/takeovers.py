@@ -39,10 +39,11 @@ def takers(lineage: Lineage, path: str, old: Definition) -> Iterator[Successor]:
         for new in now.definitions if callees <= lexer.names(text) else ():
             if new.kind != "function" or not callees <= new.names:
                 continue
+            versions = before.named(new)
+            if not (lineage.is_new(new.name) or any(old.name in was.names for was in versions)):
+                continue
             taker = _blanked(now, new, lineage)
-            own = (likeness(_blanked(before, was, lineage), taker) for was in before.named(new))
-            is_tied = lineage.is_new(new.name) or any(
-                old.name in d.names for d in before.named(new)
-            )
-            if is_tied and likeness(blank, taker) > max([_MUCH_ALIKE, *own]):
+            own = (likeness(_blanked(before, was, lineage), taker) for was in versions)
+            score = likeness(blank, taker)
+            if score > _MUCH_ALIKE and all(score > each for each in own):
                 yield Successor(where, new, Relation.RENAMED, Cause.TAKEN_OVER)

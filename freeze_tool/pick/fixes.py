@@ -8,6 +8,7 @@ need not say so, as few projects write `Fixes:` tags.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from enum import StrEnum
 from functools import lru_cache
@@ -109,13 +110,25 @@ class Link(StrEnum):
     """It fixes something else in one of the same functions."""
 
 
-def _cites(later: Commit, commit: Commit) -> bool:
-    return any(commit.hash.startswith(name.lower()) for name in _CITED.findall(later.message))
+@lru_cache(maxsize=1 << 12)
+def _cited_by(commit: Commit) -> tuple[str, ...]:
+    return tuple(_CITED.findall(commit.message.lower()))
+
+
+@lru_cache(maxsize=1 << 12)
+def _mended(index: Index, entry: Entry) -> dict[Commit, list[Line]]:
+    """List the statements that a commit mends, by their authors and as those wrote them."""
+    found = defaultdict(list)
+    for line in (line for edit in entry.made.edits for line in edit.mended):
+        form = index.as_written(line, entry.commit)
+        if form.added_by:
+            found[form.added_by].append(form.line)
+    return found
 
 
 def _link(index: Index, first: Entry, later: Entry, own: Sequence[Edit]) -> Link | None:
     made, undone = first.made, later.made
-    is_cited = _cites(later.commit, first.commit)
+    is_cited = first.commit.hash.startswith(_cited_by(later.commit))
     is_opposite = (undone.added, undone.removed) == (made.removed, made.added)
     if is_opposite or (is_cited and "revert" in later.commit.message.lower()):
         return Link.REVERTS
@@ -125,13 +138,9 @@ def _link(index: Index, first: Entry, later: Entry, own: Sequence[Edit]) -> Link
         return None
     written = {line for edit in own for line in edit.added}
     deleted = {line for edit in own for line in edit.removed} - made.added
-    for edit in undone.edits:
-        if deleted.intersection(edit.added):
-            return Link.MENDS
-        for line in edit.mended:
-            written_as = index.as_written(line, later.commit)
-            if written_as.added_by == first.commit and written_as.line in written:
-                return Link.MENDS
+    restores = any(not deleted.isdisjoint(edit.added) for edit in undone.edits)
+    if restores or not written.isdisjoint(_mended(index, later).get(first.commit, ())):
+        return Link.MENDS
     return Link.NEAR if any(edit.where in undone.definitions for edit in own) else None
 
 
@@ -150,7 +159,5 @@ def finishes(index: Index, entry: Entry) -> list[Commit]:
     Upstream never had those without it, so it most likely mends only them.
     """
     commit = entry.commit
-    lines = (line for edit in entry.made.edits for line in edit.mended)
-    authors = {index.as_written(line, commit).added_by for line in lines}
-    own = (each for each in authors if each and each.author.email == commit.author.email)
+    own = (each for each in _mended(index, entry) if each.author.email == commit.author.email)
     return sorted((each for each in own if index.came_together(each, commit)), key=index.position)

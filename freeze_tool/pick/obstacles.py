@@ -64,7 +64,7 @@ def _declared(text: str) -> frozenset[str]:
 
 
 def _having(files: Tree, name: str) -> list[str]:
-    return [text for text in files.values() if name in text and name in lexer.names(text)]
+    return [text for text in files.values() if name in lexer.names(text)]
 
 
 def _codes(path: str, text: str) -> frozenset[str]:
@@ -94,10 +94,11 @@ def _lacking(part: Part, change: Change, copy: Tree, result: Tree) -> Iterator[O
     """Names that a part brings into use, and that upstream declared before the commit."""
     to = part.went_to[0]
     theirs = _definition(change.old, part.path, part.where)
-    ours = _definition(result, to.path, to.name)
     plain = lexer.names(_MEMBER.sub("", part.new))
     for name in sorted(lexer.names(part.new) - lexer.names(part.old) - _STATEMENTS):
-        if name in plain and ours and name in _declared(theirs) - _declared(ours):
+        is_local = name in plain and name in _declared(theirs)
+        ours = _definition(result, to.path, to.name) if is_local else ""
+        if ours and name not in _declared(ours):
             if name not in lexer.names(_definition(copy, to.path, to.name)):
                 yield _missing(name, part, result, part.where)
         elif not _having(copy, name):

@@ -27,7 +27,7 @@ MOST_COMMITS = 12
 """Beyond this many others, a backport by hand is the smaller risk."""
 _MOST_STATEMENTS = 400
 """So it is if they change more than this."""
-_MOST_TRIALS = 30
+_MOST_TRIALS = 20
 
 
 class Role(StrEnum):
