@@ -5,6 +5,8 @@ Each commit is merged into the tree's copy as `freeze pick` would, but nothing i
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import partial
 
 from freeze_tool.audit.decisions import Decisions
 from freeze_tool.audit.reach import Reach, find_reach
@@ -19,6 +21,7 @@ from freeze_tool.pick.series import MOST_COMMITS, find_series
 from freeze_tool.pick.survey import FEW, HAS_IT, Survey, switches_of
 from freeze_tool.support import cache
 from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.processes import in_processes
 from freeze_tool.support.text import one_line
 from freeze_tool.upstream.snapshot import Snapshot
 
@@ -66,8 +69,11 @@ class Missing:
 def _with_series(row: MissingCommit, survey: Survey, commit: Commit) -> MissingCommit:
     most = MOST_COMMITS if row.signs and not row.finishes else FEW
     series = find_series(survey, [Portion(commit)], most=most)
-    if series.stop:
-        return replace(row, why_no_series=series.why_not)
+    if series.why_not:
+        stop = series.first_stop
+        only_rests = stop and all(each.is_dependence for each in stop.obstacles)
+        way_out = "; the text merges with --alone" if only_rests or not stop else ""
+        return replace(row, why_no_series=series.why_not + (way_out if series.members else ""))
     return replace(row, series=[Advice.about(member) for member in series.members])
 
 
@@ -82,7 +88,11 @@ def _row(survey: Survey, entry: Entry, assessment: Assessment) -> MissingCommit:
     concerning = {where for where, each in assessed.items() if each.affects != Affects.NO}
     edits = [edit for edit in made.edits if edit.where in concerning] or made.edits
     places = [(edit.path, edit.where) for edit in edits]
-    mended = finishes(survey.index, entry) if row.signs else []
+    mended = (
+        finishes(survey.index, entry, in_doubt=assessment.affects == Affects.UNKNOWN)
+        if row.signs
+        else []
+    )
     lacked = (each.hash for each in mended if survey.estimate(each) != HAS_IT)
     row = replace(row, places=list(dict.fromkeys(places)), finishes=next(lacked, ""))
     if survey.is_far_off(commit):
@@ -101,23 +111,33 @@ def _row(survey: Survey, entry: Entry, assessment: Assessment) -> MissingCommit:
     return row if assessment.affects == Affects.NO else _with_series(row, survey, commit)
 
 
+class _Unlisted(Enum):
+    IN_TREE = auto()
+    NOT_COMPILED = auto()
+
+
+def _look_at(survey: Survey, entry: Entry) -> MissingCommit | _Unlisted:
+    assessment = survey.estimate(entry.commit)
+    if assessment == HAS_IT:
+        return _Unlisted.IN_TREE
+    if assessment.affects == Affects.NO and not entry.made.changes_code:
+        return _Unlisted.NOT_COMPILED
+    return _row(survey, entry, assessment)
+
+
 def _rows(picker: Picker, newest: Snapshot) -> Rows:
     survey = Survey(picker, [newest.commit])
     survey.index.require_whole()
     asked = set(picker.source.hashes(f"{picker.base.commit}..{newest.commit}"))
     entries = [entry for commit, entry in survey.index.entries.items() if commit.hash in asked]
-    rows, in_tree, not_compiled = [], 0, 0
-    for number, entry in enumerate(entries):
+    found = []
+    picker.source.stop_reading()
+    for number, each in enumerate(in_processes(partial(_look_at, survey), entries)):
         if number % 50 == 0:
             picker.progress(f"trying upstream's commits: {number} of {len(entries)}")
-        assessment = survey.estimate(entry.commit)
-        if assessment == HAS_IT:
-            in_tree += 1
-        elif assessment.affects == Affects.NO and not entry.made.changes_code:
-            not_compiled += 1
-        else:
-            rows.append(_row(survey, entry, assessment))
-    return Rows(rows, in_tree, not_compiled)
+        found.append(each)
+    rows = [each for each in found if isinstance(each, MissingCommit)]
+    return Rows(rows, found.count(_Unlisted.IN_TREE), found.count(_Unlisted.NOT_COMPILED))
 
 
 def _placed(row: MissingCommit, reach: Reach, decisions: Decisions) -> MissingCommit:

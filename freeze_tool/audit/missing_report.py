@@ -57,18 +57,14 @@ def _own_heading(row: MissingCommit) -> Heading:
 
 
 def _headings(rows: Sequence[MissingCommit]) -> dict[str, Heading]:
-    """A fix that may only mend a listed one needs no row, as it stands in that one's series."""
+    """A fix that mends a listed one and rests on it needs no row, as it is in that one's series."""
     found = {row.commit: _own_heading(row) for row in rows}
     listed = [row for row in rows if not found[row.commit].counted]
-    mending = {
-        each.commit
-        for row in listed
-        for each in row.series
-        if (each.role, each.of) == (Role.MENDS, row.commit)
-    }
+    needs = {row.commit: {each.commit for each in row.series} for row in listed}
     for row in listed:
-        if row.commit in mending and row.assessment.affects == Affects.UNKNOWN:
-            found[row.commit] = Heading.FOLLOW_UP
+        for each in row.series:
+            if each.role == Role.MENDS and row.commit in needs.get(each.commit, ()):
+                found[each.commit] = Heading.FOLLOW_UP
     return found
 
 

@@ -422,6 +422,11 @@ class Repository:
                 self._blobs[file.blob] = text
             return text
 
+    def stop_reading(self) -> None:
+        """End that process before a fork, as two cannot share it. The next read starts another."""
+        with self._blob_lock:
+            self._blob_reader = None
+
     def _read_blob(self, file: Entry) -> bytes:
         # Only a process whose last answer was read to its end is used again.
         reader, self._blob_reader = self._blob_reader, None

@@ -38,7 +38,7 @@ _SQUASHED_LOG = re.compile(r"(?m)^\* .*")
 _FUZZER = re.compile(r"(?i)fuzz")
 _TEST = re.compile(r"(?i)(?:^|/)(?:tests?|\w*fuzz)/")
 _CHECK = re.compile(r"if \(.*\) (?:return|goto)\b|\w*(?:ERROR|CHECK|FAIL)\w* \(")
-_TINY, SMALL = 4, 25
+_TINY, SMALL, _LARGE = 4, 25, 100
 """In statements. A larger change is taken for a fix only if its subject says so."""
 _ON_32_BITS = re.compile(
     r"(?i)\b32[- ]?bits? (?:mode|decod|build|platform|system|target|arch|cpu|machine)"
@@ -69,7 +69,7 @@ def signs(entry: Entry) -> list[str]:
     if re.search(r"\(#\d+\)$", subject):
         # A squashed pull request lists its own commits, and those often fix one another.
         body = _SQUASHED_LOG.sub("", body)
-    is_named = bool(_FIX.search(subject) or _FAULT.search(subject))
+    is_named = bool(_FIX.search(subject) or (size <= _LARGE and _FAULT.search(subject)))
     is_small = size <= SMALL
     is_modest = is_small and not _DEVELOPMENT.search(subject)
     found = {
@@ -153,11 +153,16 @@ def later_fixes(index: Index, portion: Portion) -> Iterator[tuple[Commit, Link]]
             yield later.commit, link
 
 
-def finishes(index: Index, entry: Entry) -> list[Commit]:
+def finishes(index: Index, entry: Entry, *, in_doubt: bool) -> list[Commit]:
     """List the commits of its own pull request that a fix mends.
 
-    Upstream never had those without it, so it most likely mends only them.
+    Upstream never had those without it, so it most likely mends only them. For a fix that is
+    `in_doubt` anyway, as the tree has none of its statements, it is enough to share a function.
     """
-    commit = entry.commit
-    own = (each for each in _mended(index, entry) if each.author.email == commit.author.email)
+    commit, places = entry.commit, {edit.where for edit in entry.made.edits}
+    found = set(_mended(index, entry))
+    for other in index.entries.values() if in_doubt else ():
+        if index.precedes(other.commit, commit) and places & {e.where for e in other.made.edits}:
+            found.add(other.commit)
+    own = (each for each in found if each.author.email == commit.author.email)
     return sorted((each for each in own if index.came_together(each, commit)), key=index.position)

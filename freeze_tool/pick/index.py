@@ -21,6 +21,7 @@ from freeze_tool.pick.edits import Edits, Line, names_in, read_edits
 from freeze_tool.pick.place import CommitReader
 from freeze_tool.support import cache
 from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.processes import in_processes
 from freeze_tool.support.progress import Progress, silent
 from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Snapshot, is_release
@@ -78,11 +79,8 @@ class Index:
         selection = ("--no-merges", "--full-history", *self.span)
         logged = source.log_with_files(*selection, paths=source.library.roots)
         logged.sort(key=lambda row: self.position(row[0]))
-        for number, (commit, files) in enumerate(logged):
-            if number % 100 == 0:
-                progress(f"reading upstream's commits: {number} of {len(logged)}")
-            if commit.parents:
-                self._enter(self._read(commit, files))
+        for entry in self._read([row for row in logged if row[0].parents], progress):
+            self._enter(entry)
 
     def _read_ancestry(self) -> None:
         """Number the commits, oldest first, and give each a mask with a bit for each ancestor."""
@@ -122,21 +120,40 @@ class Index:
         both = 1 << self.position(one) | 1 << self.position(other)
         return any(branch & both == both for branch in self._branches)
 
-    def _read(self, commit: Commit, files: Sequence[str]) -> Entry:
-        def work() -> Edits:
+    def _edits(self, commit: Commit) -> Edits | None:
+        """Give None for a commit that is not well-formed."""
+        try:
             change = self.reader.change(commit)
             return read_edits(change.old, change.new, change.paths)
-
-        shipped = {rule.shipped for rule in self.recipe.owned}
-        if not any(self.recipe.selection(path) or path in shipped for path in files):
-            return Entry(commit, files, is_in_copy=False)
-        try:
-            key = cache.digest(self.recipe.digest, commit.hash)
-            return Entry(commit, files, cache.remember("edits", key, work))
         except GitError:
             raise
         except FreezeError:
-            return Entry(commit, files, is_readable=False)
+            return None
+
+    def _read(
+        self, commits: Sequence[tuple[Commit, Sequence[str]]], progress: Progress = silent
+    ) -> Iterator[Entry]:
+        """Make the entries of commits, given the files that each changes."""
+        shipped = {rule.shipped for rule in self.recipe.owned}
+        keys = {
+            commit: cache.digest(self.recipe.digest, commit.hash)
+            for commit, files in commits
+            if any(self.recipe.selection(path) or path in shipped for path in files)
+        }
+        made = {commit: cache.load("edits", key) for commit, key in keys.items()}
+        unread = [commit for commit in made if made[commit] is None]
+        self.source.stop_reading()
+        for number, edits in enumerate(in_processes(self._edits, unread)):
+            if number % 100 == 0:
+                progress(f"reading upstream's commits: {number} of {len(unread)}")
+            made[unread[number]] = edits
+            if edits is not None:
+                cache.store("edits", keys[unread[number]], edits)
+        for commit, files in commits:
+            if commit not in made:
+                yield Entry(commit, files, is_in_copy=False)
+            else:
+                yield Entry(commit, files, made[commit] or Edits(), is_readable=bool(made[commit]))
 
     def _enter(self, entry: Entry) -> None:
         self.entries[entry.commit] = entry
@@ -160,7 +177,8 @@ class Index:
         if commit in self.entries:
             return self.entries[commit]
         if commit not in self._outside:
-            self._outside[commit] = self._read(commit, self.source.changed_files(commit.hash, ()))
+            files = self.source.changed_files(commit.hash, ())
+            (self._outside[commit],) = self._read([(commit, files)])
         return self._outside[commit]
 
     def position(self, commit: Commit) -> int:

@@ -25,7 +25,7 @@ from freeze_tool.pick.survey import Step, Survey
 
 MOST_COMMITS = 12
 """Beyond this many others, a backport by hand is the smaller risk."""
-_MOST_STATEMENTS = 400
+_MOST_STATEMENTS = 200
 """So it is if they change more than this."""
 _MOST_TRIALS = 20
 
@@ -181,7 +181,7 @@ class _Search:
     def _next_best(self, stop: Blocked) -> tuple[dict[Commit, Member], str]:
         """Choose one more commit for each obstacle, or say why there is none."""
         found: dict[Commit, Member] = {}
-        too_many = f"needs more than {self.most} others, or {_MOST_STATEMENTS} statements of them"
+        too_many = "rests on too many or too large commits"
         present = {member.commit for member in self.members()}
         for obstacle in stop.obstacles:
             absent = [c for c in causes(self.survey, obstacle, stop.commit) if c not in present]
@@ -192,8 +192,8 @@ class _Search:
                 each for each in self._checks_alone(obstacle, given_up) if each not in self.tried
             )
             choices = [*checks, *map(Portion, fitting)]
-            if untried and not choices and not found:
-                return {}, too_many
+            if absent and not choices and found.keys().isdisjoint(absent):
+                return {}, too_many if untried else "does not apply"
             if choices and found.keys().isdisjoint(each.commit for each in choices):
                 best = choices[0]
                 found[best.commit] = Member(best, Role.NEEDED, stop.commit, obstacle.place)
@@ -229,7 +229,7 @@ class _Search:
                 stop = self.stop()
                 continue
             else:
-                why_not = why_not or f"{stop.commit} {problem}"
+                why_not = why_not or f"{stop.commit.hash[:12]} {problem}"
                 if stop.commit in self.added.keys() - known:
                     self._give_up(stop.commit)
                     stop = self.stop() or first
@@ -265,8 +265,11 @@ class _Search:
             self._prune(() if by_compiler else self.added.keys() - known)
             by_compiler = None
             if self._add_later_fixes():
+                too_many = f"with its later fixes, it needs more than {self.most} others"
+                if len(self.added) > self.most and self.most < MOST_COMMITS:
+                    return None, too_many
                 if len(self.added) > self.most and (stop := self.stop()):
-                    return stop, f"with its later fixes, it needs more than {self.most} others"
+                    return stop, too_many
             elif not self.compiles or not (by_compiler := self._compile()):
                 return None, ""
             elif not self.added and not self.first_stop:
@@ -277,6 +280,8 @@ class _Search:
         self.first_stop = next(filter(None, stops), None)
         self.is_reordered = bool(self.stop())  # they may only have been named in the wrong order
         stop, why_not = self._grow()
+        if why_not and not stop:
+            return Series((), {}, why_not=why_not)  # a short search, which has merged enough
         steps = {step.portion.commit: step for step in self.steps()}
         members = [
             replace(member, portion=steps[member.commit].portion)
