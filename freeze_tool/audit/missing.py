@@ -3,6 +3,7 @@
 Each commit is merged into the tree's copy as `freeze pick` would, but nothing is compiled.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -13,6 +14,7 @@ from freeze_tool.audit.reach import Reach, find_reach
 from freeze_tool.git.commit import Commit
 from freeze_tool.pick.advice import Advice
 from freeze_tool.pick.affects import Affects, Assessment, by_definition
+from freeze_tool.pick.edits import Edit
 from freeze_tool.pick.fixes import finishes, is_for_32_bits, signs
 from freeze_tool.pick.index import Entry, newest_commits
 from freeze_tool.pick.plan import Picker
@@ -77,6 +79,12 @@ def _with_series(row: MissingCommit, survey: Survey, commit: Commit) -> MissingC
     return replace(row, series=[Advice.about(member) for member in series.members])
 
 
+def _names_an_error(edit: Edit) -> bool:
+    """A new error's text stands in a table that every caller reaches, and mends nothing there."""
+    texts = [bool(re.fullmatch(r'case .* : return ".*" ;', line.code)) for line in edit.added]
+    return bool(texts) and all(texts) and not edit.removed
+
+
 def _row(survey: Survey, entry: Entry, assessment: Assessment) -> MissingCommit:
     commit, made = entry.commit, entry.made
     about = signs(entry), is_for_32_bits(commit), made.definitions
@@ -86,13 +94,12 @@ def _row(survey: Survey, entry: Entry, assessment: Assessment) -> MissingCommit:
         return replace(row, why_no_series=assessment.evidence)
     assessed = by_definition(survey.index, commit, survey.holdings)
     concerning = {where for where, each in assessed.items() if each.affects != Affects.NO}
-    edits = [edit for edit in made.edits if edit.where in concerning] or made.edits
+    edits = [
+        e for e in made.edits if e.where in concerning and not _names_an_error(e)
+    ] or made.edits
     places = [(edit.path, edit.where) for edit in edits]
-    mended = (
-        finishes(survey.index, entry, in_doubt=assessment.affects == Affects.UNKNOWN)
-        if row.signs
-        else []
-    )
+    in_doubt = assessment.affects == Affects.UNKNOWN
+    mended = finishes(survey.index, entry, in_doubt=in_doubt) if row.signs else []
     lacked = (each.hash for each in mended if survey.estimate(each) != HAS_IT)
     row = replace(row, places=list(dict.fromkeys(places)), finishes=next(lacked, ""))
     if survey.is_far_off(commit):
