@@ -150,9 +150,28 @@ def _may_go(inputs: Inputs, claim: Claim) -> bool:
     return not any(head.endswith("{") and "static" not in head.split() for head in heads)
 
 
+def _upstreams_exports(inputs: Inputs) -> set[str]:
+    """Find the exports that stand in upstream's own files, and only follow upstream's change."""
+    versions = (inputs.base, inputs.before, inputs.result, inputs.target, inputs.tree)
+    found = [_exports(files) for files in versions]
+    followed = set()
+    for symbol in found[1].keys() | found[2].keys():
+        base, before, result, *sides = (
+            [(path, entry.code, around) for path, entry, around in each.get(symbol, ())]
+            for each in found
+        )
+        if before == base and result in sides:
+            followed.add(symbol)
+    return followed
+
+
 def exports(inputs: Inputs) -> Iterator[Finding]:
     """Check that each export stays, of its kind and under its conditions, in whichever file."""
-    before, after = _exports(inputs.before), _exports(inputs.result)
+    upstreams = _upstreams_exports(inputs)
+    before, after = (
+        {symbol: places for symbol, places in _exports(files).items() if symbol not in upstreams}
+        for files in (inputs.before, inputs.result)
+    )
     dropped = {name for allowed in inputs.allowed.values() for name in allowed.removed}
     moved = [claim for claim in inputs.claims if claim.fate is Fate.GENERATED]
     dropped |= {c.where for c in moved if c.where in before.keys() - after and _may_go(inputs, c)}

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from freeze_tool.audit.excerpt import excerpts
-from freeze_tool.csource import lexer
+from freeze_tool.csource import includes, lexer
 from freeze_tool.csource.items import items
 from freeze_tool.git.command import GitError
 from freeze_tool.init import copy
@@ -19,13 +19,15 @@ from freeze_tool.init.infer import infer
 from freeze_tool.init.origin import ComparedCommit, find_origin, origin_at, other_names
 from freeze_tool.init.report import DifferingLines, InitResult, size
 from freeze_tool.init.write import recipe_text
+from freeze_tool.kernel.probe import probe
 from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.passes.leftovers import stale_rules
 from freeze_tool.passes.run import transform
 from freeze_tool.recipe.load import linux_rules, parse_rules
-from freeze_tool.recipe.schema import TOP, Library, Port, Recipe, Rule, Select
+from freeze_tool.recipe.schema import TOP, Include, Library, Moved, Port, Recipe, Rule, Select
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.progress import Progress, silent
-from freeze_tool.support.text import Tree, is_c, splice
+from freeze_tool.support.text import Tree, is_c, only_c, splice
 from freeze_tool.upstream.repository import GitSource
 from freeze_tool.upstream.snapshot import Source, Version, is_release
 from freeze_tool.vendored import matching
@@ -133,7 +135,7 @@ class _Writer:
         later = list(self._after_moves(origin, selects))
         for rule in selects:
             may_go = any(each.to.startswith(rule.to) for each in later)
-            yield replace(rule, reason="Where upstream's files go.", optional=may_go)
+            yield replace(rule, reason="", optional=may_go)
         for rule in later:
             yield replace(rule, reason="Upstream has since moved these.", optional=True)
         for drop in drops:
@@ -166,6 +168,36 @@ class _Writer:
             remaining=_differences(self.ours, formed),
         )
 
+    def _fit_for_newest(self, library: Library, rules: Sequence[Rule]) -> list[Rule]:
+        """Look ahead to upstream's newest state, which is what the recipe is for.
+
+        It may have no more use for a rule, or include a header that came after this kernel.
+        """
+        recipe = parse_rules({"draft": recipe_text("", library, rules)})
+        try:
+            newest = transform(self.upstream.snapshot("HEAD").files, recipe)
+        except GitError:
+            raise
+        except FreezeError:
+            return list(rules)  # an import of that state will say what is wrong with it
+        stale = {finding.line for finding in stale_rules(newest, recipe)}
+        # Loading keeps the order of the rules in their file.
+        loaded = sorted(recipe, key=lambda rule: rule.place)[1:]
+        fitted = [
+            replace(rule, optional=rule.optional or placed.place[1] in stale)
+            for rule, placed in zip(rules, loaded, strict=True)
+        ]
+        moved = Recipe(moved=tuple(rule for rule in linux_rules() if isinstance(rule, Moved)))
+        code = only_c(newest.files).values()
+        included = {each.argument for text in code for each in includes.directives(text)}
+        for new, old in probe(self.request.tree, moved).headers.items():
+            if f"<{new}>" in included:
+                reason = (
+                    "Upstream now includes this header, which this tree has under another name."
+                )
+                fitted.append(Include(id=new, reason=reason, headers=(f"<{new}>",), to=f"<{old}>"))
+        return fitted
+
     def as_copy(self, origin: ComparedCommit) -> InitResult:
         code = [path for path in origin.matches if is_c(path)]
         ours, theirs = ({path: side[path] for path in code} for side in (self.ours, origin.theirs))
@@ -174,6 +206,7 @@ class _Writer:
         if any(Version.of_header(text, stated) for text in ours.values()):
             library = stated
         rules = [*self._file_rules(origin), *infer(ours, theirs, linux_rules())]
+        rules = self._fit_for_newest(library, rules)
         return self._result(origin, library, rules, "copied verbatim but for the rules below")
 
     def as_port(self, origin: ComparedCommit) -> InitResult:

@@ -55,7 +55,7 @@ def _keys(rule: Rule) -> Iterator[str]:
 
 def recipe_text(heading: str, library: Library, rules: Sequence[Rule]) -> str:
     """Rules in a row that have one reason stand together below it."""
-    lines = [*_comment(heading), f"schema = {SCHEMA}", "", "[[library]]", *_keys(library)]
+    lines = [*_comment(heading), f"schema = {SCHEMA}", "[[library]]", *_keys(library)]
     reason = None
     for rule in rules:
         if rule.reason != reason:

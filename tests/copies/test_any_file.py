@@ -127,3 +127,14 @@ def test_a_bisection_finds_a_commit_to_a_script(calc):
     command = "sh", "-c", "! grep -q '\"$f\"' scripts/calc/check.sh"
     done = calc.run("bisect", "--good", "v1.0.0", "--bad", "v1.1.0", "--", *command, expect=0)
     assert calc.commit_of("Quote the test")[:12] in done.out
+
+
+def test_the_exports_in_upstreams_files_follow_upstream(calc):
+    ending = "\treturn total;\n}\n"
+    steps = [("", "EXPORT_SYMBOL(calc_sum);\n"), ("EXPORT_SYMBOL(calc_sum);\n", "")]
+    for command, (old, new) in zip(["import", "pick"], steps, strict=True):
+        commit = calc.commit_upstream("Change the export", "sum.c", ending + old, ending + new)
+        words = [commit] if command == "pick" else ["--tag", commit]
+        calc.run(command, *words, "-o", calc.patch, expect=0)
+        git(calc.kernel, "am", calc.patch)
+        assert (calc.kernel / "scripts/calc/sum.c").read_text().endswith(ending + new)

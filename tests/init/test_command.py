@@ -11,6 +11,7 @@ from freeze_tool.cli.init import run
 from freeze_tool.cli.main import command_parser
 from freeze_tool.recipe.load import load_recipe
 from freeze_tool.support.errors import FreezeError
+from freeze_tool.support.files import write_tree
 from tests.support.calc import in_tree, make_calc
 from tests.support.run import commit_all, edit, freeze, git, snapshot
 from tests.support.toy import KERNEL_FIX
@@ -79,6 +80,16 @@ def test_files_that_upstream_has_since_moved_are_followed(toy, init):
     import_and_apply(toy, "--tag", "main")
     assert "TOY_unpackedSize" in (toy.kernel / "lib/toy/unpack.c").read_text()
     assert KERNEL_FIX in (toy.kernel / "lib/toy/pack.c").read_text()
+
+
+def test_the_recipe_fits_what_upstream_has_done_since(toy, init):
+    (toy.kernel / "include/linux/unaligned.h").unlink()
+    write_tree(toy.kernel, {"include/asm-generic/unaligned.h": "/* Its old place. */\n"})
+    toy.commit_upstream("Use the kernel", "src/unpack.c", "<string.h>", "<linux/unaligned.h>")
+    init(toy, *TOY)
+    said = toy.run("import", "--tag", "main", "-o", toy.patch, expect=0).text
+    assert "matches nothing" not in said
+    assert "+#include <asm/unaligned.h>" in toy.patch.read_text()
 
 
 @pytest.mark.parametrize("is_built", [False, True])
