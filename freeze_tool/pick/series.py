@@ -217,7 +217,7 @@ class _Search:
 
     def _cure(self, stop: Blocked | None) -> tuple[Blocked | None, str]:
         """Add earlier commits until the series merges. If it never does, say where and why."""
-        known, first, why_not = set(self.added), stop, ""
+        known, first, why_not = dict(self.added), stop, ""
         while stop:
             self.trials += 1
             fresh, problem = self._next_best(stop)
@@ -230,11 +230,11 @@ class _Search:
                 continue
             else:
                 why_not = why_not or f"{stop.commit.hash[:12]} {problem}"
-                if stop.commit in self.added.keys() - known:
+                if stop.commit in self.added and self.added[stop.commit].role == Role.NEEDED:
                     self._give_up(stop.commit)
                     stop = self.stop() or first
                     continue
-            self.added = {commit: each for commit, each in self.added.items() if commit in known}
+            self.added = known
             return first, why_not
         return None, ""
 
