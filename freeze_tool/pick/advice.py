@@ -121,6 +121,8 @@ def _no_series(
         yield "It may need more of the commit than --only names. Or see the kernel's own changes."
     else:
         yield f"No upstream commit since {base} explains that. See the kernel's own changes."
+    if earlier and all(each.is_dependence for each in stop.obstacles):
+        yield "Its text merges. If it is right without those, --alone takes it and says so."
     if clean := _merging(stop):
         yield f"Its other edits merge. To take just those: --only {' --only '.join(clean)}"
     if any(member.of for member in series.members):
