@@ -22,6 +22,7 @@ from freeze_tool.pick.plan import Blocked, Outcome, Picker
 from freeze_tool.pick.port import Port
 from freeze_tool.pick.portion import Portion
 from freeze_tool.pick.survey import HAS_IT, Survey
+from freeze_tool.support import cache
 from freeze_tool.support.errors import SourceError
 from freeze_tool.support.text import is_c
 from freeze_tool.update.options import Options
@@ -152,10 +153,17 @@ class _Judge:
         picker = self.picker
         if not picker.came_before(commit):
             return False
-        try:
-            return picker.merge(Portion(commit), picker.copy, Options()).outcome == Outcome.IN_TREE
-        except (Blocked, SourceError):
-            return False
+
+        def merges_as_there() -> bool:
+            try:
+                pick = picker.merge(Portion(commit), picker.copy, Options())
+            except (Blocked, SourceError):
+                return False
+            return pick.outcome == Outcome.IN_TREE
+
+        inputs = picker.recipe.digest, picker.base.commit, commit.hash
+        key = cache.digest(*inputs, *picker.copy, *picker.copy.values())
+        return cache.remember("in-tree", key, merges_as_there)
 
     def _of_commit(self, commit: Commit) -> Evidence:
         paths = self.source.changed_files(commit.hash, ())

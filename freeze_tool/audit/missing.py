@@ -15,7 +15,7 @@ from freeze_tool.git.commit import Commit
 from freeze_tool.pick.advice import Advice
 from freeze_tool.pick.affects import Affects, Assessment, by_definition
 from freeze_tool.pick.edits import Edit
-from freeze_tool.pick.fixes import finishes, is_for_32_bits, signs
+from freeze_tool.pick.fixes import Link, finishes, is_for_32_bits, later_fixes, signs
 from freeze_tool.pick.index import Entry, newest_commits
 from freeze_tool.pick.plan import Picker
 from freeze_tool.pick.portion import Portion
@@ -43,6 +43,7 @@ class MissingCommit:
     """The path and definition of each edit that may concern this tree."""
     finishes: str = ""
     """The hash of a commit that the tree lacks, which this one mends within one pull request."""
+    is_reverted: bool = False
     clean: bool = False
     series: Sequence[Advice] = ()
     why_no_series: str = ""
@@ -80,9 +81,9 @@ def _with_series(row: MissingCommit, survey: Survey, commit: Commit) -> MissingC
 
 
 def _names_an_error(edit: Edit) -> bool:
-    """A new error's text stands in a table that every caller reaches, and mends nothing there."""
-    texts = [bool(re.fullmatch(r'case .* : return ".*" ;', line.code)) for line in edit.added]
-    return bool(texts) and all(texts) and not edit.removed
+    """An error's text stands in a table that every caller reaches, and mends nothing there."""
+    codes = [line.code for line in (*edit.added, *edit.removed)]
+    return bool(codes) and all(re.fullmatch(r'case .* : return ".*" ;', code) for code in codes)
 
 
 def _row(survey: Survey, entry: Entry, assessment: Assessment) -> MissingCommit:
@@ -102,6 +103,8 @@ def _row(survey: Survey, entry: Entry, assessment: Assessment) -> MissingCommit:
     mended = finishes(survey.index, entry, in_doubt=in_doubt) if row.signs else []
     lacked = (each.hash for each in mended if survey.estimate(each) != HAS_IT)
     row = replace(row, places=list(dict.fromkeys(places)), finishes=next(lacked, ""))
+    links = (link for _, link in later_fixes(survey.index, Portion(commit)))
+    row = replace(row, is_reverted=bool(row.signs) and Link.REVERTS in links)
     if survey.is_far_off(commit):
         return replace(
             row, why_no_series="it is no fix and rests on much, so only `freeze pick` tries it"

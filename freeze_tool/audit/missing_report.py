@@ -51,7 +51,7 @@ def _own_heading(row: MissingCommit) -> Heading:
         return Heading.UNREACHED
     if row.finishes:
         return Heading.FOLLOW_UP
-    if any(each.role == Role.REVERTS and each.of == row.commit for each in row.series):
+    if row.is_reverted:
         return Heading.REVERTED
     return Heading.DECODER if row.in_decoder else Heading.FIX
 

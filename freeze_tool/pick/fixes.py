@@ -126,11 +126,20 @@ def _mended(index: Index, entry: Entry) -> dict[Commit, list[Line]]:
     return found
 
 
+def _undoes(later: Edits, made: Edits) -> bool:
+    """Say whether a small commit deletes all that another wrote, and brings back the rest."""
+    if (later.added, later.removed) == (made.removed, made.added):
+        return True
+    if not made.added or made.added - later.removed or made.removed - later.added:
+        return False
+    heirs = (each.line for each in later.earlier.values())
+    return not later.added - made.removed and made.added.isdisjoint(heirs) and later.size <= SMALL
+
+
 def _link(index: Index, first: Entry, later: Entry, own: Sequence[Edit]) -> Link | None:
     made, undone = first.made, later.made
     is_cited = first.commit.hash.startswith(_cited_by(later.commit))
-    is_opposite = (undone.added, undone.removed) == (made.removed, made.added)
-    if is_opposite or (is_cited and "revert" in later.commit.message.lower()):
+    if _undoes(undone, made) or (is_cited and "revert" in later.commit.message.lower()):
         return Link.REVERTS
     if is_cited:
         return Link.MENDS

@@ -49,6 +49,13 @@ def test_a_revert_is_found_by_its_content(toy, run):
     assert roles(stopped(toy, run, first)) == [(first, "named"), (back, "reverts")]
 
 
+def test_a_check_that_a_cleanup_deletes_is_reverted(toy, run):
+    check = "    if (!dst) return 0;\n"
+    first = commit(toy, "Check more", (UNPACK, ODD, check + ODD))
+    back = commit(toy, "Tidy", (UNPACK, check, ""), (PACK, "        done += run;\n", ""))
+    assert roles(stopped(toy, run, first)) == [(first, "named"), (back, "reverts")]
+
+
 def test_a_fix_elsewhere_in_the_function_is_named_and_not_taken(toy, run):
     first = commit(toy, "Test a bit", (UNPACK, ODD, "    if (size & 1)\n"))
     near = commit(toy, "Fix the filling", (UNPACK, "in[at + 1], run)", "in[at + 1] & 255, run)"))
