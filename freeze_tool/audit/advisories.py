@@ -18,8 +18,8 @@ from freeze_tool.patch.mail import wrap
 from freeze_tool.pick.advised import Fixing, fixing
 from freeze_tool.pick.affects import Affects, Assessment
 from freeze_tool.pick.edits import read_edits
-from freeze_tool.pick.plan import Blocked, Outcome, Picker
-from freeze_tool.pick.port import Port
+from freeze_tool.pick.plan import Blocked, Picker, PickOutcome
+from freeze_tool.pick.port import PortedCopy
 from freeze_tool.pick.portion import Portion
 from freeze_tool.pick.survey import HAS_IT, Survey
 from freeze_tool.support import cache
@@ -34,7 +34,7 @@ _INDENT = " " * 4
 
 
 @dataclass(frozen=True)
-class Evidence:
+class FixEvidence:
     commit: str
     """A full hash, or as much of one as the record gives. It is empty if it names none."""
     cited: str
@@ -47,9 +47,9 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Answer:
+class AdvisoryAnswer:
     advisory: Advisory
-    evidence: Sequence[Evidence]
+    evidence: Sequence[FixEvidence]
 
     @property
     def affects(self) -> Affects:
@@ -113,22 +113,22 @@ class _Judge:
         is_wrapper = any(rule.shipped == path for rule in recipe.owned)
         return is_wrapper or bool(select({path: ""}, recipe).sources)
 
-    def _by_history(self, commit: Commit, otherwise: str) -> Evidence:
+    def _by_history(self, commit: Commit, otherwise: str) -> FixEvidence:
         """Judge a commit by the base alone, as its content says nothing."""
         picker = self.picker
         if not picker.came_before(commit):
-            return Evidence(commit.hash, str(commit), _unknown(otherwise))
+            return FixEvidence(commit.hash, str(commit), _unknown(otherwise))
         found = Assessment(Affects.NO, f"the tree's base, {picker.base.name}, descends from it")
-        return Evidence(commit.hash, str(commit), found, is_fixed=True)
+        return FixEvidence(commit.hash, str(commit), found, is_fixed=True)
 
-    def _in_port(self, port: Port, commit: Commit, paths: Sequence[str]) -> str:
+    def _in_port(self, port: PortedCopy, commit: Commit, paths: Sequence[str]) -> str:
         old, new = (
             {file.path: self.source.read(file) for file in self.source.entries(state, paths)}
             for state in (commit.parents[0], commit.hash)
         )
         return port.where_to_look(read_edits(old, new, paths).definitions)
 
-    def _outside(self, commit: Commit, paths: Sequence[str]) -> Evidence:
+    def _outside(self, commit: Commit, paths: Sequence[str]) -> FixEvidence:
         """Judge a commit that changes no file of the copy, by the paths that it had then."""
         taken = select(self.picker.base.files, self.picker.recipe).sources.values()
         names = set(map(posixpath.basename, taken))
@@ -141,7 +141,7 @@ class _Judge:
         if not sources:
             return self._by_history(commit, "it changes no source but tests, so it is not the fix")
         why = f"it changes {_some(sources)}, and nothing that the tree takes from upstream"
-        return Evidence(commit.hash, str(commit), Assessment(Affects.NO, why))
+        return FixEvidence(commit.hash, str(commit), Assessment(Affects.NO, why))
 
     def _changes_code(self, commit: Commit, path: str) -> bool:
         states = commit.parents[0], commit.hash
@@ -159,23 +159,23 @@ class _Judge:
                 pick = picker.merge(Portion(commit), picker.copy, Options())
             except (Blocked, SourceError):
                 return False
-            return pick.outcome == Outcome.IN_TREE
+            return pick.outcome == PickOutcome.IN_TREE
 
         inputs = picker.recipe.digest, picker.base.commit, commit.hash
         key = cache.digest(*inputs, *picker.copy, *picker.copy.values())
         return cache.remember("in-tree", key, merges_as_there)
 
-    def _of_commit(self, commit: Commit) -> Evidence:
+    def _of_commit(self, commit: Commit) -> FixEvidence:
         paths = self.source.changed_files(commit.hash, ())
         if not any(self._changes_code(commit, path) for path in filter(self._is_taken, paths)):
             return self._outside(commit, [path for path in paths if not self._is_taken(path)])
         if self._is_in_tree(commit):
             why = f"the tree's base, {self.picker.base.name}, has it, and the tree does not undo it"
-            return Evidence(commit.hash, str(commit), Assessment(Affects.NO, why), is_fixed=True)
+            return FixEvidence(commit.hash, str(commit), Assessment(Affects.NO, why), is_fixed=True)
         found = self.survey.assess(commit)
-        return Evidence(commit.hash, str(commit), found, is_fixed=found == HAS_IT)
+        return FixEvidence(commit.hash, str(commit), found, is_fixed=found == HAS_IT)
 
-    def _evidence(self, found: Fixing) -> Iterator[Evidence]:
+    def _evidence(self, found: Fixing) -> Iterator[FixEvidence]:
         yield from map(self._of_commit, found.commits)
         why = "this is the first release with the fix, and the record does not name the fix itself"
         releases = [self._by_history(commit, why) for commit in found.releases]
@@ -183,14 +183,14 @@ class _Judge:
         yield from [each for each in releases if each.is_fixed] or releases
         for name in found.absent:
             why = f"{self.source.label} does not have this commit, so fetch it there"
-            yield Evidence(name, name[:12], _unknown(why))
+            yield FixEvidence(name, name[:12], _unknown(why))
 
-    def answer(self, advisory: Advisory, found: Fixing) -> Answer:
-        nothing = Evidence("", "", _unknown("The record names no commit that fixes it"))
-        return Answer(advisory, list(self._evidence(found)) or [nothing])
+    def answer(self, advisory: Advisory, found: Fixing) -> AdvisoryAnswer:
+        nothing = FixEvidence("", "", _unknown("The record names no commit that fixes it"))
+        return AdvisoryAnswer(advisory, list(self._evidence(found)) or [nothing])
 
 
-def judge_advisories(picker: Picker, advisories: Sequence[Advisory]) -> list[Answer]:
+def judge_advisories(picker: Picker, advisories: Sequence[Advisory]) -> list[AdvisoryAnswer]:
     """Answer each one. Those that affect the tree come first, and then those that may."""
     fixes = [fixing(picker.source, advisory) for advisory in advisories]
     judge = _Judge(picker, [commit.hash for found in fixes for commit in found.commits])
@@ -198,7 +198,7 @@ def judge_advisories(picker: Picker, advisories: Sequence[Advisory]) -> list[Ans
     return sorted(answers, key=lambda answer: list(Affects).index(answer.affects))
 
 
-def _lines(answer: Answer) -> Iterator[str]:
+def _lines(answer: AdvisoryAnswer) -> Iterator[str]:
     advisory = answer.advisory
     notes = ", as it is fixed" if answer.status == "fixed" else ""
     notes += " (the record is withdrawn)" if advisory.withdrawn else ""
@@ -209,7 +209,7 @@ def _lines(answer: Answer) -> Iterator[str]:
         yield _INDENT + advisory.link
 
 
-def as_text(answers: Sequence[Answer]) -> str:
+def as_text(answers: Sequence[AdvisoryAnswer]) -> str:
     title = f"Advisories ({len(answers)})"
     lines = [title, "=" * len(title), *(line for answer in answers for line in _lines(answer))]
     if affecting := [answer for answer in answers if answer.affects == Affects.YES]:

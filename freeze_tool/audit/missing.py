@@ -12,11 +12,11 @@ from functools import partial
 from freeze_tool.audit.decisions import Decisions
 from freeze_tool.audit.reach import Reach, find_reach
 from freeze_tool.git.commit import Commit
-from freeze_tool.pick.advice import Advice
+from freeze_tool.pick.advice import AdvisedMember
 from freeze_tool.pick.affects import Affects, Assessment, by_definition
-from freeze_tool.pick.edits import Edit
-from freeze_tool.pick.fixes import Link, finishes, is_for_32_bits, later_fixes, signs
-from freeze_tool.pick.index import Entry, newest_commits
+from freeze_tool.pick.edits import StatementEdit
+from freeze_tool.pick.fixes import LaterAs, finishes, is_for_32_bits, later_fixes, signs
+from freeze_tool.pick.index import IndexedCommit, newest_commits
 from freeze_tool.pick.plan import Picker
 from freeze_tool.pick.portion import Portion
 from freeze_tool.pick.series import MOST_COMMITS, find_series
@@ -45,7 +45,7 @@ class MissingCommit:
     """The hash of a commit that the tree lacks, which this one mends within one pull request."""
     is_reverted: bool = False
     clean: bool = False
-    series: Sequence[Advice] = ()
+    series: Sequence[AdvisedMember] = ()
     why_no_series: str = ""
     # These three do not come from history, and so are filled in afresh by each run.
     reachable: bool = True
@@ -77,16 +77,16 @@ def _with_series(row: MissingCommit, survey: Survey, commit: Commit) -> MissingC
         only_rests = stop and all(each.is_dependence for each in stop.obstacles)
         way_out = "; the text merges with --alone" if only_rests or not stop else ""
         return replace(row, why_no_series=series.why_not + (way_out if series.members else ""))
-    return replace(row, series=[Advice.about(member) for member in series.members])
+    return replace(row, series=[AdvisedMember.about(member) for member in series.members])
 
 
-def _names_an_error(edit: Edit) -> bool:
+def _names_an_error(edit: StatementEdit) -> bool:
     """An error's text stands in a table that every caller reaches, and mends nothing there."""
     codes = [line.code for line in (*edit.added, *edit.removed)]
     return bool(codes) and all(re.fullmatch(r'case .* : return ".*" ;', code) for code in codes)
 
 
-def _row(survey: Survey, entry: Entry, assessment: Assessment) -> MissingCommit:
+def _row(survey: Survey, entry: IndexedCommit, assessment: Assessment) -> MissingCommit:
     commit, made = entry.commit, entry.made
     about = signs(entry), is_for_32_bits(commit), made.definitions
     row = MissingCommit(commit.hash, one_line(commit.subject), assessment, *about)
@@ -104,7 +104,7 @@ def _row(survey: Survey, entry: Entry, assessment: Assessment) -> MissingCommit:
     lacked = (each.hash for each in mended if survey.estimate(each) != HAS_IT)
     row = replace(row, places=list(dict.fromkeys(places)), finishes=next(lacked, ""))
     links = (link for _, link in later_fixes(survey.index, Portion(commit)))
-    row = replace(row, is_reverted=bool(row.signs) and Link.REVERTS in links)
+    row = replace(row, is_reverted=bool(row.signs) and LaterAs.REVERTS in links)
     if survey.is_far_off(commit):
         return replace(
             row, why_no_series="it is no fix and rests on much, so only `freeze pick` tries it"
@@ -126,7 +126,7 @@ class _Unlisted(Enum):
     NOT_COMPILED = auto()
 
 
-def _look_at(survey: Survey, entry: Entry) -> MissingCommit | _Unlisted:
+def _look_at(survey: Survey, entry: IndexedCommit) -> MissingCommit | _Unlisted:
     assessment = survey.estimate(entry.commit)
     if assessment == HAS_IT:
         return _Unlisted.IN_TREE

@@ -7,7 +7,7 @@ from enum import Enum
 
 from freeze_tool.audit.missing import Missing, MissingCommit
 from freeze_tool.patch.mail import wrap
-from freeze_tool.pick.advice import Advice
+from freeze_tool.pick.advice import AdvisedMember
 from freeze_tool.pick.affects import Affects
 from freeze_tool.pick.fixes import SIGNS
 from freeze_tool.pick.series import Role
@@ -75,7 +75,7 @@ def _grouped(missing: Missing) -> dict[Heading, list[MissingCommit]]:
     return {group: found[group] for group in Heading if group in found}
 
 
-def _short(member: Advice) -> str:
+def _short(member: AdvisedMember) -> str:
     return f"{member.commit[:12]} (in part)" if member.only else member.commit[:12]
 
 

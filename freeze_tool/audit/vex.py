@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from freeze_tool import __version__
-from freeze_tool.audit.advisories import Answer
+from freeze_tool.audit.advisories import AdvisoryAnswer
 from freeze_tool.git.commit import Author
 from freeze_tool.pick.plan import Picker
 
@@ -15,7 +15,7 @@ def _package_url(name: str, version: str) -> str:
     return f"pkg:generic/{quote(name)}" + (f"@{quote(version, safe='')}" if version else "")
 
 
-def _statement(answer: Answer, product: dict[str, object]) -> dict[str, object]:
+def _statement(answer: AdvisoryAnswer, product: dict[str, object]) -> dict[str, object]:
     advisory = answer.advisory
     about = {"name": advisory.id, "aliases": advisory.aliases, "description": advisory.summary}
     statement: dict[str, object] = {
@@ -32,7 +32,7 @@ def _statement(answer: Answer, product: dict[str, object]) -> dict[str, object]:
     return statement
 
 
-def as_vex(answers: Sequence[Answer], picker: Picker, author: Author) -> str:
+def as_vex(answers: Sequence[AdvisoryAnswer], picker: Picker, author: Author) -> str:
     """The product is the kernel, and the library is a component of it."""
     version = "" if picker.port else picker.base.name
     product: dict[str, object] = {

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from freeze_tool.git.commit import Commit
 from freeze_tool.merge.verdicts import Verdict
 from freeze_tool.pick.plan import Blocked, LeftOut
-from freeze_tool.pick.series import Member, Role, Series, causes
+from freeze_tool.pick.series import Member, PickSeries, Role, causes
 from freeze_tool.pick.survey import Survey
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import count, one_line
@@ -26,7 +26,7 @@ def reason(member: Member) -> str:
 
 
 @dataclass(frozen=True)
-class Advice:
+class AdvisedMember:
     """A member of a series in plain values, for JSON and for the cache."""
 
     commit: str
@@ -38,13 +38,13 @@ class Advice:
     without: Sequence[str]
 
     @classmethod
-    def about(cls, member: Member) -> "Advice":
+    def about(cls, member: Member) -> "AdvisedMember":
         commit, other = member.commit, member.of.hash if member.of else None
         rest = member.role, other, reason(member), member.portion.only, member.portion.without
         return cls(commit.hash, one_line(commit.subject), *rest)
 
 
-def listing(series: Series) -> Iterator[str]:
+def listing(series: PickSeries) -> Iterator[str]:
     for member in series.members:
         yield f"  {member.commit}"
         yield f"      {reason(member)}"
@@ -55,7 +55,7 @@ def listing(series: Series) -> Iterator[str]:
             yield f"      a part is left out, since {each.evidence}"
 
 
-def nearby(series: Series) -> Iterator[str]:
+def nearby(series: PickSeries) -> Iterator[str]:
     if series.near:
         yield "Later fixes to other lines of the same functions, which are not taken:"
         yield from (f"  {commit}" for commit in series.near[:_MOST_NEAR])
@@ -71,7 +71,7 @@ def behind(survey: Survey, stop: Blocked | None) -> list[Commit]:
     return sorted(found, key=survey.index.position)
 
 
-def left_out(survey: Survey, series: Series) -> dict[Commit, list[LeftOut]]:
+def left_out(survey: Survey, series: PickSeries) -> dict[Commit, list[LeftOut]]:
     """For each commit that was named, list the others that --alone does without."""
     members = {member.commit: member for member in series.members}
     found: dict[Commit, list[LeftOut]] = {commit: [] for commit in members}
@@ -86,19 +86,19 @@ def left_out(survey: Survey, series: Series) -> dict[Commit, list[LeftOut]]:
     return found
 
 
-def findings(series: Series, stop: Blocked | None) -> list[Finding]:
+def findings(series: PickSeries, stop: Blocked | None) -> list[Finding]:
     later = (member for member in series.members if member.role in (Role.MENDS, Role.REVERTS))
     found = [Finding("later-fix", f"{each.commit} is missing: {reason(each)}") for each in later]
     return [*(stop.findings if stop else ()), *found]
 
 
-def blocked(series: Series, stop: Blocked | None) -> Commit:
+def blocked(series: PickSeries, stop: Blocked | None) -> Commit:
     """Name the commit that cannot be taken as it was named."""
     mended = (member.of for member in series.members if member.of)
     return stop.commit if stop else next(mended)
 
 
-def headline(series: Series, stop: Blocked | None) -> str:
+def headline(series: PickSeries, stop: Blocked | None) -> str:
     return stop.message if stop else f"{blocked(series, stop)} was mended by a later commit"
 
 
@@ -111,7 +111,7 @@ def _merging(stop: Blocked) -> list[str]:
 
 
 def _no_series(
-    series: Series, stop: Blocked, earlier: Sequence[Commit], base: str
+    series: PickSeries, stop: Blocked, earlier: Sequence[Commit], base: str
 ) -> Iterator[str]:
     if earlier:
         yield f"{stop.commit.hash[:12]} rests on {count(len(earlier), 'earlier commit')}:"
@@ -140,7 +140,7 @@ def _for_a_port(survey: Survey, stop: Blocked) -> Iterator[str]:
         yield "Make the change by hand, or replace the port with `freeze import`."
 
 
-def way_out(survey: Survey, series: Series) -> list[str]:
+def way_out(survey: Survey, series: PickSeries) -> list[str]:
     if series.stop and survey.picker.port:
         return list(_for_a_port(survey, series.stop))
     if series.stop:
@@ -153,9 +153,9 @@ def way_out(survey: Survey, series: Series) -> list[str]:
     return [*lines, *nearby(series)]
 
 
-def as_json(series: Series) -> dict[str, object]:
+def as_json(series: PickSeries) -> dict[str, object]:
     return {
         "series": [] if series.stop else [commit.hash for commit in series.commits],
-        "members": [asdict(Advice.about(member)) for member in series.members],
+        "members": [asdict(AdvisedMember.about(member)) for member in series.members],
         "nearby_fixes": [commit.as_json() for commit in series.near],
     }

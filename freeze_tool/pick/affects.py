@@ -18,8 +18,8 @@ from enum import StrEnum
 
 from freeze_tool.git.commit import Commit
 from freeze_tool.merge import guards
-from freeze_tool.pick.edits import Edit, Line, likeness, lines_of, names_in
-from freeze_tool.pick.index import Entry, Form, Index
+from freeze_tool.pick.edits import Line, StatementEdit, likeness, lines_of, names_in
+from freeze_tool.pick.index import Form, Index, IndexedCommit
 from freeze_tool.support.text import Tree, is_c
 
 _CLOSE = 0.7
@@ -80,7 +80,7 @@ def _tests(code: str) -> list[str]:
     return [" ".join(test) for test in guards.tests_of(tokens[2 : guards.closer(tokens, 1)])]
 
 
-def _only_adds(edit: Edit) -> bool:
+def _only_adds(edit: StatementEdit) -> bool:
     """A test that joins an `if` is an addition too, however young that `if` is."""
     return all(
         old.code.startswith("if (")
@@ -90,7 +90,7 @@ def _only_adds(edit: Edit) -> bool:
 
 
 class _Assessor:
-    def __init__(self, index: Index, entry: Entry, tree: Holdings) -> None:
+    def __init__(self, index: Index, entry: IndexedCommit, tree: Holdings) -> None:
         self.index, self.entry, self.tree = index, entry, tree
         self.mended = {line for edit in entry.made.edits for line in edit.mended}
 
@@ -148,7 +148,7 @@ class _Assessor:
         why = f"the tree has an older form of the code that it changes in {held.line.where}"
         return Assessment(Affects.UNKNOWN, why)
 
-    def _unchecked(self, edit: Edit) -> str:
+    def _unchecked(self, edit: StatementEdit) -> str:
         """Find a test of a function's parameters that an edit adds, and the tree's never makes."""
         body = self.tree.bodies.get(edit.where, ())
         heads = [code for code in body if f" {edit.where} (" in code and not _tests(code)]
@@ -160,7 +160,7 @@ class _Assessor:
                 return test
         return ""
 
-    def of_edit(self, edit: Edit) -> Assessment:
+    def of_edit(self, edit: StatementEdit) -> Assessment:
         found = [self._of_line(line) for line in edit.mended]
         answers = {each.affects for each in found}
         if answers != {Affects.YES} and _only_adds(edit) and (test := self._unchecked(edit)):

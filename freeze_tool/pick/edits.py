@@ -53,7 +53,7 @@ class Earlier(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Edit:
+class StatementEdit:
     """A run of statements that a commit changes, to some effect."""
 
     path: str
@@ -73,7 +73,7 @@ class Edit:
 class Edits:
     """All that the index keeps of one commit."""
 
-    edits: list[Edit] = field(default_factory=list)
+    edits: list[StatementEdit] = field(default_factory=list)
     added: set[Line] = field(default_factory=set)
     removed: set[Line] = field(default_factory=set)
     """These two also hold what is no edit: renamed statements, assertions and traces."""
@@ -186,7 +186,7 @@ def _blanked(body: Sequence[str], names: Collection[str]) -> list[str]:
     return [" ".join("@" if word in names else word for word in code.split(" ")) for code in body]
 
 
-class _Reader:
+class _EditReader:
     """Compares the definitions of a commit with those of its parent."""
 
     def __init__(self, old: Tree, new: Tree, paths: Sequence[str]) -> None:
@@ -258,7 +258,9 @@ class _Reader:
                 continue
             above, below = (self._telling(path, s) for s in (was[: hunk.start], was[hunk.end :]))
             changed = self._telling(path, added), self._telling(path, removed)
-            found.edits.append(Edit(path, (now or was)[0].where, *changed, above[-1:] + below[:1]))
+            found.edits.append(
+                StatementEdit(path, (now or was)[0].where, *changed, above[-1:] + below[:1])
+            )
 
     def _link(self) -> None:
         """Find what each added statement was, in any definition: code moves into helpers."""
@@ -291,4 +293,4 @@ class _Reader:
 
 def read_edits(old: Tree, new: Tree, paths: Sequence[str]) -> Edits:
     """Compare two states of a library, which differ in `paths`."""
-    return _Reader(old, new, paths).read()
+    return _EditReader(old, new, paths).read()

@@ -14,8 +14,8 @@ from enum import StrEnum
 from functools import lru_cache
 
 from freeze_tool.git.commit import Commit
-from freeze_tool.pick.edits import Edit, Edits, Line, names_in
-from freeze_tool.pick.index import Entry, Index
+from freeze_tool.pick.edits import Edits, Line, StatementEdit, names_in
+from freeze_tool.pick.index import Index, IndexedCommit
 from freeze_tool.pick.portion import Portion
 
 _FIX = re.compile(r"(?i)\b(?:bug|hot)?-?fix(?:e[sd]|ing)?\b|\bbugs?\b")
@@ -61,7 +61,7 @@ def _changes_a_check(made: Edits) -> bool:
 
 
 @lru_cache(maxsize=1 << 12)
-def signs(entry: Entry) -> list[str]:
+def signs(entry: IndexedCommit) -> list[str]:
     """List what makes a commit look like a fix, by the keys of `SIGNS`."""
     subject, body, size = entry.commit.subject, entry.commit.body, entry.made.size
     if _COSMETIC.search(subject) and not _FAULT.search(f"{subject}\n{body}"):
@@ -83,7 +83,7 @@ def signs(entry: Entry) -> list[str]:
     return [sign for sign, is_there in found.items() if is_there]
 
 
-def corrected_checks(entry: Entry, replaced: Collection[str]) -> list[Line]:
+def corrected_checks(entry: IndexedCommit, replaced: Collection[str]) -> list[Line]:
     """List what a fix makes of these statements, where it only changes a check's operators."""
     edits = (edit for edit in entry.made.edits if len(edit.added) == len(edit.removed) == 1)
     pairs = ((edit.removed[0], edit.added[0]) for edit in edits) if signs(entry) else ()
@@ -101,7 +101,7 @@ def is_for_32_bits(commit: Commit) -> bool:
     return bool(_ON_32_BITS.search(commit.message)) and not _ON_64_BITS.search(commit.message)
 
 
-class Link(StrEnum):
+class LaterAs(StrEnum):
     """What a later commit is to an earlier one."""
 
     REVERTS = "reverts"
@@ -116,7 +116,7 @@ def _cited_by(commit: Commit) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=1 << 12)
-def _mended(index: Index, entry: Entry) -> dict[Commit, list[Line]]:
+def _mended(index: Index, entry: IndexedCommit) -> dict[Commit, list[Line]]:
     """List the statements that a commit mends, by their authors and as those wrote them."""
     found = defaultdict(list)
     for line in (line for edit in entry.made.edits for line in edit.mended):
@@ -136,24 +136,26 @@ def _undoes(later: Edits, made: Edits) -> bool:
     return not later.added - made.removed and made.added.isdisjoint(heirs) and later.size <= SMALL
 
 
-def _link(index: Index, first: Entry, later: Entry, own: Sequence[Edit]) -> Link | None:
+def _link(
+    index: Index, first: IndexedCommit, later: IndexedCommit, own: Sequence[StatementEdit]
+) -> LaterAs | None:
     made, undone = first.made, later.made
     is_cited = first.commit.hash.startswith(_cited_by(later.commit))
     if _undoes(undone, made) or (is_cited and "revert" in later.commit.message.lower()):
-        return Link.REVERTS
+        return LaterAs.REVERTS
     if is_cited:
-        return Link.MENDS
+        return LaterAs.MENDS
     if not (signs(later) or later.commit.subject.lower().startswith("revert")):
         return None
     written = {line for edit in own for line in edit.added}
     deleted = {line for edit in own for line in edit.removed} - made.added
     restores = any(not deleted.isdisjoint(edit.added) for edit in undone.edits)
     if restores or not written.isdisjoint(_mended(index, later).get(first.commit, ())):
-        return Link.MENDS
-    return Link.NEAR if any(edit.where in undone.definitions for edit in own) else None
+        return LaterAs.MENDS
+    return LaterAs.NEAR if any(edit.where in undone.definitions for edit in own) else None
 
 
-def later_fixes(index: Index, portion: Portion) -> Iterator[tuple[Commit, Link]]:
+def later_fixes(index: Index, portion: Portion) -> Iterator[tuple[Commit, LaterAs]]:
     """Find the fixes that follow a commit, as far as it is taken."""
     first = index.entry(portion.commit)
     taken = portion.edits_of(first.made)
@@ -162,7 +164,7 @@ def later_fixes(index: Index, portion: Portion) -> Iterator[tuple[Commit, Link]]
             yield later.commit, link
 
 
-def finishes(index: Index, entry: Entry, *, in_doubt: bool) -> list[Commit]:
+def finishes(index: Index, entry: IndexedCommit, *, in_doubt: bool) -> list[Commit]:
     """List the commits of its own pull request that a fix mends.
 
     Upstream never had those without it, so it most likely mends only them. For a fix that is

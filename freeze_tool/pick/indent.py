@@ -16,7 +16,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
 
-from freeze_tool.pick.place import Change, Placed
+from freeze_tool.pick.place import CommitChange, Placed
 from freeze_tool.support import linediff
 from freeze_tool.support.text import Tree, split_lines
 
@@ -102,7 +102,7 @@ class _Alignment:
         return "".join(lines)
 
 
-def indented(change: Change, placed: Placed, copy: Tree) -> Placed:
+def indented(change: CommitChange, placed: Placed, copy: Tree) -> Placed:
     """Indent what the commit brings to each C file. A user's own resolution stays as given."""
     answers = (answer.text for answer in placed.resolutions if answer.take == "text")
     given = {line for text in answers for line in split_lines(text)}

@@ -28,7 +28,7 @@ from freeze_tool.upstream.snapshot import Snapshot, is_release
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class IndexedCommit:
     commit: Commit
     files: Sequence[str]
     """All that it changes in upstream, with tests and the like."""
@@ -69,12 +69,12 @@ class Index:
         self.reader, self.source, self.recipe, self.base = reader, source, reader.recipe, base
         self.span = (*dict.fromkeys([*newest_commits(source), *also]), f"^{base.commit}")
         self._read_ancestry()
-        self.entries: dict[Commit, Entry] = {}
+        self.entries: dict[Commit, IndexedCommit] = {}
         """The commits to the library, oldest first. Merges are not read."""
         self._adding: dict[Line, list[Commit]] = defaultdict(list)
         self._removing: dict[Line, list[Commit]] = defaultdict(list)
         self._places: dict[str, set[str]] = defaultdict(set)
-        self._outside: dict[Commit, Entry] = {}
+        self._outside: dict[Commit, IndexedCommit] = {}
 
         selection = ("--no-merges", "--full-history", *self.span)
         logged = source.log_with_files(*selection, paths=source.library.roots)
@@ -132,7 +132,7 @@ class Index:
 
     def _read(
         self, commits: Sequence[tuple[Commit, Sequence[str]]], progress: Progress = silent
-    ) -> Iterator[Entry]:
+    ) -> Iterator[IndexedCommit]:
         """Make the entries of commits, given the files that each changes."""
         shipped = {rule.shipped for rule in self.recipe.owned}
         keys = {
@@ -151,11 +151,13 @@ class Index:
                 cache.store("edits", keys[unread[number]], edits)
         for commit, files in commits:
             if commit not in made:
-                yield Entry(commit, files, is_in_copy=False)
+                yield IndexedCommit(commit, files, is_in_copy=False)
             else:
-                yield Entry(commit, files, made[commit] or Edits(), is_readable=bool(made[commit]))
+                yield IndexedCommit(
+                    commit, files, made[commit] or Edits(), is_readable=bool(made[commit])
+                )
 
-    def _enter(self, entry: Entry) -> None:
+    def _enter(self, entry: IndexedCommit) -> None:
         self.entries[entry.commit] = entry
         for line in entry.made.added:
             self._adding[line].append(entry.commit)
@@ -172,7 +174,7 @@ class Index:
                 self.source.fetch_hint(),
             )
 
-    def entry(self, commit: Commit) -> Entry:
+    def entry(self, commit: Commit) -> IndexedCommit:
         """Give any commit's entry, even if the base has the commit."""
         if commit in self.entries:
             return self.entries[commit]
@@ -231,6 +233,6 @@ class Index:
                 return commit
         return None
 
-    def after(self, commit: Commit) -> Iterator[Entry]:
+    def after(self, commit: Commit) -> Iterator[IndexedCommit]:
         """Give the commits that descend from one, oldest first."""
         return (entry for entry in self.entries.values() if self.precedes(commit, entry.commit))

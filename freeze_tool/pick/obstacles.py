@@ -20,7 +20,7 @@ from freeze_tool.glue.symbols import line_of_use
 from freeze_tool.merge.outline import code, outline
 from freeze_tool.merge.verdicts import Verdict
 from freeze_tool.pick.edits import Line, lines_of, names_in
-from freeze_tool.pick.place import Change, Part, Placed, applied
+from freeze_tool.pick.place import CommitChange, Part, Placed, applied
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree, is_c, split_lines, tidy
 from freeze_tool.vendored.resolutions import Conflict
@@ -90,7 +90,7 @@ def _missing(name: str, part: Part, result: Tree, *within: str) -> Obstacle:
     return Obstacle(finding, frozenset(within), needs=name, is_local=bool(within), place=part.where)
 
 
-def _lacking(part: Part, change: Change, copy: Tree, result: Tree) -> Iterator[Obstacle]:
+def _lacking(part: Part, change: CommitChange, copy: Tree, result: Tree) -> Iterator[Obstacle]:
     """Names that a part brings into use, and that upstream declared before the commit."""
     to = part.went_to[0]
     theirs = _definition(change.old, part.path, part.where)
@@ -113,7 +113,7 @@ def _lacking(part: Part, change: Change, copy: Tree, result: Tree) -> Iterator[O
             yield Obstacle(finding, frozenset(), needs=header)
 
 
-def _stranded(part: Part, change: Change, result: Tree) -> Iterator[Obstacle]:
+def _stranded(part: Part, change: CommitChange, result: Tree) -> Iterator[Obstacle]:
     """Names that a part does away with, and that the tree has more uses for than upstream had."""
     for name in sorted(_declared(part.old) - lexer.names(part.new)):
         users = [] if _having(change.new, name) else _having(result, name)
@@ -129,7 +129,7 @@ def _name_at_line(text: str, line: int) -> str:
     return name_at(text, len("".join(split_lines(text)[:line])) - 1) if line else ""
 
 
-def _absent(conflict: Conflict, change: Change, copy: Tree) -> str:
+def _absent(conflict: Conflict, change: CommitChange, copy: Tree) -> str:
     """Name the definition or the file of a conflict, if upstream had it and the tree does not."""
     name = conflict.where
     if name and _having(change.old, name) and not _having(copy, name):
@@ -137,7 +137,7 @@ def _absent(conflict: Conflict, change: Change, copy: Tree) -> str:
     return conflict.path if conflict.path in change.old.keys() - copy.keys() else ""
 
 
-def _of_conflict(conflict: Conflict, change: Change, copy: Tree) -> Obstacle:
+def _of_conflict(conflict: Conflict, change: CommitChange, copy: Tree) -> Obstacle:
     path = conflict.path
     names = {conflict.where, path}
     if is_c(path):
@@ -158,7 +158,7 @@ def _of_conflict(conflict: Conflict, change: Change, copy: Tree) -> Obstacle:
     return Obstacle(conflict.finding(), where, theirs, ours, needs, place=conflict.where)
 
 
-def obstacles(change: Change, placed: Placed, copy: Tree) -> list[Obstacle]:
+def obstacles(change: CommitChange, placed: Placed, copy: Tree) -> list[Obstacle]:
     if placed.conflicts:
         return [_of_conflict(conflict, change, copy) for conflict in placed.conflicts]
     result = applied(copy, placed.files)
@@ -170,7 +170,7 @@ def obstacles(change: Change, placed: Placed, copy: Tree) -> list[Obstacle]:
     return list(by_message.values())
 
 
-def from_compiler(finding: Finding, change: Change, result: Tree) -> Obstacle:
+def from_compiler(finding: Finding, change: CommitChange, result: Tree) -> Obstacle:
     """Suspect the definition that does not compile, and those that the error names."""
     quoted = re.findall(r"['‘](\w+)['’]", finding.message)  # noqa: RUF001 (gcc's quotes)
     names = {*quoted, _name_at_line(result.get(finding.path, ""), finding.line)}

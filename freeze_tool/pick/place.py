@@ -75,7 +75,7 @@ def find(source: GitSource, name: str) -> Commit:
 
 
 @dataclass(frozen=True, eq=False)
-class Change:
+class CommitChange:
     """A commit and its parent after the same passes."""
 
     commit: Commit
@@ -104,7 +104,7 @@ class CommitReader:
 
     def __init__(self, source: GitSource, recipe: Recipe) -> None:
         self.source, self.recipe = source, recipe
-        self._changes: dict[Commit, Change] = {}
+        self._changes: dict[Commit, CommitChange] = {}
         self._states: dict[str, tuple[Tree, Transformed]] = {}
 
     def _state(self, commit: str) -> tuple[Tree, Transformed]:
@@ -113,7 +113,7 @@ class CommitReader:
             self._states[commit] = files, transform(files, self.recipe)
         return self._states[commit]
 
-    def _read(self, commit: Commit) -> Change:
+    def _read(self, commit: Commit) -> CommitChange:
         (parent, before), (release, after) = map(self._state, (commit.parents[0], commit.hash))
         old, new = dict(before.files), dict(after.files)
         for rule in self.recipe.owned:
@@ -121,9 +121,9 @@ class CommitReader:
                 old[rule.path] = tidy(parent[rule.shipped])
                 new[rule.path] = tidy(release[rule.shipped])
         own = frozenset(rule.path for rule in self.recipe.owned) - old.keys()
-        return Change(commit, release, before, after, old, new, own)
+        return CommitChange(commit, release, before, after, old, new, own)
 
-    def change(self, commit: Commit) -> Change:
+    def change(self, commit: Commit) -> CommitChange:
         if commit not in self._changes:
             self._changes[commit] = self._read(commit)
         return self._changes[commit]
@@ -178,7 +178,7 @@ def _left_out(part: Part, answer: Answer) -> Part:
     )
 
 
-def place(change: Change, copy: Tree, options: Options, *, alone: bool = False) -> Placed:
+def place(change: CommitChange, copy: Tree, options: Options, *, alone: bool = False) -> Placed:
     """With `alone`, an edit is made even if it depends on a difference of the tree's."""
     choices = Choices(options.resolutions, options.prefer)
 
@@ -224,7 +224,7 @@ def place(change: Change, copy: Tree, options: Options, *, alone: bool = False) 
     )
 
 
-def with_older_comments(change: Change, placed: Placed, base: Tree) -> Change:
+def with_older_comments(change: CommitChange, placed: Placed, base: Tree) -> CommitChange:
     """Give the parent the tree's comments, where nothing else stands in the way of an edit.
 
     Upstream reworded those after the base, so the commit may replace them as it would its own.

@@ -20,7 +20,7 @@ from freeze_tool.merge.verdicts import Took, Verdict, Why
 from freeze_tool.pick.indent import indented
 from freeze_tool.pick.obstacles import Obstacle, from_compiler, obstacles
 from freeze_tool.pick.place import (
-    Change,
+    CommitChange,
     CommitReader,
     Part,
     Placed,
@@ -29,7 +29,7 @@ from freeze_tool.pick.place import (
     with_history,
     with_older_comments,
 )
-from freeze_tool.pick.port import Port
+from freeze_tool.pick.port import PortedCopy
 from freeze_tool.pick.portion import Portion, cut_down
 from freeze_tool.pick.reworded import has_in_other_words
 from freeze_tool.recipe.schema import Owned, Recipe
@@ -85,7 +85,13 @@ def _own_sources(copy: Tree, recipe: Recipe) -> Collection[str]:
 
 
 def fit(
-    change: Change, copy: Tree, merged: Tree, recipe: Recipe, facts: Facts, *, keep_exports: bool
+    change: CommitChange,
+    copy: Tree,
+    merged: Tree,
+    recipe: Recipe,
+    facts: Facts,
+    *,
+    keep_exports: bool,
 ) -> Wired:
     """`merged` is `copy` with the commit. The result's `files` are only those that must follow."""
     # The wrappers that upstream ships were merged like any other file.
@@ -155,7 +161,12 @@ def _claim(part: Part) -> Claim:
 
 
 def confirm(
-    change: Change, placed: Placed, copy: Tree, wired: Wired | None, result: Tree, recipe: Recipe
+    change: CommitChange,
+    placed: Placed,
+    copy: Tree,
+    wired: Wired | None,
+    result: Tree,
+    recipe: Recipe,
 ) -> None:
     """Stop unless the files bear out each verdict."""
     merged = applied(copy, placed.files)
@@ -175,7 +186,7 @@ def confirm(
     accounts.refuse(findings, f"the pick of {change.commit}", "backport this commit by hand")
 
 
-class Outcome(StrEnum):
+class PickOutcome(StrEnum):
     PICKED = "picked"
     IN_TREE = "in-tree"
     NO_CHANGE = "no-change"
@@ -194,8 +205,8 @@ class LeftOut(NamedTuple):
 @dataclass(frozen=True)
 class Pick:
     portion: Portion
-    change: Change
-    outcome: Outcome
+    change: CommitChange
+    outcome: PickOutcome
     placed: Placed
     changes: Changes = field(default_factory=dict)
     adaptations: Sequence[Adaptation] = ()
@@ -216,7 +227,7 @@ class Pick:
 class Blocked(Refusal):
     """A commit does not go into the tree as it stands. Earlier commits may cure that."""
 
-    def __init__(self, change: Change, placed: Placed, found: Sequence[Obstacle]) -> None:
+    def __init__(self, change: CommitChange, placed: Placed, found: Sequence[Obstacle]) -> None:
         self.change, self.commit, self.placed, self.obstacles = change, change.commit, placed, found
         what = count(len(found), "conflict" if placed.conflicts else "finding")
         super().__init__(f"{self.commit} does not apply: {what}", (each.finding for each in found))
@@ -245,13 +256,13 @@ class Picker:
                 f"so no copy of {self.recipe.name} that upstream's commits fit",
                 "Bring it to a release with `freeze import` first.",
             )
-        self.port = None if vendored.has_base else Port(vendored)
+        self.port = None if vendored.has_base else PortedCopy(vendored)
         found = self.port.base if self.port else vendored.base.snapshot
         # Only a commit of this history says which commits came after it.
         self.base: Snapshot = found if self.source.has(found) else self.source.snapshot(found.name)
         self.reader = CommitReader(self.source, self.recipe)
 
-    def change(self, commit: Commit) -> Change:
+    def change(self, commit: Commit) -> CommitChange:
         change = self.reader.change(commit)
         return self.port.in_its_words(change) if self.port else change
 
@@ -263,14 +274,14 @@ class Picker:
         """Say whether the base descends from a commit. A port's base is too much of a guess."""
         return not self.port and commit.hash in self._before_the_base
 
-    def _came_with_the_base(self, change: Change, placed: Placed) -> bool:
+    def _came_with_the_base(self, change: CommitChange, placed: Placed) -> bool:
         """Then upstream may have reworked or reverted it. Only the kernel's revert counts."""
         if not self.came_before(change.commit):
             return False
         in_base = place(change, self.vendored.transformed_base.files, Options())
         return bool(placed.conflicts) or not in_base.tree_has_it
 
-    def _refuse_switches(self, change: Change, tree: KernelTree, copy: Tree) -> None:
+    def _refuse_switches(self, change: CommitChange, tree: KernelTree, copy: Tree) -> None:
         """Stop if the passes would hide an edit to code that this tree turns on."""
         base = self.vendored.transformed_base
         found = switches.find_switches(tree, copy, base, change.after, self.recipe)
@@ -288,12 +299,14 @@ class Picker:
         if placed.tree_has_it or has_in_other_words(change, placed, copy):
             if self.port and (doubt := self.port.may_have_it_reworded(placed)):
                 raise Blocked(change, placed, [Obstacle(doubt, frozenset())])
-            return Pick(portion, change, Outcome.IN_TREE, placed)
+            return Pick(portion, change, PickOutcome.IN_TREE, placed)
         if placed.parts and self._came_with_the_base(change, placed):
-            return Pick(portion, change, Outcome.IN_TREE, placed)
+            return Pick(portion, change, PickOutcome.IN_TREE, placed)
         if found := obstacles(change, placed, copy):
             raise Blocked(change, placed, found)
-        return Pick(portion, change, Outcome.PICKED if placed.files else Outcome.NO_CHANGE, placed)
+        return Pick(
+            portion, change, PickOutcome.PICKED if placed.files else PickOutcome.NO_CHANGE, placed
+        )
 
     def pick(self, portion: Portion, tree: KernelTree, options: Options) -> Pick:
         """`tree` has the picks before this one. Raises `Blocked`, or another `Refusal`."""
@@ -308,8 +321,8 @@ class Picker:
         if options.indents:
             placed = indented(change, placed, copy)
         merged = applied(copy, placed.files)
-        if trial.outcome != Outcome.PICKED:
-            if placed.tree_has_it or trial.outcome == Outcome.NO_CHANGE:
+        if trial.outcome != PickOutcome.PICKED:
+            if placed.tree_has_it or trial.outcome == PickOutcome.NO_CHANGE:
                 confirm(change, placed, copy, None, merged, self.recipe)
             return trial
         if broken := list(ending.unbalanced({p: t for p, t in placed.files.items() if t})):

@@ -26,7 +26,7 @@ from freeze_tool.glue.adapt import Wired, check
 from freeze_tool.merge.outline import code, outline
 from freeze_tool.passes.run import transform
 from freeze_tool.pick.edits import idle_macros, is_idle, lines_of
-from freeze_tool.pick.place import Change, Placed
+from freeze_tool.pick.place import CommitChange, Placed
 from freeze_tool.support import linediff
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree, is_c, splice, split_lines
@@ -92,10 +92,10 @@ def _formatted(path: str, old: str, new: str, style: str) -> str:
     return "".join(lines) if lexer.program("".join(lines)) == lexer.program(new) else whole
 
 
-class Port:
+class PortedCopy:
     def __init__(self, vendored: Vendored) -> None:
         self.vendored, self.copy, self.recipe = vendored, vendored.copy, vendored.recipe
-        self._changes: dict[Change, Change] = {}
+        self._changes: dict[CommitChange, CommitChange] = {}
 
     @cached_property
     def base(self) -> Snapshot:
@@ -123,12 +123,12 @@ class Port:
         back = {ours: theirs for theirs, ours in self._renamed.items()}
         return {path: _respelt(text, back) for path, text in self.copy.items() if is_c(path)}
 
-    def in_its_words(self, change: Change) -> Change:
+    def in_its_words(self, change: CommitChange) -> CommitChange:
         if change not in self._changes:
             self._changes[change] = self._adapted(change)
         return self._changes[change]
 
-    def _adapted(self, change: Change) -> Change:
+    def _adapted(self, change: CommitChange) -> CommitChange:
         """Give a commit the port's prefixes, and leave out the assertions and traces that it lacks.
 
         A port has no wrappers, though it may use their paths. All its C files are upstream's code.

@@ -17,8 +17,8 @@ from freeze_tool.csource import items
 from freeze_tool.csource.statements import join
 from freeze_tool.git.commit import Commit
 from freeze_tool.merge.outline import code, differences, outline, patched
-from freeze_tool.pick.edits import Edit, Edits
-from freeze_tool.pick.place import Change
+from freeze_tool.pick.edits import Edits, StatementEdit
+from freeze_tool.pick.place import CommitChange
 from freeze_tool.support import cache
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.linediff import Hunk
@@ -52,7 +52,7 @@ class Portion:
         names = {path, name, *(statement_name(name, each) for each in added)}
         return (not self.only or not names.isdisjoint(self.only)) and name not in self.without
 
-    def edits_of(self, made: Edits) -> list[Edit]:
+    def edits_of(self, made: Edits) -> list[StatementEdit]:
         return [
             e for e in made.edits if self.takes(e.path, e.where, (each.code for each in e.added))
         ]
@@ -74,7 +74,7 @@ class Portion:
         return cls(commit, only, without, "--alone" in flags)
 
 
-def _hunks(change: Change, path: str) -> Iterator[tuple[Hunk, set[str]]]:
+def _hunks(change: CommitChange, path: str) -> Iterator[tuple[Hunk, set[str]]]:
     """Give each edit to a C file with the definitions that it lies in, or lies just above."""
     old, new = outline(change.old.get(path, "")), outline(change.new.get(path, ""))
     for hunk in differences(old.text, new.text):
@@ -83,7 +83,7 @@ def _hunks(change: Change, path: str) -> Iterator[tuple[Hunk, set[str]]]:
         yield hunk, {item.name for item in around if item and item.kind != "directive"}
 
 
-def _base_of(change: Change, path: str, portion: Portion) -> str:
+def _base_of(change: CommitChange, path: str, portion: Portion) -> str:
     """Give a file of the parent with the edits that are not taken."""
     hunks = list(_hunks(change, path)) if is_c(path) else []
     if not hunks:
@@ -99,7 +99,7 @@ def _base_of(change: Change, path: str, portion: Portion) -> str:
     return join(each.text for each in patched(old, new, others, 0, len(old)))
 
 
-def cut_down(change: Change, portion: Portion) -> Change:
+def cut_down(change: CommitChange, portion: Portion) -> CommitChange:
     if not (portion.only or portion.without):
         return change
     old = {**change.old, **{path: _base_of(change, path, portion) for path in change.paths}}
@@ -107,12 +107,12 @@ def cut_down(change: Change, portion: Portion) -> Change:
     return replace(change, old=kept)
 
 
-def _definitions(change: Change) -> list[str]:
+def _definitions(change: CommitChange) -> list[str]:
     paths = filter(is_c, change.paths)
     return sorted({name for path in paths for _, names in _hunks(change, path) for name in names})
 
 
-def _meant_by(word: str, change: Change) -> list[str]:
+def _meant_by(word: str, change: CommitChange) -> list[str]:
     """A path may be the kernel's or upstream's, a folder of either, or a file's name alone."""
     if word in _definitions(change):
         return [word]
@@ -131,7 +131,7 @@ def _meant_by(word: str, change: Change) -> list[str]:
     return list(filter(is_meant, change.paths))
 
 
-def portions_named(changes: Sequence[Change], words: Sequence[str]) -> list[Portion]:
+def portions_named(changes: Sequence[CommitChange], words: Sequence[str]) -> list[Portion]:
     """Apply --only to some commits. One that has nothing which it names is left out."""
     meant = [{word: _meant_by(word, change) for word in words} for change in changes]
     if unmatched := [word for word in words if not any(each[word] for each in meant)]:

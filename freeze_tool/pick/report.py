@@ -16,7 +16,7 @@ from freeze_tool.patch.citation import Citation
 from freeze_tool.patch.mail import Step, paragraphs, wrap
 from freeze_tool.patch.provenance import Ref, Trailer
 from freeze_tool.pick.place import Part
-from freeze_tool.pick.plan import Outcome, Pick
+from freeze_tool.pick.plan import Pick, PickOutcome
 from freeze_tool.pick.portion import Portion
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import FreezeError
@@ -186,13 +186,13 @@ def step(pick: Pick, recipe: Recipe, made: PickRecord, author: Author | None) ->
 
 
 def _lines(pick: Pick) -> Iterator[str]:
-    if pick.outcome == Outcome.IN_TREE:
+    if pick.outcome == PickOutcome.IN_TREE:
         yield f"The tree already has {pick.commit}."
         return
-    if pick.outcome == Outcome.NOT_AFFECTED:
+    if pick.outcome == PickOutcome.NOT_AFFECTED:
         yield f"The tree is not affected by {pick.commit}, since {pick.evidence}."
         return
-    if pick.outcome == Outcome.NO_CHANGE:
+    if pick.outcome == PickOutcome.NO_CHANGE:
         yield f"Nothing in the kernel's copy is changed by {pick.commit}."
     else:
         yield f"Picked {pick.commit}: {', '.join(pick.changes)}"
@@ -215,7 +215,9 @@ def as_json(pick: Pick) -> dict[str, object]:
         **pick.commit.as_json(),
         "outcome": pick.outcome,
         "files": sorted(pick.changes),
-        "remarks": remarks(pick) if pick.outcome in (Outcome.PICKED, Outcome.NO_CHANGE) else [],
+        "remarks": remarks(pick)
+        if pick.outcome in (PickOutcome.PICKED, PickOutcome.NO_CHANGE)
+        else [],
         "evidence": pick.evidence or None,
         "left_out": [commit.as_json() for commit, _ in pick.left_out],
         "adaptations": [asdict(note) for note in pick.adaptations],

@@ -17,7 +17,7 @@ from freeze_tool.merge.outline import Tokens, code
 from freeze_tool.merge.three_way import merge
 from freeze_tool.merge.verdicts import Verdict, Why
 from freeze_tool.pick.edits import idle_macros, is_idle
-from freeze_tool.pick.place import Change, Part, Placed
+from freeze_tool.pick.place import CommitChange, Part, Placed
 from freeze_tool.support.text import Tree, is_c
 
 
@@ -43,7 +43,7 @@ def _added_tests(part: Part) -> list[Tokens]:
     return now[: -len(was)] if was and now[-len(was) :] == was and after == still_after else []
 
 
-def _tree_makes_tests(change: Change, parts: Sequence[Part], copy: Tree) -> bool:
+def _tree_makes_tests(change: CommitChange, parts: Sequence[Part], copy: Tree) -> bool:
     if not all(_added_tests(part) and part.hunk and part.path in copy for part in parts):
         return False
     ours = {part.path: copy[part.path] for part in parts}
@@ -56,7 +56,7 @@ def _tree_makes_tests(change: Change, parts: Sequence[Part], copy: Tree) -> bool
     return all((p.path, p.hunk.start, _added_tests(p)) in made for p in parts if p.hunk)
 
 
-def lacking(change: Change, placed: Placed) -> list[Part]:
+def lacking(change: CommitChange, placed: Placed) -> list[Part]:
     """List the edits that the tree does not have as they are, but for comments and assertions."""
     macros = idle_macros(change.new)
 
@@ -69,7 +69,7 @@ def lacking(change: Change, placed: Placed) -> list[Part]:
     return [part for part in compiled or placed.parts if part.verdict != Verdict.SAME]
 
 
-def has_in_other_words(change: Change, placed: Placed, copy: Tree) -> bool:
+def has_in_other_words(change: CommitChange, placed: Placed, copy: Tree) -> bool:
     """Say whether the tree does all that a commit does. A backport often lacks the assertions."""
     rest = lacking(change, placed)
     return bool(placed.parts) and (not rest or _tree_makes_tests(change, rest, copy))

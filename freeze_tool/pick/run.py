@@ -7,8 +7,8 @@ from enum import Enum, auto
 from freeze_tool.pick import advice
 from freeze_tool.pick.plan import Blocked, Pick
 from freeze_tool.pick.portion import Portion
-from freeze_tool.pick.series import Series, causes, find_series, picked
-from freeze_tool.pick.survey import Step, Survey
+from freeze_tool.pick.series import PickSeries, causes, find_series, picked
+from freeze_tool.pick.survey import Attempt, Survey
 from freeze_tool.support.errors import Refusal
 
 
@@ -23,14 +23,14 @@ class Others(Enum):
 class Incomplete(Refusal):
     """The commits cannot be taken as they were named."""
 
-    def __init__(self, series: Series, stop: Blocked | None) -> None:
+    def __init__(self, series: PickSeries, stop: Blocked | None) -> None:
         self.series, self.stop = series, stop
         super().__init__(advice.headline(series, stop), advice.findings(series, stop))
 
 
 @dataclass(frozen=True)
 class PickResult:
-    series: Series
+    series: PickSeries
     picks: Sequence[Pick]
 
 
@@ -43,7 +43,7 @@ def _only_rests_on_others(survey: Survey, stop: Blocked) -> bool:
 
 def _alone(survey: Survey, named: Sequence[Portion]) -> PickResult:
     series = find_series(survey, named)
-    steps: list[Step] = []
+    steps: list[Attempt] = []
     before: list[Portion] = []
     for portion in named:
         step = survey.step(before, portion)

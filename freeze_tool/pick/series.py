@@ -17,11 +17,11 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from freeze_tool.git.commit import Commit
-from freeze_tool.pick.fixes import SMALL, Link, corrected_checks, later_fixes
+from freeze_tool.pick.fixes import SMALL, LaterAs, corrected_checks, later_fixes
 from freeze_tool.pick.obstacles import Obstacle
-from freeze_tool.pick.plan import Blocked, Outcome, Pick
+from freeze_tool.pick.plan import Blocked, Pick, PickOutcome
 from freeze_tool.pick.portion import Portion, statement_name
-from freeze_tool.pick.survey import Step, Survey
+from freeze_tool.pick.survey import Attempt, Survey
 
 MOST_COMMITS = 12
 """Beyond this many others, a backport by hand is the smaller risk."""
@@ -52,10 +52,10 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Series:
+class PickSeries:
     members: Sequence[Member]
     """In the order to pick them. After a `stop`, these are the ones that are known to be needed."""
-    steps: Mapping[Commit, Step]
+    steps: Mapping[Commit, Attempt]
     picks: Sequence[Pick] = ()
     """The picks themselves, if the search compiled them."""
     first_stop: Blocked | None = None
@@ -101,11 +101,11 @@ def causes(survey: Survey, obstacle: Obstacle, commit: Commit) -> list[Commit]:
     if survey.picker.port:
         # A port differs mostly by the porter's hand. Only a commit that fits it can cure anything.
         small = (each for each in commits if index.entry(each).made.size <= SMALL)
-        commits = {c for c in small if survey.step((), Portion(c)).outcome == Outcome.PICKED}
+        commits = {c for c in small if survey.step((), Portion(c)).outcome == PickOutcome.PICKED}
     return sorted(commits, key=index.position)
 
 
-def picked(survey: Survey, steps: Sequence[Step]) -> list[Pick]:
+def picked(survey: Survey, steps: Sequence[Attempt]) -> list[Pick]:
     """Make the picks in earnest, with the accounting and the compiler. Raises `Blocked`."""
     portions = [step.portion for step in steps if not step.is_needless]
     made = iter(survey.picker.series(portions, survey.options))
@@ -135,14 +135,14 @@ class _Search:
             found.sort(key=lambda member: self.index.position(member.commit))
         return found
 
-    def steps(self, without: Commit | None = None) -> Iterator[Step]:
+    def steps(self, without: Commit | None = None) -> Iterator[Attempt]:
         before: list[Portion] = []
         for member in self.members(without):
             step = self.survey.step(before, member.portion)
             yield step
             if step.stop:
                 return
-            if step.outcome == Outcome.PICKED:
+            if step.outcome == PickOutcome.PICKED:
                 before.append(member.portion)
 
     def stop(self, without: Commit | None = None) -> Blocked | None:
@@ -238,10 +238,10 @@ class _Search:
             return first, why_not
         return None, ""
 
-    def _following(self) -> Iterator[tuple[Commit, Link, Commit]]:
+    def _following(self) -> Iterator[tuple[Commit, LaterAs, Commit]]:
         """Give each later fix of a member that the tree does not have, with that member."""
         for step in self.steps():
-            if step.outcome in (Outcome.IN_TREE, Outcome.NOT_AFFECTED):
+            if step.outcome in (PickOutcome.IN_TREE, PickOutcome.NOT_AFFECTED):
                 continue
             for later, link in later_fixes(self.index, step.portion):
                 yield later, link, step.portion.commit
@@ -249,7 +249,7 @@ class _Search:
     def _add_later_fixes(self) -> bool:
         before, present = len(self.added), {member.commit for member in self.members()}
         for later, link, mended in list(self._following()):
-            if link != Link.NEAR and later not in present:
+            if link != LaterAs.NEAR and later not in present:
                 self.added.setdefault(later, Member(Portion(later), Role(link), mended))
         return len(self.added) > before
 
@@ -275,13 +275,13 @@ class _Search:
             elif not self.added and not self.first_stop:
                 self.first_stop = by_compiler
 
-    def run(self) -> Series:
+    def run(self) -> PickSeries:
         stops = (step.stop_of_whole or step.stop for step in self.steps())
         self.first_stop = next(filter(None, stops), None)
         self.is_reordered = bool(self.stop())  # they may only have been named in the wrong order
         stop, why_not = self._grow()
         if why_not and not stop:
-            return Series((), {}, why_not=why_not)  # a short search, which has merged enough
+            return PickSeries((), {}, why_not=why_not)  # a short search, which has merged enough
         steps = {step.portion.commit: step for step in self.steps()}
         members = [
             replace(member, portion=steps[member.commit].portion)
@@ -290,17 +290,17 @@ class _Search:
             for member in self.members()
             if member.role == Role.NAMED
             or member.commit not in steps
-            or steps[member.commit].outcome in (Outcome.PICKED, None)
+            or steps[member.commit].outcome in (PickOutcome.PICKED, None)
         ]
         near = {later for later, _, _ in self._following()} - steps.keys() - self.added.keys()
         ordered = sorted(near, key=self.index.position)
         taken = {member.commit for member in members}
         picks = [pick for pick in self.picks if pick.commit in taken]
-        return Series(members, steps, picks, self.first_stop, stop, why_not, ordered)
+        return PickSeries(members, steps, picks, self.first_stop, stop, why_not, ordered)
 
 
 def find_series(
     survey: Survey, named: Sequence[Portion], *, compiles: bool = False, most: int = MOST_COMMITS
-) -> Series:
+) -> PickSeries:
     """With `compiles`, the series is also picked in earnest, and the compiler may add to it."""
     return _Search(survey, named, compiles, most).run()

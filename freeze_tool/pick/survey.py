@@ -24,8 +24,8 @@ from freeze_tool.pick.edits import Line
 from freeze_tool.pick.fixes import SMALL, signs
 from freeze_tool.pick.index import Index, newest_commits
 from freeze_tool.pick.place import Part, applied
-from freeze_tool.pick.plan import Blocked, Outcome, Pick, Picker
-from freeze_tool.pick.port import Port
+from freeze_tool.pick.plan import Blocked, Pick, Picker, PickOutcome
+from freeze_tool.pick.port import PortedCopy
 from freeze_tool.pick.portion import Portion
 from freeze_tool.support.errors import SourceError
 from freeze_tool.support.text import Tree
@@ -38,7 +38,7 @@ HAS_IT = Assessment(Affects.NO, "the tree has this change")
 
 
 @dataclass(frozen=True)
-class Step:
+class Attempt:
     """What came of one commit, on top of those before it."""
 
     portion: Portion
@@ -55,13 +55,13 @@ class Step:
     """What came of the commit with those parts."""
 
     @property
-    def outcome(self) -> Outcome | None:
+    def outcome(self) -> PickOutcome | None:
         return self.pick.outcome if self.pick else None
 
-    def needless(self, outcome: Outcome, why: str = "") -> "Step":
+    def needless(self, outcome: PickOutcome, why: str = "") -> "Attempt":
         assert self.stop
         pick = Pick(self.portion, self.stop.change, outcome, self.stop.placed, evidence=why)
-        return Step(self.portion, self.copy, pick, is_needless=True)
+        return Attempt(self.portion, self.copy, pick, is_needless=True)
 
 
 def switches_of(picker: Picker) -> Sequence[Switch]:
@@ -86,7 +86,7 @@ class Survey:
         port = picker.port
         held = port.in_upstreams_words() if port else picker.copy
         self.holdings = Holdings(held, is_port=bool(port))
-        self._steps: dict[tuple[Portion, ...], Step] = {}
+        self._steps: dict[tuple[Portion, ...], Attempt] = {}
         self._footings: dict[Commit, frozenset[Commit]] = {}
 
     def choose(self, options: Options) -> None:
@@ -124,18 +124,23 @@ class Survey:
         is_explained = bool(gone) and all(self._gave_way(line, commit) for line in gone)
         return part.verdict == Verdict.CONFLICT and is_explained
 
-    def merge(self, portion: Portion, copy: Tree) -> Step:
+    def merge(self, portion: Portion, copy: Tree) -> Attempt:
         """Merge exactly this portion."""
         try:
             pick = self.picker.merge(portion, copy, self.options)
         except Blocked as stop:
-            step, rest = Step(portion, copy, stop=stop), reworded.lacking(stop.change, stop.placed)
+            step, rest = (
+                Attempt(portion, copy, stop=stop),
+                reworded.lacking(stop.change, stop.placed),
+            )
             is_overtaken = all(self._was_overtaken(part, portion.commit) for part in rest)
-            return step.needless(Outcome.IN_TREE) if rest and is_overtaken else step
-        is_picked = pick.outcome == Outcome.PICKED
-        return Step(portion, applied(copy, pick.placed.files) if is_picked else copy, pick)
+            return step.needless(PickOutcome.IN_TREE) if rest and is_overtaken else step
+        is_picked = pick.outcome == PickOutcome.PICKED
+        return Attempt(portion, applied(copy, pick.placed.files) if is_picked else copy, pick)
 
-    def _without_foreign_code(self, step: Step, stop: Blocked, before: Sequence[Portion]) -> Step:
+    def _without_foreign_code(
+        self, step: Attempt, stop: Blocked, before: Sequence[Portion]
+    ) -> Attempt:
         """Try a fix without its edits to code that neither the tree nor the series has."""
         portion, entry = step.portion, self.index.entry(step.portion.commit)
         if not signs(entry):
@@ -150,7 +155,7 @@ class Survey:
             if each.affects == Affects.NO and each.origin not in brought
         }
         if foreign and len(foreign) == len(assessed):
-            return step.needless(Outcome.NOT_AFFECTED, next(iter(foreign.values())).evidence)
+            return step.needless(PickOutcome.NOT_AFFECTED, next(iter(foreign.values())).evidence)
         in_the_way = sorted(foreign.keys() & {c.where for c in stop.placed.conflicts})
         if not in_the_way:
             return step
@@ -160,7 +165,7 @@ class Survey:
     def copy_after(self, portions: Sequence[Portion]) -> Tree:
         return self.step(portions[:-1], portions[-1]).copy if portions else self.picker.copy
 
-    def step(self, before: Sequence[Portion], portion: Portion) -> Step:
+    def step(self, before: Sequence[Portion], portion: Portion) -> Attempt:
         """Merge a commit into the tree's copy as the commits `before` it leave that."""
         key = (*before, portion)
         if key not in self._steps:
@@ -207,7 +212,7 @@ class Survey:
             why = "it changes code that this tree turns on, and that the rules strip"
             return Assessment(Affects.UNKNOWN, why)
         may_have_it = entry.made.changes_code and not self.is_far_off(commit)
-        if may_have_it and self.step((), Portion(commit)).outcome == Outcome.IN_TREE:
+        if may_have_it and self.step((), Portion(commit)).outcome == PickOutcome.IN_TREE:
             return HAS_IT
         found = affects(self.index, commit, self.holdings)
         return self._in_port(self.picker.port, commit, found) if self.picker.port else found
@@ -229,20 +234,20 @@ class Survey:
         return self._in_port(self.picker.port, commit, found, merges=False)
 
     def _in_port(
-        self, port: Port, commit: Commit, found: Assessment, *, merges: bool = True
+        self, port: PortedCopy, commit: Commit, found: Assessment, *, merges: bool = True
     ) -> Assessment:
         """Few of a port's statements are exactly upstream's, so the merge can say more."""
         entry = self.index.entry(commit)
         mended = [edit.where for edit in entry.made.edits if edit.mended]
         if found.affects == Affects.NO or not mended:
             return found
-        step = self.step((), Portion(commit)) if merges else Step(Portion(commit), {})
+        step = self.step((), Portion(commit)) if merges else Attempt(Portion(commit), {})
         placed = step.stop.placed if step.stop else step.pick and step.pick.placed
         landed = [to.name for part in placed.parts for to in part.went_to] if placed else []
         lines = (line for edit in entry.made.edits for line in edit.mended)
         formerly = (form.line.where for line in lines for form in self.index.forms(line, commit))
         place = port.where_to_look([*mended, *landed]) or port.where_to_look(formerly)
-        if step.outcome == Outcome.PICKED:
+        if step.outcome == PickOutcome.PICKED:
             return Assessment(Affects.YES, f"it fits the port's {place}")
         if step.stop and all(each.is_dependence for each in step.stop.obstacles):
             why = f"the port has the code that it changes, in {place}, among lines that differ"

@@ -14,10 +14,10 @@ from freeze_tool.patch.provenance import MARK as IMPORT_MARK
 from freeze_tool.patch.reader import Patch
 from freeze_tool.patch.words import signed_author
 from freeze_tool.pick import report
-from freeze_tool.pick.fixes import Link, later_fixes
+from freeze_tool.pick.fixes import LaterAs, later_fixes
 from freeze_tool.pick.place import Part as Edit
 from freeze_tool.pick.place import applied, find
-from freeze_tool.pick.plan import LeftOut, Outcome, Pick, Picker
+from freeze_tool.pick.plan import LeftOut, Pick, Picker, PickOutcome
 from freeze_tool.pick.portion import Portion
 from freeze_tool.pick.report import PickRecord
 from freeze_tool.pick.survey import Survey
@@ -163,10 +163,10 @@ class PickReview:
         for pick in self.picks:
             copy = applied(copy, pick.placed.files)
             for later, link in later_fixes(survey.index, pick.portion):
-                if link != Link.NEAR and later not in self.log:
+                if link != LaterAs.NEAR and later not in self.log:
                     mended[later] = pick.commit
         for later, commit in mended.items():
-            if survey.merge(Portion(later), copy).outcome != Outcome.IN_TREE:
+            if survey.merge(Portion(later), copy).outcome != PickOutcome.IN_TREE:
                 yield Point(f"{commit} was mended by {later}, which is not among the patches.")
 
     def _check_message(self, part: Part, pick: Pick, record: PickRecord, where: str) -> None:
