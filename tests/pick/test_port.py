@@ -106,3 +106,13 @@ def test_a_base_that_is_given_is_not_called_the_most_alike(toy, run):
     said = run("audit", "--base=v1.1.0", "--json").json["base"]
     assert said["name"] == "v1.1.0"
     assert "as given" in said["why"] and "most like those of v1.0.0" in said["why"]
+
+
+def test_the_tree_compiles_a_pick_into_its_port(toy, run):
+    toy.add_kbuild()
+    fix = commit(toy, "Fix the margin", ("src/pack.c", BOUND, "    return 2 * size + 1;\n"))
+    (pick,) = run("pick", fix, "--apply", "--json").json["picks"]
+    assert pick["judged"]["headers"] == "tree" and SOURCE in pick["judged"]["units"]
+    broken = commit(toy, "Fix it again", ("src/pack.c", "size + 1;", "size + *size;"))
+    found = run("pick", broken, "--apply", "--json", expect=1).json["findings"]
+    assert (found[0]["kind"], found[0]["path"]) == ("compile", SOURCE)
