@@ -1,8 +1,10 @@
 """Every command on the toy library, from its recipe alone."""
 
 import re
+from dataclasses import replace
 
 from freeze_tool.cli.main import COMMANDS
+from freeze_tool.recipe.load import load_recipe, parse_rules
 from tests.support.run import edit, freeze, git
 from tests.support.toy import FILES, KERNEL_FIX, RECIPE
 
@@ -148,12 +150,14 @@ def test_strip_simplifies_one_file(toy):
     assert "printf" not in source
 
 
-def test_the_manual_quotes_the_recipe_as_it_is():
+def test_the_manuals_examples_load_and_say_what_the_toys_recipe_says():
     page = (FILES.parents[1] / "docs/rules.md").read_text()
-    blocks = re.findall(r"(?s)```toml\n(.*?)```", page)
-    tables = [table for block in blocks for table in block.strip().split("\n\n")]
-    assert len(tables) > 3
-    assert [table for table in tables if table not in (RECIPE / "toy.toml").read_text()] == []
+    plain, start, more, stamp = re.findall(r"(?s)```toml\n(.*?)```", page)
+    assert parse_rules({"calc.toml": f"{plain}\n{stamp}"}).stamp
+    quoted, toy = parse_rules({"toy.toml": f"{start}\n{more}"}), load_recipe(RECIPE)
+    assert set(quoted.select) <= set(toy.select) and quoted.resolve == toy.resolve
+    unsaid = {key: getattr(toy.lib, key) for key in ("reason", "roots", "cleanups")}
+    assert replace(quoted.lib, **unsaid) == toy.lib
 
 
 def test_the_toy_can_join_a_copy_of_the_shipped_rules(toy):
