@@ -163,6 +163,9 @@ def _has_effect(change: LocatedClaim, base: Entries, tree: Entries, other: Entri
     new = [entry for entry in change.added if entry.key in keys(added)]
     old = [entry for entry in change.removed if entry.key in keys(cut) and entry.is_distinctive]
     wanted_code = {token for token in +difference(change.old, new) if token[0] != COMMENT}
+    # One `#endif` is like another, and upstream may have removed some. Its `#if` speaks for it.
+    if any(entry.is_test for entry in new):
+        wanted_code.discard("endif")
     if not wanted_code <= tokens(arrived).keys():
         return False
     if any(keys(other).count(entry.key) >= keys(base).count(entry.key) for entry in old):

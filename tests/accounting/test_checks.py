@@ -227,3 +227,11 @@ def test_a_plain_object_stays_under_its_option():
 
 def test_a_file_of_the_kernels_own_stays():
     assert "loses this file" in said({}, {}, {}, {}, before={"vendor.c": BASE})
+
+
+def test_a_conditional_is_upstreams_even_if_upstream_removed_another():
+    old, new = (f"#ifdef {name}\nuse_{name}(p, n);\n#endif" for name in ("OLD", "NEW"))
+    base, tree, upstream = f(old, READ), f(old, READ, new), claim("", new, Fate.UPSTREAM)
+    with_it, without_it = f(READ, new), f(READ, "use_NEW(p, n);")
+    assert not said(base, tree, with_it, with_it, upstream)
+    assert "lacks its effect" in said(base, tree, without_it, without_it, upstream)
