@@ -59,6 +59,9 @@ def small_upstream(repo):
         "__GNUC__ >= 5 || (__GNUC__ == 4 && __GNUC_MINOR__ >= 8)",
         "__GNUC__ >= 11",
     )
+    # Without these lines it would be the closest state, and so the true base.
+    with (repo / "lib/common/debug.c").open("a") as stream:
+        stream.writelines(f"int ZSTD_decoy{number};\n" for number in range(5))
     made["decoy"] = commit_all(repo, "Decoy")
     git(repo, "checkout", "-q", "main")
     return made

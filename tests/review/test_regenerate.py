@@ -140,6 +140,5 @@ def test_a_bare_diff_needs_a_tag_and_then_passes(small, small_patch, small_revie
         small.review(diff)
     result = small.review(diff, tag="v1.5.3")
     assert result.ok and not points(result, "choices")
-    assert replace(result, sections=[], subject="") == replace(
-        small_review, sections=[], subject=""
-    )
+    of_the_mail = {"sections": [], "subject": "", "patches": []}
+    assert replace(result, **of_the_mail) == replace(small_review, **of_the_mail)

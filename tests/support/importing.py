@@ -1,5 +1,6 @@
 """Shorthand for tests of `freeze import` and `freeze generate`."""
 
+import re
 import shutil
 
 from tests.support import inputs
@@ -14,8 +15,13 @@ def run_import(kernel, *words, tag="v1.5.7", upstream=None, expect=0, cleanups=F
     return freeze("import", *chosen, "--kernel", kernel, *output, *words, expect=expect, **how)
 
 
+def without_base_commit(patch):
+    """Two copies of one tree are committed at different times, and so have different hashes."""
+    return re.sub(rb"\nbase-commit: \w+\n", b"", patch.read_bytes())
+
+
 def diff_of(patch):
-    text = patch.read_bytes()
+    text = without_base_commit(patch)
     return text[text.index(b"\ndiff --git") :]
 
 

@@ -11,7 +11,7 @@ from freeze_tool.csource import lexer
 from freeze_tool.csource.items import items
 from freeze_tool.patch.provenance import read_provenance
 from tests.support import inputs
-from tests.support.importing import diff_of, library, run_import, statuses
+from tests.support.importing import diff_of, library, run_import, statuses, without_base_commit
 from tests.support.run import commit_all, edit, git, slim_kernel, snapshot
 
 ZRAM_WRAPPERS = """
@@ -70,7 +70,7 @@ def test_the_command_in_the_message_makes_the_same_bytes(reference, kernel):
     command = re.search(r"freeze import ((?:.*\\\n)*.*)", reference.patch.read_text())[1]
     words = command.replace("\\\n", " ").split()
     run_import(kernel, *words, tag=None, cwd=kernel, env={"SOURCE_DATE_EPOCH": "1700000000"})
-    assert (kernel / "zstd.patch").read_bytes() == reference.patch.read_bytes()
+    assert without_base_commit(kernel / "zstd.patch") == without_base_commit(reference.patch)
 
 
 def test_signing_off(kernel):

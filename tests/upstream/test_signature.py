@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from freeze_tool.git.repository import Repository
 from freeze_tool.upstream.repository import of_tag
 from tests.support.run import commit_all, git
 
@@ -30,7 +31,7 @@ def damage(tag):
 
 
 def fault(repo):
-    found = of_tag(repo, "v1")
+    found = of_tag(Repository(repo), "v1")
     assert not found.verified
     return found.description
 
@@ -61,7 +62,7 @@ def sign_long_ago(repo, keyring, key_lasts="never", signature_lasts="0"):
 
 def test_a_revoked_pgp_key(repo, keyring):
     sign_long_ago(repo, keyring)
-    assert of_tag(repo, "v1").verified
+    assert of_tag(Repository(repo), "v1").verified
     (certificate,) = keyring.glob("openpgp-revocs.d/*.rev")
     certificate.write_text(certificate.read_text().replace(":-----BEGIN", "-----BEGIN"))
     run("gpg", "--batch", "--import", certificate)
@@ -102,7 +103,7 @@ def ssh_key(repo):
 
 def test_a_good_ssh_signature_names_its_key(repo, ssh_key):
     fingerprint = run("ssh-keygen", "-lf", repo / "key.pub").split()[1]
-    found = of_tag(repo, "v1")
+    found = of_tag(Repository(repo), "v1")
     assert (found.verified, found.description) == (True, f"good, made by key {fingerprint}")
 
 
