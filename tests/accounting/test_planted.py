@@ -149,7 +149,7 @@ def test_without_the_faults_the_same_edits_import(kernel, tmp_path):
 def test_nothing_else_stops_it_and_review_rejects_that_patch(kernel, tmp_path):
     bad = tmp_path / "bad.patch"
     with faults():
-        with patch.object(accounts, "confirm"):
+        with patch.object(accounts, "refuse"):
             assert run_import(kernel, "-o", bad)[0] == 0
         code, answer = run("review", kernel, "--patch", bad)
     assert code == 1, answer["error"]

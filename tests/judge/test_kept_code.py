@@ -94,7 +94,8 @@ def test_another_architectures_caller_is_not_said_to_be_compiled(whole):
 def test_a_changed_signature_is_seen_in_code_that_cannot_be_compiled(whole):
     """The name is still there, so a search for it would pass."""
     call = function("toy_room", "vector_t v; return TOY_bound(9);")
-    line = keep(whole, "defined(CONFIG_S390)", call)
+    # In the library's own files, the merge would stop at this before the judge is asked.
+    line = append(whole.kernel / "fs/toyfs/file.c", f"#ifdef CONFIG_S390\n{call}#endif\n") + 1
     assert len(judged(whole)["judged"]["not_compiled"]) == 1
     rename_upstream(whole, "TOY_bound(size_t size)", "TOY_bound(size_t size, int level)")
     finding = the_finding(whole)

@@ -60,10 +60,10 @@ def test_a_missing_toolchain_is_named_with_its_package(monkeypatch, tmp_path):
     ("old", "new", "complaint"),
     [
         ("package =", "pakage =", "unknown key `pakage`"),
-        ("memory = 256", 'memory = "256"', "mine.toml:23: `memory` has the wrong type"),
+        ("memory = 256", 'memory = "256"', "mine.toml:{line}: `memory` has the wrong type"),
         ('source = "arm"\n', "", "source"),
         ("schema = 1", "schema = 2", "unknown schema 2"),
-        ("[boot]", "[boot", "mine.toml:17: .*not valid TOML"),
+        ("[boot]", "[boot", "mine.toml:{line}: .*not valid TOML"),
         ("sources = ", "# ", "has no `sources`"),
     ],
 )
@@ -72,7 +72,8 @@ def test_a_data_file_is_read_strictly(tmp_path, old, new, complaint):
     path.write_text(text)
     assert find_arch(str(path)).name == "mine"
     path.write_text(text.replace(old, new))
-    with pytest.raises(FreezeError, match=complaint):
+    line = text[: text.index(old)].count("\n") + 1
+    with pytest.raises(FreezeError, match=complaint.format(line=line)):
         find_arch(str(path))
 
 
