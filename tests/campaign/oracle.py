@@ -100,7 +100,8 @@ class Oracle:
         at = files[key[0]].index(edit.mark, new.statements[0].start)
         if edit.action == "change":
             return old[edit.index] in new.code and clean.count(old[edit.index]) == 1
-        if "\n" not in edit.text:
+        # A conflict may have taken a pair's first end, and `_left_open` speaks of that.
+        if "\n" not in edit.text or (edit.action == "pair" and edit.text not in files[key[0]]):
             return False
         above, below = (
             new.statements[new.code.index(words)].start
@@ -117,7 +118,10 @@ class Oracle:
         if not holders:
             added = edit.action in (*ADDED, "pair", "comment")
             near = self._holders(edit, edit.index)
-            near += self._holders(edit, edit.index + 1) if added else []
+            # A directive below may end a dead branch, which rightly takes the edit with it.
+            below = self.before[edit.path, edit.name].code[edit.index + 1 :]
+            if added and below and below[0][0] != "#":
+                near += self._holders(edit, edit.index + 1)
             if near or (edit.place, edit.action) == ("macro", "insert"):
                 return LOST, f"the code is still there, in {[name for _, name in near]}"
             return (GONE, "") if reported else (LOST, "the report does not list it")
