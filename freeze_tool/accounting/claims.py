@@ -19,7 +19,7 @@ class Fate(Enum):
     """A fate is what the report says became of one change."""
 
     KEPT = auto()
-    UPSTREAM = auto()
+    IN_TARGET = auto()
     REWORDED = auto()
     """Upstream has the same test, in other words."""
     SUPERSEDED = auto()
@@ -27,10 +27,10 @@ class Fate(Enum):
     """It is in a dead branch, which the passes remove before the merge."""
     GENERATED = auto()
     """An export or a module tag, taken out of upstream's file before the merge."""
-    CHOSE_UPSTREAM = auto()
-    """The user chose upstream's code."""
-    CHOSE_KERNEL = auto()
-    """The user chose the kernel's code."""
+    CHOSE_TARGET = auto()
+    """The user chose the code of the side that the change was carried into."""
+    CHOSE_AUTHOR = auto()
+    """The user chose the code of the side that made the change: the kernel, or a picked commit."""
     REWRITTEN = auto()
     """The user wrote other code."""
 
@@ -52,7 +52,7 @@ class Claim:
 
     @property
     def is_settled_freely(self) -> bool:
-        return self.fate in (Fate.CHOSE_KERNEL, Fate.REWRITTEN)
+        return self.fate in (Fate.CHOSE_AUTHOR, Fate.REWRITTEN)
 
 
 @dataclass(frozen=True)

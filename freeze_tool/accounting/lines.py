@@ -46,14 +46,14 @@ def _is_even(target: str, result: str, kept: Sequence[Claim]) -> bool:
 def _problem(claim: Claim, inputs: Inputs) -> str:
     path = claim.path
     tree, result = inputs.tree.get(path, ""), inputs.result.get(path, "")
-    if claim.fate is Fate.CHOSE_UPSTREAM or claim.fate is Fate.REWRITTEN:
+    if claim.fate is Fate.CHOSE_TARGET or claim.fate is Fate.REWRITTEN:
         return ""
-    if claim.fate is Fate.UPSTREAM:
+    if claim.fate is Fate.IN_TARGET:
         version = inputs.at_ref(claim.ref, path) if claim.ref else inputs.target.get(path, "")
         if _stands_in(version, claim, tree):
             return ""
         return f"is called present already, but {inputs.names.target}'s file lacks it"
-    if claim.fate is Fate.KEPT or claim.fate is Fate.CHOSE_KERNEL:
+    if claim.fate is Fate.KEPT or claim.fate is Fate.CHOSE_AUTHOR:
         return "" if _stands_in(result, claim, tree) else "is not at its place in the result"
     return "is dropped, and no choice of the user's says so"
 

@@ -36,7 +36,7 @@ def _as_settled(claims: Sequence[Claim]) -> Iterator[Claim]:
     upstream made one function of two, both sides of a conflict may be the kernel's. In neither
     case does the choice say what the result must have.
     """
-    chosen = [claim for claim in claims if claim.fate in (Fate.CHOSE_UPSTREAM, Fate.CHOSE_KERNEL)]
+    chosen = [claim for claim in claims if claim.fate in (Fate.CHOSE_TARGET, Fate.CHOSE_AUTHOR)]
     for claim in claims:
         sources = {(c.path, c.where) for c in chosen if set(c.went_to) & set(claim.went_to)}
         is_tangled = claim in chosen and (len(claim.went_to) > 1 or len(sources) > 1)

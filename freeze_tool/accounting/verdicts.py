@@ -97,7 +97,7 @@ def ignored_choices(inputs: Inputs, changes: Sequence[LocatedClaim]) -> Iterator
     """Find the conflicts where the user chose the kernel's side, and the result lacks it."""
     for change in changes:
         claim = change.claim
-        if claim.fate is Fate.CHOSE_KERNEL:
+        if claim.fate is Fate.CHOSE_AUTHOR:
             (path,) = {path for path, _ in claim.went_to} or {claim.path}
             if without(change.added, entries(inputs.result.get(path, ""))):
                 yield change.finding("was chosen in a conflict, but the result does not have it")
@@ -241,7 +241,7 @@ def wrongly_dropped(
     """Find the changes that were dropped for a reason which does not hold."""
     for change in changes:
         fate = change.claim.fate
-        if fate in (Fate.UPSTREAM, Fate.REWORDED) and not _is_upstream(inputs, change, successors):
+        if fate in (Fate.IN_TARGET, Fate.REWORDED) and not _is_upstream(inputs, change, successors):
             target = inputs.names.target
             yield change.finding(f"is called present already, but {target}'s code lacks its effect")
         if fate is Fate.SUPERSEDED and (survivor := _still_in_target(inputs, change, successors)):

@@ -1,6 +1,5 @@
 """Print results on standard output, and everything else on standard error."""
 
-import json
 import os
 import re
 import sys
@@ -8,10 +7,10 @@ import threading
 from collections.abc import Iterable, Mapping
 from typing import TextIO
 
+from freeze_tool.support import report
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.text import encode, readable
 
-SCHEMA = 1
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _COLOURS = {"error": "31", "warning": "33"}
 
@@ -91,7 +90,6 @@ class Console:
     def result(self, text: str, data: Mapping[str, object]) -> None:
         """Print the command's one result, which is `text`, or `data` under --json."""
         if self.as_json:
-            document = {"schema": SCHEMA, "command": self.command, **data}
-            self.raw(json.dumps(document, indent=2, default=str) + "\n")
+            self.raw(report.as_text(self.command, data))
         else:
             self.raw(printable(text).rstrip("\n") + "\n" if text else "")

@@ -25,13 +25,13 @@ from freeze_tool.support import cache, pruning, tools
 from freeze_tool.support.errors import FreezeError, Refusal
 
 COMMANDS = {
-    "import": "write a zstd update for a kernel tree as one patch",
-    "generate": "write the kernel's form of a zstd release, with no kernel at hand",
+    "import": "write a library's update for a kernel tree as one patch",
+    "generate": "write the kernel's form of a release, with no kernel at hand",
     "strip": "simplify the conditionals of one C file",
     "cleanup": "write the safe kmap cleanups as a patch",
     "check": "say whether upstream still imports cleanly and works",
     "verify": "build, and boot, a tree with a patch",
-    "bench": "compare a tree's zstd before and after a patch",
+    "bench": "compare a tree's library before and after a patch",
     "audit": "name a tree's base release and each change made on top",
     "pick": "backport upstream commits, each as one patch",
     "review": "explain a patch, and find what in it was not generated",
@@ -77,7 +77,7 @@ def _top_parser() -> Parser:
     listing = "\n".join(f"  {name:<12}{summary}" for name, summary in COMMANDS.items())
     parser = Parser(
         prog="freeze",
-        description="Carry upstream zstd into the Linux kernel.",
+        description="Carry upstream zstd, or another library, into the Linux kernel.",
         epilog=f"commands:\n{listing}\n\nexit codes: 0 done, 1 a finding, 2 could not run",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

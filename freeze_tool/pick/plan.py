@@ -143,10 +143,10 @@ def fit(
 
 _FATES = {
     Verdict.MERGES: Fate.KEPT,
-    Verdict.SAME: Fate.UPSTREAM,
-    Verdict.NO_PLACE: Fate.CHOSE_UPSTREAM,  # only a comment, and the patch says that it is left out
-    Took.RIGHT: Fate.CHOSE_UPSTREAM,
-    Took.LEFT: Fate.CHOSE_KERNEL,
+    Verdict.SAME: Fate.IN_TARGET,
+    Verdict.NO_PLACE: Fate.CHOSE_TARGET,  # only a comment, and the patch says that it is left out
+    Took.RIGHT: Fate.CHOSE_TARGET,
+    Took.LEFT: Fate.CHOSE_AUTHOR,
     Took.OTHER: Fate.REWRITTEN,
 }
 

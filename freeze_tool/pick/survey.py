@@ -46,7 +46,7 @@ class Attempt:
     copy: Tree
     pick: Pick | None = None
     stop: Blocked | None = None
-    """A step has a pick, which is only the text, or a stop."""
+    """Either this is set or `pick` is, which is then only merged and not yet compiled."""
     is_needless: bool = False
     """The merge stopped, but history shows that the tree does not need the commit."""
     unneeded: Sequence[Assessment] = ()

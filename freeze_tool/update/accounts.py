@@ -27,12 +27,12 @@ _BY_GROUND = {
     Why.GENERATED: Fate.GENERATED,
 }
 _DROPPED_BY_MERGE = (Why.SAME_EDIT, Why.SAME_TEST, Why.DEFINITION_GONE, Why.STATEMENT_GONE)
-_BY_SIDE = {"upstream": Fate.CHOSE_UPSTREAM, "kernel": Fate.CHOSE_KERNEL}
+_BY_SIDE = {"upstream": Fate.CHOSE_TARGET, "kernel": Fate.CHOSE_AUTHOR}
 _BY_VERDICT = {
     Verdict.MERGES: Fate.KEPT,
-    Verdict.SAME: Fate.UPSTREAM,
+    Verdict.SAME: Fate.IN_TARGET,
     Verdict.NO_PLACE: Fate.SUPERSEDED,
-    Verdict.DISCARDED: Fate.CHOSE_UPSTREAM,
+    Verdict.DISCARDED: Fate.CHOSE_TARGET,
 }
 
 
@@ -41,7 +41,7 @@ def claim_of(change: LocalChange, options: Options) -> Claim:
         fate = _BY_SIDE.get(change.choice, Fate.REWRITTEN)
     elif options.discard_local and change.why in _DROPPED_BY_MERGE:
         # The user gives up all of these, so the ground for one makes no difference.
-        fate = Fate.CHOSE_UPSTREAM
+        fate = Fate.CHOSE_TARGET
     else:
         fate = _BY_GROUND.get(change.why) or _BY_VERDICT[change.verdict]
     went_to = tuple((place.path, place.name) for place in change.went_to)

@@ -2,7 +2,7 @@
 
     read what needs no compiler -> let the tree judge, or else the stand-ins -> compare the ABI
 
-The accounting, which is the third opinion, is asked through accounts.py.
+The accounting is asked through accounts.py.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence

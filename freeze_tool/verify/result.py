@@ -12,7 +12,7 @@ from freeze_tool.bench.result import Benchmark
 from freeze_tool.kbuild import runs
 from freeze_tool.kbuild.runs import table
 from freeze_tool.recipe.places import default_library
-from freeze_tool.support import files, tomlfile
+from freeze_tool.support import files, report, tomlfile
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.text import count
 
@@ -201,7 +201,6 @@ def render(result: Verification) -> str:
 
 # A result of `verify` or `bench` as a file.
 
-SCHEMA = 1
 Result = Verification | Benchmark
 
 
@@ -210,8 +209,7 @@ def command_of(result: Result) -> str:
 
 
 def result_json(result: Result) -> str:
-    table = {"schema": SCHEMA, "command": command_of(result), **result.as_json()}
-    return json.dumps(table, indent=2) + "\n"
+    return report.as_text(command_of(result), result.as_json())
 
 
 def store(result: Result) -> Path:
@@ -227,12 +225,14 @@ def load(path: Path) -> Result:
         table = json.loads(files.read_text(path))
         if not isinstance(table, dict) or table.get("command") not in ("verify", "bench"):
             raise ValueError("neither of them wrote it")
-        if table.pop("schema", None) != SCHEMA:
+        if table.get("schema") != report.SCHEMA:
             raise ValueError("its schema is not this version's")
         if "error" in table:
             raise ValueError("that run ended in an error")
-        table.pop("ok", None)
-        if table.pop("command") == "bench":
+        command = table["command"]
+        for name in ("ok", *report.common_fields(command)):
+            table.pop(name, None)
+        if command == "bench":
             return tomlfile.from_table(Benchmark, table)
         return tomlfile.from_table(Verification, Verification.fields_from(table))
     except (ValueError, RecursionError) as error:

@@ -106,7 +106,7 @@ def test_a_change_goes_to_both_twins():
     assert "two has that code too" in said(
         *sides, twins(TREE, BASE), claim("", TEST, Fate.KEPT, "one")
     )
-    assert not said(*sides, twins(TREE, BASE), claim("", TEST, Fate.CHOSE_UPSTREAM, "one", "two"))
+    assert not said(*sides, twins(TREE, BASE), claim("", TEST, Fate.CHOSE_TARGET, "one", "two"))
 
 
 def test_a_condition_still_covers_its_code():
@@ -118,19 +118,19 @@ def test_a_condition_still_covers_its_code():
 
 
 def test_already_upstream_needs_the_effect():
-    upstream = claim("", TEST, Fate.UPSTREAM)
+    upstream = claim("", TEST, Fate.IN_TARGET)
     assert not said(BASE, TREE, RESULT, RESULT, upstream)
     assert "lacks its effect" in said(BASE, TREE, TARGET, TARGET, upstream)
 
 
 def test_a_backport_may_have_been_changed_again():
-    sides = BASE, TREE, TARGET, TARGET, claim("", TEST, Fate.UPSTREAM, ref="v2")
+    sides = BASE, TREE, TARGET, TARGET, claim("", TEST, Fate.IN_TARGET, ref="v2")
     assert not said(*sides, at_ref=lambda _ref, _path: TREE)
     assert said(*sides, at_ref=lambda _ref, _path: BASE)
 
 
 def test_a_deleted_statement_is_absent_and_not_just_elsewhere():
-    tree, deletion = f(READ, USE), claim(CLEAR, "", Fate.UPSTREAM)
+    tree, deletion = f(READ, USE), claim(CLEAR, "", Fate.IN_TARGET)
     assert not said(BASE, tree, {"b.c": tree}, {"b.c": tree}, deletion)
     assert "lacks its effect" in said(BASE, tree, {"b.c": BASE}, {"b.c": BASE}, deletion)
 
@@ -144,8 +144,8 @@ def test_superseded_means_no_successor():
 
 def test_the_side_that_the_user_took():
     for fate, right, wrong in (
-        (Fate.CHOSE_UPSTREAM, TARGET, RESULT),
-        (Fate.CHOSE_KERNEL, RESULT, TARGET),
+        (Fate.CHOSE_TARGET, TARGET, RESULT),
+        (Fate.CHOSE_AUTHOR, RESULT, TARGET),
     ):
         assert not said(BASE, TREE, TARGET, right, claim("", TEST, fate, "f"))
         assert said(BASE, TREE, TARGET, wrong, claim("", TEST, fate, "f"))
@@ -231,7 +231,7 @@ def test_a_file_of_the_kernels_own_stays():
 
 def test_a_conditional_is_upstreams_even_if_upstream_removed_another():
     old, new = (f"#ifdef {name}\nuse_{name}(p, n);\n#endif" for name in ("OLD", "NEW"))
-    base, tree, upstream = f(old, READ), f(old, READ, new), claim("", new, Fate.UPSTREAM)
+    base, tree, upstream = f(old, READ), f(old, READ, new), claim("", new, Fate.IN_TARGET)
     with_it, without_it = f(READ, new), f(READ, "use_NEW(p, n);")
     assert not said(base, tree, with_it, with_it, upstream)
     assert "lacks its effect" in said(base, tree, without_it, without_it, upstream)

@@ -95,7 +95,7 @@ def test_the_accounting_finds_a_wrong_result(result, words):
 
 @pytest.mark.parametrize(
     ("fate", "words"),
-    [(None, "than the report lists"), (Fate.UPSTREAM, "lacks it"), (Fate.SUPERSEDED, "dropped")],
+    [(None, "than the report lists"), (Fate.IN_TARGET, "lacks it"), (Fate.SUPERSEDED, "dropped")],
 )
 def test_the_accounting_finds_a_wrong_report(fate, words):
     inputs, _ = merged("a b c d e", "a K b c d e", "a b c d E")

@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from freeze_tool.kbuild.runs import changes_digest, steps_of
+from freeze_tool.support import report
 from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.verify import attach
 from freeze_tool.verify.result import BootResult, Check, load
@@ -32,7 +33,7 @@ def test_a_saved_result_reads_back_the_same(tree, tmp_path):
     boot = BootResult("arm", "passed", checks=(Check("zram", "builtin", "passed"),))
     both = {"verify": verification([digest], [build()], [boot], found), "bench": benchmark(digest)}
     for command, result in both.items():
-        path.write_text(json.dumps({"schema": 1, "command": command, **result.as_json()}))
+        path.write_text(report.as_text(command, result.as_json()))
         assert load(path) == result
 
 
