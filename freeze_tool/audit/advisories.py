@@ -22,6 +22,7 @@ from freeze_tool.pick.plan import Blocked, Picker, PickOutcome
 from freeze_tool.pick.port import PortedCopy
 from freeze_tool.pick.portion import Portion
 from freeze_tool.pick.survey import HAS_IT, Survey
+from freeze_tool.recipe.load import shipped_libraries
 from freeze_tool.support import cache
 from freeze_tool.support.errors import SourceError
 from freeze_tool.support.text import is_c
@@ -209,9 +210,19 @@ def _lines(answer: AdvisoryAnswer) -> Iterator[str]:
         yield _INDENT + advisory.link
 
 
-def as_text(answers: Sequence[AdvisoryAnswer]) -> str:
+def how_to_fix(advisory: Advisory, picker: Picker) -> str:
+    name = picker.recipe.name
+    is_shipped = name in (library.name for library in shipped_libraries())
+    recipe = f"--library {name}" if is_shipped else "--rules RULES"
+    command = f"freeze pick {recipe} {advisory.id}"
+    if picker.port:
+        return f"`{command} --alone` backports the fix if it fits the port, or says where it goes."
+    return f"`{command}` backports the fix."
+
+
+def as_text(answers: Sequence[AdvisoryAnswer], picker: Picker) -> str:
     title = f"Advisories ({len(answers)})"
     lines = [title, "=" * len(title), *(line for answer in answers for line in _lines(answer))]
     if affecting := [answer for answer in answers if answer.affects == Affects.YES]:
-        lines += ["", f"`freeze pick {affecting[0].advisory.id}` backports such a fix."]
+        lines += ["", how_to_fix(affecting[0].advisory, picker)]
     return "\n".join(lines)

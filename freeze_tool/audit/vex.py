@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from freeze_tool import __version__
-from freeze_tool.audit.advisories import AdvisoryAnswer
+from freeze_tool.audit.advisories import AdvisoryAnswer, how_to_fix
 from freeze_tool.git.commit import Author
 from freeze_tool.pick.plan import Picker
 
@@ -15,7 +15,9 @@ def _package_url(name: str, version: str) -> str:
     return f"pkg:generic/{quote(name)}" + (f"@{quote(version, safe='')}" if version else "")
 
 
-def _statement(answer: AdvisoryAnswer, product: dict[str, object]) -> dict[str, object]:
+def _statement(
+    answer: AdvisoryAnswer, product: dict[str, object], picker: Picker
+) -> dict[str, object]:
     advisory = answer.advisory
     about = {"name": advisory.id, "aliases": advisory.aliases, "description": advisory.summary}
     statement: dict[str, object] = {
@@ -28,7 +30,7 @@ def _statement(answer: AdvisoryAnswer, product: dict[str, object]) -> dict[str, 
         statement["justification"] = "vulnerable_code_not_present"
         statement["impact_statement"] = answer.reasons
     elif answer.status == "affected":
-        statement["action_statement"] = f"Backport upstream's fix: freeze pick {advisory.id}"
+        statement["action_statement"] = how_to_fix(advisory, picker)
     return statement
 
 
@@ -44,7 +46,7 @@ def as_vex(answers: Sequence[AdvisoryAnswer], picker: Picker, author: Author) ->
         "timestamp": author.date.isoformat(timespec="seconds"),
         "version": 1,
         "tooling": f"freeze {__version__}",
-        "statements": [_statement(answer, product) for answer in answers],
+        "statements": [_statement(answer, product, picker) for answer in answers],
     }
     # The same content gets the same name, so that a build can be repeated.
     name = uuid.uuid5(uuid.NAMESPACE_URL, json.dumps(content)).urn

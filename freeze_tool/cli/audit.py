@@ -143,7 +143,7 @@ def _fixes(args: argparse.Namespace, console: Console) -> int:
         blocks.append(missing_report.as_text(found, whole=args.all))
         data = missing_report.as_json(found)
     if answers := advisories.judge_advisories(picker, asked):
-        blocks.append(advisories.as_text(answers))
+        blocks.append(advisories.as_text(answers, picker))
     if args.vex:
         files.write_whole(args.vex, as_vex(answers, picker, Sender.of(picker.tree.root)))
         blocks.append(f"Wrote {args.vex}.")

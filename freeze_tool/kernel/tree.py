@@ -16,13 +16,7 @@ from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.files import shipped
 from freeze_tool.support.text import Changes
 
-_LANDMARKS = (
-    "Kconfig",
-    "Kbuild",
-    "lib/Kconfig",
-    "include/linux/kernel.h",
-    "include/linux/highmem.h",
-)
+_TOP_FOLDERS = ("arch", "drivers", "fs", "include", "lib", "scripts", "tools")
 # A build or an editor's backup adds other files to a folder, and no result rests on those.
 _SOURCE = re.compile(r"(?<!\.mod)\.[chS]$")
 
@@ -92,10 +86,11 @@ class KernelTree:
         # Either will do, so that a repository of just the touched folders is enough.
         names = (makefile.parent.name for makefile in tree.root.glob("lib/*/Makefile"))
         has_library = any(tree.exists(f"include/linux/{name}.h") for name in names)
-        if not has_library and not (tree.version and any(map(tree.exists, _LANDMARKS))):
+        has_code = any((tree.root / name).is_dir() for name in _TOP_FOLDERS)
+        if not has_library and not (tree.version and (has_code or tree.exists("Kconfig"))):
             raise FreezeError(
                 f"{path} is not a Linux source tree",
-                "Give --kernel the folder that holds the top-level Makefile, include/ and lib/.",
+                "Give --kernel the folder that holds the kernel's top-level Makefile.",
             )
         return tree
 

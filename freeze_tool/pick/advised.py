@@ -78,7 +78,8 @@ def advisory_named(name: str, known: Sequence[Advisory]) -> Advisory | None:
         listed = f"These are known: {', '.join(each.id for each in known[:12])}. " if known else ""
         raise FreezeError(
             f"{name} is not a known advisory of this library",
-            f"{listed}Give --advisories its OSV record, or name the commit that fixes it.",
+            f"{listed}If it is another library's, give --library. Otherwise give --advisories its "
+            "OSV record, or name the commit that fixes it.",
         )
     return None
 

@@ -11,7 +11,7 @@ makes the answer "unknown".
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
@@ -201,5 +201,7 @@ def affects(index: Index, commit: Commit, tree: Holdings) -> Assessment:
         why = "it changes nothing that is compiled, only comments, names, assertions or the like"
         return Assessment(Affects.NO, why)
     if found := by_definition(index, commit, tree):
-        return _strongest(found.values())
+        # Of equal answers, the one for the definition that it changes most is the best evidence.
+        size = Counter(e.where for e in entry.made.edits for _ in (*e.added, *e.removed))
+        return _strongest(found[where] for where in sorted(found, key=lambda where: -size[where]))
     return Assessment(Affects.UNKNOWN, "it only adds code")

@@ -229,7 +229,8 @@ class _Search:
                 stop = self.stop()
                 continue
             else:
-                why_not = why_not or f"{stop.commit.hash[:12]} {problem}"
+                needed = ", which it needs," if stop.commit in self.added else ""
+                why_not = why_not or f"{stop.commit.hash[:12]}{needed} {problem}"
                 if stop.commit in self.added and self.added[stop.commit].role == Role.NEEDED:
                     self._give_up(stop.commit)
                     stop = self.stop() or first

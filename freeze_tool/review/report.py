@@ -116,6 +116,7 @@ def render(review: Review, *, whole: bool = False) -> str:
     lines, share = eyes_size(review)
     facts = [
         f"Patch:     {one_line(review.subject) or '(no subject)'}",
+        *(f"           {one_line(subject)}" for subject, _ in review.patches[1:]),
         f"Size:      {count(len(review.files), 'file')}, +{added:,} -{removed:,}",
         f"Tree:      Linux {review.kernel}" if review.kernel else "",
         f"Upstream:  {review.base or 'no base'} to {review.release}"
