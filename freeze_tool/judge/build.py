@@ -137,9 +137,10 @@ class Comparison:
                 text = f"this did not compile before the patch either: {message.text}"
                 place = message.path, message.line
                 warnings.append(Finding("not-compiled", text, *place, severity="warning"))
-        # An error often brings warnings that only follow from it.
-        errors = {message: unit for message, unit in new.items() if message.is_error}
-        return self._as_findings(errors or new) or warnings[:1]
+        # An error often brings warnings in its unit that only follow from it.
+        broken = {unit for message, unit in new.items() if message.is_error}
+        told = {each: unit for each, unit in new.items() if each.is_error or unit not in broken}
+        return self._as_findings(told) or warnings[:1]
 
     def _refuse_foreign_error(self, message: Message, unit: str) -> None:
         """An old error outside the library says that this compiler does not suit the tree."""

@@ -34,7 +34,7 @@ _LINKS = (
     "zstd_compress-y += compress/planted_@.o",
     "zstd_compress-$(CONFIG_{a}) += compress/planted_@.o",
     "ifdef CONFIG_{a}\nzstd_compress-y += compress/planted_@.o\nendif",
-    "obj-$(CONFIG_{a}) += compress/planted_@.o",
+    "obj-$(CONFIG_ZSTD_COMPRESS) += compress/planted_@.o",
 )
 _FLAGS = (
     "ccflags-y += -D{switch}",

@@ -75,7 +75,8 @@ def test_a_backport_that_upstream_has_since_reworked_is_no_conflict(tmp_path):
         edit(repo / "lib/compress/zstd_compress_internal.h", old, new)
         commits.append(commit_all(repo, "Tune the cache"))
     kernel = planted(tmp_path)
-    outcome = run_import(kernel, "--apply", tag="HEAD", upstream=repo)
+    # The search would take the first commit for the base, and leave the merge nothing to find.
+    outcome = run_import(kernel, "--apply", "--base", "v1.5.2", tag="HEAD", upstream=repo)
     assert f"g{commits[0][:12]} has it" in outcome.out
     assert UPSTREAM in (kernel / FILE).read_text()
 

@@ -13,6 +13,7 @@ from freeze_tool.update.origins import kernel_change
 from freeze_tool.update.plan import plan_update
 from freeze_tool.upstream.locate import open_source
 from freeze_tool.vendored.library import Vendored
+from tests.judge.importing import rename_upstream
 from tests.support.toy import KERNEL_FIX
 
 PACK = "lib/toy/pack.c"
@@ -91,11 +92,8 @@ def test_a_finding_is_at_upstreams_line(toy):
 
 
 def test_a_finding_on_a_kept_line_is_the_kernels(toy):
-    toy.commit_kernel("Use it", PACK, "if (!src)", "if (!src || !TOY_bound(size))")
-    toy.commit_upstream(
-        "A", "src/pack.c", "TOY_bound(size_t size)", "TOY_bound(size_t size, int n)"
-    )
-    toy.commit_upstream("B", "src/toy.h", "TOY_bound(size_t size)", "TOY_bound(size_t size, int n)")
+    toy.commit_kernel("Use it", PACK, "if (!src)", "if (!src || !TOY_LONGEST_RUN)")
+    rename_upstream(toy, "TOY_LONGEST_RUN", "TOY_RUN_MAX")
     with pytest.raises(Refusal) as stop:
         planned(toy)
     (finding,) = (each for each in stop.value.findings if each.path.endswith("pack.c"))
