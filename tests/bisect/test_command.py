@@ -110,6 +110,7 @@ def test_two_hundred_commits(world):
     assert (everything(upstream), everything(world.kernel)) == before
 
 
+@pytest.mark.matrix
 def test_the_same_tree_is_tested_once(world):
     done = world.bisect("start", "last")
     assert done.out.startswith(f"{world.id('fault')[0]} is the first bad commit")
@@ -119,6 +120,7 @@ def test_the_same_tree_is_tested_once(world):
     assert "output of the command" in done.err and "output of the command" not in done.out
 
 
+@pytest.mark.matrix
 def test_a_fault_that_a_merge_brings(world):
     done = world.bisect("start", "merge")
     assert done.out.startswith(world.id("merge")[0]) and "its parents are good" in done.out
@@ -220,6 +222,7 @@ def test_a_tree_that_is_already_at_the_bad_end(world, history):
     assert snapshot(kernel) == before
 
 
+@pytest.mark.matrix
 def test_a_conflict_at_an_end_needs_a_choice(world):
     done = world.bisect("start", "rival", expect=1)
     assert "<<<<<<< kernel" in done.err and "--prefer" in done.err and not world.runs

@@ -21,7 +21,12 @@ def test_a_libc_header_is_named_at_upstreams_line(zstd):
 
 
 @pytest.mark.parametrize(
-    "call", ["strtol(text, 0, 10)", "(long)malloc(3)", "(long)XXH3_64bits(text, 3)"]
+    "call",
+    [
+        "strtol(text, 0, 10)",
+        pytest.param("(long)malloc(3)", marks=pytest.mark.matrix),
+        pytest.param("(long)XXH3_64bits(text, 3)", marks=pytest.mark.matrix),
+    ],
 )
 def test_a_name_that_the_kernel_lacks(zstd, call):
     place = append(zstd, HIST, function("long HIST_x(const char* text)", f"return {call};"), call)

@@ -15,6 +15,7 @@ from tests.cleanup.support import CASES, real_tree
 FOLDERS = ["fs", "mm", "drivers/block"]
 
 
+@pytest.mark.matrix
 def test_linux_6_1_has_every_mapping_rewritten_or_listed():
     tree = real_tree("6.1")
     result = clean(tree, FOLDERS)

@@ -138,6 +138,7 @@ def test_a_power_cut_during_apply_is_finished_by_the_next_run(tmp_path, monkeypa
     assert not (tree.root / apply.STAGE).exists()
 
 
+@pytest.mark.matrix
 def test_two_runs_share_an_empty_cache_and_then_a_damaged_one(tmp_path, monkeypatch):
     monkeypatch.setenv("FREEZE_CACHE_DIR", str(tmp_path / "cache"))
     place(tmp_path, "import")

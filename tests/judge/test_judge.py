@@ -69,6 +69,7 @@ def test_a_new_warning_and_a_fault_of_the_stub_alone_are_findings(zstd):
     assert "too_early" in only(found, "compile", early)["message"]
 
 
+@pytest.mark.matrix
 def test_what_the_tree_offers_needs_no_rule(zstd):
     code = "#if defined(__KERNEL__) && !defined(CONFIG_NOT_SET)\n#include <linux/bitops.h>\n"
     code += function("int ZSTD_bits(unsigned a)", "return fls(a);") + "\n#endif"

@@ -52,6 +52,7 @@ def test_check_finds_a_clash_in_a_real_release(zstd):
     assert errors == [only(errors, "clash", local), only(errors, "clash", named)]
 
 
+@pytest.mark.matrix
 def test_the_list_has_what_a_real_kernel_defines():
     """Debian's kernels move on between runs, so a handful of new names is no failure here."""
     listed = probe.kernel_macros()

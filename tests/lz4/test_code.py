@@ -140,6 +140,7 @@ def test_each_macro_and_type_of_the_port_keeps_its_value(generated, tmp_path):
     assert not old.returncode and new.stdout == old.stdout, old.stderr + new.stderr
 
 
+@pytest.mark.matrix
 def test_the_decoders_hold_under_the_sanitizers():
     assert "warning" not in lz4("check", "--tag", "v1.10.0", "--stage", "behaviour").text
 

@@ -180,6 +180,7 @@ def test_text_that_would_upset_the_compiler_is_only_reported(small, small_patch)
     assert "  | +#pragma clang __debug crash\n" in done.out
 
 
+@pytest.mark.matrix
 def test_a_tree_with_crlf_and_latin_1(small, tmp_path):
     world = World(small.upstream, shutil.copytree(small.kernel, tmp_path / "k"), tmp_path)
     path = world.kernel / HIST

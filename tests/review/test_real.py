@@ -177,6 +177,7 @@ def incumbents_patch(kernel, scratch, version):
     return git(tree, "format-patch", "-1", "--stdout") + "\n"
 
 
+@pytest.mark.matrix
 def test_the_incumbents_patch_leads_with_what_it_erases(real, tmp_path):
     result = real.review(incumbents_patch(real.kernel, tmp_path, "1.5.7"), tag="v1.5.7")
     assert failing(result)[0] == result.sections[0].id == "erased"

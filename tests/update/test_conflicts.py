@@ -35,6 +35,7 @@ def test_it_stops_and_shows_three_sides(upstream, tmp_path):
     assert KERNEL in (tmp_path / "linux" / FILE).read_text()
 
 
+@pytest.mark.matrix
 def test_a_saved_resolution_replays_in_another_tree(upstream, tmp_path):
     saved = tmp_path / "resolutions.toml"
     words, how = ("--resolutions", saved, "--apply"), {"tag": "HEAD", "upstream": upstream}

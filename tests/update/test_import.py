@@ -131,6 +131,7 @@ def test_a_downgrade_needs_its_flag_and_drops_newer_wrappers(kernel, tmp_path):
     assert "preSplit" not in (kernel / "lib/zstd/Makefile").read_text()
 
 
+@pytest.mark.matrix
 def test_6_1_needs_its_own_base_or_flags(tmp_path):
     kernel = slim_kernel("6.1", tmp_path / "linux")
     assert "has no tag v1.4.10" in run_import(kernel, expect=2).err
@@ -189,6 +190,7 @@ def test_a_series_gives_the_cleanups_a_patch_of_their_own(kernel, tmp_path):
     assert "fs/" not in git(kernel, "show", "--name-only", "--format=", "HEAD^")
 
 
+@pytest.mark.matrix
 def test_vendor_additions_are_kept(kernel):
     zstd = kernel / "lib/zstd"
     (zstd / "compress/vendor.c").write_text(

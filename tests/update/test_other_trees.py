@@ -13,6 +13,7 @@ def _differing(kernel, reference):
     return {path for path, data in library(kernel).items() if data != reference.files.get(path)}
 
 
+@pytest.mark.matrix
 def test_a_stable_tree_takes_mainlines_tuning(kernel, reference, tmp_path):
     mainline = slim_kernel("mainline", tmp_path / "mainline", under_git=False)
     changes = run_import(kernel, "--from-kernel", mainline, "--json").json["from_kernel"]["changes"]

@@ -96,6 +96,7 @@ def test_an_accent_in_the_kernels_own_line_in_the_c_locale(toy):
     assert line in (toy.kernel / "lib/toy/pack.c").read_text()
 
 
+@pytest.mark.matrix
 def test_a_sparse_checkout(reference, kernel, tmp_path):
     git(kernel, "sparse-checkout", "set", "fs")
     assert not (kernel / "lib").exists()
