@@ -4,13 +4,8 @@ from tests.check.planting import HIST, append, check, function, only
 from tests.support import inputs
 
 
-@pytest.mark.parametrize(
-    "version",
-    [
-        *(pytest.param(v, marks=pytest.mark.matrix) for v in ("1.5.4", "1.5.5", "1.5.6", "1.5.7")),
-        "1.6.0",
-    ],
-)
+@pytest.mark.matrix
+@pytest.mark.parametrize("version", ["1.5.4", "1.5.5", "1.5.6", "1.5.7", "1.6.0"])
 def test_a_current_release_passes(version):
     report = check(inputs.upstream(), "--tag", f"v{version}", "--json", expect=0).json
     assert [stage["status"] for stage in report["stages"]] == ["passed"] * 4

@@ -10,7 +10,7 @@ from tests.verify import plants
 from tests.verify.plants import causes
 
 MODULES = ("--arch", "x86_64", "--config", "modules")
-matrix = pytest.mark.matrix
+pytestmark = pytest.mark.matrix
 
 
 def verify(folder, planted, *words, expect=1, env=None):
@@ -47,14 +47,12 @@ def test_a_decoder_that_corrupts_one_byte_builds_cleanly_and_fails_in_the_guest(
     assert load(tmp_path / "r.json").failed
 
 
-@matrix
 def test_the_corrupt_decoder_is_in_both_of_arms_guests(tmp_path):
     """There the image is put into its stub by a source file that never changes."""
     result = verify(tmp_path, [plants.CORRUPT_PAGES], "--arch=arm", "--config=modules", "--boot")
     assert [statuses(result, kind)["btrfs"] for kind in ("builtin", "modules")] == ["failed"] * 2
 
 
-@matrix
 def test_an_object_missing_from_the_makefile(tmp_path):
     result = verify(tmp_path, [plants.MISSING_OBJECT], *MODULES)
     first = result["findings"][0]
@@ -62,7 +60,6 @@ def test_an_object_missing_from_the_makefile(tmp_path):
     assert any("ZSTD_ldm_" in cause for cause in causes(result, "undefined"))
 
 
-@matrix
 def test_a_missing_export_that_only_a_caller_needs(tmp_path):
     result = verify(tmp_path, [plants.MISSING_API_EXPORT], *MODULES, "--config", "callers")
     paths = {each["path"] for each in result["findings"] if "zstd_compress_cctx" in each["message"]}
@@ -70,21 +67,18 @@ def test_a_missing_export_that_only_a_caller_needs(tmp_path):
     assert result["builds"][0]["exports"] == {"added": [], "removed": ["zstd_compress_cctx"]}
 
 
-@matrix
 def test_a_64_bit_division_fails_on_i386_alone(tmp_path):
     result = verify(tmp_path, [plants.DIVISION], *MODULES, "--arch", "i386")
     assert [build["status"] for build in result["builds"]] == ["passed", "failed"]
     assert "__udivdi3" in causes(result, "division")[0]
 
 
-@matrix
 def test_the_pre_boot_decompressor_is_linked(tmp_path):
     plant = "lib/zstd/decompress_sources.h", '#include "decompress/zstd_ddict.c"\n', ""
     result = verify(tmp_path, [plant], "--config", "preboot")
     assert any("DDict" in cause for cause in causes(result, "undefined"))
 
 
-@matrix
 @pytest.mark.parametrize(
     ("plant", "cause"),
     [
@@ -99,7 +93,6 @@ def test_a_guest_that_dies(tmp_path, plant, cause):
     assert cause in causes(result, "boot")[0]
 
 
-@matrix
 def test_a_comment_is_never_flagged(tmp_path):
     for turn in range(5):
         path, old, new = plants.COMMENT
@@ -108,7 +101,6 @@ def test_a_comment_is_never_flagged(tmp_path):
         assert result["findings"] == [] and result["boots"][0]["status"] == "passed"
 
 
-@matrix
 def test_each_patch_of_a_series_must_build(tmp_path):
     series, (path, export, _) = tmp_path / "series", plants.MISSING_EXPORT
     series.mkdir()
@@ -122,7 +114,6 @@ def test_each_patch_of_a_series_must_build(tmp_path):
     assert all("patch 1]" in finding["message"] for finding in result["findings"])
 
 
-@matrix
 def test_a_warning_in_a_module_of_an_old_tree(tmp_path):
     tree, include = plants.linux("5.10"), '#include "error_private.h"\n'
     plant = "lib/zstd/zstd_common.c", include, f"{include}static int forgotten;\n"
