@@ -16,7 +16,7 @@ from freeze_tool.merge.outline import code
 from freeze_tool.passes.select import select
 from freeze_tool.patch.mail import wrap
 from freeze_tool.pick.advised import Fixing, fixing
-from freeze_tool.pick.affects import Affects, Assessment
+from freeze_tool.pick.affects import Affects, Assessment, strongest
 from freeze_tool.pick.edits import read_edits
 from freeze_tool.pick.plan import Blocked, Picker, PickOutcome
 from freeze_tool.pick.port import PortedCopy
@@ -54,7 +54,7 @@ class AdvisoryAnswer:
 
     @property
     def affects(self) -> Affects:
-        return min((each.assessment.affects for each in self.evidence), key=list(Affects).index)
+        return strongest(each.assessment for each in self.evidence).affects
 
     @property
     def status(self) -> str:

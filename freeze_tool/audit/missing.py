@@ -74,7 +74,7 @@ def _with_series(row: MissingCommit, survey: Survey, commit: Commit) -> MissingC
     series = find_series(survey, [Portion(commit)], most=most)
     if series.why_not:
         stop = series.first_stop
-        only_rests = stop and all(each.is_dependence for each in stop.obstacles)
+        only_rests = stop and stop.merges_as_text
         way_out = "; the text merges with --alone" if only_rests or not stop else ""
         return replace(row, why_no_series=series.why_not + (way_out if series.members else ""))
     return replace(row, series=[AdvisedMember.about(member) for member in series.members])
@@ -114,7 +114,7 @@ def _row(survey: Survey, entry: IndexedCommit, assessment: Assessment) -> Missin
     step = survey.step((), Portion(commit))
     if survey.picker.port and step.stop:
         # In a port, a search for earlier commits is long and seldom finds any.
-        only_rests = all(each.is_dependence for each in step.stop.obstacles)
+        only_rests = step.stop.merges_as_text
         why = "it merges only with --alone" if only_rests else "it does not merge into the port"
         return replace(row, why_no_series=why)
     row = replace(row, clean=not (step.stop or step.stop_of_whole or step.is_needless))

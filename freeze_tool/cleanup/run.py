@@ -34,15 +34,14 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.progress import Progress, silent
-from freeze_tool.support.text import Splice, Tree, line_at, splice, split_lines
+from freeze_tool.support.text import Splice, Tree, indent_of, line_at, splice, split_lines
 
 # Marks where code was removed. Decoding never yields this surrogate.
 _GONE = "\ud800"
 
 
 def _indent(text: str, offset: int) -> str:
-    line = text[text.rfind("\n", 0, offset) + 1 : offset]
-    return line[: len(line) - len(line.lstrip(" \t"))]
+    return indent_of(text[text.rfind("\n", 0, offset) + 1 : offset])
 
 
 def _newline(text: str, offset: int) -> str:

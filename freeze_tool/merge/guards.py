@@ -81,6 +81,14 @@ def tests_of(condition: Tokens) -> list[Tokens]:
     return [condition]
 
 
+def split_if(tokens: Tokens) -> tuple[list[Tokens], Tokens]:
+    """Split an `if` into the operands of its `||`, and all that follows them."""
+    if tokens[:2] != ("if", "("):
+        return [], tokens
+    close = closer(tokens, 1)
+    return tests_of(tokens[2:close]), tokens[close + 1 :]
+
+
 def guard_at(tokens: Tokens) -> Guard | None:
     """Read the `if` that `tokens` start with, provided that it ends by jumping."""
     if tokens[:2] != ("if", "("):

@@ -121,7 +121,7 @@ def _no_series(
         yield "It may need more of the commit than --only names. Or see the kernel's own changes."
     else:
         yield f"No upstream commit since {base} explains that. See the kernel's own changes."
-    if earlier and all(each.is_dependence for each in stop.obstacles):
+    if earlier and stop.merges_as_text:
         yield "Its text merges. If it is right without those, --alone takes it and says so."
     if clean := _merging(stop):
         yield f"Its other edits merge. To take just those: --only {' --only '.join(clean)}"
@@ -134,7 +134,7 @@ def _no_series(
 def _for_a_port(survey: Survey, stop: Blocked) -> Iterator[str]:
     found = survey.assess(stop.commit)
     yield f"The tree's copy is a port by hand. Affects it: {found.affects}, since {found.evidence}."
-    if all(each.is_dependence for each in stop.obstacles):
+    if stop.merges_as_text:
         yield "The text merges. If those differences do not matter to the fix, --alone takes it."
     else:
         yield "Make the change by hand, or replace the port with `freeze import`."

@@ -67,17 +67,15 @@ def _joined(lines: Iterable[Line]) -> str:
     return " ".join(line.code for line in lines)
 
 
-def _strongest(found: Iterable[Assessment]) -> Assessment:
+def strongest(found: Iterable[Assessment]) -> Assessment:
     """One edit that affects a tree is enough, and so is one doubt against "no"."""
     return min(found, key=lambda each: list(Affects).index(each.affects))
 
 
 def _tests(code: str) -> list[str]:
     """List the operands of an `if`'s `||`, or none for any other statement."""
-    tokens = tuple(code.split(" "))
-    if tokens[:2] != ("if", "("):
-        return []
-    return [" ".join(test) for test in guards.tests_of(tokens[2 : guards.closer(tokens, 1)])]
+    tests, _ = guards.split_if(tuple(code.split(" ")))
+    return [" ".join(test) for test in tests]
 
 
 def _only_adds(edit: StatementEdit) -> bool:
@@ -189,7 +187,7 @@ def by_definition(index: Index, commit: Commit, tree: Holdings) -> dict[str, Ass
     for edit in entry.made.edits:
         if edit.mended:
             found[edit.where].append(assessor.of_edit(edit))
-    return {where: _strongest(some) for where, some in found.items()}
+    return {where: strongest(some) for where, some in found.items()}
 
 
 def affects(index: Index, commit: Commit, tree: Holdings) -> Assessment:
@@ -203,5 +201,5 @@ def affects(index: Index, commit: Commit, tree: Holdings) -> Assessment:
     if found := by_definition(index, commit, tree):
         # Of equal answers, the one for the definition that it changes most is the best evidence.
         size = Counter(e.where for e in entry.made.edits for _ in (*e.added, *e.removed))
-        return _strongest(found[where] for where in sorted(found, key=lambda where: -size[where]))
+        return strongest(found[where] for where in sorted(found, key=lambda where: -size[where]))
     return Assessment(Affects.UNKNOWN, "it only adds code")

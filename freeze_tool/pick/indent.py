@@ -18,17 +18,13 @@ from itertools import groupby, pairwise
 
 from freeze_tool.pick.place import CommitChange, Placed
 from freeze_tool.support import linediff
-from freeze_tool.support.text import Tree, split_lines
+from freeze_tool.support.text import Tree, indent_of, is_c, split_lines
 
 _TAB = 8
 
 
-def _indent(line: str) -> str:
-    return line[: len(line) - len(line.lstrip(" \t"))]
-
-
 def _width(line: str) -> int:
-    return len(_indent(line).expandtabs(_TAB))
+    return len(indent_of(line).expandtabs(_TAB))
 
 
 def _follows_the_nesting(lines: Sequence[str], at: int) -> bool:
@@ -82,11 +78,11 @@ class _Alignment:
         """Indent a line so that it stands to its neighbour as it does upstream."""
         ours, theirs = self.lines[neighbour], self.theirs[self.in_commit[neighbour]]
         upstreams = self.theirs[self.in_commit[at]]
-        if _indent(ours) == _indent(theirs):
-            return _indent(upstreams)
+        if indent_of(ours) == indent_of(theirs):
+            return indent_of(upstreams)
         levels, rest = divmod(_width(upstreams) - _width(theirs), self.their_level)
         width = max(0, _width(ours) + levels * self.level + rest)
-        tabs, spaces = divmod(width, _TAB) if "\t" in _indent(ours) else (0, width)
+        tabs, spaces = divmod(width, _TAB) if "\t" in indent_of(ours) else (0, width)
         return "\t" * tabs + " " * spaces
 
     def indented(self, given: Collection[str]) -> str:
@@ -110,7 +106,7 @@ def indented(change: CommitChange, placed: Placed, copy: Tree) -> Placed:
     files = dict(placed.files)
     for source, path in sorted(routes | {(path, path) for path in files}):
         text = files.get(path)
-        if text and path.endswith((".c", ".h")) and path in copy and source in change.new:
+        if text and is_c(path) and path in copy and source in change.new:
             parent, commit = change.old.get(source, ""), change.new[source]
             files[path] = _Alignment(text, copy[path], parent, commit).indented(given)
     return replace(placed, files=files)

@@ -232,6 +232,11 @@ class Blocked(Refusal):
         what = count(len(found), "conflict" if placed.conflicts else "finding")
         super().__init__(f"{self.commit} does not apply: {what}", (each.finding for each in found))
 
+    @property
+    def merges_as_text(self) -> bool:
+        """Whether all that stops it is that its edits depend on differences of the tree's."""
+        return all(each.is_dependence for each in self.obstacles)
+
     @cached_property
     def conflicts(self) -> Conflicts | None:
         placed = self.placed

@@ -29,7 +29,7 @@ from freeze_tool.pick.edits import idle_macros, is_idle, lines_of
 from freeze_tool.pick.place import CommitChange, Placed
 from freeze_tool.support import linediff
 from freeze_tool.support.errors import Finding
-from freeze_tool.support.text import Tree, is_c, splice, split_lines
+from freeze_tool.support.text import Tree, indent_of, is_c, splice, split_lines
 from freeze_tool.upstream.snapshot import Snapshot
 from freeze_tool.vendored.base import releases
 from freeze_tool.vendored.library import Vendored
@@ -63,10 +63,6 @@ def _respelt(text: str, renames: Mapping[str, str]) -> str:
     return splice(text, [(*name.span(), renames[name[0]]) for name in found if name[0] in renames])
 
 
-def _indent(line: str) -> str:
-    return line.removesuffix(line.lstrip(" \t"))
-
-
 def _formatted(path: str, old: str, new: str, style: str) -> str:
     """Lay out only the new lines. One that takes another's place keeps its indent and its end."""
     lines = split_lines(new)
@@ -87,7 +83,7 @@ def _formatted(path: str, old: str, new: str, style: str) -> str:
         if is_edit:
             text = re.sub(r"\s*\n\s*", " ", text)
         filled = [at for at in range(first, last) if lines[at].strip()]
-        lead = _indent(lines[filled[0]]) if is_edit or lead.strip() else lead
+        lead = indent_of(lines[filled[0]]) if is_edit or lead.strip() else lead
         lines[filled[0] : filled[-1] + 1] = [f"{lead}{text}\n"]
     return "".join(lines) if lexer.program("".join(lines)) == lexer.program(new) else whole
 

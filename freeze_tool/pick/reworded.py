@@ -25,21 +25,13 @@ def _tokens(text: str) -> Tokens:
     return tuple(tokens_of([each for each in statements(text) if each.kind != "comment"]))
 
 
-def _condition(tokens: Tokens) -> tuple[list[Tokens], Tokens]:
-    """Split an `if` into the operands of its `||`, and all that follows them."""
-    if tokens[:2] != ("if", "("):
-        return [], tokens
-    close = guards.closer(tokens, 1)
-    return guards.tests_of(tokens[2:close]), tokens[close + 1 :]
-
-
 def _added_tests(part: Part) -> list[Tokens]:
     """List the tests that an edit puts in front, provided that it does nothing else."""
     old, new = _tokens(part.old), _tokens(part.new)
     if not old:
         guard = guards.guard_at(new)
         return guard.tests if guard and not guard.rest else []
-    (was, after), (now, still_after) = _condition(old), _condition(new)
+    (was, after), (now, still_after) = guards.split_if(old), guards.split_if(new)
     return now[: -len(was)] if was and now[-len(was) :] == was and after == still_after else []
 
 

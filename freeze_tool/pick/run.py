@@ -37,7 +37,7 @@ class PickResult:
 def _only_rests_on_others(survey: Survey, stop: Blocked) -> bool:
     """A dependence on the kernel's own change is no upstream commit that could be left out."""
     if survey.picker.port:
-        return all(each.is_dependence for each in stop.obstacles)  # every line of it is its own
+        return stop.merges_as_text  # every line of it is its own
     return all(each.is_dependence and causes(survey, each, stop.commit) for each in stop.obstacles)
 
 

@@ -249,7 +249,7 @@ class Survey:
         place = port.where_to_look([*mended, *landed]) or port.where_to_look(formerly)
         if step.outcome == PickOutcome.PICKED:
             return Assessment(Affects.YES, f"it fits the port's {place}")
-        if step.stop and all(each.is_dependence for each in step.stop.obstacles):
+        if step.stop and step.stop.merges_as_text:
             why = f"the port has the code that it changes, in {place}, among lines that differ"
             return Assessment(Affects.YES, why)
         if place:

@@ -44,6 +44,10 @@ def tidy(text: str) -> str:
     return text if not text or text.endswith("\n") else text + "\n"
 
 
+def indent_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
 def is_c(path: str) -> bool:
     """Say whether a file is read as C. Any other is only lines of text."""
     return path.endswith((".c", ".h"))
