@@ -19,17 +19,16 @@ from freeze_tool.support import cache, compilers, files, tools
 FRONT_END = ("-fsyntax-only",)
 EXACT = ("-c",)
 """kbuild's own command."""
-QUICK = (
-    "-c",
-    "-O0",
-    "-D__always_inline__=__unused__",
-    "-Dalways_inline=unused",
-    "-D__OPTIMIZE__",  # or BUILD_BUG_ON() would check nothing
-)
-"""Code with nothing inlined or optimised, in a sixth of the time.
+QUICK = ("-c", "-Os", "-fno-inline", "-Dalways_inline=unused")
+"""Code with next to nothing inlined, in a quarter of the time.
 
-It needs every symbol that the real code needs, and may need more. The kernel's headers also count
-on the optimiser here and there. So whatever this objects to must be compiled again with `EXACT`.
+It needs every symbol that the real code needs, and may need more. So whatever this objects to must
+be compiled again with `EXACT`. The kernel spells the attribute `__always_inline__`, and keeps it,
+because its headers do not compile without it.
+
+A lower level would be faster and no use. At -O0, gcc keeps unused static functions with all that
+they call. At -Og, it does a 64-bit division by a constant without libgcc, although the real build
+calls libgcc once that code is inlined on a cold path.
 """
 
 _LINE_MARKER = re.compile(r'(?m)^# (\d+) "(.*)".*\n')

@@ -66,7 +66,7 @@ def _unmet(build: Build, patched: Patched) -> list[Need]:
     needs = sorted(_unmet_in_library(build, patched))
     offered = _exported_by_tree(patched, {n.symbol for n in needs if not n.defined_in}, core)
     doubted = sorted({need.unit for need in needs if need.symbol not in offered})
-    # Without the optimiser, dead code and a division by a constant need symbols too.
+    # In the quick build, code that inlining would remove and a division by a constant need symbols.
     build.compile_exactly(doubted)
     needs = sorted(_unmet_in_library(build, patched))
     doubts = {need.symbol for need in needs if not need.defined_in} - offered

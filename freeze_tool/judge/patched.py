@@ -164,9 +164,12 @@ class Patched:
 
     @cached_property
     def includers(self) -> Mapping[str, Sequence[str]]:
-        """For each file of the library or its callers, the C files that may read it."""
+        """For each file of the library or its callers, the C files that may read it.
+
+        The library's own come first, since every configuration builds those.
+        """
         outside = (*self.wrappers, *self.callers)
-        files = {**{path: self.after.read(path) or "" for path in outside}, **self.new}
+        files = {**self.new, **{path: self.after.read(path) or "" for path in outside}}
         found: dict[str, list[str]] = {}
         for source in (path for path in files if path.endswith(".c")):
             for path in includes.closure(files, [source]):

@@ -161,7 +161,9 @@ def _misfits(first: Comparison, stretch: Stretch) -> Iterator[Finding]:
     about the other architecture's own names are the same before and after, and cancel out.
     """
     patched = first.patched
-    unit = next(iter(patched.includers.get(stretch.path, ())), stretch.path)
+    # A file that names a header under some condition may not read it at all.
+    readers = [path for path, unit in first.after.units.items() if stretch.path in unit.lines]
+    unit = next(iter(readers or patched.includers.get(stretch.path, ())), stretch.path)
     new = {}
     for message in _forced_errors(first.after, stretch, unit, first.scratch):
         places = [each for each in (message, *message.notes) if each.path == stretch.path]

@@ -102,6 +102,20 @@ def test_a_changed_signature_is_seen_in_code_that_cannot_be_compiled(whole):
     assert (finding["line"], "TOY_bound" in str(finding)) == (line, True)
 
 
+def test_a_headers_branch_is_forced_on_a_file_that_reads_the_header(whole):
+    call = "static inline size_t toy_room(void) { return TOY_bound(9); }\n"
+    header = f"#include <linux/toy.h>\n#ifdef CONFIG_S390\n{call}#endif\n"
+    append(whole.kernel / "fs/toyfs/room.h", header)
+    for name, condition in (("a", "CONFIG_S390"), ("b", "__KERNEL__")):
+        text = f'#include <linux/toy.h>\n#ifdef {condition}\n#include "room.h"\n#endif\n'
+        append(whole.kernel / f"fs/toyfs/{name}.c", text)
+        append(whole.kernel / "fs/toyfs/Makefile", f"obj-$(CONFIG_TOY_FS) += {name}.o\n")
+    judged(whole)
+    rename_upstream(whole, "TOY_bound(size_t size)", "TOY_bound(size_t size, int level)")
+    finding = the_finding(whole)
+    assert (finding["path"], finding["line"]) == ("fs/toyfs/room.h", 3)
+
+
 def test_code_that_never_compiled_for_32_bits_does_not_stop_the_import(whole):
     keep(whole, "1", '_Static_assert(sizeof(long) == 8, "only 64 bits");\n')
     (warning,) = judged(whole)["findings"]

@@ -1,13 +1,19 @@
 """Callers still compile, and every symbol resolves."""
 
+import os
+import re
+import shutil
+
 from tests.judge.importing import append, function, judged, rename_upstream, the_finding
 from tests.support.run import commit_all, edit
 
 CALLER = "fs/toyfs/file.c"
+# unpack.c has a warning, so it is always compiled with kbuild's own flags. This one is not.
+QUIET = "src/pack.c"
 
 
-def add_upstream(toy, code):
-    line = append(toy.upstream / "src/unpack.c", code)
+def add_upstream(toy, code, path="src/unpack.c"):
+    line = append(toy.upstream / path, code)
     commit_all(toy.upstream, "Add a function")
     return line
 
@@ -20,6 +26,33 @@ def test_a_new_64_bit_division_does_not_link_for_32_bits(whole):
     finding = the_finding(whole)
     assert (finding["kind"], finding["path"], finding["line"]) == ("division", "src/unpack.c", line)
     assert "div_u64" in finding["hint"]
+
+
+def test_a_division_by_a_constant_does_not_link_where_the_compiler_saves_space(whole):
+    wide = "unsigned long long"
+    add_upstream(whole, function("TOY_tenth", "return a / 10;", wide, f"{wide} a"), QUIET)
+    judged(whole)
+    warn = "__attribute__((__cold__, __noinline__)) " + function(
+        "TOY_warn", '__asm__("nop");', "void"
+    )
+    # Alone this is done with multiplications, but not once it is inlined on the path of an error.
+    helper = f"static {wide} fifth({wide} a) {{ return a / 5; }}\n"
+    body = "if (a & 1) { TOY_warn(); return fifth(a); } return fifth(~a);"
+    add_upstream(whole, warn + helper + function("TOY_onError", body, wide, f"{wide} a"), QUIET)
+    assert the_finding(whole)["kind"] == "division"
+
+
+def test_an_unused_function_does_not_cost_a_second_compile(whole, tmp_path):
+    wide = "unsigned long long"
+    unused = f"static __attribute__((unused)) {wide} ratio({wide} a) {{ return 100 / a; }}\n"
+    add_upstream(whole, unused, QUIET)
+    log, spy = tmp_path / "gcc.log", tmp_path / "bin/gcc"
+    append(spy, f'#!/bin/sh\necho "$@" >>{log}\nexec {shutil.which("gcc")} "$@"\n')
+    spy.chmod(0o755)
+    env = {"PATH": f"{spy.parent}:{os.environ['PATH']}", "FREEZE_CACHE_DIR": str(tmp_path / "c")}
+    judged(whole, env=env)
+    compiles = re.findall(r"(?m) -c .*/lib/toy/pack\.c$", log.read_text())
+    assert {"-fno-inline" in each for each in compiles} == {True}
 
 
 def test_a_function_that_kept_code_declares_for_itself_must_exist(whole):
