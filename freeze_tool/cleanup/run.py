@@ -29,7 +29,7 @@ from freeze_tool.cleanup.plan import Candidates, CertainRewrite, Planner
 from freeze_tool.cleanup.sites import MAPPING, find_mappings
 from freeze_tool.cleanup.spatch import HIGHMEM, find_helpers
 from freeze_tool.csource import formatter, lexer
-from freeze_tool.kernel.remember import remember
+from freeze_tool.kernel.remember import TreeCache
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import FreezeError
@@ -265,8 +265,7 @@ def clean(tree: KernelTree, paths: Sequence[str], progress: Progress = silent) -
     texts = {
         _real(tree, p): text for p, text in read.items() if "kmap" in text and MAPPING.search(text)
     }
-    return remember(
-        tree,
+    return TreeCache(tree).remember(
         "cleanups",
         cache.digest(program, *texts, *texts.values()),
         lambda watched: _clean(watched, texts, progress),

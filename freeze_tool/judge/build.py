@@ -45,7 +45,7 @@ class Build:
         self.prepared = kbuild.prepare(tree, asked)
         compiled = tree.overlaid({stub.path: stub.text}) if stub else tree
         folder = Path(mkdtemp(dir=scratch))
-        self.compiler = Compiler(kbuild.contents(compiled), asked.toolchain, self.prepared, folder)
+        self.compiler = Compiler(kbuild.cache_of(compiled), asked.toolchain, self.prepared, folder)
         self.sources = [
             path
             for path in self.prepared.commands

@@ -9,10 +9,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from freeze_tool.judge.prepare import SOURCE, Contents, Prepared
+from freeze_tool.judge.prepare import SOURCE, Prepared
 from freeze_tool.kbuild import diagnostics
 from freeze_tool.kbuild.diagnostics import Message
 from freeze_tool.kbuild.toolchain import Toolchain
+from freeze_tool.kernel.remember import TreeCache
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import cache, compilers, files, tools
 
@@ -75,7 +76,7 @@ def _mirror(tree: KernelTree, top: Path) -> None:
 
 @dataclass
 class Compiler:
-    contents: Contents
+    cached: TreeCache
     toolchain: Toolchain
     prepared: Prepared
     scratch: Path
@@ -84,7 +85,7 @@ class Compiler:
 
     def __post_init__(self) -> None:
         self.source, self.build = self.scratch / "linux", self.scratch / "build"
-        self.tree = self.contents.tree
+        self.tree = self.cached.tree
 
     def _lay_out(self) -> None:
         """Write the files that the compiler reads. A run that the cache answers needs none."""
@@ -157,20 +158,20 @@ class Compiler:
             self.prepared.digest,
             repr((self.toolchain, path, self.prepared.commands[path], mode, sorted(watched))),
         )
-        known: Compiled | None = self.contents.recall("compiled", question)
+        known: Compiled | None = self.cached.load("compiled", question)
         if known:
             return known
         read = self._preprocess(path, watched)
         compiled = self._compile(path, mode, {name: read[name] for name in watched if name in read})
         if not compiled.may_pass_later:
-            self.contents.remember("compiled", question, sorted({path, *read}), compiled)
+            self.cached.store("compiled", question, {path, *read}, compiled)
         return compiled
 
     def errors(self, path: str, flags: Sequence[str], text: str | None) -> list[Message]:
         """The front end's errors, for code that is expected to have some. They are cached."""
         command = self.prepared.commands[path]
         question = cache.digest(self.prepared.digest, repr((self.toolchain, command, flags, text)))
-        known: tuple[list[Message]] | None = self.contents.recall("errors", question + path)
+        known: tuple[list[Message]] | None = self.cached.load("errors", question + path)
         if known:
             return known[0]
         result = self.run(path, *FRONT_END, *flags, "-fno-diagnostics-color", text=text)
@@ -178,7 +179,7 @@ class Compiler:
         # A header that is missing is not among the files that were read, and may yet appear.
         if "fatal error" not in result.err:
             read = self._preprocess(path, (), *flags, text=text)
-            self.contents.remember("errors", question + path, sorted({path, *read}), (found,))
+            self.cached.store("errors", question + path, {path, *read}, (found,))
         return found
 
     def place_of_use(self, path: str, symbol: str, among: Collection[str]) -> tuple[str, int]:

@@ -11,7 +11,7 @@ from freeze_tool.csource.items import items
 from freeze_tool.kbuild import kconfig
 from freeze_tool.kbuild.toolchain import Arch
 from freeze_tool.kernel import callers
-from freeze_tool.kernel.remember import remember
+from freeze_tool.kernel.remember import TreeCache
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.schema import Recipe, matches
 from freeze_tool.support import linediff
@@ -63,8 +63,7 @@ class Patched:
     def options_of(self, arch: Arch) -> set[str]:
         """Every option that the tree has on this architecture."""
         if arch.source not in self._options:
-            self._options[arch.source] = remember(
-                self.after,
+            self._options[arch.source] = TreeCache(self.after).remember(
                 "options",
                 arch.source,
                 lambda tree: set(kconfig.read_symbols(tree, arch.source)),

@@ -12,13 +12,13 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
-from typing import Any
 
 from freeze_tool.kbuild import host, kconfig
 from freeze_tool.kbuild.build import HEADERS, Builder, BuildFolder
 from freeze_tool.kbuild.objects import object_of
 from freeze_tool.kbuild.toolchain import Toolchain
 from freeze_tool.kbuild.view import OUTPUT_SUFFIXES
+from freeze_tool.kernel.remember import TreeCache
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import cache, files
 from freeze_tool.support.errors import Finding, FreezeError
@@ -87,45 +87,6 @@ class Programs:
     warnings: Sequence[Finding]
     read: Mapping[str, Sequence[str]]
     """The tree's files that were compiled into each object."""
-
-
-class Contents:
-    """Caches results by the content of the tree's files that they were made from."""
-
-    def __init__(self, tree: KernelTree, on_disk: dict[str, str] | None = None) -> None:
-        self.tree = tree
-        self._on_disk = {} if on_disk is None else on_disk
-        self._digests: dict[str, str] = {}
-
-    def of(self, tree: KernelTree) -> "Contents":
-        """For the same tree with other changes laid over it. No file is read twice."""
-        return Contents(tree, self._on_disk)
-
-    def _digest(self, path: str) -> str:
-        if path in self.tree.changes:
-            return cache.digest(self.tree.changes[path] or "")
-        if path not in self._on_disk:
-            try:
-                with open(f"{self.tree.root}/{path}", "rb") as stream:
-                    self._on_disk[path] = cache.digest(stream.read())
-            except FileNotFoundError:
-                self._on_disk[path] = cache.digest("")
-        return self._on_disk[path]
-
-    def _key(self, question: str, paths: Sequence[str]) -> str:
-        for path in paths:
-            if path not in self._digests:
-                self._digests[path] = self._digest(path)
-        return cache.digest(question, "".join(path + self._digests[path] for path in paths))
-
-    def recall(self, kind: str, question: str) -> Any:
-        """The answer, or None unless the files that it was last made from are the same."""
-        paths = cache.load(f"{kind}-reads", question)
-        return paths and cache.load(kind, self._key(question, paths))
-
-    def remember(self, kind: str, question: str, paths: Sequence[str], answer: object) -> None:
-        cache.store(kind, self._key(question, paths), answer)
-        cache.store(f"{kind}-reads", question, paths)
 
 
 def _generated_headers(build: BuildFolder) -> dict[str, str]:
@@ -215,7 +176,7 @@ class Kbuild:
     def __init__(self, tree: KernelTree, progress: Progress) -> None:
         self._root = tree.root
         self._progress = progress
-        self.contents = Contents(tree).of
+        self.cache_of = TreeCache(tree).of
 
     @cached_property
     def _builder(self) -> Builder:
@@ -226,9 +187,9 @@ class Kbuild:
         # A Makefile can list its objects by wildcard, so the names of the files count too.
         library = [path for path in tree.below(asked.folder) if not path.endswith(OUTPUT_SUFFIXES)]
         question = cache.digest(repr((asked, tree.version, library)))
-        contents = self.contents(tree)
+        cached = self.cache_of(tree)
         with cache.lock(f"prepare-{question[:16]}", self._progress):
-            known: Prepared | None = contents.recall("prepared", question)
+            known: Prepared | None = cached.load("prepared", question)
             if known:
                 return known
             self._progress(f"preparing the tree for {asked.toolchain.arch.name}, once")
@@ -240,15 +201,15 @@ class Kbuild:
                 prepared = _ask(build, asked, folders)
                 read = _files_read(build, folders)
             read |= {path for path in library if not path.endswith((".c", ".h"))}
-            contents.remember("prepared", question, sorted(read), prepared)
+            cached.store("prepared", question, read, prepared)
         return prepared
 
     def build_programs(self, tree: KernelTree, toolchain: Toolchain, folder: str) -> Programs:
         """Really build them. They are small, and some of their sources are generated."""
         own = [path for path in tree.below(folder) if not path.endswith(OUTPUT_SUFFIXES)]
         question = cache.digest(repr((toolchain, folder, own)))
-        contents = self.contents(tree)
-        known: Programs | None = contents.recall("programs", question)
+        cached = self.cache_of(tree)
+        known: Programs | None = cached.load("programs", question)
         if known:
             return known
         self._progress(f"building the host programs in {folder}")
@@ -258,6 +219,5 @@ class Kbuild:
             by_object = {name: sorted(paths) for name, paths in read.items()}
             programs = Programs(made.errors, made.warnings, by_object)
             if made.ok:
-                inputs = sorted({*own, *_files_read(build, [folder])})
-                contents.remember("programs", question, inputs, programs)
+                cached.store("programs", question, {*own, *_files_read(build, [folder])}, programs)
         return programs

@@ -143,9 +143,9 @@ def _forced_errors(build: Build, stretch: Stretch, unit: str, scratch: Path) -> 
     # Another architecture's headers are missing, which would end the run at the first of them.
     headers = (directive.argument[1:-1] for directive in includes.directives(forced))
     empty = {f"{_EMPTY}/{name}": "" for name in headers if _PLAIN_HEADER.fullmatch(name)}
-    contents = build.compiler.contents.of(tree.overlaid({**empty, stretch.path: forced}))
+    cached = build.compiler.cached.of(tree.overlaid({**empty, stretch.path: forced}))
     folder = Path(mkdtemp(dir=scratch))
-    compiler = Compiler(contents, build.compiler.toolchain, build.prepared, folder)
+    compiler = Compiler(cached, build.compiler.toolchain, build.prepared, folder)
     flags = ["-idirafter", f"{SOURCE}/{_EMPTY}", "-Werror=implicit-function-declaration"]
     flags += ["-ferror-limit=0"] if compiler.toolchain.llvm else []
     unit = unit if tree.exists(unit) else stretch.path

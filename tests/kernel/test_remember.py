@@ -2,7 +2,7 @@
 
 import pytest
 
-from freeze_tool.kernel.remember import remember
+from freeze_tool.kernel.remember import TreeCache
 from freeze_tool.kernel.tree import KernelTree
 
 CHANGES = {
@@ -25,7 +25,7 @@ def looked_at(tmp_path, monkeypatch):
         return tree.read("a.h"), tree.exists("b.h"), tree.below("arch")
 
     def look(changes=None):
-        return remember(KernelTree(top, changes or {}), "test", "key", work)
+        return TreeCache(KernelTree(top, changes or {})).remember("test", "key", work)
 
     assert look() == ("one", False, [])
     return top, look, runs
@@ -47,3 +47,16 @@ def test_a_change_on_disk_is_seen(looked_at, change):
 def test_a_pending_change_is_seen(looked_at):
     _, look, _ = looked_at
     assert look({"a.h": "two"})[0] == "two"
+
+
+def test_a_programs_result_lasts_while_the_files_that_it_read_do(looked_at):
+    top, _, _ = looked_at
+
+    def load(changes=None):
+        return TreeCache(KernelTree(top, changes or {})).load("compiled", "key")
+
+    TreeCache(KernelTree(top)).store("compiled", "key", ["a.h", "b.h"], "passed")
+    assert (load(), load({"a.h": "one"}), load({"c.h": ""})) == ("passed",) * 3
+    assert (load({"a.h": "two"}), load({"a.h": None}), load({"b.h": ""})) == (None,) * 3
+    (top / "a.h").write_text("two")
+    assert load() is None
