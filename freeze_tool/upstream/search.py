@@ -148,6 +148,40 @@ def _run(some: Sequence[str]) -> str:
     return "\n" + "".join(f"{piece}\n" for piece in some)
 
 
+def _puts_back(old: Sequence[str], theirs: Sequence[str], ours: Sequence[str]) -> bool:
+    """Say whether a change from `theirs` to `ours` gives a run of pieces that `old` has."""
+    earlier = _run(old)
+    for start, end, new_start, new_end in linediff.hunks(theirs, ours):
+        if _run(theirs[start - 1 : end + 1]) in earlier:
+            continue  # upstream changed nothing here
+        # One neighbour places the copy's text. If there is no text, it takes both.
+        above, *own, below = ours[new_start - 1 : new_end + 1]
+        runs = [[above, *own], [*own, below]] if own else [[above, below]]
+        if any(_run(run) in earlier and _run(run) not in _run(theirs) for run in runs):
+            return True
+    return False
+
+
+def _undoes(
+    old: Sequence[str], new: Sequence[str], theirs: Sequence[str], ours: Sequence[str]
+) -> bool:
+    """Say whether a change from `theirs` to `ours` is just the reverse of one from `old` to `new`.
+
+    This finds a commit that the copy skipped, even if later commits changed the code around it.
+    """
+    was_at = linediff.matches(new, theirs)
+    made = linediff.hunks(old, new)
+    for start, end, new_start, new_end in linediff.hunks(theirs, ours):
+        lacked, own = Counter(theirs[start:end]), Counter(ours[new_start:new_end])
+        places = {was_at.get(at) for at in range(start - 1, end + 1)}
+        for hunk in made:
+            added, removed = new[hunk.new_start : hunk.new_end], old[hunk.start : hunk.end]
+            is_there = not places.isdisjoint(range(hunk.new_start - 1, hunk.new_end + 1))
+            if is_there and (Counter(added), Counter(removed)) == (lacked, own):
+                return True
+    return False
+
+
 @dataclass(frozen=True)
 class Match:
     """A state beside the copy. A file that the copy does not have is left out."""
@@ -212,25 +246,19 @@ class Match:
 
         Such a copy most likely never had the change, and so is older than this state.
         """
+        line = (self.state, *self.state.ancestors())
+        newer = next((state for state in line if state.parent is older), self.state)
         found = []
         for path in self._unlike:
             if path not in older.files or older.files[path] == self.state.files.get(path):
                 continue
-            texts = _without_aliases([older.text(path), *self._sides(path)])
-            old, theirs, ours = (
+            texts = _without_aliases([older.text(path), newer.text(path), *self._sides(path)])
+            old, new, theirs, ours = (
                 ["<", *pieces(path, lexer.logical(text) if is_c(path) else text), ">"]
                 for text in texts
             )
-            earlier = _run(old)
-            for start, end, new_start, new_end in linediff.hunks(theirs, ours):
-                if _run(theirs[start - 1 : end + 1]) in earlier:
-                    continue  # upstream changed nothing here
-                # One neighbour places the copy's text. If there is no text, it takes both.
-                above, *own, below = ours[new_start - 1 : new_end + 1]
-                runs = [[above, *own], [*own, below]] if own else [[above, below]]
-                if any(_run(run) in earlier and _run(run) not in _run(theirs) for run in runs):
-                    found.append(path)
-                    break
+            if _puts_back(old, theirs, ours) or _undoes(old, new, theirs, ours):
+                found.append(path)
         return found
 
 
