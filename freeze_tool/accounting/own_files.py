@@ -67,7 +67,7 @@ def _revived(inputs: Inputs, place: Place) -> CountedEntry | None:
 
 
 def _is_deprecated(inputs: Inputs, entry: CountedEntry) -> bool:
-    return not inputs.replacements.keys().isdisjoint(entry.code.split())
+    return not inputs.replacements.keys().isdisjoint(entry.tokens)
 
 
 def _check_definition(inputs: Inputs, place: Place, allowed: Allowed) -> Iterator[Finding]:
@@ -94,7 +94,7 @@ def _between_definitions(inputs: Inputs, path: str, allowed: Allowed) -> Iterato
     for entry in without(old, new):
         below = next((e for e in whole[whole.index(entry) :] if e.code), entry)
         if entry.code.startswith("# include"):
-            name = "".join(entry.code.split()[2:]).strip('"')
+            name = "".join(entry.tokens[2:]).strip('"\n')
             excused = bool(allowed.includes) or name in allowed.removed
         elif entry.code:
             excused = bool(_EXPORT.match(entry.code))
@@ -128,8 +128,12 @@ def absent(taken: Iterable[tuple[str, str, str, str]], result: Tree) -> Iterator
             yield disagreement(message, path, 0)
 
 
-def _exports(files: Tree) -> dict[str, list[tuple[str, CountedEntry, tuple[str, ...]]]]:
-    found: dict[str, list[tuple[str, CountedEntry, tuple[str, ...]]]] = {}
+Exports = dict[str, list[tuple[str, CountedEntry, tuple[str, ...]]]]
+"""For each symbol, the file, the statement and the conditions of each export."""
+
+
+def _exports(files: Tree) -> Exports:
+    found: Exports = {}
     for path, text in files.items():
         for entry, around in conditions(text) if "EXPORT_SYMBOL" in text else ():
             if match := _EXPORT.match(entry.code):
@@ -145,17 +149,16 @@ def _may_go(inputs: Inputs, claim: Claim) -> bool:
         return True
     sources = (p for p, text in inputs.result.items() if p.endswith(".c") and symbol in text)
     heads = [
-        entry.code for path in sources for entry in definition(inputs.result, (path, symbol))[:1]
+        entry.tokens for path in sources for entry in definition(inputs.result, (path, symbol))[:1]
     ]
-    return not any(head.endswith("{") and "static" not in head.split() for head in heads)
+    return not any(head[-1:] == ["{"] and "static" not in head for head in heads)
 
 
-def _upstreams_exports(inputs: Inputs) -> set[str]:
+def _upstreams_exports(inputs: Inputs, old: Exports, new: Exports) -> set[str]:
     """Find the exports that stand in upstream's own files, and only follow upstream's change."""
-    versions = (inputs.base, inputs.before, inputs.result, inputs.target, inputs.tree)
-    found = [_exports(files) for files in versions]
+    found = [_exports(inputs.base), old, new, _exports(inputs.target), _exports(inputs.tree)]
     followed = set()
-    for symbol in found[1].keys() | found[2].keys():
+    for symbol in old.keys() | new.keys():
         base, before, result, *sides = (
             [(path, entry.code, around) for path, entry, around in each.get(symbol, ())]
             for each in found
@@ -167,11 +170,10 @@ def _upstreams_exports(inputs: Inputs) -> set[str]:
 
 def exports(inputs: Inputs) -> Iterator[Finding]:
     """Check that each export stays, of its kind and under its conditions, in whichever file."""
-    upstreams = _upstreams_exports(inputs)
-    before, after = (
-        {symbol: places for symbol, places in _exports(files).items() if symbol not in upstreams}
-        for files in (inputs.before, inputs.result)
-    )
+    before, after = _exports(inputs.before), _exports(inputs.result)
+    for symbol in _upstreams_exports(inputs, before, after):
+        before.pop(symbol, None)
+        after.pop(symbol, None)
     dropped = {name for allowed in inputs.allowed.values() for name in allowed.removed}
     moved = [claim for claim in inputs.claims if claim.fate is Fate.GENERATED]
     dropped |= {c.where for c in moved if c.where in before.keys() - after and _may_go(inputs, c)}

@@ -31,6 +31,11 @@ class CountedEntry(NamedTuple):
     """The key without any comment."""
 
     @property
+    def tokens(self) -> list[str]:
+        """The tokens of its code, of which a string is one."""
+        return lexer.program(self.text) if self.code.startswith("# ") else lexer.words(self.text)
+
+    @property
     def is_distinctive(self) -> bool:
         """Say whether finding this somewhere proves anything. `}` and `return 0;` do not."""
         return self.code.count(" ") > 2
@@ -95,7 +100,7 @@ def tokens(some: Iterable[CountedEntry]) -> Counter[str]:
     """Count the tokens of some entries, and the words of their comments."""
     bag: Counter[str] = Counter()
     for entry in some:
-        bag.update(entry.code.split(" ") if entry.code else ())
+        bag.update(entry.tokens)
         for comment in lexer.comments(entry.text) if COMMENT in entry.key else ():
             bag.update(COMMENT + word for word in re.findall(r"\w+|[^\w\s*/\\]", comment.text))
     return bag
@@ -117,7 +122,7 @@ def best_example(wanted: Iterable[str], some: Entries) -> CountedEntry | None:
 
 def resembles(one: CountedEntry, other: CountedEntry) -> bool:
     """Say whether two statements have nearly the same tokens."""
-    mine, theirs = (Counter(entry.code.split(" ")) for entry in (one, other))
+    mine, theirs = (Counter(entry.tokens) for entry in (one, other))
     return 2 * (mine & theirs).total() >= 0.85 * (mine.total() + theirs.total())
 
 
@@ -125,7 +130,7 @@ def conditions(text: str) -> Iterable[tuple[CountedEntry, tuple[str, ...]]]:
     """Give each entry with the directives of the conditional branches around it."""
     stack: list[str] = []
     for entry in entries(text):
-        keyword = entry.code.split(" ")[1] if entry.code.startswith("# ") else ""
+        keyword = "".join(entry.tokens[1:2]) if entry.code.startswith("# ") else ""
         if keyword == "endif" and stack:
             stack.pop()
         yield entry, tuple(stack)

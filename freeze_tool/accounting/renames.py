@@ -28,7 +28,7 @@ from freeze_tool.csource import lexer
 @lru_cache(maxsize=4096)
 def _phrases(text: str, name: str) -> set[tuple[str, ...]]:
     """Collect each run of three tokens in a definition."""
-    words = " ".join(entry.code for entry in by_definition(text).get(name, ())).split()
+    words = [token for entry in by_definition(text).get(name, ()) for token in entry.tokens]
     return set(zip(words, words[1:], words[2:], strict=False))
 
 

@@ -252,7 +252,7 @@ def _is_dead(claim: Claim, before: str, known: frozenset[str]) -> bool:
     """Say whether stripped code is in a branch that no macro of the kernel's own decides."""
     cut = [entry for entry in entries(claim.new) if entry.code]
     if cut and cut[0].code.startswith(("# if", "# el")):
-        return {word for word in cut[0].code.split() if word.isidentifier()} <= known
+        return {word for word in cut[0].tokens if word.isidentifier()} <= known
     lines = range(claim.line, claim.line + claim.new.count("\n") + 1)
     return any(around for entry, around in conditions(before) if entry.line in lines)
 

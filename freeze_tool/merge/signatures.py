@@ -105,7 +105,7 @@ def _spellings(files: Tree, name: str) -> set[tuple[Tokens, ...]]:
 def _shape(definition: Definition, lineage: Lineage) -> list[Declared] | None:
     """List what a use must agree with, in order: the result and the parameters, or the members."""
     if definition.kind == "declaration":
-        if "struct" not in definition.parts[0].key.split() or len(definition.parts) < 2:
+        if "struct" not in tokens_of(definition.parts[:1]) or len(definition.parts) < 2:
             return None
         members = (tuple(tokens_of([part])) for part in definition.parts[1:-1])
         return [Declared(each.name, ()) for member in members for each in declarations(member)]

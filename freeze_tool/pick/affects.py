@@ -16,6 +16,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from freeze_tool.csource import lexer
 from freeze_tool.git.commit import Commit
 from freeze_tool.merge import guards
 from freeze_tool.pick.edits import Line, StatementEdit, likeness, lines_of, names_in
@@ -74,7 +75,7 @@ def strongest(found: Iterable[Assessment]) -> Assessment:
 
 def _tests(code: str) -> list[str]:
     """List the operands of an `if`'s `||`, or none for any other statement."""
-    tests, _ = guards.split_if(tuple(code.split(" ")))
+    tests, _ = guards.split_if(tuple(lexer.words(code)))
     return [" ".join(test) for test in tests]
 
 
