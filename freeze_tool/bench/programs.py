@@ -16,8 +16,10 @@ from pathlib import Path
 
 from freeze_tool.bench.workloads import Case, Suite
 from freeze_tool.csource import lexer
-from freeze_tool.kbuild import Builder, BuildFolder, Toolchain, diagnostics
+from freeze_tool.kbuild import diagnostics
+from freeze_tool.kbuild.build import Builder, BuildFolder
 from freeze_tool.kbuild.objects import read_symbols
+from freeze_tool.kbuild.toolchain import Toolchain
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.schema import matches
 from freeze_tool.support import cache, compilers, files, tools

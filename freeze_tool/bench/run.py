@@ -11,9 +11,10 @@ from freeze_tool.bench.measure import AFTER, BEFORE, Timer, judge, workspace_fin
 from freeze_tool.bench.programs import CaseFailed, Linker, compile_objects
 from freeze_tool.bench.result import FEWEST_ROUNDS, Benchmark
 from freeze_tool.bench.workloads import Suite
-from freeze_tool.kbuild import Builder, Toolchain, architectures
+from freeze_tool.kbuild.build import Builder
 from freeze_tool.kbuild.diagnostics import foremost
 from freeze_tool.kbuild.runs import Logs, PatchedState
+from freeze_tool.kbuild.toolchain import Toolchain, architectures
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support import files, tools
 from freeze_tool.support.errors import Finding, FreezeError

@@ -10,8 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from freeze_tool.kbuild import TreeSnapshot
-from freeze_tool.kbuild.view import LINK
+from freeze_tool.kbuild.view import LINK, TreeSnapshot
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import tomlfile
 from freeze_tool.support.errors import FreezeError

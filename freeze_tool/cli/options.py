@@ -7,6 +7,7 @@ Git's settings stand in for some options: `freeze.NAME.upstream`, `freeze.style`
 import argparse
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from freeze_tool.cli.console import Console
 from freeze_tool.git.command import YES_OR_NO
@@ -18,7 +19,9 @@ from freeze_tool.recipe.schema import Library, Recipe
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.upstream.locate import is_url, open_source
 from freeze_tool.upstream.snapshot import Signature, Snapshot, Source
-from freeze_tool.vendored.library import Vendored
+
+if TYPE_CHECKING:
+    from freeze_tool.vendored.library import Vendored
 
 
 def add_recipe(parser: argparse.ArgumentParser) -> None:
@@ -106,7 +109,10 @@ def open_base_source(args: argparse.Namespace, library: Library, console: Consol
     return open_source(args.base_upstream, library, console.progress, console.warn)
 
 
-def open_vendored(args: argparse.Namespace, tree: KernelTree, console: Console) -> Vendored:
+def open_vendored(args: argparse.Namespace, tree: KernelTree, console: Console) -> "Vendored":
+    # This brings the merge along, and `generate` should not have to wait for that.
+    from freeze_tool.vendored.library import Vendored
+
     recipe, source = open_upstream(args, console)
     base_source = open_base_source(args, recipe.lib, console)
     return Vendored(tree, recipe, [*filter(None, [base_source]), source], args.base)

@@ -8,8 +8,8 @@ from argparse import ArgumentParser, Namespace
 from freeze_tool.cli import before_and_after
 from freeze_tool.cli.console import Console
 from freeze_tool.cli.options import open_recipe, whole_number
-from freeze_tool.kbuild import architectures
 from freeze_tool.kbuild.runs import PatchedState
+from freeze_tool.kbuild.toolchain import architectures
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.vendored import shape
 from freeze_tool.verify.result import Verification, render

@@ -99,6 +99,14 @@ def parse(text: str) -> Sequence[Part]:
     return parts
 
 
+def require_balanced(path: str, text: str) -> None:
+    """Raise an error that names the file, if its conditionals do not parse."""
+    try:
+        parse(text)
+    except SourceError as error:
+        raise error.in_file(path) from error
+
+
 def walk(parts: Sequence[Part]) -> Iterator[Group]:
     """Go through every group, each before those inside it."""
     for part in parts:

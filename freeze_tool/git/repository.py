@@ -265,6 +265,11 @@ class Repository:
         """Select commits as `log` does, without reading their messages."""
         return self.git("rev-list", *selection, "--", *paths).split()
 
+    def parents(self, *selection: str) -> dict[str, list[str]]:
+        """Give the parents of each selected commit, with the oldest commit first."""
+        rows = self.git("rev-list", "--reverse", "--parents", *selection, "--").splitlines()
+        return {commit: parents for commit, *parents in map(str.split, rows)}
+
     def log_with_diffs(
         self, *selection: str, paths: Iterable[str], context: int, renames: bool = False
     ) -> list[tuple[Commit, str]]:
@@ -292,11 +297,10 @@ class Repository:
         Each comes with its first parent, and the files among `paths` that differ from that
         parent's. A file that is removed has the mode 000000.
         """
-        walk = ("rev-list", "--date-order", "--reverse", "--parents")
         others = ("--branches", "--tags", "--remotes")
         spans = [("HEAD",), (*others, "^HEAD")] if self.hash_of("HEAD") else [others]
-        rows = "".join(self.git(*walk, *span, "--") for span in spans)
-        pairs = [row.split()[:2] for row in rows.splitlines()]
+        walked = (self.parents("--date-order", *span) for span in spans)
+        pairs = [(commit, *parents[:1]) for some in walked for commit, parents in some.items()]
         listing = ("diff-tree", "--stdin", "-r", "-z", "--root", "--no-renames", "--no-abbrev")
         output = self.git(*listing, "--", *paths, stdin=_lines(map(" ".join, pairs)))
         changed: dict[str, list[Entry]] = {}

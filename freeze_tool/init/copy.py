@@ -8,7 +8,7 @@ from pathlib import Path
 from freeze_tool.csource import groups
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.load import is_plain_path
-from freeze_tool.support.errors import FreezeError, SourceError
+from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import Tree, is_c, tidy
 from freeze_tool.vendored.library import BUILT
 
@@ -39,10 +39,7 @@ def read_paths(tree: KernelTree, given: Sequence[str]) -> Tree:
         if text and "\0" not in text:
             found[path] = tidy(text)
     for path in filter(is_c, found):
-        try:
-            groups.parse(found[path])
-        except SourceError as error:
-            raise error.in_file(path) from error
+        groups.require_balanced(path, found[path])
     return found
 
 

@@ -7,22 +7,3 @@
 
 `Builder` is the general form: any options, any make targets.
 """
-
-from freeze_tool.kbuild.build import Builder, BuildFolder, Made
-from freeze_tool.kbuild.objects import CompiledFiles, compile_files
-from freeze_tool.kbuild.toolchain import Arch, Toolchain, architectures, find_arch
-from freeze_tool.kbuild.view import TreeSnapshot, View
-
-__all__ = [
-    "Arch",
-    "BuildFolder",
-    "Builder",
-    "CompiledFiles",
-    "Made",
-    "Toolchain",
-    "TreeSnapshot",
-    "View",
-    "architectures",
-    "compile_files",
-    "find_arch",
-]

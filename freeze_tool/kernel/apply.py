@@ -157,8 +157,7 @@ def _branch(root: Path) -> str:
 
 
 def _commits_since(root: Path, start: str) -> list[str]:
-    listing = ("rev-list", "--abbrev-commit", "--abbrev=12", f"{start}..HEAD", "--")
-    return Repository(root).run(*listing).out.split()
+    return Repository(root).hashes("--abbrev-commit", "--abbrev=12", f"{start}..HEAD")
 
 
 def _end_own_am(root: Path, mbox: str) -> int:

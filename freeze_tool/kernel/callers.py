@@ -12,14 +12,13 @@ from pathlib import Path
 
 from freeze_tool.csource import groups, includes, lexer
 from freeze_tool.csource.lexer import Directive
-from freeze_tool.kernel.tree import KernelTree, sparse_files
+from freeze_tool.kernel.tree import NOT_KERNEL_CODE, KernelTree, sparse_files
 from freeze_tool.recipe.schema import Recipe, matches
 from freeze_tool.support import cache, tools
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.text import tidy
 
 _HEADER = re.compile(r'[<"]([^>"]*)[>"]')
-_NOT_KERNEL_CODE = ("Documentation/", "scripts/", "tools/")
 # A file this young could change again without its time stamps showing it.
 _SETTLED_NS = 3 * 10**9
 _FILES_PER_GREP = 800
@@ -45,7 +44,7 @@ def _folders(root: Path) -> Iterator[tuple[str, list[str], str]]:
                 found = entry.stat()
                 changed = max(found.st_ctime_ns, found.st_mtime_ns)
                 stamps.append((name, found.st_ino, found.st_size, found.st_mtime_ns, changed))
-            elif entry.is_dir() and name[0] != "." and f"{folder}{name}/" not in _NOT_KERNEL_CODE:
+            elif entry.is_dir() and name[0] != "." and f"{folder}{name}/" not in NOT_KERNEL_CODE:
                 if entry.is_symlink():
                     target = Path(entry.path).resolve()
                     if any(target.is_relative_to(p) or p.is_relative_to(target) for p in followed):
@@ -116,7 +115,7 @@ def _holding(tree: KernelTree, needles: Iterable[str]) -> list[str]:
         changed = ((path, text or "") for path, text in tree.changes.items())
         found.update(path for path, text in changed if any(each in text for each in wanted))
     code = (path for path in found if path.endswith((".c", ".h")))
-    return sorted(path for path in code if not path.startswith(_NOT_KERNEL_CODE))
+    return sorted(path for path in code if not path.startswith(NOT_KERNEL_CODE))
 
 
 def _mentioning_library(tree: KernelTree, recipe: Recipe) -> list[str]:

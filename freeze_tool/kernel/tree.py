@@ -16,6 +16,7 @@ from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.files import shipped
 from freeze_tool.support.text import Changes
 
+NOT_KERNEL_CODE = ("Documentation/", "scripts/", "tools/")
 _TOP_FOLDERS = ("arch", "drivers", "fs", "include", "lib", "scripts", "tools")
 # A build or an editor's backup adds other files to a folder, and no result rests on those.
 _SOURCE = re.compile(r"(?<!\.mod)\.[chS]$")

@@ -20,7 +20,7 @@ from freeze_tool.passes.rewrites import (
 )
 from freeze_tool.passes.select import select
 from freeze_tool.recipe.schema import Recipe
-from freeze_tool.support.errors import Finding, FreezeError, SourceError
+from freeze_tool.support.errors import Finding, FreezeError
 from freeze_tool.support.text import Tree, is_c
 
 
@@ -100,10 +100,7 @@ def run_passes(
     """Run every pass on the C files. The `unknown` macros are left alone, despite the rules."""
     sources = {path: document for path, document in documents.items() if is_c(path)}
     for document in sources.values():
-        try:
-            groups.parse(document.text)
-        except SourceError as error:
-            raise error.in_file(document.source) from error
+        groups.require_balanced(document.source, document.text)
     redefined = {
         path: _redefined(doc, recipe, named_in(doc, unknown)) for path, doc in sources.items()
     }

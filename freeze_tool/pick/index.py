@@ -86,14 +86,12 @@ class Index:
         """Number the commits, oldest first, and give each a mask with a bit for each ancestor."""
         self._positions: dict[str, int] = {}
         self._ancestors: dict[str, int] = {}
-        self._parents: dict[str, list[str]] = {}
-        rows = self.source.git("rev-list", "--topo-order", "--reverse", "--parents", *self.span)
-        for commit, *parents in map(str.split, rows.splitlines()):
+        self._parents = self.source.parents("--topo-order", *self.span)
+        for commit, parents in self._parents.items():
             mask = 0
             for parent in parents:
                 mask |= self._with_ancestors(parent)
             self._positions[commit], self._ancestors[commit] = len(self._positions), mask
-            self._parents[commit] = parents
 
     def _with_ancestors(self, commit: str) -> int:
         if commit not in self._positions:

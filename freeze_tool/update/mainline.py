@@ -26,12 +26,6 @@ def version_of(copy: Tree, recipe: Recipe) -> Version | None:
     return Version.of_header(copy.get(header_path(recipe), ""), recipe.lib)
 
 
-def _places(recipe: Recipe) -> list[str]:
-    """List the files and folders where a kernel keeps the library."""
-    own = [*(rule.path for rule in recipe.owned), *(rule.path for rule in recipe.stamp)]
-    return [recipe.lib.folder, *(rule.to for rule in recipe.select), *own]
-
-
 def _version_at(source: GitSource, commit: str) -> Version | None:
     header = source.files_at(commit).get(source.library.version_header, "")
     return Version.of_header(header, source.library)
@@ -81,7 +75,7 @@ class Mainline:
         self._repo, self._required = tree.repository, required
 
     def _copy_at(self, commit: str, recipe: Recipe) -> Tree:
-        entries = self._repo.entries(commit, _places(recipe))
+        entries = self._repo.entries(commit, recipe.locations)
         return {entry.path: tidy(self._repo.read(entry)) for entry in entries if entry.is_file}
 
     def _oldest_with(self, has: Callable[[str], bool], paths: Collection[str]) -> Commit:
@@ -105,7 +99,7 @@ class Mainline:
             return has(self._copy_at(commit, recipe))
 
         if has_at("HEAD"):
-            commit = self._oldest_with(has_at, _places(recipe))
+            commit = self._oldest_with(has_at, recipe.locations)
             ((_, diff),) = self._repo.log_with_diffs("-1", commit.hash, paths=(), context=0)
             return InMainline(commit, diff)
         if not self._required:

@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from freeze_tool.kbuild import Builder, BuildFolder, Made, Toolchain
+from freeze_tool.kbuild.build import Builder, BuildFolder, Made
 from freeze_tool.kbuild.objects import read_modules
-from freeze_tool.kbuild.toolchain import Board
+from freeze_tool.kbuild.toolchain import Board, Toolchain
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.libraries.program import Program
 from freeze_tool.recipe.places import Places

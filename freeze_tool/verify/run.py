@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from freeze_tool.kbuild import Builder, Toolchain, toolchain
+from freeze_tool.kbuild import toolchain
+from freeze_tool.kbuild.build import Builder
 from freeze_tool.kbuild.runs import Logs, PatchedState
+from freeze_tool.kbuild.toolchain import Toolchain
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support.errors import Finding, FreezeError

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal
 
-from freeze_tool.kbuild import Arch
+from freeze_tool.kbuild.toolchain import Arch
 from freeze_tool.recipe.schema import Recipe
 from freeze_tool.support import tomlfile
 from freeze_tool.support.errors import FreezeError

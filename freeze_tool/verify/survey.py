@@ -10,7 +10,8 @@ from dataclasses import dataclass, field, replace
 
 from freeze_tool.csource import lexer
 from freeze_tool.judge.patched import Patched
-from freeze_tool.kbuild import Builder, BuildFolder, Made, Toolchain, diagnostics, host
+from freeze_tool.kbuild import diagnostics, host
+from freeze_tool.kbuild.build import Builder, BuildFolder, Made
 from freeze_tool.kbuild.kconfig import Option, asked_for
 from freeze_tool.kbuild.objects import (
     configure_for,
@@ -20,6 +21,7 @@ from freeze_tool.kbuild.objects import (
     read_modules,
     read_symbols,
 )
+from freeze_tool.kbuild.toolchain import Toolchain
 from freeze_tool.kernel.callers import find_callers, with_users_of_headers
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.schema import Library, Recipe

@@ -7,7 +7,7 @@ import pytest
 
 from freeze_tool.cleanup.run import clean
 from freeze_tool.csource import lexer
-from freeze_tool.kbuild import compile_files
+from freeze_tool.kbuild.objects import compile_files
 from freeze_tool.kernel.callers import find_callers, with_module_siblings
 from freeze_tool.recipe.load import load_recipe
 from tests.cleanup.support import CASES, real_tree

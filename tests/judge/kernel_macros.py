@@ -8,7 +8,7 @@ from freeze_tool.judge.build import Build
 from freeze_tool.judge.compiler import Compiler
 from freeze_tool.judge.prepare import Configuration, Kbuild
 from freeze_tool.judge.stub import find_stub
-from freeze_tool.kbuild import Toolchain, find_arch
+from freeze_tool.kbuild.toolchain import Toolchain, find_arch
 from freeze_tool.kernel import probe
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.load import load_recipe

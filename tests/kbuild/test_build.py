@@ -10,7 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from freeze_tool.kbuild import Builder, Toolchain, compile_files, find_arch
+from freeze_tool.kbuild.build import Builder
+from freeze_tool.kbuild.objects import compile_files
+from freeze_tool.kbuild.toolchain import Toolchain, find_arch
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.support.errors import FreezeError
 from tests.kbuild.trees import small_tree

@@ -2,8 +2,7 @@ import shutil
 
 import pytest
 
-from freeze_tool.kbuild import architectures, find_arch
-from freeze_tool.kbuild.toolchain import choose
+from freeze_tool.kbuild.toolchain import architectures, choose, find_arch
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.files import shipped
 

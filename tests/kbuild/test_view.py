@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from freeze_tool.kbuild import TreeSnapshot, View
+from freeze_tool.kbuild.view import TreeSnapshot, View
 from freeze_tool.support.cache import PLAIN_PATH
 from freeze_tool.support.errors import FreezeError
 from tests.kbuild.trees import FILES, small_tree

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from freeze_tool.kbuild import TreeSnapshot, View
+from freeze_tool.kbuild.view import TreeSnapshot, View
 from freeze_tool.support import cache, pruning
 from freeze_tool.support.errors import Finding
 from tests.kbuild.trees import small_tree

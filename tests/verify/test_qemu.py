@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from freeze_tool.kbuild import find_arch
 from freeze_tool.kbuild.runs import Logs
+from freeze_tool.kbuild.toolchain import find_arch
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.verify.guest import Kernel
 from freeze_tool.verify.qemu import VirtualMachine

@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from freeze_tool.kbuild import TreeSnapshot, View, compile_files
+from freeze_tool.kbuild.objects import compile_files
+from freeze_tool.kbuild.view import TreeSnapshot, View
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.recipe.load import load_recipe
 from freeze_tool.support import cache

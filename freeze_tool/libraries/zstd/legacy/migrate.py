@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 
 from freeze_tool.csource import formatter, groups, includes, lexer
 from freeze_tool.csource.tokens import directive_at
-from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.kernel.tree import NOT_KERNEL_CODE, KernelTree
 from freeze_tool.libraries.zstd.legacy import calls, members, names, presets, renumbering
 from freeze_tool.libraries.zstd.legacy.api import Api, Caller, with_line_ends_of
 from freeze_tool.libraries.zstd.legacy.header import (
@@ -33,7 +33,6 @@ from freeze_tool.support.text import Splice, count, splice, split_lines
 # Which files see the old header, directly or not, and which have a zstd of their own.
 
 
-_NOT_KERNEL_CODE = ("Documentation/", "scripts/", "tools/")
 _SUFFIXES = (".c", ".h", ".inc", ".inl", ".def")
 _DEFINES_AN_API = re.compile(r"#\s*define\s+ZSTD_(?:MAGICNUMBER|VERSION_MAJOR)\b")
 
@@ -106,7 +105,7 @@ def find_callers(tree: KernelTree, header: str, folder: str, old: Collection[str
     needles = ("ZSTD", "zstd", "searchLength")
     search = partial(tree.containing, suffixes=_SUFFIXES)
     found = {path for paths in tools.in_parallel(search, needles) for path in paths}
-    known = {path for path in found if not path.startswith(_NOT_KERNEL_CODE)}
+    known = {path for path in found if not path.startswith(NOT_KERNEL_CODE)}
     outside = sorted(path for path in known if path != header and not path.startswith(folder))
     sources = {path: Caller(path, tree.read(path) or "") for path in outside}
     sources = {path: source for path, source in sources.items() if _is_real(tree, path, known)}
