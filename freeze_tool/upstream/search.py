@@ -169,8 +169,12 @@ def _undoes(
 
     This finds a commit that the copy skipped, even if later commits changed the code around it.
     """
-    was_at = linediff.matches(new, theirs)
-    made = linediff.hunks(old, new)
+    was_at, made = linediff.matches(new, theirs), linediff.hunks(old, new)
+    # A copy that has some of the commit's statements took it, and removed this one afterwards.
+    written = {at for hunk in made for at in range(hunk.new_start, hunk.new_end)}
+    held = (was_at.get(at) for at in linediff.matches(theirs, ours).values())
+    if any(at in written and new[at] not in old for at in held if at is not None):
+        return False
     for start, end, new_start, new_end in linediff.hunks(theirs, ours):
         lacked, own = Counter(theirs[start:end]), Counter(ours[new_start:new_end])
         places = {was_at.get(at) for at in range(start - 1, end + 1)}
