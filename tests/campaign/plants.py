@@ -163,8 +163,10 @@ class Planter:
         if user == "macro":
             declared += f"#define ZSTD_PLANTED@() {call[:-1]}\n"
             call = "ZSTD_PLANTED@();"
+        # 1.6.0 adds a function at the end of the file, and two additions at one place conflict.
+        inside = self.tree[_COMMON_SOURCE].index("const char* ZSTD_versionString")
         insertions = [
-            (_COMMON_SOURCE, None, f"\n{head}\n{{\n}}\n"),
+            (_COMMON_SOURCE, inside, f"{head}\n{{\n}}\n\n"),
             (_COMMON_HEADER, self.tree[_COMMON_HEADER].index("typedef enum { bt_raw"), declared),
             (_COMMON_MAIN, None, "EXPORT_SYMBOL_GPL(ZSTD_planted@);\n"),
         ]
