@@ -14,9 +14,9 @@ from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.patch.mail import Step
 from freeze_tool.patch.series import check_destination
 from freeze_tool.pick import advice, report
+from freeze_tool.pick.commits import with_history
 from freeze_tool.pick.in_mainline import in_mainline
 from freeze_tool.pick.named import commits_named
-from freeze_tool.pick.place import with_history
 from freeze_tool.pick.plan import Pick, Picker
 from freeze_tool.pick.portion import Portion, portions_named
 from freeze_tool.pick.run import Incomplete, Others, PickResult, pick_named
@@ -40,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--advisories", type=Path, metavar="PATH", help="OSV records, whose ids may then be named")
     others = parser.add_mutually_exclusive_group().add_argument
     others("--complete", action="store_true", help="also take what they rest on, and later fixes")
-    others("--alone", action="store_true", help="take no others, and list them in the message")
+    others("--alone", action="store_true", help="take no others, even if an edit depends on one")
     add(
         "--only",
         action="append",

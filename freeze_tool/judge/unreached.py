@@ -20,7 +20,7 @@ from freeze_tool.judge.includes import architectures_of, macros_of
 from freeze_tool.judge.patched import Patched
 from freeze_tool.judge.prepare import SOURCE
 from freeze_tool.kbuild import kconfig
-from freeze_tool.kbuild.diagnostics import Message
+from freeze_tool.kbuild.diagnostics import Message, quoted_names
 from freeze_tool.kbuild.toolchain import Arch
 from freeze_tool.support import tools
 from freeze_tool.support.errors import Finding
@@ -32,7 +32,6 @@ Settings = dict[str, bool]
 _EMPTY = ".freeze-empty"
 _PLAIN_HEADER = re.compile(r"[\w-]+(/[\w-]+)*\.h")
 _SUGGESTION = re.compile(r"; did you mean .*")
-_QUOTED = re.compile(r"""['"](?:\w+ )?(\w+)""")
 
 
 def reached_in(build: Build, stretch: Stretch) -> str:
@@ -169,7 +168,7 @@ def _misfits(first: Comparison, stretch: Stretch) -> Iterator[Finding]:
         places = [each for each in (message, *message.notes) if each.path == stretch.path]
         line = next((each.line for each in places if each.line in stretch.within), 0)
         text = _SUGGESTION.sub("", message.text)
-        if line and patched.names.intersection(_QUOTED.findall(text)):
+        if line and patched.names & quoted_names(text):
             new[text] = Finding("undefined-name", message.text, stretch.path, line)
     for message in _forced_errors(first.before, stretch, unit, first.scratch) if new else ():
         new.pop(_SUGGESTION.sub("", message.text), None)

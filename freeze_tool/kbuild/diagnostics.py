@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from freeze_tool.support.errors import Finding
 
+_QUOTED = re.compile(r"""(?<!\w)['"]([^'"]+)['"]""")
 _PLACED = re.compile(
     r"(?P<path>[^\s:]+(?=:\d)|<command.line>):(?:(?P<line>\d+):)?(?:\d+:)? (?P<sparse>sparse: )?"
     r"(?P<level>warning|[Ee]rror|fatal error): (?P<text>.*)"
@@ -51,6 +52,12 @@ def _placed(line: str) -> Message | None:
     is_error = match["level"].lower() != "warning" and not sparse
     path = posixpath.normpath(match["path"])
     return Message(path, int(match["line"] or 0), is_error, match["text"], sparse)
+
+
+def quoted_names(text: str) -> set[str]:
+    """Find the names that a message quotes, such as `state` in 'const struct state *'."""
+    names = {name for quoted in _QUOTED.findall(text) for name in re.findall(r"\w+", quoted)}
+    return names - {"const", "volatile", "struct", "union", "enum"}
 
 
 def messages(log: str) -> list[Message]:

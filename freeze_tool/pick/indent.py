@@ -16,7 +16,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
 
-from freeze_tool.pick.place import CommitChange, Placed
+from freeze_tool.pick.commits import CommitChange
+from freeze_tool.pick.place import Placed
 from freeze_tool.support import linediff
 from freeze_tool.support.text import Tree, indent_of, is_c, split_lines
 

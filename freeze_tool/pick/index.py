@@ -17,8 +17,8 @@ from typing import NamedTuple
 
 from freeze_tool.git.command import GitError
 from freeze_tool.git.commit import Commit
+from freeze_tool.pick.commits import CommitReader
 from freeze_tool.pick.edits import Edits, Line, names_in, read_edits
-from freeze_tool.pick.place import CommitReader
 from freeze_tool.support import cache
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.processes import in_processes

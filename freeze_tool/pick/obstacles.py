@@ -17,10 +17,12 @@ from freeze_tool.csource import groups, includes, lexer
 from freeze_tool.csource.items import name_at
 from freeze_tool.csource.statements import statements
 from freeze_tool.glue.symbols import line_of_use
+from freeze_tool.kbuild.diagnostics import quoted_names
 from freeze_tool.merge.outline import code, outline
 from freeze_tool.merge.verdicts import Verdict
+from freeze_tool.pick.commits import CommitChange
 from freeze_tool.pick.edits import Line, lines_of, names_in
-from freeze_tool.pick.place import CommitChange, Part, Placed, applied
+from freeze_tool.pick.place import Part, Placed, applied
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree, is_c, split_lines, tidy
 from freeze_tool.vendored.resolutions import Conflict
@@ -172,7 +174,7 @@ def obstacles(change: CommitChange, placed: Placed, copy: Tree) -> list[Obstacle
 
 def from_compiler(finding: Finding, change: CommitChange, result: Tree) -> Obstacle:
     """Suspect the definition that does not compile, and those that the error names."""
-    quoted = re.findall(r"['‘](\w+)['’]", finding.message)  # noqa: RUF001 (gcc's quotes)
+    quoted = quoted_names(finding.message)
     names = {*quoted, _name_at_line(result.get(finding.path, ""), finding.line)}
 
     def statements_of(files: Tree) -> set[Line]:
@@ -184,5 +186,5 @@ def from_compiler(finding: Finding, change: CommitChange, result: Tree) -> Obsta
     theirs, ours = statements_of(change.new), statements_of(result)
     differing = theirs ^ ours
     # In a long function, the statements with a name from the error are the likeliest.
-    suspects = {line for line in differing if names_in(line.code) & set(quoted)} or differing
+    suspects = {line for line in differing if names_in(line.code) & quoted} or differing
     return _about(finding, theirs & suspects, ours & suspects)

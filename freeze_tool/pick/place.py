@@ -12,122 +12,19 @@ An edit that has no place in the tree is put to the user as a conflict, since th
 same fault in older words.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from freeze_tool.csource.statements import keys, statements
-from freeze_tool.git.commit import Commit
 from freeze_tool.merge import verdicts
 from freeze_tool.merge.outline import code
 from freeze_tool.merge.three_way import merge, merge_whole_file
 from freeze_tool.merge.verdicts import Answer, Clash, Destination, Took, Verdict, Why
-from freeze_tool.passes.run import Transformed, transform
-from freeze_tool.recipe.schema import Recipe
-from freeze_tool.support.errors import FreezeError
-from freeze_tool.support.text import Changes, Tree, is_c, tidy
+from freeze_tool.pick.commits import CommitChange
+from freeze_tool.support.text import Changes, Tree, is_c
 from freeze_tool.update.options import Options
-from freeze_tool.upstream.repository import GitSource
-from freeze_tool.upstream.snapshot import Source
 from freeze_tool.vendored.meetings import how_they_meet
 from freeze_tool.vendored.resolutions import Choices, Conflict, Resolution
-
-# Upstream's commits, and what each one changes in the kernel's form of the library.
-
-
-def with_history(source: Source) -> GitSource:
-    if not isinstance(source, GitSource):
-        raise FreezeError(
-            f"{source.label} has no history, so it has no commits",
-            "Give --upstream a git checkout or URL.",
-        )
-    return source
-
-
-def _unknown(source: GitSource, name: str) -> FreezeError:
-    if re.fullmatch(r"[0-9a-f]{4,64}", name):
-        objects = source.git("rev-parse", f"--disambiguate={name}")
-        kinds = source.git("cat-file", "--batch-check=%(objecttype) %(objectname)", stdin=objects)
-        if len(commits := re.findall(r"(?m)^commit (\w+)", kinds)) > 1:
-            listed = " or ".join(map(str, source.log(among=commits[:5])))
-            return FreezeError(f"{name} is ambiguous: it may be {listed}", "Give more digits.")
-    return FreezeError(f"{source.label} has no commit {name}", source.fetch_hint())
-
-
-def resolve(source: GitSource, name: str) -> Commit:
-    found = source.resolve(name) if name else None
-    if found is None:
-        raise _unknown(source, name)
-    return source.commit(found[0])
-
-
-def find(source: GitSource, name: str) -> Commit:
-    """The commit that a user names, if it is one that can be picked."""
-    commit = resolve(source, name)
-    if len(commit.parents) > 1:
-        raise FreezeError(f"{commit} is a merge, which has no one parent to compare with")
-    if source.is_cut([commit.hash]):
-        raise FreezeError(f"{source.label} lacks the parent of {commit}", source.fetch_hint())
-    if not commit.parents:
-        raise FreezeError(f"{commit} is upstream's first commit", "Use `freeze import` for it.")
-    return commit
-
-
-@dataclass(frozen=True, eq=False)
-class CommitChange:
-    """A commit and its parent after the same passes."""
-
-    commit: Commit
-    release: Tree
-    """The commit's files as upstream has them."""
-    before: Transformed
-    after: Transformed
-    old: Tree
-    new: Tree
-    """The files of `before` and `after`, and the wrappers that both ship."""
-    kernels_own: frozenset[str]
-    """The paths of the other wrappers, the shims and the lists."""
-
-    def counterpart(self, copy: Tree) -> Tree:
-        """The part of a tree's copy in which upstream's code may stand."""
-        return {path: text for path, text in copy.items() if path not in self.kernels_own}
-
-    @cached_property
-    def paths(self) -> list[str]:
-        every = self.old.keys() | self.new.keys()
-        return sorted(path for path in every if self.old.get(path) != self.new.get(path))
-
-
-class CommitReader:
-    """Puts upstream's commits through the passes, each only once."""
-
-    def __init__(self, source: GitSource, recipe: Recipe) -> None:
-        self.source, self.recipe = source, recipe
-        self._changes: dict[Commit, CommitChange] = {}
-        self._states: dict[str, tuple[Tree, Transformed]] = {}
-
-    def _state(self, commit: str) -> tuple[Tree, Transformed]:
-        if commit not in self._states:
-            files = self.source.files_at(commit)
-            self._states[commit] = files, transform(files, self.recipe)
-        return self._states[commit]
-
-    def _read(self, commit: Commit) -> CommitChange:
-        (parent, before), (release, after) = map(self._state, (commit.parents[0], commit.hash))
-        old, new = dict(before.files), dict(after.files)
-        for rule in self.recipe.owned:
-            if not rule.replaces and rule.shipped in parent and rule.shipped in release:
-                old[rule.path] = tidy(parent[rule.shipped])
-                new[rule.path] = tidy(release[rule.shipped])
-        own = frozenset(rule.path for rule in self.recipe.owned) - old.keys()
-        return CommitChange(commit, release, before, after, old, new, own)
-
-    def change(self, commit: Commit) -> CommitChange:
-        if commit not in self._changes:
-            self._changes[commit] = self._read(commit)
-        return self._changes[commit]
-
 
 Part = verdicts.Change
 """One edit of the commit's."""

@@ -17,18 +17,10 @@ from freeze_tool.judge.judge import Judgement
 from freeze_tool.kernel.probe import Facts
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.verdicts import Took, Verdict, Why
+from freeze_tool.pick.commits import CommitChange, CommitReader, with_history
 from freeze_tool.pick.indent import indented
 from freeze_tool.pick.obstacles import Obstacle, from_compiler, obstacles
-from freeze_tool.pick.place import (
-    CommitChange,
-    CommitReader,
-    Part,
-    Placed,
-    applied,
-    place,
-    with_history,
-    with_older_comments,
-)
+from freeze_tool.pick.place import Part, Placed, applied, place, with_older_comments
 from freeze_tool.pick.port import PortedCopy
 from freeze_tool.pick.portion import Portion, cut_down
 from freeze_tool.pick.reworded import has_in_other_words
@@ -204,6 +196,8 @@ class LeftOut(NamedTuple):
 
 @dataclass(frozen=True)
 class Pick:
+    """What came of one commit. After a trial merge, only the first four fields are filled."""
+
     portion: Portion
     change: CommitChange
     outcome: PickOutcome

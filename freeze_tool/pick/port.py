@@ -25,8 +25,9 @@ from freeze_tool.glue import objects
 from freeze_tool.glue.adapt import Wired, check
 from freeze_tool.merge.outline import code, outline
 from freeze_tool.passes.run import transform
+from freeze_tool.pick.commits import CommitChange
 from freeze_tool.pick.edits import idle_macros, is_idle, lines_of
-from freeze_tool.pick.place import CommitChange, Placed
+from freeze_tool.pick.place import Placed
 from freeze_tool.support import linediff
 from freeze_tool.support.errors import Finding
 from freeze_tool.support.text import Tree, indent_of, is_c, splice, split_lines

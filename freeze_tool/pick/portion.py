@@ -17,8 +17,8 @@ from freeze_tool.csource import items
 from freeze_tool.csource.statements import join
 from freeze_tool.git.commit import Commit
 from freeze_tool.merge.outline import code, differences, outline, patched
+from freeze_tool.pick.commits import CommitChange
 from freeze_tool.pick.edits import Edits, StatementEdit
-from freeze_tool.pick.place import CommitChange
 from freeze_tool.support import cache
 from freeze_tool.support.errors import FreezeError
 from freeze_tool.support.linediff import Hunk

@@ -16,8 +16,9 @@ from freeze_tool.merge import guards
 from freeze_tool.merge.outline import Tokens, code
 from freeze_tool.merge.three_way import merge
 from freeze_tool.merge.verdicts import Verdict, Why
+from freeze_tool.pick.commits import CommitChange
 from freeze_tool.pick.edits import idle_macros, is_idle
-from freeze_tool.pick.place import CommitChange, Part, Placed
+from freeze_tool.pick.place import Part, Placed
 from freeze_tool.support.text import Tree, is_c
 
 

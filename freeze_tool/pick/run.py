@@ -58,7 +58,7 @@ def _alone(survey: Survey, named: Sequence[Portion]) -> PickResult:
     try:
         picks = picked(survey, steps)
     except Blocked as stop:
-        raise Incomplete(find_series(survey, named, compiles=True), stop) from None
+        raise Incomplete(find_series(survey, named, in_earnest=True), stop) from None
     omitted = advice.left_out(survey, series)
     return PickResult(series, [replace(pick, left_out=omitted[pick.commit]) for pick in picks])
 
@@ -67,7 +67,7 @@ def pick_named(survey: Survey, named: Sequence[Portion], others: Others) -> Pick
     """Raises `Incomplete`, or another `Refusal`."""
     if others == Others.LEAVE_OUT:
         return _alone(survey, named)
-    series = find_series(survey, named, compiles=True)
+    series = find_series(survey, named, in_earnest=True)
     if series.is_as_named(named) or (others == Others.TAKE and not series.stop):
         return PickResult(series, series.picks)
     # With --complete, it is the conflict that no commit cures which the user has to settle.

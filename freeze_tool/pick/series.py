@@ -57,7 +57,7 @@ class PickSeries:
     """In the order to pick them. After a `stop`, these are the ones that are known to be needed."""
     steps: Mapping[Commit, Attempt]
     picks: Sequence[Pick] = ()
-    """The picks themselves, if the search compiled them."""
+    """The picks themselves, if the search was in earnest."""
     first_stop: Blocked | None = None
     """What came of the commits as they were named."""
     stop: Blocked | None = None
@@ -116,7 +116,7 @@ def picked(survey: Survey, steps: Sequence[Attempt]) -> list[Pick]:
 class _Search:
     survey: Survey
     named: Sequence[Portion]
-    compiles: bool
+    in_earnest: bool
     most: int
     added: dict[Commit, Member] = field(default_factory=dict)
     picks: Sequence[Pick] = ()
@@ -148,7 +148,7 @@ class _Search:
     def stop(self, without: Commit | None = None) -> Blocked | None:
         return next((step.stop for step in self.steps(without) if step.stop), None)
 
-    def _compile(self) -> Blocked | None:
+    def _pick_in_earnest(self) -> Blocked | None:
         try:
             self.picks = picked(self.survey, list(self.steps()))
         except Blocked as stop:
@@ -255,6 +255,12 @@ class _Search:
         return len(self.added) > before
 
     def _grow(self) -> tuple[Blocked | None, str]:
+        """Add commits until the series is whole. If it never is, say where it stops and why.
+
+        1. Add earlier commits until every member merges as text, and drop the needless ones.
+        2. Add the members' later fixes. If there are any, start again.
+        3. Make the picks in earnest. If the judge objects, start again from its errors.
+        """
         by_compiler: Blocked | None = None
         while True:
             known = set(self.added)
@@ -271,9 +277,12 @@ class _Search:
                     return None, too_many
                 if len(self.added) > self.most and (stop := self.stop()):
                     return stop, too_many
-            elif not self.compiles or not (by_compiler := self._compile()):
+                continue
+            if self.in_earnest:
+                by_compiler = self._pick_in_earnest()
+            if not by_compiler:
                 return None, ""
-            elif not self.added and not self.first_stop:
+            if not self.added and not self.first_stop:
                 self.first_stop = by_compiler
 
     def run(self) -> PickSeries:
@@ -301,7 +310,7 @@ class _Search:
 
 
 def find_series(
-    survey: Survey, named: Sequence[Portion], *, compiles: bool = False, most: int = MOST_COMMITS
+    survey: Survey, named: Sequence[Portion], *, in_earnest: bool = False, most: int = MOST_COMMITS
 ) -> PickSeries:
-    """With `compiles`, the series is also picked in earnest, and the compiler may add to it."""
-    return _Search(survey, named, compiles, most).run()
+    """With `in_earnest`, the series is also fitted and judged, and an error may add to it."""
+    return _Search(survey, named, in_earnest, most).run()

@@ -15,8 +15,9 @@ from freeze_tool.patch.reader import Patch
 from freeze_tool.patch.words import signed_author
 from freeze_tool.pick import report
 from freeze_tool.pick.fixes import LaterAs, later_fixes
+from freeze_tool.pick.named import find
 from freeze_tool.pick.place import Part as Edit
-from freeze_tool.pick.place import applied, find
+from freeze_tool.pick.place import applied
 from freeze_tool.pick.plan import LeftOut, Pick, Picker, PickOutcome
 from freeze_tool.pick.portion import Portion
 from freeze_tool.pick.report import PickRecord

@@ -78,6 +78,18 @@ def test_a_commit_that_merges_but_depends_on_another_brings_it(toy, run):
     assert f"{marker[:12]} rests on it in TOY_pack" in done.err
 
 
+@pytest.mark.parametrize("kind", ["struct", "union"])
+def test_a_member_that_only_the_compiler_misses_brings_its_commit(toy, run, kind):
+    head, end = "size_t TOY_unpack(", "    return made;\n}\n"
+    state = f"{kind} state {{\n    int a;\n}};\n\n"
+    run("pick", commit(toy, "Add a state", ("src/unpack.c", head, state + head)), "--apply")
+    # The tree has the name `size` elsewhere, so the text shows nothing amiss.
+    member = commit(toy, "Add a size", ("src/unpack.c", "int a;\n", "int a;\n    size_t size;\n"))
+    getter = f"static inline size_t get(const {kind} state *s)\n{{\n    return s->size;\n}}\n"
+    use = commit(toy, "Add a getter", ("src/unpack.c", end, f"{end}\n{getter}"))
+    assert roles(stopped(toy, run, use)) == [(member, "needed"), (use, "named")]
+
+
 def test_alone_lists_what_it_leaves_out_and_a_review_repeats_that(toy, run):
     tighten, marker = tighten_and_move(toy)
     fix = commit(toy, "Fix the marker", (PACK, "out[made++] = 0;", "out[made++] = 1;"))
