@@ -4,13 +4,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from freeze_tool import kbuild
 from freeze_tool.check.behaviour import assert_shim
 from freeze_tool.check.compiler import Job, freestanding, workshop
 from freeze_tool.check.result import StageOutput, merged
 from freeze_tool.check.subject import Subject
 from freeze_tool.csource import lexer
 from freeze_tool.glue.symbols import standins
+from freeze_tool.kbuild.objects import compile_files
+from freeze_tool.kbuild.toolchain import Toolchain, find_arch
+from freeze_tool.kbuild.view import TreeSnapshot
 from freeze_tool.kernel.callers import find_callers
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.origins import to_upstream
@@ -109,10 +111,10 @@ class KernelCheck:
         progress: Progress,
     ) -> "KernelCheck":
         arch = arch or DEFAULT_ARCH
-        toolchain = kbuild.Toolchain.find(kbuild.find_arch(arch))
+        toolchain = Toolchain.find(find_arch(arch))
         sources = [(each.label, each.tags()) for each in (source, base_source) if each]
         key = cache.digest(
-            kbuild.TreeSnapshot.of(tree, progress).digest,
+            TreeSnapshot.of(tree, progress).digest,
             repr((toolchain, options, sources)),
         )
         return cls(tree, source, base_source, options, arch, key)
@@ -121,7 +123,7 @@ class KernelCheck:
         after = self.tree.overlaid(update.changes)
         library = [path for paths in update.wired.modules.values() for path in paths]
         callers = [path for path in find_callers(after, subject.recipe) if path.endswith(".c")]
-        compiled = kbuild.compile_files(
+        compiled = compile_files(
             after,
             library + callers,
             self.arch,
