@@ -1,6 +1,7 @@
 """Compile a tree in one configuration, and hold what the compiler says against the old tree."""
 
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +20,8 @@ from freeze_tool.support import tools
 from freeze_tool.support.errors import Finding
 
 CHANGE_THE_CALLER = "This caller does not fit the new library. Change it in the tree."
+# A compiler calls these for what the processor cannot do, and the kernel has only a few of them.
+FROM_LIBGCC = re.compile(r"__[a-z]+[sdtx][if]\d?|__aeabi_\w+")
 
 
 class Build:
@@ -29,6 +32,7 @@ class Build:
         kbuild: Kbuild,
         tree: KernelTree,
         library: Collection[str],
+        users: Collection[str],
         asked: Configuration,
         scratch: Path,
     ) -> None:
@@ -45,13 +49,16 @@ class Build:
         self.prepared = kbuild.prepare(tree, asked)
         compiled = tree.overlaid({stub.path: stub.text}) if stub else tree
         folder = Path(mkdtemp(dir=scratch))
-        self.compiler = Compiler(kbuild.cache_of(compiled), asked.toolchain, self.prepared, folder)
+        cached = kbuild.cache_of(compiled)
+        self.compiler = Compiler(cached, asked.toolchain, self.prepared, folder, users)
         self.sources = [
             path
             for path in self.prepared.commands
             if path.startswith(asked.folder) or path in library or path in asked.wrappers
         ]
         self.units: dict[str, Compiled] = {}
+        self.may_need_libgcc = False
+        """The quick compile did. Here the optimiser may spare it, but not on every machine."""
         self._watched: Collection[str] = ()
 
     def has(self, option: str) -> bool:
@@ -65,6 +72,8 @@ class Build:
             return self.compiler.compile(path, FRONT_END, self._watched)
         if path in self.sources:
             quick = self.compiler.compile(path, QUICK, self._watched)
+            if any(map(FROM_LIBGCC.fullmatch, quick.needs)):
+                self.may_need_libgcc = True
             if not quick.messages:
                 return quick
         return self._compile_exactly(path)
@@ -104,18 +113,22 @@ class Comparison:
     @cached_property
     def after(self) -> Build:
         patched = self.patched
-        return Build(self.kbuild, patched.after, patched.new, self.asked, self.scratch)
+        return Build(
+            self.kbuild, patched.after, patched.new, patched.users, self.asked, self.scratch
+        )
 
     @cached_property
     def before(self) -> Build:
         patched = self.patched
-        return Build(self.kbuild, patched.before, patched.old, self.asked, self.scratch)
+        return Build(
+            self.kbuild, patched.before, patched.old, patched.users, self.asked, self.scratch
+        )
 
-    def compile(self) -> list[Finding]:
-        """The errors, and the warnings that the tree did not have."""
-        after = self.after
-        watched = {stretch.path for stretch in self.patched.to_compile}
-        after.compile(after.prepared.commands, watched)
+    def compile(self, only: Collection[str] = ()) -> list[Finding]:
+        """The errors, and the warnings that the tree did not have, in all units or `only` some."""
+        after, patched = self.after, self.patched
+        watched = {stretch.path for stretch in (*patched.to_compile, *patched.for_architectures)}
+        after.compile(only or after.prepared.commands, watched)
         said = after.messages([*after.sources, *after.stubs, *after.callers])
         if not said:
             return []

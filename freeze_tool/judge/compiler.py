@@ -54,14 +54,16 @@ class Compiled:
         return any(message.is_error for message in self.messages)
 
 
-def _mirror(tree: KernelTree, top: Path) -> None:
+def _mirror(tree: KernelTree, top: Path, folders: Collection[str]) -> None:
     """Write the tree's pending changes, and link to everything else.
 
-    The compiler writes nothing below `top`, so the links cannot harm the tree.
+    The `folders` are made anew too, and only their entries are links. The compiler writes nothing
+    below `top`, so the links cannot harm the tree.
     """
     files.write_tree(top, {path: text for path, text in tree.changes.items() if text is not None})
     changed = {parent for path in tree.changes for parent in Path(path).parents}
-    for folder in {Path(), *changed}:
+    asked = {parent for name in folders for parent in (Path(name), *Path(name).parents)}
+    for folder in {Path(), *changed, *asked}:
         if not (tree.root / folder).is_dir():
             continue
         (top / folder).mkdir(parents=True, exist_ok=True)
@@ -80,6 +82,8 @@ class Compiler:
     toolchain: Toolchain
     prepared: Prepared
     scratch: Path
+    users: Collection[str]
+    """The files outside the library that include some of it."""
     _is_laid_out: bool = False
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -96,7 +100,9 @@ class Compiler:
             files.write_tree(self.build, self.prepared.generated)
             # Each folder that could hold a stale generated/ must be one of the mirror's own.
             folders = {path.partition("generated/")[0] for path in self.prepared.generated}
-            _mirror(self.tree.overlaid({f"{each}.freeze": "" for each in folders}), self.source)
+            # From a folder that is a link, `#include "../a.h"` would lead to the unpatched tree.
+            folders.update(map(posixpath.dirname, (*self.prepared.commands, *self.users)))
+            _mirror(self.tree, self.source, folders)
             self._is_laid_out = True
 
     def run(self, path: str, *flags: str, text: str | None = None) -> tools.Result:

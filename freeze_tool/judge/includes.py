@@ -63,12 +63,15 @@ def _lacking(tree: KernelTree, header: str) -> list[str]:
     return [arch for arch in every if not _offers(tree, arch, header)]
 
 
+def compilers_macros(arch: str) -> set[str]:
+    names = _COMPILERS_NAMES.get(arch, (arch,))
+    return {form.format(name) for name in names for form in ("__{}", "__{}__")}
+
+
 def macros_of(tree: KernelTree, arch: str) -> set[str]:
     """The macros that say that a build is for this architecture, and some that it shares."""
     symbols = re.findall(r"(?m)^config (\w+)", tree.read(f"arch/{arch}/Kconfig") or "")
-    names = _COMPILERS_NAMES.get(arch, (arch,))
-    compilers = {form.format(name) for name in names for form in ("__{}", "__{}__")}
-    return {f"CONFIG_{symbol}" for symbol in symbols} | compilers
+    return {f"CONFIG_{symbol}" for symbol in symbols} | compilers_macros(arch)
 
 
 def _reached(

@@ -9,14 +9,13 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from freeze_tool.judge.build import CHANGE_THE_CALLER, Build, Comparison
-from freeze_tool.judge.patched import Patched
+from freeze_tool.judge.build import CHANGE_THE_CALLER, FROM_LIBGCC, Build, Comparison
+from freeze_tool.judge.patched import Patched, global_functions
 from freeze_tool.kbuild import diagnostics
 from freeze_tool.support import tools
 from freeze_tool.support.errors import Finding, FreezeError
+from freeze_tool.support.text import line_at
 
-# A compiler calls these for what the processor cannot do, and the kernel has only a few of them.
-_FROM_LIBGCC = re.compile(r"__[a-z]+[sdtx][if]\d?|__aeabi_\w+")
 _IN_EVERY_MODULE = ("init_module", "cleanup_module")
 _CORE = ("lib", "kernel", "mm")
 
@@ -57,7 +56,7 @@ def _unmet_in_library(build: Build, patched: Patched) -> Iterator[Need]:
                 continue
             # Any other symbol comes from the kernel's own headers, which answer for it.
             is_ours = symbol in patched.names or (path in library and patched.is_own_name(symbol))
-            if is_ours or _FROM_LIBGCC.fullmatch(symbol):
+            if is_ours or FROM_LIBGCC.fullmatch(symbol):
                 yield Need(path, symbol, definer)
 
 
@@ -125,10 +124,25 @@ def _defined_twice(build: Build) -> dict[str, tuple[str, str]]:
     return twice
 
 
+def _defined_by_tree(build: Build, patched: Patched) -> Iterator[Finding]:
+    """Find new functions that the tree has too. Both cannot be built in."""
+    new = patched.new_globals & {name for p in build.sources for name in build.units[p].defines}
+    for path, text in patched.naming_symbols.items():
+        is_linked_apart = path.startswith("arch/") and "/boot/" in path
+        if is_linked_apart or not path.endswith(".c") or path in patched.wrappers:
+            continue
+        for item in global_functions(text):
+            if item.name in new:
+                message = f"`{item.name}` is defined here, and now by {patched.recipe.name} too"
+                hint = "Make this one static, rename it, or remove it if upstream's will do."
+                yield Finding("link", message, path, line_at(text, item.code_start), hint)
+
+
 def check_symbols(comparison: Comparison) -> list[Finding]:
     """The library must have compiled."""
     needs = _new_needs(comparison)
     findings = [_as_finding(need, comparison) for need in needs[:10]]
+    findings += _defined_by_tree(comparison.after, comparison.patched)
     if twice := _defined_twice(comparison.after):
         comparison.before.compile(comparison.before.sources)
         for symbol in sorted(twice.keys() - _defined_twice(comparison.before).keys()):

@@ -1,18 +1,21 @@
 """Hold the patched tree that the judge is given, and the lines that it must see compiled."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import takewhile
+from posixpath import dirname
 
 from freeze_tool.csource import includes, lexer
 from freeze_tool.csource.branches import Stretch, masked_lines, stretches
-from freeze_tool.csource.items import items
+from freeze_tool.csource.items import Item, items, tokens_of
+from freeze_tool.judge.includes import compilers_macros
 from freeze_tool.kbuild import kconfig
-from freeze_tool.kbuild.toolchain import Arch
+from freeze_tool.kbuild.toolchain import Arch, architectures
 from freeze_tool.kernel import callers
 from freeze_tool.kernel.remember import TreeCache
-from freeze_tool.kernel.tree import KernelTree
+from freeze_tool.kernel.tree import NOT_KERNEL_CODE, KernelTree
 from freeze_tool.recipe.schema import Recipe, matches
 from freeze_tool.support import linediff
 from freeze_tool.support.text import Tree, tidy
@@ -37,6 +40,15 @@ def changed_lines(old: str, new: str) -> set[int]:
 def _exports(files: Tree) -> set[str]:
     texts = (text for text in files.values() if "EXPORT_" in text)
     return {name for text in texts for name in _EXPORT.findall(lexer.mask(text))}
+
+
+def global_functions(text: str) -> Iterator[Item]:
+    """The functions that a C file defines for the linker, except those that may be overridden."""
+    for item in (item for item in items(text) if item.kind == "function"):
+        head = " ".join(takewhile(item.name.__ne__, tokens_of(item.parts[:1])))
+        # A macro such as FORCE_INLINE often stands for `static`.
+        if not re.search(r"(?i)static|inline|weak", head):
+            yield item
 
 
 def _names(files: Tree) -> set[str]:
@@ -112,6 +124,55 @@ class Patched:
     def lost_exports(self) -> set[str]:
         return _exports(self.old) - _exports(self.new)
 
+    def _globals(self, files: Tree) -> set[str]:
+        """Those of the changed files only, since no other can come or go."""
+        wrapped = {path for each in self.wrappers for path in self._includes.get(each, ())}
+        sources = (path for path in files if path in self.changed and path.endswith(".c"))
+        # What is only in a host program never meets the kernel's symbols.
+        linked = (
+            path for path in sources if path in wrapped or not path.startswith(NOT_KERNEL_CODE)
+        )
+        return {item.name for path in linked for item in global_functions(files[path])}
+
+    @cached_property
+    def lost_globals(self) -> set[str]:
+        """Built-in code can call these with no export, and with a declaration of its own."""
+        return self._globals(self.old) - self._globals(self.new)
+
+    @cached_property
+    def new_globals(self) -> set[str]:
+        return self._globals(self.new) - self._globals(self.old)
+
+    @cached_property
+    def naming_symbols(self) -> Mapping[str, str]:
+        """The files outside the library that name a symbol which comes or goes, with their text.
+
+        A folder that defines one of the library's old functions holds a copy of its own.
+        """
+        tree, library = self.after, {*self.old, *self.new}
+        wanted = self.lost_exports | self.lost_globals | self.new_globals
+        paths = [path for path in callers.naming(tree, wanted) if path not in library]
+        old = (
+            {item.name for text in self.old.values() for item in global_functions(text)}
+            if paths
+            else set()
+        )
+
+        @cache
+        def has_a_copy(folder: str) -> bool:
+            beside = (p for p in tree.below(folder) if dirname(p) == folder and p not in library)
+            texts = (tidy(tree.read(path) or "") for path in beside if path.endswith(".c"))
+            return any(
+                item.name in old
+                for text in texts
+                if not old.isdisjoint(lexer.names(text))
+                for item in global_functions(text)
+            )
+
+        return {
+            path: tidy(tree.read(path) or "") for path in paths if not has_a_copy(dirname(path))
+        }
+
     @cached_property
     def _includes(self) -> Mapping[str, Sequence[str]]:
         """For each file outside the library that includes some of it, what it includes."""
@@ -129,13 +190,19 @@ class Patched:
         """The other files outside the library that the patch changes or can break."""
         library = {**self.old, **self.new}
         found = {path for path in self.changed if path.endswith(_C)}
-        found.update(callers.naming(self.after, self.lost_exports))
+        lost = self.lost_exports | self.lost_globals
+        found.update(p for p, text in self.naming_symbols.items() if lost & lexer.names(text))
         for path, read in self._includes.items():
             if self.changed.intersection(includes.closure(library, read)):
                 found.add(path)
         found = {path for path in found - library.keys() if self.after.exists(path)}
         found.update(callers.with_users_of_headers(self.after, found, self.uses_library))
         return sorted(found - library.keys() - {*self.wrappers})
+
+    @property
+    def users(self) -> Collection[str]:
+        """Every file outside the library through which a compiler may come to it."""
+        return {*self._includes, *self.wrappers, *self.callers}
 
     def uses_library(self, text: str) -> bool:
         return any(map(self.is_own_name, lexer.names(text) & self.names))
@@ -144,7 +211,7 @@ class Patched:
         """The lines of a caller that the patch changes, or on which it uses the library."""
         lines = changed_lines(tidy(self.before.read(path) or ""), text)
         used = {name for name in lexer.names(text) & self.names if self.is_own_name(name)}
-        used |= self.lost_exports
+        used |= self.lost_exports | self.lost_globals
         for number, line in enumerate(masked_lines(text), 1):
             if used.intersection(re.findall(r"\w+", line)):
                 lines.add(number)
@@ -159,6 +226,19 @@ class Patched:
         for path in self.callers:
             text = tidy(self.after.read(path) or "")
             found += stretches(path, text, self._lines_that_call(path, text))
+        return found
+
+    @cached_property
+    def for_architectures(self) -> Sequence[Stretch]:
+        """The library's new lines whose conditions name a compiler's macro, such as `__arm__`."""
+        macros = {
+            name for arch in architectures().values() for name in compilers_macros(arch.source)
+        }
+        found = []
+        for path, text in self.new.items():
+            if path in self.changed and macros & lexer.names(text):
+                every = stretches(path, text, changed_lines(self.old.get(path, ""), text))
+                found += [each for each in every if macros & lexer.names(each.condition)]
         return found
 
     @cached_property

@@ -1,13 +1,15 @@
 """Choose the configurations that a patched tree is built in, and note what each one reaches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from freeze_tool.csource import lexer
 from freeze_tool.csource.branches import Stretch
 from freeze_tool.judge import link, unreached
 from freeze_tool.judge.build import Comparison
+from freeze_tool.judge.includes import compilers_macros
 from freeze_tool.judge.patched import Patched
 from freeze_tool.judge.prepare import CannotJudge, Configuration, Kbuild
 from freeze_tool.kbuild import kconfig, toolchain
@@ -147,8 +149,8 @@ class Trial:
         self.waiting.remove(stretch)
         self.compiled.append(replace(record_of(stretch), unit=unit, configuration=configuration))
 
-    def build(self, name: str, asked: Configuration) -> None:
-        """Raise `CannotJudge` if kbuild gives no answer."""
+    def build(self, name: str, asked: Configuration, only: Collection[str] = ()) -> None:
+        """Raise `CannotJudge` if kbuild gives no answer. With `only`, no symbol is resolved."""
         if _has_errors(self.findings) or name in self.builds:
             return
         comparison = Comparison(self.kbuild, self.patched, asked, self.scratch, not self.builds)
@@ -157,11 +159,14 @@ class Trial:
             raise CannotJudge(problem, "Check that lib/Makefile and lib/Kconfig lead there.")
         self.progress(f"compiling for {name}")
         self.builds[name] = comparison
-        found = [*comparison.check_objects(), *comparison.compile()]
+        found = [*comparison.check_objects(), *comparison.compile(only)]
         after = comparison.after
-        if not _has_errors(found) and not any(after.units[path].failed for path in after.sources):
+        if not (only or _has_errors(found) or any(after.units[p].failed for p in after.sources)):
             found += link.check_symbols(comparison)
-        suffix = "" if comparison.is_first else f" (for {name})"
+        # A caller may have made the first build take the library in, and then this differs too.
+        first = next(iter(self.builds.values())).after
+        as_modules = ", as modules" if after.has("MODULE") and not first.has("MODULE") else ""
+        suffix = "" if comparison.is_first else f" (for {name}{as_modules})"
         self.findings += [replace(each, message=each.message + suffix) for each in found]
         for stretch in list(self.waiting):
             if unit := unreached.reached_in(after, stretch):
@@ -200,7 +205,11 @@ class Trial:
         return None
 
     def build_if_possible(
-        self, chosen: Toolchain, settings: unreached.Settings, callers: Sequence[str] = ()
+        self,
+        chosen: Toolchain,
+        settings: unreached.Settings,
+        callers: Sequence[str] = (),
+        only: Collection[str] = (),
     ) -> None:
         """An option can need a program or a platform that this machine lacks."""
         usual = next(iter(self.builds.values())).after.prepared.config
@@ -213,7 +222,7 @@ class Trial:
         name = chosen.arch.name + (f" with {', '.join(shown)}" if shown else "")
         name += f" and {count(len(callers), 'caller')}" if callers else ""
         try:
-            self.build(name, self.configuration(chosen, settings, callers))
+            self.build(name, self.configuration(chosen, settings, callers), only)
         except (CannotJudge, tools.MissingTool) as error:
             message = f"nothing was compiled for {name}: {error.message}"
             self.findings.append(Finding("not-compiled", message, severity="warning"))
@@ -271,6 +280,23 @@ class Trial:
                 return True
         return False
 
+    def build_upstreams_lines(self, arch: Arch) -> None:
+        """Compile what upstream wrote for this architecture, and divisions that may stay there."""
+        builds = [each.after for each in self.builds.values()]
+        own = compilers_macros(arch.source)
+        stretches = [
+            each
+            for each in self.patched.for_architectures
+            if own & lexer.names(each.condition)
+            if not any(unreached.reached_in(build, each) for build in builds)
+            if unreached.settings_for(self.patched, arch, each) is not None
+        ]
+        units = {unreached.reader_of(builds[0], self.patched, each) for each in stretches}
+        divides = arch.bits == 32 and any(build.may_need_libgcc for build in builds)
+        for chosen in _installed(self.patched.after, [arch] if units or divides else []):
+            # It takes all of the library to resolve symbols, and that matters for 32 bits.
+            self.build_if_possible(chosen, {}, only=() if arch.bits == 32 else units)
+
     def run(self, first: Toolchain) -> None:
         """Make every build that is called for, up to the first that has an error."""
         patched = self.patched
@@ -295,5 +321,6 @@ class Trial:
             ):
                 for each in _installed(patched.after, [arch]):
                     self.build_waiting(each, is_usual=False)
+            self.build_upstreams_lines(arch)
         if not _has_errors(self.findings):
             self.findings += unreached.check_names(self.builds[first.arch.name], self.waiting)

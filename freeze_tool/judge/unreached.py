@@ -45,6 +45,12 @@ def reached_in(build: Build, stretch: Stretch) -> str:
     return ""
 
 
+def reader_of(build: Build, patched: Patched, stretch: Stretch) -> str:
+    """A unit that reads this file. One that includes it under some condition may not."""
+    readers = [path for path, unit in build.units.items() if stretch.path in unit.lines]
+    return next(iter(readers or patched.includers.get(stretch.path, ())), stretch.path)
+
+
 def _fixed_macros(patched: Patched, arch: Arch, stretch: Stretch) -> Macros:
     """What no option can change on this architecture, of the macros that a condition tests."""
     tree = patched.after
@@ -144,7 +150,9 @@ def _forced_errors(build: Build, stretch: Stretch, unit: str, scratch: Path) -> 
     empty = {f"{_EMPTY}/{name}": "" for name in headers if _PLAIN_HEADER.fullmatch(name)}
     cached = build.compiler.cached.of(tree.overlaid({**empty, stretch.path: forced}))
     folder = Path(mkdtemp(dir=scratch))
-    compiler = Compiler(cached, build.compiler.toolchain, build.prepared, folder)
+    compiler = Compiler(
+        cached, build.compiler.toolchain, build.prepared, folder, build.compiler.users
+    )
     flags = ["-idirafter", f"{SOURCE}/{_EMPTY}", "-Werror=implicit-function-declaration"]
     flags += ["-ferror-limit=0"] if compiler.toolchain.llvm else []
     unit = unit if tree.exists(unit) else stretch.path
@@ -160,9 +168,7 @@ def _misfits(first: Comparison, stretch: Stretch) -> Iterator[Finding]:
     about the other architecture's own names are the same before and after, and cancel out.
     """
     patched = first.patched
-    # A file that names a header under some condition may not read it at all.
-    readers = [path for path, unit in first.after.units.items() if stretch.path in unit.lines]
-    unit = next(iter(readers or patched.includers.get(stretch.path, ())), stretch.path)
+    unit = reader_of(first.after, patched, stretch)
     new = {}
     for message in _forced_errors(first.after, stretch, unit, first.scratch):
         places = [each for each in (message, *message.notes) if each.path == stretch.path]

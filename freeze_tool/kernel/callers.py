@@ -26,8 +26,11 @@ _ASSIGNMENT = re.compile(r"(?m)^[ \t]*([^\s:=#]+(?:\([^)\n]*\))*)[ \t]*[:+?]?=(.
 _LIST = re.compile(r"([\w./-]+?)-(?:y|m|objs|\$.*)")
 
 
-def _folders(root: Path) -> Iterator[tuple[str, list[str], str]]:
-    """Each folder, its C files, and a stamp that changes with them ("" if it cannot be trusted)."""
+Folder = tuple[str, list[str], str]
+"""A folder, its C files, and a stamp that changes with them ("" if it cannot be trusted)."""
+
+
+def _folders(root: Path) -> Iterator[Folder]:
     settled = time.time_ns() - _SETTLED_NS
     followed = {root}
     pending = [""]
@@ -66,16 +69,15 @@ def _grep(root: Path, needles: Sequence[str], paths: list[str]) -> list[str]:
     return result.out.split("\0")[:-1]
 
 
-def _mentions(root: Path, needles: Sequence[str]) -> frozenset[str]:
+def _mentions(root: Path, needles: Sequence[str], folders: Iterable[Folder]) -> frozenset[str]:
     """Files on disk that hold a needle. Only folders that changed since last time are read."""
     key = cache.digest(str(root), *needles)
     before = cache.load("callers", key) or {}
     now: dict[str, tuple[str, list[str]]] = {}
 
     def unread() -> Iterator[list[str]]:
-        """In batches, so that grep starts while the tree is still being walked."""
         batch: list[str] = []
-        for folder, names, stamp in _folders(root):
+        for folder, names, stamp in folders:
             old_stamp, hits = before.get(folder, ("", []))
             if not stamp or stamp != old_stamp:
                 hits = []
@@ -110,7 +112,12 @@ def _holding(tree: KernelTree, needles: Iterable[str]) -> list[str]:
         found = {path for needle in wanted for path in tree.containing(needle)}
     else:
         what = f"the list of files that name {' or '.join(wanted)}"
-        found = set(tree.readings.take_once(what, partial(_mentions, tree.root, wanted)))
+        root, readings = tree.root, tree.readings
+        # One walk of the tree serves all searches. Only the check before a write walks it anew.
+        folders = readings.once("the folders", lambda: list(_folders(root)))
+        on_disk = readings.once(what, partial(_mentions, root, wanted, folders))
+        readings.note(what, lambda: _mentions(root, wanted, _folders(root)), on_disk)
+        found = set(on_disk)
         found -= tree.changes.keys()
         changed = ((path, text or "") for path, text in tree.changes.items())
         found.update(path for path, text in changed if any(each in text for each in wanted))

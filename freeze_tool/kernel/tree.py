@@ -22,6 +22,7 @@ _TOP_FOLDERS = ("arch", "drivers", "fs", "include", "lib", "scripts", "tools")
 _SOURCE = re.compile(r"(?<!\.mod)\.[chS]$")
 
 T = TypeVar("T", bound=Hashable)
+R = TypeVar("R")
 
 
 class Readings:
@@ -41,12 +42,12 @@ class Readings:
         self.note(what, ask, answer)
         return answer
 
-    def take_once(self, what: str, ask: Callable[[], T]) -> T:
-        """For a question that takes a search of the whole tree."""
+    def once(self, what: str, work: Callable[[], R]) -> R:
+        """Keep what takes a search of the whole tree. It is for the caller to `note` it."""
         with self._lock:
             if what not in self._kept:
-                self._kept[what] = self.take(what, ask)
-            return cast(T, self._kept[what])
+                self._kept[what] = work()
+            return cast(R, self._kept[what])
 
     def first_changed(self, last: Sequence[str] = ()) -> str | None:
         """A question whose answer is not what it was. The files in `last` are read at the end."""

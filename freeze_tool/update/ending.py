@@ -8,6 +8,7 @@ The accounting is asked through accounts.py.
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from posixpath import basename
 
 from freeze_tool.csource import groups, includes, lexer
 from freeze_tool.glue import frozen, objects
@@ -19,6 +20,7 @@ from freeze_tool.judge.judge import Judgement, judge
 from freeze_tool.judge.patched import Patched
 from freeze_tool.judge.standins import own_names
 from freeze_tool.kbuild.build import is_whole
+from freeze_tool.kbuild.diagnostics import quoted_names
 from freeze_tool.kernel.probe import has_header
 from freeze_tool.kernel.tree import KernelTree
 from freeze_tool.merge.verdicts import Change, Verdict
@@ -113,16 +115,30 @@ def _stranded_callers(draft: Draft) -> Iterator[Finding]:
             yield Finding("caller", message, path, line_of_use(text, name, 1), hint, "warning")
 
 
-def _after_resolutions(findings: Sequence[Finding], changes: Sequence[Change]) -> list[Finding]:
+def _after_resolutions(findings: Sequence[Finding], draft: Draft) -> list[Finding]:
     """Taking one side of a conflict drops all of the other, which is the likelier cause."""
-    settled = [change.place for change in changes if change.verdict == Verdict.RESOLVED]
-    if not settled:
-        return list(findings)
-    hint = (
-        f"A conflict's resolution may have removed or broken this. Check {', '.join(settled[:5])}."
-    )
-    broken = ("compile", "undefined-name")
-    return [replace(f, hint=hint) if f.kind in broken else f for f in findings]
+    settled = [change for change in draft.merges if change.verdict == Verdict.RESOLVED]
+
+    def at_stake(change: Change) -> frozenset[str]:
+        theirs, left = (
+            lexer.names(side.get(change.path, "")) for side in (draft.upstream.files, draft.files)
+        )
+        return lexer.names(change.old + change.new) | (theirs - left)
+
+    def hinted(finding: Finding) -> Finding:
+        named = quoted_names(finding.message) | set(finding.message.split()[:1])
+        places = [
+            change.place
+            for change in settled
+            # A finding in a line of upstream's has been moved to upstream's path.
+            if basename(change.path) == basename(finding.path) or named & at_stake(change)
+        ]
+        if not places or finding.kind not in ("compile", "undefined-name"):
+            return finding
+        cause = "A conflict's resolution may have removed or broken this."
+        return replace(finding, hint=f"{cause} Check {', '.join(places[:5])}.")
+
+    return list(map(hinted, findings))
 
 
 def unbalanced(files: Tree) -> Iterator[Finding]:
@@ -222,7 +238,7 @@ def examine(draft: Draft, options: Options, progress: Progress) -> tuple[Judgeme
         told = {finding.place for finding in more}
         found = [f for f in found if f.kind != "undefined-name" or f.place not in told]
         found = list(dict.fromkeys([*found, *more]))
-    found = _after_resolutions(found, draft.merges)
+    found = _after_resolutions(found, draft)
     if not judgement.real_headers:
         found += _stranded_callers(draft)
     if options.keep_exports:

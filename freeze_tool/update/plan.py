@@ -26,7 +26,7 @@ from freeze_tool.recipe.schema import Port
 from freeze_tool.support import tools
 from freeze_tool.support.errors import Finding, FreezeError, Refusal
 from freeze_tool.support.progress import Progress, silent
-from freeze_tool.support.text import Tree, tidy
+from freeze_tool.support.text import Tree, count, tidy
 from freeze_tool.update import accounts, ending, layout
 from freeze_tool.update.generate import refuse_errors
 from freeze_tool.update.options import Options
@@ -256,6 +256,17 @@ def _traced(merged: Merged, finding: Finding) -> Finding:
     return finding if finding.kind in ("division", "link") else replace(finding, hint=hint)
 
 
+def _refuse_trees_own(findings: Sequence[Finding], release: Snapshot, tree: KernelTree) -> None:
+    """Stop without blaming the release or the rules, if every error is in the tree's own lines."""
+    paths = [finding.path for finding in findings if finding.severity == "error"]
+    if paths and all(path not in release.files and tree.exists(path) for path in paths):
+        raise Refusal(
+            f"the tree's own code does not fit {release.name}: {count(len(paths), 'finding')}",
+            findings,
+            "Nothing was written. Mend that and run this again, which may then find more.",
+        )
+
+
 def _plan(vendored: Vendored, release: Snapshot, options: Options, progress: Progress) -> Update:
     recipe = vendored.recipe
     choices = Choices(options.resolutions, options.prefer, options.discard_local)
@@ -305,6 +316,7 @@ def _plan(vendored: Vendored, release: Snapshot, options: Options, progress: Pro
     judgement, findings = ending.examine(draft, options, progress)
     findings += [*stale_rules(target, recipe), *lost_exports(start.port, files)]
     findings = extras.findings(findings, target)
+    _refuse_trees_own(findings, release, tree)
     refuse_errors(findings, release)
 
     formatted = layout.lay_out(

@@ -57,6 +57,25 @@ def test_an_edit_that_no_longer_builds_stops_the_import(linked_kernel, name):
     assert word in next(each["message"] for each in findings if each["severity"] == "error")
 
 
+ARM_ONLY = "#if defined(__arm__)\n    return a / n;\n#else\n    return a >> n;\n#endif"
+ARM64_ONLY = "#if defined(__aarch64__)\n    a += ZSTD_noSuchName;\n#endif\n    return a >> n;"
+BIG_ENDIAN_ONLY = "    return MEM_isLittleEndian() ? a >> n : a % n;"
+
+
+@pytest.mark.parametrize(
+    ("body", "arch"), [(ARM_ONLY, "arm"), (ARM64_ONLY, "arm64"), (BIG_ENDIAN_ONLY, "powerpc")]
+)
+def test_a_fault_that_upstream_has_for_another_architecture_is_found(zstd, tmp_path, body, arch):
+    head = "U64 ZSTD_ldm_share(U64 a, U32 n)"
+    with (zstd / "lib/compress/zstd_ldm.c").open("a") as stream:
+        stream.write(f"{head};\n{head}\n{{\n{body}\n}}\n")
+    words = ["--upstream", zstd, "--base-upstream", inputs.upstream(), "--no-cleanups", "--json"]
+    words += ["--kernel", inputs.kernel("mainline"), "-o", tmp_path / "update.patch"]
+    (finding,) = freeze("import", *words, expect=1).json["findings"]
+    assert finding["path"] == "lib/compress/zstd_ldm.c"
+    assert f"(for {arch}" in finding["message"]
+
+
 @pytest.mark.parametrize("version", ["mainline", "6.12", "6.1", "5.10"])
 @pytest.mark.parametrize("library", ["zstd", "lz4"])
 def test_the_tree_judges_and_real_kbuild_agrees(tmp_path, library, version):

@@ -3,11 +3,15 @@
 import os
 import re
 import shutil
+from pathlib import Path
+
+import pytest
 
 from tests.judge.importing import append, function, judged, rename_upstream, the_finding
 from tests.support.run import commit_all, edit
 
 CALLER = "fs/toyfs/file.c"
+NOTICE = "/* You may use this file under the BSD licence or under the GPL, as you choose. */\n"
 # unpack.c has a warning, so it is always compiled with kbuild's own flags. This one is not.
 QUIET = "src/pack.c"
 
@@ -16,6 +20,11 @@ def add_upstream(toy, code, path="src/unpack.c"):
     line = append(toy.upstream / path, code)
     commit_all(toy.upstream, "Add a function")
     return line
+
+
+def take_newest(toy):
+    commit_all(toy.kernel, "Prepare")
+    toy.run("import", "--no-cleanups", "--tag", "HEAD", "--apply", expect=0)
 
 
 def test_a_new_64_bit_division_does_not_link_for_32_bits(whole):
@@ -100,6 +109,51 @@ def test_a_caller_that_cannot_be_built_here_has_its_names_checked(whole):
     rename_upstream(whole, "TOY_bound", "TOY_worstCase")
     finding = the_finding(whole)
     assert (finding["path"], "TOY_bound" in finding["message"]) == (CALLER, True)
+
+
+@pytest.mark.parametrize("includer", ["file.c", "../../drivers/glue.h"])
+def test_a_relative_include_leads_to_the_patched_library(whole, includer):
+    append(whole.upstream / "src/private.h", NOTICE + "#define TOY_STEP 2\n")
+    add_upstream(whole, '#include "private.h"\n')
+    take_newest(whole)
+    path = Path(os.path.normpath(whole.kernel / "fs/toyfs" / includer))
+    append(path, f'#include "{os.path.relpath(whole.kernel / "lib/toy/private.h", path.parent)}"\n')
+    above = "" if includer == "file.c" else f'#include "{includer}"\n'
+    append(whole.kernel / CALLER, above + function("toyfs_step", "return TOY_STEP;"))
+    rename_upstream(whole, "TOY_STEP", "TOY_STRIDE")
+    finding = the_finding(whole)
+    assert (finding["path"], "TOY_STEP" in finding["message"]) == (CALLER, True)
+
+
+def add_driver(toy, code):
+    """It is built in, and includes nothing of the library's."""
+    append(toy.kernel / "fs/Makefile", "obj-y += acme.o\n")
+    return append(toy.kernel / "fs/acme.c", code)
+
+
+def test_built_in_code_that_declares_a_function_for_itself_needs_it_to_stay(whole):
+    add_upstream(whole, function("TOY_hidden", "return 1;", "int"))
+    take_newest(whole)
+    add_driver(whole, "int TOY_hidden(void);\n" + function("acme", "return TOY_hidden();", "int"))
+    rename_upstream(whole, "TOY_hidden", "TOY_inner")
+    report = judged(whole, expect=1)
+    (finding,) = report["findings"]
+    assert (finding["path"], finding["message"]) == ("fs/acme.c", "`TOY_hidden` is undefined")
+    assert report["error"]["message"].startswith("the tree's own code does not fit")
+
+
+def test_a_new_function_that_a_driver_defines_too_is_a_finding(whole):
+    own = function("TOY_extra", "return 0;", "int")
+    add_upstream(whole, own)
+    add_driver(whole, "static int TOY_extra(void) { return 0; }\n")
+    judged(whole)
+    (whole.kernel / "fs/acme.c").write_text(own)
+    finding = the_finding(whole)
+    assert (finding["kind"], finding["path"], finding["line"]) == ("link", "fs/acme.c", 1)
+
+    # With one of the old functions beside it, this is a second copy, which never could be built in.
+    append(whole.kernel / "fs/copy.c", function("TOY_bound", "return 0;"))
+    judged(whole)
 
 
 def test_a_public_function_that_comes_to_need_an_unexported_one_does_not_link(whole):

@@ -82,6 +82,16 @@ def test_a_backport_that_upstream_has_since_reworked_is_no_conflict(tmp_path):
     assert UPSTREAM in (kernel / FILE).read_text()
 
 
+def test_a_resolution_is_not_blamed_for_an_error_elsewhere(kernel):
+    hist = kernel / "lib/zstd/compress/hist.c"
+    edit(hist, "unsigned HIST_count_simple(", "int own;\nunsigned HIST_count_simple(")
+    with (kernel / "lib/zstd/compress/zstd_fast.c").open("a") as stream:
+        stream.write("size_t own_size(ZSTD_CCtx *cctx) { return cctx->blockSize; }\n")
+    findings = run_import(kernel, "--prefer", "kernel", "--json", expect=1).json["findings"]
+    (own,) = [each for each in findings if "blockSize" in each["message"]]
+    assert own["hint"].startswith("This line is the kernel's own")
+
+
 def test_a_resolution_that_breaks_the_build_is_named(kernel):
     edit(
         kernel / "lib/zstd/compress/hist.c",
