@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from freeze_tool.judge import messages
-from freeze_tool.judge.compiler import EXACT, FRONT_END, QUICK, Compiled, Compiler
+from freeze_tool.judge.compiler import EXACT, FRONT_END, QUICK, Compiled, Compiler, Watched
 from freeze_tool.judge.patched import Patched
 from freeze_tool.judge.prepare import OTHER_TOOLCHAIN, CannotJudge, Configuration, Kbuild
 from freeze_tool.judge.stub import find_stub
@@ -32,7 +32,7 @@ class Build:
         kbuild: Kbuild,
         tree: KernelTree,
         library: Collection[str],
-        users: Collection[str],
+        headers: Collection[str],
         asked: Configuration,
         scratch: Path,
     ) -> None:
@@ -50,7 +50,7 @@ class Build:
         compiled = tree.overlaid({stub.path: stub.text}) if stub else tree
         folder = Path(mkdtemp(dir=scratch))
         cached = kbuild.cache_of(compiled)
-        self.compiler = Compiler(cached, asked.toolchain, self.prepared, folder, users)
+        self.compiler = Compiler(cached, asked.toolchain, self.prepared, folder, headers)
         self.sources = [
             path
             for path in self.prepared.commands
@@ -59,7 +59,7 @@ class Build:
         self.units: dict[str, Compiled] = {}
         self.may_need_libgcc = False
         """The quick compile did. Here the optimiser may spare it, but not on every machine."""
-        self._watched: Collection[str] = ()
+        self._watched: Watched = {}
 
     def has(self, option: str) -> bool:
         """Whether an option is on. `MODULE` is on if the library is built as modules."""
@@ -71,7 +71,9 @@ class Build:
         if path in self.stubs:
             return self.compiler.compile(path, FRONT_END, self._watched)
         if path in self.sources:
-            quick = self.compiler.compile(path, QUICK, self._watched)
+            quick = self.compiler.compile(
+                path, QUICK[self.compiler.toolchain.arch.bits], self._watched
+            )
             if any(map(FROM_LIBGCC.fullmatch, quick.needs)):
                 self.may_need_libgcc = True
             if not quick.messages:
@@ -81,11 +83,14 @@ class Build:
     def _compile_exactly(self, path: str) -> Compiled:
         return self.compiler.compile(path, EXACT, self._watched)
 
-    def compile(self, paths: Iterable[str], watched: Collection[str] = ()) -> None:
+    def compile(self, paths: Iterable[str], watched: Watched | None = None) -> None:
         """Compile those of `paths` that kbuild builds here. The results are in `units`."""
-        self._watched = watched
+        self._watched = watched or {}
         wanted = [p for p in paths if p in self.prepared.commands and p not in self.units]
-        self.units.update(zip(wanted, tools.in_parallel(self._compile, wanted), strict=True))
+        # The library's files are quick, and so best fill the cores at the end.
+        ordered = sorted(wanted, key=self.sources.__contains__)
+        results = dict(zip(ordered, tools.in_parallel(self._compile, ordered), strict=True))
+        self.units.update((path, results[path]) for path in wanted)
 
     def compile_exactly(self, paths: Sequence[str]) -> None:
         self.units.update(zip(paths, tools.in_parallel(self._compile_exactly, paths), strict=True))
@@ -114,20 +119,32 @@ class Comparison:
     def after(self) -> Build:
         patched = self.patched
         return Build(
-            self.kbuild, patched.after, patched.new, patched.users, self.asked, self.scratch
+            self.kbuild,
+            patched.after,
+            patched.new,
+            patched.headers_outside,
+            self.asked,
+            self.scratch,
         )
 
     @cached_property
     def before(self) -> Build:
         patched = self.patched
         return Build(
-            self.kbuild, patched.before, patched.old, patched.users, self.asked, self.scratch
+            self.kbuild,
+            patched.before,
+            patched.old,
+            patched.headers_outside,
+            self.asked,
+            self.scratch,
         )
 
     def compile(self, only: Collection[str] = ()) -> list[Finding]:
         """The errors, and the warnings that the tree did not have, in all units or `only` some."""
         after, patched = self.after, self.patched
-        watched = {stretch.path for stretch in (*patched.to_compile, *patched.for_architectures)}
+        stretches = (*patched.to_compile, *patched.for_architectures)
+        watched = {each.path: False for each in stretches}
+        watched |= {each.path: True for each in stretches if each.conditions}
         after.compile(only or after.prepared.commands, watched)
         said = after.messages([*after.sources, *after.stubs, *after.callers])
         if not said:

@@ -20,18 +20,23 @@ from freeze_tool.support import cache, compilers, files, tools
 FRONT_END = ("-fsyntax-only",)
 EXACT = ("-c",)
 """kbuild's own command."""
-QUICK = ("-c", "-Os", "-fno-inline", "-Dalways_inline=unused")
-"""Code with next to nothing inlined, in a quarter of the time.
+_NO_INLINING = ("-fno-inline", "-Dalways_inline=unused")
+QUICK = {32: ("-c", "-Os", *_NO_INLINING), 64: ("-c", "-Og", *_NO_INLINING)}
+"""For each word size, code with next to nothing inlined, in a quarter of the time or less.
 
 It needs every symbol that the real code needs, and may need more. So whatever this objects to must
 be compiled again with `EXACT`. The kernel spells the attribute `__always_inline__`, and keeps it,
 because its headers do not compile without it.
 
-A lower level would be faster and no use. At -O0, gcc keeps unused static functions with all that
-they call. At -Og, it does a 64-bit division by a constant without libgcc, although the real build
-calls libgcc once that code is inlined on a cold path.
+-O0 would keep unused static functions, with all that they call. -Og will not do for 32 bits. It
+does a 64-bit division by a constant without libgcc, where the real build calls libgcc once that
+code is inlined on a cold path.
 """
 
+Watched = Mapping[str, bool]
+"""The files to look out for, and for each whether it matters which of its branches are taken."""
+
+_PREREQUISITE = re.compile(r"(?:\\.|[^\s\\])+")
 _LINE_MARKER = re.compile(r'(?m)^# (\d+) "(.*)".*\n')
 _EXPORT_MARK = re.compile(r"(?:__export_symbol|__ksymtab)_(\w+)")
 
@@ -42,12 +47,10 @@ class Compiled:
 
     messages: Sequence[Message]
     lines: Mapping[str, Sequence[int]]
-    """For each watched file that was read, the lines that got past the preprocessor."""
+    """For each watched file that was read, the lines that got past the preprocessor, if wanted."""
     needs: Sequence[str] = ()
     defines: Sequence[str] = ()
     exports: Sequence[str] = ()
-    may_pass_later: bool = False
-    """It failed for a reason that is in no file that it read, such as a missing header."""
 
     @property
     def failed(self) -> bool:
@@ -83,7 +86,7 @@ class Compiler:
     prepared: Prepared
     scratch: Path
     users: Collection[str]
-    """The files outside the library that include some of it."""
+    """Files that may include some of the library, besides those that kbuild compiles."""
     _is_laid_out: bool = False
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -117,20 +120,33 @@ class Compiler:
     def in_trees_paths(self, output: str) -> str:
         return output.replace(f"{self.source}/", "")
 
-    def _preprocess(
-        self, path: str, watched: Collection[str], *flags: str, text: str | None = None
-    ) -> dict[str, list[int]]:
-        """Every file of the tree that is read, with the live lines of those that are watched."""
+    def _live_lines(self, path: str, among: Collection[str]) -> dict[str, list[int]]:
         # -dD and -dI keep the #define and #include lines, which are all that some branches hold.
-        pieces = _LINE_MARKER.split(self.run(path, *flags, "-E", "-dD", "-dI", text=text).out)
+        pieces = _LINE_MARKER.split(self.run(path, "-E", "-dD", "-dI").out)
         top = f"{self.source}/"
         read = {name: os.path.normpath(name.removeprefix(top)) for name in set(pieces[2::3])}
-        lines: dict[str, list[int]] = {read[name]: [] for name in read if name.startswith(top)}
+        lines: dict[str, list[int]] = {name: [] for name in among}
         for first, name, code in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
-            if read[name] in watched:
+            if read[name] in among:
                 numbered = enumerate(code.split("\n"), int(first))
                 lines[read[name]] += [number for number, line in numbered if line.strip()]
         return lines
+
+    def _run_noting_reads(
+        self, path: str, flags: Sequence[str], folder: str, text: str | None = None
+    ) -> tuple[tools.Result, set[str] | None]:
+        """Also give the tree's files that were read, or None if the compiler did not get so far."""
+        record = Path(folder, "unit.d")
+        options = ("-fno-diagnostics-color", "-MD", "-MF", str(record))
+        result = self.run(path, *flags, *options, text=text)
+        if not record.exists() or "fatal error" in result.err:
+            return result, None
+        # The record is a rule for make, so a space has a backslash and a dollar sign is doubled.
+        words = _PREREQUISITE.findall(files.read_text(record))
+        names = (re.sub(r"\\(.)|\$(\$)", r"\1\2", word) for word in words)
+        top = f"{self.source}/"
+        read = {os.path.normpath(name.removeprefix(top)) for name in names if name.startswith(top)}
+        return result, {path, *read}
 
     def _symbols(self, object_file: str) -> dict[str, list[str]]:
         listing = tools.run([self.toolchain.nm, "-P", object_file], check=True).out
@@ -143,34 +159,37 @@ class Compiler:
             "exports": [mark[1] for mark in marks if mark],
         }
 
-    def _compile(self, path: str, mode: Sequence[str], lines: dict[str, list[int]]) -> Compiled:
+    def _compile(
+        self, path: str, mode: Sequence[str], watched: Watched
+    ) -> tuple[Compiled, set[str] | None]:
+        """Also give the files that decide the result, or None if something else may."""
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
-            result = self.run(path, *mode, "-fno-diagnostics-color", "-o", f"{folder}/unit.o")
+            result, read = self._run_noting_reads(path, [*mode, "-o", f"{folder}/unit.o"], folder)
             has_object = result.status == 0 and "-c" in mode
             symbols = self._symbols(f"{folder}/unit.o") if has_object else {}
         said = self.in_trees_paths(result.err)
-        was_cut_short = "fatal error" in said or "internal compiler error" in said
-        messages = diagnostics.messages(said)
-        compiled = Compiled(messages, lines, may_pass_later=was_cut_short, **symbols)
+        lines: dict[str, list[int]] = {name: [] for name in watched if name in (read or [path])}
+        if branching := [name for name in lines if watched[name]]:
+            lines |= self._live_lines(path, branching)
+        compiled = Compiled(diagnostics.messages(said), lines, **symbols)
         if result.status and not compiled.failed:
             # An error that names no line, such as the assembler's or one about a flag.
-            reason = Message("", 0, True, compilers.reason(said))
-            return Compiled([reason], lines, may_pass_later=True)
-        return compiled
+            return Compiled([Message("", 0, True, compilers.reason(said))], lines), None
+        return compiled, None if "internal compiler error" in said else read
 
-    def compile(self, path: str, mode: Sequence[str], watched: Collection[str] = ()) -> Compiled:
+    def compile(self, path: str, mode: Sequence[str], watched: Watched) -> Compiled:
         """Compile one file. The result is cached by the content of all that was read."""
+        command = self.prepared.commands[path]
         question = cache.digest(
             self.prepared.digest,
-            repr((self.toolchain, path, self.prepared.commands[path], mode, sorted(watched))),
+            repr((self.toolchain, path, command, mode, sorted(watched.items()))),
         )
         known: Compiled | None = self.cached.load("compiled", question)
         if known:
             return known
-        read = self._preprocess(path, watched)
-        compiled = self._compile(path, mode, {name: read[name] for name in watched if name in read})
-        if not compiled.may_pass_later:
-            self.cached.store("compiled", question, {path, *read}, compiled)
+        compiled, read = self._compile(path, mode, watched)
+        if read:
+            self.cached.store("compiled", question, read, compiled)
         return compiled
 
     def errors(self, path: str, flags: Sequence[str], text: str | None) -> list[Message]:
@@ -180,12 +199,11 @@ class Compiler:
         known: tuple[list[Message]] | None = self.cached.load("errors", question + path)
         if known:
             return known[0]
-        result = self.run(path, *FRONT_END, *flags, "-fno-diagnostics-color", text=text)
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            result, read = self._run_noting_reads(path, [*FRONT_END, *flags], folder, text)
         found = [m for m in diagnostics.messages(self.in_trees_paths(result.err)) if m.is_error]
-        # A header that is missing is not among the files that were read, and may yet appear.
-        if "fatal error" not in result.err:
-            read = self._preprocess(path, (), *flags, text=text)
-            self.cached.store("errors", question + path, {path, *read}, (found,))
+        if read:
+            self.cached.store("errors", question + path, read, (found,))
         return found
 
     def place_of_use(self, path: str, symbol: str, among: Collection[str]) -> tuple[str, int]:

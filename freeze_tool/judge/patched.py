@@ -200,9 +200,9 @@ class Patched:
         return sorted(found - library.keys() - {*self.wrappers})
 
     @property
-    def users(self) -> Collection[str]:
-        """Every file outside the library through which a compiler may come to it."""
-        return {*self._includes, *self.wrappers, *self.callers}
+    def headers_outside(self) -> Collection[str]:
+        """The headers outside the library through which a compiler may come to it."""
+        return {path for path in (*self._includes, *self.callers) if path.endswith(".h")}
 
     def uses_library(self, text: str) -> bool:
         return any(map(self.is_own_name, lexer.names(text) & self.names))

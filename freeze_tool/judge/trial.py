@@ -289,7 +289,7 @@ class Trial:
             for each in self.patched.for_architectures
             if own & lexer.names(each.condition)
             if not any(unreached.reached_in(build, each) for build in builds)
-            if unreached.settings_for(self.patched, arch, each) is not None
+            if unreached.can_hold(self.patched, arch, each)
         ]
         units = {unreached.reader_of(builds[0], self.patched, each) for each in stretches}
         divides = arch.bits == 32 and any(build.may_need_libgcc for build in builds)

@@ -70,6 +70,10 @@ def _fixed_macros(patched: Patched, arch: Arch, stretch: Stretch) -> Macros:
     }
 
 
+def can_hold(patched: Patched, arch: Arch, stretch: Stretch) -> bool:
+    return stretch.solve(_fixed_macros(patched, arch, stretch)) is not None
+
+
 def settings_for(patched: Patched, arch: Arch, stretch: Stretch) -> Settings | None:
     """What would get these lines compiled for an architecture, or None if nothing can."""
     folders = stretch.path.split("/")
@@ -150,9 +154,8 @@ def _forced_errors(build: Build, stretch: Stretch, unit: str, scratch: Path) -> 
     empty = {f"{_EMPTY}/{name}": "" for name in headers if _PLAIN_HEADER.fullmatch(name)}
     cached = build.compiler.cached.of(tree.overlaid({**empty, stretch.path: forced}))
     folder = Path(mkdtemp(dir=scratch))
-    compiler = Compiler(
-        cached, build.compiler.toolchain, build.prepared, folder, build.compiler.users
-    )
+    users = {unit, *build.compiler.users}
+    compiler = Compiler(cached, build.compiler.toolchain, build.prepared, folder, users)
     flags = ["-idirafter", f"{SOURCE}/{_EMPTY}", "-Werror=implicit-function-declaration"]
     flags += ["-ferror-limit=0"] if compiler.toolchain.llvm else []
     unit = unit if tree.exists(unit) else stretch.path

@@ -261,7 +261,8 @@ class Match:
                 ["<", *pieces(path, lexer.logical(text) if is_c(path) else text), ">"]
                 for text in texts
             )
-            if _puts_back(old, theirs, ours) or _undoes(old, new, theirs, ours):
+            has_moved_on = newer is not self.state
+            if _puts_back(old, theirs, ours) or (has_moved_on and _undoes(old, new, theirs, ours)):
                 found.append(path)
         return found
 
