@@ -66,7 +66,8 @@ def _mirror(tree: KernelTree, top: Path, folders: Collection[str]) -> None:
     files.write_tree(top, {path: text for path, text in tree.changes.items() if text is not None})
     changed = {parent for path in tree.changes for parent in Path(path).parents}
     asked = {parent for name in folders for parent in (Path(name), *Path(name).parents)}
-    for folder in {Path(), *changed, *asked}:
+    # The deepest come first, or a folder's parent would make a link in its place.
+    for folder in sorted({Path(), *changed, *asked}, reverse=True):
         if not (tree.root / folder).is_dir():
             continue
         (top / folder).mkdir(parents=True, exist_ok=True)
