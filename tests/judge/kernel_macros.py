@@ -48,9 +48,9 @@ def of_kernel(version):
     # What the stub has defined by the time that it includes a decompressor.
     before_library = re.sub(r'(?m)^#include ".*\.c"$', "", stub.text)
     with files.scratch() as scratch:
-        build = Build(kbuild, tree, paths, asked, scratch)
-        contents = kbuild.contents(tree.overlaid({stub.path: before_library}))
-        compiler = Compiler(contents, toolchain, build.prepared, scratch)
+        build = Build(kbuild, tree, paths, (), asked, scratch)
+        cached = kbuild.cache_of(tree.overlaid({stub.path: before_library}))
+        compiler = Compiler(cached, toolchain, build.prepared, scratch, ())
 
         def read(path, text=None):
             result = compiler.run(path, "-E", "-dM", text=text)
