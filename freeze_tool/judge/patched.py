@@ -152,11 +152,9 @@ class Patched:
         tree, library = self.after, {*self.old, *self.new}
         wanted = self.lost_exports | self.lost_globals | self.new_globals
         paths = [path for path in callers.naming(tree, wanted) if path not in library]
-        old = (
-            {item.name for text in self.old.values() for item in global_functions(text)}
-            if paths
-            else set()
-        )
+        if not paths:
+            return {}
+        old = {item.name for text in self.old.values() for item in global_functions(text)}
 
         @cache
         def has_a_copy(folder: str) -> bool:
