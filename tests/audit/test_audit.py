@@ -214,7 +214,8 @@ def test_what_an_import_itself_wrote_is_not_for_upstream(tmp_path):
     words = "--tag=v1.5.7", "--base=v1.4.9", "--discard-local", "--no-cleanups", "--apply"
     freeze("import", "--upstream", inputs.upstream(), "--kernel", tree, *words, expect=0)
     done = audit(tree, "--json").json
-    assert (done["base"]["name"], done["base"]["match"]) == ("v1.5.7", 100)
+    # The share counts comments too, and two of those on directives differ from the release's.
+    assert (done["base"]["name"], done["base"]["match"]) == ("v1.5.7", 99.9)
     assert (done["releases_behind"], done["newer_releases"]) == (1, ["v1.6.0"])
     assert by_name(done)["assert"]["note"] == "still as in v1.5.4", "it must not go back upstream"
     lacked = {change["path"] for change in done["changes"] if change["upstream"] == "lacks"}
