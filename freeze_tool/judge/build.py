@@ -115,29 +115,17 @@ class Comparison:
     is_first: bool
     """The first configuration is the user's own, so it must build whatever it did before."""
 
+    def _build(self, tree: KernelTree, library: Collection[str]) -> Build:
+        headers = self.patched.headers_outside
+        return Build(self.kbuild, tree, library, headers, self.asked, self.scratch)
+
     @cached_property
     def after(self) -> Build:
-        patched = self.patched
-        return Build(
-            self.kbuild,
-            patched.after,
-            patched.new,
-            patched.headers_outside,
-            self.asked,
-            self.scratch,
-        )
+        return self._build(self.patched.after, self.patched.new)
 
     @cached_property
     def before(self) -> Build:
-        patched = self.patched
-        return Build(
-            self.kbuild,
-            patched.before,
-            patched.old,
-            patched.headers_outside,
-            self.asked,
-            self.scratch,
-        )
+        return self._build(self.patched.before, self.patched.old)
 
     def compile(self, only: Collection[str] = ()) -> list[Finding]:
         """The errors, and the warnings that the tree did not have, in all units or `only` some."""

@@ -135,13 +135,21 @@ class Patched:
         return {item.name for path in linked for item in global_functions(files[path])}
 
     @cached_property
+    def _globals_before(self) -> set[str]:
+        return self._globals(self.old)
+
+    @cached_property
+    def _globals_after(self) -> set[str]:
+        return self._globals(self.new)
+
+    @cached_property
     def lost_globals(self) -> set[str]:
         """Built-in code can call these with no export, and with a declaration of its own."""
-        return self._globals(self.old) - self._globals(self.new)
+        return self._globals_before - self._globals_after
 
     @cached_property
     def new_globals(self) -> set[str]:
-        return self._globals(self.new) - self._globals(self.old)
+        return self._globals_after - self._globals_before
 
     @cached_property
     def naming_symbols(self) -> Mapping[str, str]:

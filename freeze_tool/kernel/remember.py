@@ -83,11 +83,12 @@ class TreeCache:
             return _UNREADABLE
 
     def _ask(self, questions: Iterable[Question]) -> dict[Question, str]:
-        known = self._answers
-        return {
-            question: known.get(question) or known.setdefault(question, self._answer(*question))
-            for question in questions
-        }
+        answers = {}
+        for question in questions:
+            if question not in self._answers:
+                self._answers[question] = self._answer(*question)
+            answers[question] = self._answers[question]
+        return answers
 
     def _store(self, kind: str, key: str, answers: Mapping[Question, str], result: object) -> None:
         cache.store(kind, _full_key(key, answers), result)

@@ -126,6 +126,8 @@ def _after_resolutions(findings: Sequence[Finding], draft: Draft) -> list[Findin
         return lexer.names(change.old + change.new) | (theirs - left)
 
     def hinted(finding: Finding) -> Finding:
+        if finding.kind not in ("compile", "undefined-name"):
+            return finding
         named = quoted_names(finding.message) | set(finding.message.split()[:1])
         places = [
             change.place
@@ -133,7 +135,7 @@ def _after_resolutions(findings: Sequence[Finding], draft: Draft) -> list[Findin
             # A finding in a line of upstream's has been moved to upstream's path.
             if basename(change.path) == basename(finding.path) or named & at_stake(change)
         ]
-        if not places or finding.kind not in ("compile", "undefined-name"):
+        if not places:
             return finding
         cause = "A conflict's resolution may have removed or broken this."
         return replace(finding, hint=f"{cause} Check {', '.join(places[:5])}.")
